@@ -1,0 +1,115 @@
+//! JSON from outside: a limit on nesting, lenient look-ups, and a canonical digest.
+
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub const DEFAULT_MAX_DEPTH: usize = 64;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JsonError {
+    #[error("the JSON is nested more than {0} levels deep")]
+    TooDeep(usize),
+    #[error("{0}")]
+    Syntax(#[from] serde_json::Error),
+}
+
+/// Parses UTF-8 JSON, with or without a byte-order mark.
+pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Value, JsonError> {
+    check_depth(bytes, max_depth)?;
+    Ok(serde_json::from_slice(without_bom(bytes))?)
+}
+
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<(), JsonError> {
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    for byte in bytes {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' if in_string => escaped = true,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'[' | b'{' if depth == max_depth => return Err(JsonError::TooDeep(max_depth)),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Compact JSON of a type that always has a JSON form.
+pub fn to_string(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_else(|error| panic!("a type of ours has no JSON form: {error}"))
+}
+
+/// The RFC 8785 form, in which neither key order nor the spelling of numbers counts.
+pub fn canonical(value: &impl Serialize) -> Vec<u8> {
+    serde_json_canonicalizer::to_vec(value).unwrap_or_else(|error| panic!("a type of ours has no JSON form: {error}"))
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
+}
+
+/// Look-ups for documents in which any member may be missing or of another type.
+pub trait Lenient {
+    /// The member as a string, or `""`.
+    fn text(&self, key: &str) -> &str;
+    /// The member as a string, unless it is empty.
+    fn some_text(&self, key: &str) -> Option<String>;
+    fn list(&self, key: &str) -> &[Value];
+    fn texts(&self, key: &str) -> Vec<String>;
+    fn flag(&self, key: &str) -> bool;
+}
+
+impl Lenient for Value {
+    fn text(&self, key: &str) -> &str {
+        self[key].as_str().unwrap_or_default()
+    }
+
+    fn some_text(&self, key: &str) -> Option<String> {
+        Some(self.text(key)).filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+
+    fn list(&self, key: &str) -> &[Value] {
+        self[key].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn texts(&self, key: &str) -> Vec<String> {
+        self.list(key).iter().filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+
+    fn flag(&self, key: &str) -> bool {
+        self[key] == true
+    }
+}
+
+/// Calls `visit` with every string and every key below `value`.
+pub fn each_string<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| each_string(item, visit)),
+        Value::Object(members) => {
+            for (key, member) in members {
+                visit(key);
+                each_string(member, visit);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nesting_is_counted_outside_strings_only() {
+        assert!(parse(br#"[["[[[\"[["]]"#, 2).is_ok());
+        assert!(matches!(parse(br#"["\\",[[1]]]"#, 2), Err(JsonError::TooDeep(2))));
+    }
+}

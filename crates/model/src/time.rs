@@ -1,0 +1,152 @@
+//! Instants, at the microsecond precision that the official registry serves.
+
+use std::{fmt, ops, str::FromStr, time::Duration};
+
+use chrono::{DateTime, Datelike, Utc};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const HOUR: Duration = Duration::from_secs(3600);
+pub const DAY: Duration = Duration::from_secs(86_400);
+pub const WEEK: Duration = Duration::from_secs(7 * 86_400);
+
+/// An RFC 3339 time in UTC.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
+#[schema(value_type = String, format = DateTime)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        Self(Utc::now().timestamp_micros())
+    }
+
+    pub fn from_day(day: i64) -> Self {
+        Self(day * micros(DAY))
+    }
+
+    /// Whole days since 1970.
+    pub fn day(self) -> i64 {
+        self.0.div_euclid(micros(DAY))
+    }
+
+    pub fn seconds(self) -> i64 {
+        self.0.div_euclid(1_000_000)
+    }
+
+    pub fn whole_seconds(self) -> Self {
+        Self(self.seconds() * 1_000_000)
+    }
+
+    /// Zero when `earlier` is in fact later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+
+    pub fn date(self) -> String {
+        self.utc().format("%Y-%m-%d").to_string()
+    }
+
+    /// The form that HTTP headers use.
+    pub fn from_http_date(text: &str) -> Option<Self> {
+        DateTime::parse_from_rfc2822(text).ok().map(|time| Self(time.timestamp_micros()))
+    }
+
+    fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_micros(self.0).unwrap_or_default()
+    }
+}
+
+fn micros(duration: Duration) -> i64 {
+    duration.as_micros().try_into().unwrap_or(i64::MAX)
+}
+
+impl ops::Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(micros(duration)))
+    }
+}
+
+impl ops::Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(micros(duration)))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let full = self.utc().to_rfc3339_opts(chrono::SecondsFormat::Micros, true);
+        write!(f, "{}Z", full.trim_end_matches(['Z', '0']).trim_end_matches('.'))
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        DateTime::parse_from_rfc3339(text)
+            .ok()
+            // An offset can push a time out of the years that RFC 3339 can write in UTC.
+            .filter(|time| (0..=9999).contains(&time.to_utc().year()))
+            .map(|time| Self(time.timestamp_micros()))
+            .ok_or_else(|| format!("{text:?} is not an RFC 3339 time such as 2026-01-31T12:00:00Z"))
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
+
+/// Reads `90s`, `15m`, `6h` or `7d`; a bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let unit = match &text[digits.len()..] {
+        "ms" => Some(Duration::from_millis(1)),
+        "" | "s" => Some(Duration::from_secs(1)),
+        "m" => Some(MINUTE),
+        "h" => Some(HOUR),
+        "d" => Some(DAY),
+        _ => None,
+    };
+    unit.zip(digits.parse::<u32>().ok())
+        .map(|(unit, count)| unit * count)
+        .filter(|duration| *duration <= DAY * 36_500)
+        .ok_or_else(|| format!("{text:?} is not a duration such as 30s, 15m, 6h or 7d"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_utc_without_trailing_zeros() {
+        for (given, written) in [
+            ("2025-12-15T03:42:35.642811Z", "2025-12-15T03:42:35.642811Z"),
+            ("2025-12-15T03:42:30.640000999Z", "2025-12-15T03:42:30.64Z"),
+            ("2025-12-15T04:40:00+01:00", "2025-12-15T03:40:00Z"),
+        ] {
+            assert_eq!(given.parse::<Timestamp>().unwrap().to_string(), written);
+        }
+        for bad in ["2025-12-15", "2025-12-15T03:42:35", "9999-12-31T23:59:59-10:00"] {
+            assert!(bad.parse::<Timestamp>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn durations_have_units() {
+        assert_eq!(parse_duration("6h"), Ok(HOUR * 6));
+        assert_eq!(parse_duration("60"), Ok(MINUTE));
+        assert!(parse_duration("1 fortnight").is_err());
+    }
+}
