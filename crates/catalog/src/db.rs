@@ -1,0 +1,97 @@
+//! Opening and migrating either database.
+
+use std::{fs, path::Path, str::FromStr, time::Duration};
+
+use sqlx::{
+    ConnectOptions, PgPool, SqlitePool,
+    migrate::MigrateError,
+    postgres::{PgConnectOptions, PgPoolOptions},
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+};
+
+use crate::{CatalogError, Result};
+
+#[derive(Clone)]
+pub(crate) enum Db {
+    /// SQLite has one writer at a time, so writes queue here instead of failing there.
+    Sqlite { read: SqlitePool, write: SqlitePool },
+    /// Writes wait for one another, and must not take the readers' connections while they do.
+    Postgres { read: PgPool, write: PgPool },
+}
+
+impl Db {
+    pub async fn open(data: &Path, url: Option<&str>) -> Result<Self> {
+        match url {
+            None => {
+                fs::create_dir_all(data).map_err(|error| unusable(data, &error))?;
+                Self::sqlite(SqliteConnectOptions::new().filename(data.join("mcpdex.db"))).await
+            }
+            Some(url) if url.starts_with("sqlite:") => Self::sqlite(SqliteConnectOptions::from_str(url)?).await,
+            Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
+                Self::postgres(url).await
+            }
+            Some(_) => Err(CatalogError::Unusable("--database-url must start with postgres:// or sqlite:".into())),
+        }
+    }
+
+    async fn sqlite(options: SqliteConnectOptions) -> Result<Self> {
+        // Neither the switch to WAL nor the migrator is safe against another process doing the same.
+        let lock_path = options.get_filename().with_extension("lock");
+        let lock = fs::File::create(&lock_path).map_err(|error| unusable(&lock_path, &error))?;
+        lock.lock().map_err(|error| unusable(&lock_path, &error))?;
+        let options = options.busy_timeout(Duration::from_secs(30)).disable_statement_logging();
+        let writing = (options.clone().create_if_missing(true))
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .pragma("cache_size", "-32000");
+        let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+        let write = pool(1).connect_with(writing).await?;
+        sqlx::migrate!("../../migrations/sqlite").run(&write).await.map_err(migration_failed)?;
+        let read = pool(4).connect_with(options.read_only(true).pragma("mmap_size", "4000000000")).await?;
+        Ok(Self::Sqlite { read, write })
+    }
+
+    async fn postgres(url: &str) -> Result<Self> {
+        let options = PgConnectOptions::from_str(url)?.disable_statement_logging();
+        // A pool would hide the reason behind its own time-out.
+        let mut first = options.connect().await.map_err(|error| {
+            let (host, port) = (options.get_host(), options.get_port());
+            CatalogError::Unusable(format!(
+                "PostgreSQL at {host}:{port} cannot be used ({error}); check --database-url"
+            ))
+        })?;
+        sqlx::migrate!("../../migrations/postgres")
+            .run_direct(None, &mut first, false)
+            .await
+            .map_err(migration_failed)?;
+        let pool = |size, patience| {
+            PgPoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(Duration::from_secs(patience))
+                .connect_lazy_with(options.clone())
+        };
+        Ok(Self::Postgres { read: pool(8, 3), write: pool(2, 10) })
+    }
+
+    pub async fn close(&self) {
+        match self {
+            Self::Sqlite { read, write } => (read.close().await, write.close().await),
+            Self::Postgres { read, write } => (read.close().await, write.close().await),
+        };
+    }
+}
+
+fn unusable(path: &Path, error: &std::io::Error) -> CatalogError {
+    CatalogError::Unusable(format!("{} cannot be written ({error}); name another folder with --data", path.display()))
+}
+
+fn migration_failed(error: MigrateError) -> CatalogError {
+    CatalogError::Unusable(match error {
+        MigrateError::VersionMissing(number) => {
+            format!(
+                "this database was written by a newer mcpdex (format {number}) and was left untouched; upgrade mcpdex to open it"
+            )
+        }
+        other => format!("the database could not be brought up to date: {other}"),
+    })
+}

@@ -1,0 +1,40 @@
+pub type Result<T, E = CatalogError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CatalogError {
+    #[error("Server not found")]
+    NotFound,
+    // Release pipelines match on these very words.
+    #[error("invalid version: cannot publish duplicate version")]
+    DuplicateVersion,
+    /// The request breaks a rule of the catalogue.
+    #[error("{0}")]
+    Rejected(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0} has had {1} new names in a day, which is the limit; publish this one tomorrow")]
+    TooManyNames(String, usize),
+    #[error("{0}")]
+    Unusable(String),
+    #[error("the database holds a value that this release cannot read: {0}")]
+    Unreadable(String),
+    #[error("the database failed: {0}")]
+    Database(sqlx::Error),
+}
+
+impl From<sqlx::Error> for CatalogError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<serde_json::Error> for CatalogError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+/// Reads one of the fixed words that a column holds.
+pub(crate) fn word<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T> {
+    text.parse().map_err(CatalogError::Unreadable)
+}

@@ -1,0 +1,94 @@
+//! The rules of the catalogue and all of its SQL, written once for SQLite and PostgreSQL.
+
+#[macro_use]
+mod sql;
+
+mod availability;
+mod db;
+mod error;
+mod facts;
+mod import;
+mod jobs;
+mod log;
+mod namespaces;
+mod observations;
+mod publish;
+mod read;
+mod recording;
+mod schedule;
+mod tokens;
+mod trust;
+mod tx;
+mod versions;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+pub use availability::{AVAILABILITY_DAYS, Day};
+pub use error::{CatalogError, Result};
+pub use import::Imported;
+pub use jobs::{Job, JobKind, Timer};
+pub use log::Position;
+pub use namespaces::{DomainProof, Namespace};
+pub use observations::Sighting;
+pub use publish::{Publication, StatusChange};
+pub use read::ListFilter;
+pub use recording::Recorded;
+pub use schedule::{CrawlScope, Listing};
+pub use tokens::{IssuedToken, TokenInfo};
+use tokio::sync::watch;
+pub use versions::Version;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub versions_per_name: usize,
+    /// `None` lifts the limit.
+    pub new_names_per_day: Option<usize>,
+    /// Of remotes, and of packages.
+    pub subjects_per_entry: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { versions_per_name: 10_000, new_names_per_day: Some(200), subjects_per_entry: 16 }
+    }
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Catalog {
+    db: db::Db,
+    limits: Limits,
+    position: Arc<watch::Sender<Position>>,
+}
+
+impl Catalog {
+    /// Opens the database at `url`, or else a SQLite file in `data`, and brings its schema up to date.
+    pub async fn open(data: &Path, url: Option<&str>, limits: Limits) -> Result<Self> {
+        let db = db::Db::open(data, url).await?;
+        let catalog = Self { db, limits, position: Arc::new(watch::Sender::new(Position::default())) };
+        sql!("INSERT INTO head (id, epoch, seq) VALUES (1, $1, 0) ON CONFLICT DO NOTHING", tokens::random_hex(8)?)
+            .run(&catalog)
+            .await?;
+        catalog.refresh_position().await?;
+        Ok(catalog)
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// Notices the writes of other processes, for as long as it is polled.
+    pub async fn watch_others(&self) {
+        loop {
+            tokio::time::sleep(Duration::from_millis(150)).await;
+            if let Err(error) = self.refresh_position().await {
+                tracing::warn!(%error, "The change log could not be read.");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+
+    pub async fn close(&self) {
+        self.db.close().await;
+    }
+}

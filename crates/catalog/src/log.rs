@@ -1,0 +1,116 @@
+//! Reading the change log.
+
+use mcpdex_model::{
+    Timestamp,
+    change::{Change, ChangeKind},
+};
+use tokio::sync::watch;
+
+use crate::{Catalog, Result, error::word, sql::Sql};
+
+/// A place in the log. Numbers of different epochs have nothing to do with one another.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, sqlx::FromRow)]
+pub struct Position {
+    pub epoch: String,
+    pub seq: i64,
+}
+
+#[derive(sqlx::FromRow)]
+struct ChangeRow {
+    seq: i64,
+    at: i64,
+    kind: String,
+    name: String,
+    version: Option<String>,
+    silent: Option<bool>,
+    detail: Option<i64>,
+    body: Option<String>,
+}
+
+const SELECT: &str =
+    "SELECT seq, at, kind, name, version, silent, detail, body FROM changes LEFT JOIN details ON id = detail";
+const NOT_REDACTED: &str = " AND (detail IS NULL OR body IS NOT NULL)";
+
+impl Catalog {
+    /// The newest position that this process knows of.
+    pub fn position(&self) -> Position {
+        self.position.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Position> {
+        self.position.subscribe()
+    }
+
+    pub async fn refresh_position(&self) -> Result<Position> {
+        let position: Position = sql!("SELECT epoch, seq FROM head").one(self).await?;
+        self.advance_to(position.clone());
+        Ok(position)
+    }
+
+    pub(crate) fn advance_to(&self, new: Position) {
+        self.position.send_if_modified(|known| {
+            let is_news = new.epoch != known.epoch || new.seq > known.seq;
+            if is_news {
+                *known = new;
+            }
+            is_news
+        });
+    }
+
+    /// Oldest first.
+    pub async fn changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
+        self.changes(sql!(SELECT).bind(" WHERE seq > ", seq).bind(" ORDER BY seq LIMIT ", limit)).await
+    }
+
+    /// The servers that the changes in `(after, through]` touch, those of a changed namespace included.
+    pub async fn names_changed(&self, after: i64, through: i64) -> Result<Vec<String>> {
+        let names = sql!(
+            "SELECT name FROM changes WHERE seq > $1 AND seq <= $2 AND name LIKE '%/%'
+             UNION SELECT name FROM versions WHERE proof IN (SELECT name FROM changes WHERE seq > $1 AND seq <= $2)",
+            after,
+            through,
+        );
+        names.column(self).await
+    }
+
+    /// What happened to a server and to the namespaces that it was published under, newest first.
+    pub async fn history(&self, name: &str, before: Option<i64>, limit: usize) -> Result<Vec<Change>> {
+        let mut names: Vec<String> =
+            sql!("SELECT DISTINCT proof FROM versions WHERE name = $1 AND proof IS NOT NULL", name)
+                .column(self)
+                .await?;
+        names.push(name.to_owned());
+        let query = sql!(SELECT).bind_list(" WHERE kind <> 'refreshed' AND name IN ", names).push(NOT_REDACTED);
+        self.changes(query.bind(" AND seq < ", before.unwrap_or(i64::MAX)).bind(" ORDER BY seq DESC LIMIT ", limit))
+            .await
+    }
+
+    /// The newest changes of these kinds.
+    pub async fn recent_changes(&self, kinds: &[ChangeKind], limit: usize) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for kind in kinds {
+            let query = sql!(SELECT).bind(" WHERE kind = ", kind.as_str()).push(NOT_REDACTED);
+            changes.extend(self.changes(query.bind(" ORDER BY seq DESC LIMIT ", limit)).await?);
+        }
+        changes.sort_by_key(|change| -change.seq);
+        changes.truncate(limit);
+        Ok(changes)
+    }
+
+    async fn changes(&self, query: Sql) -> Result<Vec<Change>> {
+        let read = |row: ChangeRow| {
+            let kind = if row.detail.is_some() && row.body.is_none() { ChangeKind::Redacted } else { word(&row.kind)? };
+            let detail = row.body.map(|body| serde_json::from_str(&body)).transpose()?.unwrap_or_default();
+            Ok(Change {
+                seq: row.seq,
+                at: Timestamp(row.at),
+                kind,
+                name: row.name,
+                version: row.version,
+                silent: row.silent,
+                detail,
+            })
+        };
+        query.all(self).await?.into_iter().map(read).collect()
+    }
+}

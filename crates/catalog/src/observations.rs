@@ -1,0 +1,138 @@
+//! How observations are stored and read back.
+
+use mcpdex_model::{Observation, Subject, json, observation::Observed};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Catalog, Result, Version,
+    sql::{On, Sql},
+    tx::Tx,
+};
+
+/// A stored observation.
+#[derive(Debug, Clone)]
+pub struct Sighting {
+    pub subject_key: String,
+    pub observation: Observation,
+    /// Its outcome is the settled one, which one failure does not move.
+    pub summary: Observed,
+    /// Crawls in a row that failed or came back empty.
+    pub setbacks: u32,
+}
+
+/// The bulk of an observation, stored once however many observations share it.
+#[derive(Serialize, Deserialize)]
+struct ToolList {
+    instructions: Option<String>,
+    tools: Vec<Value>,
+}
+
+const SELECT: &str = "SELECT o.subject, o.setbacks, o.summary, o.body, t.body FROM observations o
+    LEFT JOIN tool_lists t ON t.digest = o.tool_list";
+
+/// Joins `o` to the subjects of version `$2` of `$1`, whose own key is `$3`, in the entry's order.
+const OF_VERSION: &str = " JOIN (SELECT subject, position FROM subjects WHERE name = $1 AND version = $2 UNION ALL SELECT $3, 1000000) s
+    ON s.subject = o.subject AND o.owner IN ('', $1)
+    ORDER BY s.position, CASE o.source WHEN 'crawl' THEN 0 WHEN 'sandbox' THEN 1 WHEN 'operator' THEN 2 WHEN 'publisher' THEN 3 ELSE 4 END";
+
+fn of_version(start: &'static str, name: &str, version: &str) -> Sql {
+    sql!(start, name, version, Subject::Entry(version.to_owned()).key()).push(OF_VERSION)
+}
+
+async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
+    let read = |(subject_key, setbacks, summary, body, tool_list): (String, i64, String, String, Option<String>)| {
+        let mut observation: Observation = serde_json::from_str(&body)?;
+        if let Some(ToolList { instructions, tools }) = tool_list.as_deref().map(serde_json::from_str).transpose()? {
+            (observation.instructions, observation.tools) = (instructions, Some(tools));
+        }
+        Ok(Sighting {
+            subject_key,
+            observation,
+            summary: serde_json::from_str(&summary)?,
+            setbacks: setbacks.try_into().unwrap_or(0),
+        })
+    };
+    query.all(on).await?.into_iter().map(read).collect()
+}
+
+pub(crate) async fn fetch_one(subject_key: &str, owner: &str, source: &str, on: On<'_>) -> Result<Option<Sighting>> {
+    let query =
+        sql!(SELECT, subject_key, owner, source).push(" WHERE o.subject = $1 AND o.owner = $2 AND o.source = $3");
+    Ok(fetch(query, on).await?.pop())
+}
+
+impl Catalog {
+    /// The latest for each subject of the version and each source: in the entry's order, and the more trusted first.
+    pub async fn sightings(&self, version: &Version) -> Result<Vec<Sighting>> {
+        if version.observed.is_none() {
+            return Ok(Vec::new());
+        }
+        fetch(of_version(SELECT, &version.name, &version.version), self.into()).await
+    }
+
+    pub async fn observations(&self, version: &Version) -> Result<Vec<Observation>> {
+        Ok(self.sightings(version).await?.into_iter().map(|sighting| sighting.observation).collect())
+    }
+
+    pub async fn last_crawl(&self, subject_key: &str) -> Result<Option<Sighting>> {
+        fetch_one(subject_key, "", "crawl", self.into()).await
+    }
+}
+
+impl Tx {
+    pub async fn put_sighting(&mut self, owner: &str, mut sighting: Sighting) -> Result<()> {
+        let (key, source) = (&sighting.subject_key, sighting.observation.source.as_str());
+        let replaced: Option<Option<String>> = sql!(
+            "SELECT tool_list FROM observations WHERE subject = $1 AND owner = $2 AND source = $3",
+            key,
+            owner,
+            source
+        )
+        .value(&mut *self)
+        .await?;
+        let (replaced, mut digest) = (replaced.flatten(), None);
+        if let Some(tools) = sighting.observation.tools.take() {
+            let list = ToolList { instructions: sighting.observation.instructions.take(), tools };
+            digest = Some(list.digest());
+            if digest != replaced {
+                let insert = "INSERT INTO tool_lists (digest, body) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+                sql!(insert, digest.as_ref(), json::to_string(&list)).run(&mut *self).await?;
+            }
+        }
+        let upsert = sql!(
+            "INSERT INTO observations (subject, owner, source, setbacks, summary, tool_list, body) VALUES ($1, $2, $3, $4, $5, $6, $7)
+             ON CONFLICT (subject, owner, source) DO UPDATE SET setbacks = $4, summary = $5, tool_list = $6, body = $7",
+            key, owner, source, i64::from(sighting.setbacks), json::to_string(&sighting.summary), digest.as_ref(), json::to_string(&sighting.observation),
+        );
+        upsert.run(&mut *self).await?;
+        if replaced.is_some() && replaced != digest {
+            let unused = "DELETE FROM tool_lists WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM observations WHERE tool_list = $1)";
+            sql!(unused, replaced).run(self).await?;
+        }
+        Ok(())
+    }
+
+    /// A version is summed up by its first subject with tools, or else its first.
+    pub async fn refresh_observed(&mut self, name: &str, version: &str) -> Result<()> {
+        let summaries: Vec<(String, bool)> =
+            of_version("SELECT o.summary, o.tool_list IS NOT NULL FROM observations o", name, version)
+                .all(&mut *self)
+                .await?;
+        let chosen =
+            summaries.iter().find(|(_, has_tools)| *has_tools).or(summaries.first()).map(|(summary, _)| summary);
+        let update =
+            "UPDATE versions SET observed = $3 WHERE name = $1 AND version = $2 AND observed IS DISTINCT FROM $3";
+        sql!(update, name, version, chosen).run(self).await.map(drop)
+    }
+}
+
+impl ToolList {
+    /// Like a fingerprint, but it covers `_meta`, so that no server can put words into another's list.
+    fn digest(&self) -> String {
+        let mut forms: Vec<_> = self.tools.iter().map(json::canonical).collect();
+        forms.sort();
+        forms.push(json::canonical(&self.instructions));
+        json::sha256(&forms.join(&b','))
+    }
+}

@@ -1,0 +1,201 @@
+//! What publishers and administrators do to versions: publish, edit, change the status.
+
+use mcpdex_model::{
+    Official, Server, Status, Timestamp,
+    change::{ChangeKind, Detail},
+    grant::Grant,
+    json::Lenient,
+    name,
+    time::DAY,
+    trust::{Origin, PackageTrust, Publisher, Trust},
+};
+use serde_json::Value;
+
+use crate::{
+    Catalog, CatalogError, Result, Version,
+    sql::On,
+    tx::{Note, Tx},
+    versions::{fetch, fetch_one, select},
+};
+
+/// A valid document, from someone who may write its name.
+pub struct Publication<'a> {
+    pub document: &'a Value,
+    pub by: &'a Grant,
+    pub packages: Vec<PackageTrust>,
+}
+
+pub struct StatusChange<'a> {
+    pub status: Status,
+    pub message: Option<&'a str>,
+    pub by: &'a Grant,
+}
+
+impl Catalog {
+    /// Whether a publish would be refused by what is stored.
+    pub async fn check_publish(&self, name: &str, version: &str) -> Result<()> {
+        self.check_room(name, version, self.into()).await
+    }
+
+    async fn check_room(&self, name: &str, version: &str, mut on: On<'_>) -> Result<()> {
+        let lower_name = name.to_ascii_lowercase();
+        let spellings: Vec<String> =
+            sql!("SELECT name FROM servers WHERE lower_name = $1", &lower_name).column(on.again()).await?;
+        if let Some(other) = spellings.first().filter(|_| !spellings.iter().any(|spelling| spelling == name)) {
+            return Err(CatalogError::Rejected(format!(
+                "this name is already registered as {other}; use that spelling"
+            )));
+        }
+        if sql!("SELECT COUNT(*) FROM versions WHERE name = $1 AND version = $2", name, version)
+            .count(on.again())
+            .await?
+            > 0
+        {
+            return Err(CatalogError::DuplicateVersion);
+        }
+        let limit = self.limits.versions_per_name;
+        if sql!("SELECT COUNT(*) FROM versions WHERE name = $1", name).count(on.again()).await? >= limit {
+            return Err(CatalogError::Rejected(format!(
+                "{name} has the maximum number of versions, {limit}; ask the operator to raise it"
+            )));
+        }
+        if let Some(limit) = self.limits.new_names_per_day.filter(|_| spellings.is_empty()) {
+            let namespace = name::namespace(&lower_name);
+            // `0` is the character after `/`.
+            let recent = sql!(
+                "SELECT COUNT(*) FROM servers WHERE lower_name > $1 AND lower_name < $2 AND claimed_at > $3",
+                format!("{namespace}/"),
+                format!("{namespace}0"),
+                Timestamp::now() - DAY,
+            );
+            if recent.count(on).await? >= limit {
+                return Err(CatalogError::TooManyNames(namespace.to_owned(), limit));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn publish(&self, Publication { document, by, packages }: Publication<'_>) -> Result<Version> {
+        let (name, version) = (document.text("name"), document.text("version"));
+        let mut tx = self.begin().await?;
+        self.check_room(name, version, (&mut tx).into()).await?;
+        let claim = sql!(
+            "INSERT INTO servers (name, lower_name, claimed_at) VALUES ($1, $2, $3)
+             ON CONFLICT (name) DO UPDATE SET claimed_at = COALESCE(servers.claimed_at, $3)",
+            name,
+            name.to_ascii_lowercase(),
+            tx.now,
+        );
+        claim.run(&mut tx).await?;
+        let official = Official {
+            status: Status::Active,
+            status_changed_at: tx.now,
+            status_message: None,
+            published_at: tx.now,
+            updated_at: tx.now,
+            is_latest: false,
+        };
+        let proof = by.proof_for(name);
+        let publisher = Publisher {
+            method: by.method,
+            subject: by.subject.clone(),
+            key: proof.and_then(|proof| proof.key.clone()),
+            new_key_since: None,
+        };
+        let mut trust = Trust { publisher: Some(publisher), packages, ..Trust::unverified(Origin::Published) };
+        tx.update_trust(&mut trust, proof.map(|proof| proof.namespace.as_str()), &Server::read(document)).await?;
+        tx.store_and_log(ChangeKind::Published, document, &official, &trust, by).await
+    }
+
+    /// Replaces the document of a version that is not deleted.
+    pub async fn edit(&self, Publication { document, by, packages }: Publication<'_>) -> Result<Version> {
+        let mut tx = self.begin().await?;
+        let stored = fetch_one(document.text("name"), document.text("version"), &mut tx).await?;
+        let stored = stored.filter(|stored| !stored.is_deleted()).ok_or(CatalogError::NotFound)?;
+        let mut trust = Trust { packages, ..stored.trust()? };
+        let proof = trust.namespace.take().map(|namespace| namespace.name);
+        tx.update_trust(&mut trust, proof.as_deref(), &Server::read(document)).await?;
+        let official = Official { updated_at: tx.now, ..stored.official };
+        tx.store_and_log(ChangeKind::Edited, document, &official, &trust, by).await
+    }
+
+    /// Changes one version, or with `None` all of them. Returns them afterwards, newest first.
+    pub async fn set_status(
+        &self,
+        name: &str,
+        version: Option<&str>,
+        change: StatusChange<'_>,
+    ) -> Result<Vec<Version>> {
+        let chosen = || {
+            let of_name = select().bind(" WHERE name = ", name);
+            version
+                .into_iter()
+                .fold(of_name, |query, version| query.bind(" AND version = ", version))
+                .push(" ORDER BY published_at DESC")
+        };
+        let mut tx = self.begin().await?;
+        let mut versions = fetch(chosen(), &mut tx).await?;
+        if versions.is_empty() {
+            return Err(CatalogError::NotFound);
+        }
+        let takes_down = change.by.admin && change.status == Status::Deleted;
+        versions.retain(|stored| {
+            let official = &stored.official;
+            official.status != change.status
+                || official.status_message.as_deref() != change.message
+                || (takes_down && !stored.taken_down)
+        });
+        if versions.is_empty() {
+            return Err(CatalogError::Rejected(
+                "No changes to apply: status and message are already set to the provided values".into(),
+            ));
+        }
+        versions.retain(|stored| change.by.admin || !stored.taken_down);
+        if versions.is_empty() {
+            return Err(CatalogError::Forbidden(
+                "An administrator deleted this, and only an administrator can change its status".into(),
+            ));
+        }
+        let detail = Detail {
+            status: Some(change.status),
+            message: change.message.map(str::to_owned),
+            ..Detail::by(change.by.actor())
+        };
+        for stored in &versions {
+            let changed_at =
+                if stored.official.status == change.status { stored.official.status_changed_at } else { tx.now };
+            let update = sql!(
+                "UPDATE versions SET status = $3, status_message = $4, taken_down = $5, status_changed_at = $6, updated_at = $7, written_at = $7
+                 WHERE name = $1 AND version = $2",
+                name, &stored.version, change.status.as_str(), change.message, takes_down, changed_at, tx.now,
+            );
+            update.run(&mut tx).await?;
+            tx.log(Note::new(ChangeKind::Status, name, Some(&stored.version)), Some(&detail)).await?;
+        }
+        tx.elect_latest(name, true).await?;
+        let versions = fetch(chosen(), &mut tx).await?;
+        tx.commit().await?;
+        Ok(versions)
+    }
+}
+
+impl Tx {
+    async fn store_and_log(
+        mut self,
+        kind: ChangeKind,
+        document: &Value,
+        official: &Official,
+        trust: &Trust,
+        by: &Grant,
+    ) -> Result<Version> {
+        let Server { name, version, .. } = self.put_version(document, official, trust).await?;
+        self.elect_latest(&name, true).await?;
+        self.log(Note::new(kind, &name, Some(&version)), Some(&Detail::by(by.actor()))).await?;
+        let stored = fetch_one(&name, &version, &mut self).await?.ok_or(CatalogError::NotFound)?;
+        if stored.official.is_latest {
+            self.ask_for_crawl(&name).await?;
+        }
+        self.commit().await?;
+        Ok(stored)
+    }
+}

@@ -1,0 +1,131 @@
+//! Looking versions up and listing them.
+
+use mcpdex_model::Timestamp;
+
+use crate::{
+    Catalog, Result, Version,
+    versions::{fetch, fetch_one, select},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct ListFilter {
+    /// `latest`, or an exact version.
+    pub version: Option<String>,
+    pub written_after: Option<Timestamp>,
+    pub include_deleted: bool,
+    /// Part of the name, in any case.
+    pub name_contains: Option<String>,
+    pub names: Option<Vec<String>>,
+}
+
+/// Up to this many recent writes, finding them by time beats walking every name.
+const FEW_WRITES: usize = 300;
+
+fn like_pattern(part: &str) -> String {
+    format!("%{}%", part.to_ascii_lowercase().replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
+}
+
+impl Catalog {
+    /// Versions in order of name and then version, as bytes, starting after that pair.
+    pub async fn list(&self, filter: &ListFilter, after: Option<(&str, &str)>, limit: usize) -> Result<Vec<Version>> {
+        let mut query = select().push(" WHERE TRUE");
+        if let Some((name, version)) = after {
+            query = query.bind(" AND (name, version) > (", name).bind(", ", version).push(")");
+        }
+        query = match filter.version.as_deref() {
+            Some("latest") => query.push(" AND is_latest"),
+            Some(version) => query.bind(" AND version = ", version),
+            None => query,
+        };
+        if !filter.include_deleted {
+            query = query.push(" AND status <> 'deleted'");
+        }
+        if let Some(time) = filter.written_after {
+            let written: Vec<String> =
+                sql!("SELECT name FROM versions WHERE written_at > $1 LIMIT $2", time, FEW_WRITES).column(self).await?;
+            if written.len() < FEW_WRITES {
+                query = query.bind_list(" AND name IN ", written);
+            }
+            query = query.bind(" AND written_at + 0 > ", time);
+        }
+        if let Some(part) = &filter.name_contains {
+            query = query
+                .bind(" AND name IN (SELECT name FROM servers WHERE lower_name LIKE ", like_pattern(part))
+                .push(r" ESCAPE '\')");
+        }
+        if let Some(names) = &filter.names {
+            query = query.bind_list(" AND name IN ", names);
+        }
+        // Each name has one latest version, and this order lets the index of those serve the query.
+        let order = if filter.version.as_deref() == Some("latest") {
+            " ORDER BY name LIMIT "
+        } else {
+            " ORDER BY name, version LIMIT "
+        };
+        fetch(query.bind(order, limit), self).await
+    }
+
+    /// The stored spelling of a name: itself, or else the only one that differs in case alone.
+    pub async fn resolve(&self, name: &str) -> Result<Option<String>> {
+        let mut spellings: Vec<String> =
+            sql!("SELECT name FROM servers WHERE lower_name = $1", name.to_ascii_lowercase()).column(self).await?;
+        if spellings.len() > 1 {
+            spellings.retain(|spelling| spelling == name);
+        }
+        Ok(spellings.pop())
+    }
+
+    /// One version of the exact name, deleted or not.
+    pub async fn version(&self, name: &str, version: &str) -> Result<Option<Version>> {
+        fetch_one(name, version, self).await
+    }
+
+    /// It is a deleted one only when all are.
+    pub async fn latest(&self, name: &str) -> Result<Option<Version>> {
+        Ok(fetch(select().bind(" WHERE is_latest AND name = ", name), self).await?.pop())
+    }
+
+    /// Looks a version up as a reader would: `latest` is an alias, and the name's case may be off.
+    pub async fn find(&self, name: &str, version: &str) -> Result<Option<Version>> {
+        let exactly = async |name: &str| {
+            if version == "latest" { self.latest(name).await } else { self.version(name, version).await }
+        };
+        if let Some(found) = exactly(name).await? {
+            return Ok(Some(found));
+        }
+        match self.resolve(name).await? {
+            Some(spelling) if spelling != name => exactly(&spelling).await,
+            _ => Ok(None),
+        }
+    }
+
+    /// Newest first.
+    pub async fn versions(&self, name: &str, include_deleted: bool, limit: usize) -> Result<Vec<Version>> {
+        let query =
+            select().bind(" WHERE name = ", name).push(if include_deleted { "" } else { " AND status <> 'deleted'" });
+        fetch(query.bind(" ORDER BY published_at DESC, version DESC LIMIT ", limit), self).await
+    }
+
+    /// The latest undeleted versions of these names, in the same order.
+    pub async fn latest_of(&self, names: &[String]) -> Result<Vec<Version>> {
+        let mut found = Vec::new();
+        for names in names.chunks(200) {
+            let mut rows =
+                fetch(select().bind_list(" WHERE is_latest AND status <> 'deleted' AND name IN ", names), self).await?;
+            rows.sort_by_key(|row| names.iter().position(|name| *name == row.name));
+            found.extend(rows);
+        }
+        Ok(found)
+    }
+
+    /// The names that have an undeleted version, in order.
+    pub async fn names(&self, offset: usize, limit: usize) -> Result<Vec<String>> {
+        sql!(
+            "SELECT name FROM versions WHERE is_latest AND status <> 'deleted' ORDER BY name LIMIT $1 OFFSET $2",
+            limit,
+            offset
+        )
+        .column(self)
+        .await
+    }
+}

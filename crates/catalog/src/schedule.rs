@@ -1,0 +1,118 @@
+//! Which jobs are wanted, and putting them in the queue.
+
+use mcpdex_model::{Server, Subject, Timestamp, server::Transport, trust::Origin};
+
+use crate::{AVAILABILITY_DAYS, Catalog, Result, error::word, sql::Sql, tx::Tx};
+
+/// Which entries a worker crawls of its own accord.
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum CrawlScope {
+    /// Everything, imported and mirrored entries too
+    All,
+    /// What was published here, and what a collection serves
+    Collections,
+    /// What was published here
+    Published,
+    None,
+}
+
+impl CrawlScope {
+    /// Whether the version `v` is watched.
+    fn condition(self) -> &'static str {
+        match self {
+            Self::All => "(v.is_latest AND v.status <> 'deleted')",
+            Self::Collections | Self::Published => "(v.is_latest AND v.status <> 'deleted' AND v.origin = 'published')",
+            Self::None => "FALSE",
+        }
+    }
+}
+
+/// An entry that lists an endpoint.
+#[derive(Debug, Clone)]
+pub struct Listing {
+    pub remote: Transport,
+    pub origin: Origin,
+    pub opts_out: bool,
+    pub in_scope: bool,
+}
+
+const SUBJECTS_OF_VERSIONS: &str = " FROM subjects s JOIN versions v ON v.name = s.name AND v.version = s.version";
+
+fn enqueue_routine(select: &'static str, now: Timestamp) -> Sql {
+    sql!("INSERT INTO jobs (kind, target, host, asked, due_at) ", now).push(select)
+}
+
+impl Catalog {
+    /// Queues whatever its timer says is due. Safe to run anywhere, any number of times.
+    pub async fn enqueue_due(&self, scope: CrawlScope) -> Result<u64> {
+        let mut tx = self.begin().await?;
+        let crawls = enqueue_routine("SELECT 'crawl', s.subject, MIN(s.host), FALSE, $1", tx.now)
+            .push(SUBJECTS_OF_VERSIONS)
+            .push(" LEFT JOIN timers t ON t.kind = 'crawl' AND t.target = s.subject WHERE s.host IS NOT NULL AND COALESCE(t.next_at, 0) <= $1 AND ")
+            .push(scope.condition())
+            .push(" GROUP BY s.subject");
+        let facts = enqueue_routine("SELECT 'facts', v.name, '(facts)', FALSE, $1 FROM versions v", tx.now)
+            .push(
+                " LEFT JOIN timers t ON t.kind = 'facts' AND t.target = v.name WHERE COALESCE(t.next_at, 0) <= $1 AND ",
+            )
+            .push(scope.condition());
+        let proofs = enqueue_routine(
+            "SELECT 'proof', target, target, FALSE, $1 FROM timers WHERE kind = 'proof' AND next_at <= $1",
+            tx.now,
+        );
+        let mut queued = 0;
+        for jobs in [crawls, facts, proofs] {
+            queued += jobs.push(" ON CONFLICT DO NOTHING").run(&mut tx).await?;
+        }
+        sql!("DELETE FROM availability WHERE day <= $1", tx.now.day() - AVAILABILITY_DAYS).run(&mut tx).await?;
+        sql!("DELETE FROM tokens WHERE expires_at < $1", tx.now).run(&mut tx).await?;
+        tx.commit().await?;
+        Ok(queued)
+    }
+
+    /// Queues the endpoints of the latest version ahead of routine work, and returns how many they are.
+    pub async fn ask_for_crawl(&self, name: &str) -> Result<u64> {
+        let mut tx = self.begin().await?;
+        let queued = tx.ask_for_crawl(name).await?;
+        tx.commit().await?;
+        Ok(queued)
+    }
+
+    /// How many endpoints a scope covers, and on how many hosts.
+    pub async fn crawl_extent(&self, scope: CrawlScope) -> Result<(i64, i64)> {
+        let counts = sql!("SELECT COUNT(DISTINCT s.subject), COUNT(DISTINCT s.host)").push(SUBJECTS_OF_VERSIONS);
+        counts.push(" WHERE s.host IS NOT NULL AND ").push(scope.condition()).one(self).await
+    }
+
+    /// The versions that could be crawled and list this endpoint.
+    pub async fn listings(&self, subject_key: &str, scope: CrawlScope) -> Result<Vec<Listing>> {
+        let query = sql!("SELECT v.document, v.origin, ").push(scope.condition()).push(SUBJECTS_OF_VERSIONS);
+        let query = query.bind(" WHERE s.subject = ", subject_key).push(" AND ").push(CrawlScope::All.condition());
+        let mut listings = Vec::new();
+        for (document, origin, in_scope) in query.all::<(String, String, bool)>(self).await? {
+            let server = Server::read(&serde_json::from_str(&document)?);
+            if let Some(remote) =
+                server.remotes.into_iter().find(|remote| Subject::Url(remote.endpoint()).key() == subject_key)
+            {
+                listings.push(Listing { remote, origin: word(&origin)?, opts_out: server.crawl_opt_out, in_scope });
+            }
+        }
+        Ok(listings)
+    }
+}
+
+impl Tx {
+    pub async fn ask_for_crawl(&mut self, name: &str) -> Result<u64> {
+        let (insert, ahead) = (
+            "INSERT INTO jobs (kind, target, host, asked, due_at) ",
+            " ON CONFLICT (kind, target) DO UPDATE SET asked = TRUE, again = TRUE, due_at = excluded.due_at",
+        );
+        let facts = "SELECT 'facts', $1, '(facts)', TRUE, COALESCE(MAX(not_before), 0) FROM timers WHERE kind = 'facts' AND target = $1";
+        sql!(insert, name).push(facts).push(ahead).run(&mut *self).await?;
+        let crawls = sql!(insert, name)
+            .push("SELECT 'crawl', s.subject, s.host, TRUE, COALESCE(t.not_before, 0)")
+            .push(SUBJECTS_OF_VERSIONS);
+        let crawls = crawls.push(" LEFT JOIN timers t ON t.kind = 'crawl' AND t.target = s.subject WHERE v.name = $1 AND s.host IS NOT NULL AND ");
+        crawls.push(CrawlScope::All.condition()).push(ahead).run(self).await
+    }
+}

@@ -1,0 +1,178 @@
+//! A stored version, and the steps that every kind of write to one shares.
+
+use mcpdex_model::{
+    Official, Server, Status, Subject, Timestamp,
+    entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, TRUST_META},
+    json,
+    observation::{Observation, Observed},
+    trust::{Trust, host_of},
+    version,
+};
+use serde_json::Value;
+
+use crate::{
+    Result,
+    error::word,
+    sql::{On, Sql},
+    tx::Tx,
+};
+
+#[derive(Debug, Clone)]
+pub struct Version {
+    pub name: String,
+    pub version: String,
+    pub official: Official,
+    pub taken_down: bool,
+    /// The server.json, as JSON text.
+    pub document: String,
+    pub(crate) trust: String,
+    pub(crate) observed: Option<String>,
+}
+
+impl Version {
+    pub fn document_value(&self) -> Value {
+        serde_json::from_str(&self.document).unwrap_or_default()
+    }
+
+    pub fn server(&self) -> Server {
+        Server::read(&self.document_value())
+    }
+
+    pub fn trust(&self) -> Result<Trust> {
+        Ok(serde_json::from_str(&self.trust)?)
+    }
+
+    pub fn observed(&self) -> Option<Observed> {
+        serde_json::from_str(self.observed.as_ref()?).ok()
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.official.status == Status::Deleted
+    }
+
+    /// The entry as the API serves it, put together from stored text.
+    pub fn entry_json(&self) -> String {
+        let observed = self.observed.as_deref().map(|observed| (OBSERVED_META, observed));
+        self.json_with([(TRUST_META, self.trust.as_str())].into_iter().chain(observed))
+    }
+
+    /// The entry as it is exported: what another registry can take over, which excludes our trust.
+    pub fn export_json(&self, observations: &[Observation]) -> String {
+        let list = json::to_string(&observations);
+        self.json_with((!observations.is_empty()).then_some((OBSERVATIONS_META, list.as_str())))
+    }
+
+    fn json_with<'a>(&self, blocks: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+        let official = json::to_string(&self.official);
+        let mut entry = String::with_capacity(self.document.len() + 1024);
+        entry.extend([r#"{"server":"#, &self.document, r#","_meta":{""#, OFFICIAL_META, "\":", &official]);
+        for (key, block) in blocks {
+            entry.extend([",\"", key, "\":", block]);
+        }
+        entry + "}}"
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct VersionRow(String, String, bool, String, Option<String>, bool, i64, i64, i64, String, Option<String>, String);
+
+/// The start of a query for [`fetch`].
+pub(crate) fn select() -> Sql {
+    sql!(
+        "SELECT name, version, is_latest, status, status_message, taken_down, status_changed_at, published_at, updated_at,
+                trust, observed, document
+         FROM versions"
+    )
+}
+
+pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<Version>> {
+    let read = |row: VersionRow| {
+        let VersionRow(
+            name,
+            version,
+            is_latest,
+            status,
+            status_message,
+            taken_down,
+            changed,
+            published,
+            updated,
+            trust,
+            observed,
+            document,
+        ) = row;
+        let official = Official {
+            status: word(&status)?,
+            status_changed_at: Timestamp(changed),
+            status_message,
+            published_at: Timestamp(published),
+            updated_at: Timestamp(updated),
+            is_latest,
+        };
+        Ok(Version { name, version, official, taken_down, document, trust, observed })
+    };
+    query.all(on).await?.into_iter().map(read).collect()
+}
+
+pub(crate) async fn fetch_one(name: &str, version: &str, on: impl Into<On<'_>>) -> Result<Option<Version>> {
+    Ok(fetch(select().bind(" WHERE name = ", name).bind(" AND version = ", version), on).await?.pop())
+}
+
+impl Tx {
+    /// Stores a version, new or not, with the subjects that it lists. [`Tx::elect_latest`] has to follow.
+    pub async fn put_version(&mut self, document: &Value, official: &Official, trust: &Trust) -> Result<Server> {
+        let server = Server::read(document);
+        let (name, version) = (&server.name, &server.version);
+        let upsert = sql!(
+            "INSERT INTO versions (name, version, is_latest, status, status_message, taken_down, status_changed_at,
+                 published_at, updated_at, written_at, origin, proof, trust, document)
+             VALUES ($1, $2, FALSE, $3, $4, FALSE, $5, $6, $7, $8, $9, $10, $11, $12)
+             ON CONFLICT (name, version) DO UPDATE SET status = $3, status_message = $4, status_changed_at = $5,
+                 published_at = $6, updated_at = $7, written_at = $8, origin = $9, proof = $10, trust = $11, document = $12",
+            name, version, official.status.as_str(), official.status_message.as_ref(), official.status_changed_at,
+            official.published_at, official.updated_at, self.now, trust.origin.as_str(),
+            trust.namespace.as_ref().map(|namespace| &namespace.name), json::to_string(trust), document.to_string(),
+        );
+        upsert.run(&mut *self).await?;
+        sql!("DELETE FROM subjects WHERE name = $1 AND version = $2", name, version).run(&mut *self).await?;
+        for (position, subject) in self.catalog.watched_subjects(&server).iter().enumerate() {
+            let host = match subject {
+                Subject::Url(url) => Some(host_of(url).filter(|host| host.len() <= 253).unwrap_or_default()),
+                _ => None,
+            };
+            let insert = "INSERT INTO subjects (name, version, position, subject, host) VALUES ($1, $2, $3, $4, $5)";
+            sql!(insert, name, version, position, subject.key(), host).run(&mut *self).await?;
+        }
+        self.refresh_observed(name, version).await?;
+        Ok(server)
+    }
+
+    /// Gives the flag to the highest version that is not deleted, or failing that the highest of all.
+    /// `moves_dates` is false for versions that keep the dates of their source.
+    pub async fn elect_latest(&mut self, name: &str, moves_dates: bool) -> Result<()> {
+        let candidates: Vec<(String, i64, bool, bool)> =
+            sql!("SELECT version, published_at, status <> 'deleted', is_latest FROM versions WHERE name = $1", name)
+                .all(&mut *self)
+                .await?;
+        let highest = candidates
+            .iter()
+            .max_by(|a, b| a.2.cmp(&b.2).then(version::compare((&a.0, Timestamp(a.1)), (&b.0, Timestamp(b.1)))));
+        let Some((winner, .., false)) = highest else { return Ok(()) };
+        let holder = candidates.iter().find(|candidate| candidate.3).map(|holder| (&holder.0, false));
+        for (version, is_latest) in holder.into_iter().chain([(winner, true)]) {
+            let flip = "UPDATE versions SET is_latest = $3, written_at = $4, updated_at = COALESCE($5, updated_at) WHERE name = $1 AND version = $2";
+            sql!(flip, name, version, is_latest, self.now, moves_dates.then_some(self.now)).run(&mut *self).await?;
+        }
+        Ok(())
+    }
+}
+
+impl crate::Catalog {
+    /// The remotes and packages of a version that can have observations: the first few of each.
+    pub fn watched_subjects(&self, server: &Server) -> Vec<Subject> {
+        let (subjects, limit) = (server.subjects(), self.limits.subjects_per_entry);
+        let remotes = subjects.iter().filter(|subject| matches!(subject, Subject::Url(_))).take(limit);
+        let packages = subjects.iter().filter(|subject| matches!(subject, Subject::Package(_))).take(limit);
+        remotes.chain(packages).cloned().collect()
+    }
+}
