@@ -1,0 +1,94 @@
+//! Full-text search over the latest version of each server. The index follows the change log, and
+//! can be deleted at any time.
+
+mod analysis;
+pub mod category;
+mod document;
+mod facet;
+mod follower;
+mod plan;
+mod ranking;
+mod snapshot;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use facet::Facet;
+pub use follower::Follower;
+use mcpdex_model::words;
+use parking_lot::RwLock;
+use serde::Serialize;
+use snapshot::Snapshot;
+
+words!(Sort { Relevance = "relevance", Newest = "newest", Changed = "changed", Name = "name" });
+
+#[derive(Debug, thiserror::Error)]
+pub enum SearchError {
+    #[error("the search index failed: {0}")]
+    Index(#[from] tantivy::TantivyError),
+    #[error("the search index failed: {0}")]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Catalog(#[from] mcpdex_catalog::CatalogError),
+}
+
+#[derive(Debug, Clone, Serialize, serde::Deserialize)]
+pub struct Query {
+    /// Any text. Empty matches every server.
+    pub text: String,
+    /// Values of one facet are alternatives; different facets must all hold.
+    pub filters: Vec<(Facet, String)>,
+    pub sort: Sort,
+    pub offset: usize,
+    pub limit: usize,
+}
+
+impl Query {
+    pub fn new(text: &str, limit: usize) -> Self {
+        Self { text: text.to_owned(), filters: Vec::new(), sort: Sort::Relevance, offset: 0, limit }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hit {
+    pub name: String,
+    pub version: String,
+    /// The entry's title, or else the part of its name after the slash.
+    pub title: String,
+    pub description: String,
+    /// The best match first.
+    pub matched_tools: Vec<String>,
+    pub categories: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Results {
+    pub hits: Vec<Hit>,
+    pub total: usize,
+    /// The commonest values of each facet among all matches, with their counts.
+    pub facets: BTreeMap<Facet, Vec<(String, usize)>>,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Search(Arc<RwLock<Arc<Snapshot>>>);
+
+impl Search {
+    pub fn run(&self, query: &Query) -> Result<Results, SearchError> {
+        self.snapshot().results(query)
+    }
+
+    /// The names alone, best first.
+    pub fn names(&self, query: &Query) -> Result<Vec<String>, SearchError> {
+        self.snapshot().names(query)
+    }
+
+    /// The last change that the index has seen.
+    pub fn seq(&self) -> i64 {
+        self.0.read().seq
+    }
+
+    fn snapshot(&self) -> Arc<Snapshot> {
+        self.0.read().clone()
+    }
+}

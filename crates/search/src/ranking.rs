@@ -1,0 +1,145 @@
+//! Scoring every match, ordering them, and counting their facets.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tantivy::{DocAddress, TantivyDocument, query::EnableScoring, schema::Value};
+
+use crate::{
+    Facet, Hit, Query, Results, SearchError, Sort,
+    analysis::squash,
+    document::Stored,
+    plan::{Plan, plan},
+    snapshot::{Row, Snapshot},
+};
+
+const MAX_FACET_VALUES: usize = 30;
+const MAX_MATCHED_TOOLS: usize = 5;
+/// This many results of one publisher keep their scores. Each further one keeps less.
+const UNDAMPED_PER_OWNER: u32 = 3;
+
+struct Match<'a> {
+    score: f32,
+    address: DocAddress,
+    row: &'a Row,
+}
+
+impl Snapshot {
+    pub fn results(&self, query: &Query) -> Result<Results, SearchError> {
+        let plan = plan(&self.searcher, &self.fields, query)?;
+        let matches = self.matches(&plan)?;
+        let (total, facets) = (matches.len(), self.count_facets(&matches));
+        let hits = page(matches, query).iter().map(|found| self.hit(found, &plan)).collect::<Result<_, _>>()?;
+        Ok(Results { hits, total, facets })
+    }
+
+    pub fn names(&self, query: &Query) -> Result<Vec<String>, SearchError> {
+        let matches = self.matches(&plan(&self.searcher, &self.fields, query)?)?;
+        Ok(page(matches, query).iter().map(|found| found.row.name.to_string()).collect())
+    }
+
+    fn matches(&self, plan: &Plan) -> Result<Vec<Match<'_>>, SearchError> {
+        let weight = plan.query.weight(EnableScoring::enabled_from_searcher(&self.searcher))?;
+        let mut matches = Vec::new();
+        for ((ordinal, reader), segment) in (0..).zip(self.searcher.segment_readers()).zip(&self.segments) {
+            weight.for_each(reader, &mut |doc, score| {
+                if !reader.is_deleted(doc) {
+                    let row = &segment.rows[doc as usize];
+                    matches.push(Match { score: score * row.quality, address: DocAddress::new(ordinal, doc), row });
+                }
+            })?;
+        }
+        Ok(matches)
+    }
+
+    fn count_facets(&self, matches: &[Match]) -> BTreeMap<Facet, Vec<(String, usize)>> {
+        let mut totals = HashMap::<&str, usize>::new();
+        for of_segment in matches.chunk_by(|a, b| a.address.segment_ord == b.address.segment_ord) {
+            let segment = &self.segments[of_segment[0].address.segment_ord as usize];
+            let mut counts = vec![0; segment.facet_terms.len()];
+            for ordinal in of_segment.iter().flat_map(|found| segment.facets.values_for_doc(found.address.doc_id)) {
+                counts[ordinal as usize] += 1;
+            }
+            for (term, count) in segment.facet_terms.iter().zip(counts).filter(|(_, count)| *count > 0) {
+                *totals.entry(term).or_default() += count;
+            }
+        }
+        let mut facets = BTreeMap::<_, Vec<_>>::new();
+        for ((facet, value), count) in
+            totals.into_iter().filter_map(|(term, count)| Some((Facet::read_term(term)?, count)))
+        {
+            facets.entry(facet).or_default().push((value, count));
+        }
+        let commonest = |mut values: Vec<(&str, usize)>| {
+            keep_first(&mut values, MAX_FACET_VALUES, |a, b| b.1.cmp(&a.1).then(a.0.cmp(b.0)));
+            values.into_iter().map(|(value, count)| (value.to_owned(), count)).collect()
+        };
+        facets.into_iter().map(|(facet, values)| (facet, commonest(values))).collect()
+    }
+
+    fn hit(&self, found: &Match, plan: &Plan) -> Result<Hit, SearchError> {
+        let document: TantivyDocument = self.searcher.doc(found.address)?;
+        let stored = document.get_first(self.fields.stored).and_then(|value| value.as_str()).unwrap_or_default();
+        let Stored { version, title, description, categories, tools } =
+            serde_json::from_str(stored).map_err(std::io::Error::from)?;
+        Ok(Hit {
+            name: found.row.name.to_string(),
+            version,
+            title,
+            description,
+            matched_tools: matched_tools(tools, plan),
+            categories,
+        })
+    }
+}
+
+/// Sorts no more than is kept.
+fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) {
+    if items.len() > count {
+        items.select_nth_unstable_by(count, &order);
+        items.truncate(count);
+    }
+    items.sort_unstable_by(order);
+}
+
+fn page<'a>(mut matches: Vec<Match<'a>>, query: &Query) -> Vec<Match<'a>> {
+    let order = |a: &Match, b: &Match| {
+        let newer = b.row.published.cmp(&a.row.published);
+        let first = match query.sort {
+            Sort::Relevance => b.score.total_cmp(&a.score).then(newer),
+            Sort::Newest => newer,
+            Sort::Changed => b.row.changed.cmp(&a.row.changed),
+            Sort::Name => std::cmp::Ordering::Equal,
+        };
+        first.then_with(|| a.row.name.cmp(&b.row.name))
+    };
+    if query.sort == Sort::Relevance {
+        matches.sort_unstable_by(|a, b| a.row.owner.cmp(&b.row.owner).then_with(|| order(a, b)));
+        for of_owner in matches.chunk_by_mut(|a, b| a.row.owner == b.row.owner) {
+            for (rank, found) in (1_u32..).zip(of_owner) {
+                found.score /= 1.0 + rank.saturating_sub(UNDAMPED_PER_OWNER) as f32;
+            }
+        }
+    }
+    keep_first(&mut matches, query.offset.saturating_add(query.limit), order);
+    matches.split_off(query.offset.min(matches.len()))
+}
+
+fn matched_tools(tools: Vec<(String, String, String)>, plan: &Plan) -> Vec<String> {
+    if plan.stems.is_empty() && plan.squashed.is_empty() {
+        return Vec::new();
+    }
+    let worth = |stems: &str| stems.split(' ').filter_map(|stem| plan.stems.get(stem)).sum::<f32>();
+    let score = |(name, name_stems, rest): (String, String, String)| {
+        let score = if squash(&name) == plan.squashed { f32::MAX } else { 2.0 * worth(&name_stems) + worth(&rest) };
+        (score, name)
+    };
+    let mut scored: Vec<_> = tools.into_iter().map(score).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let best = scored.first().map_or(0.0, |(score, _)| *score);
+    scored
+        .into_iter()
+        .take_while(|(score, _)| *score > 0.0 && *score >= best / 4.0)
+        .take(MAX_MATCHED_TOOLS)
+        .map(|(_, name)| name)
+        .collect()
+}

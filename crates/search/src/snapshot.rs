@@ -1,0 +1,96 @@
+//! The index at one position of the log, with the columns that ranking reads for every match.
+
+use std::{collections::HashMap, sync::Arc};
+
+use mcpdex_model::name;
+use tantivy::{
+    Searcher, SegmentReader,
+    columnar::{Column, StrColumn},
+    index::SegmentId,
+};
+
+use crate::{SearchError, document::Fields};
+
+pub struct Snapshot {
+    pub seq: i64,
+    pub fields: Fields,
+    pub searcher: Searcher,
+    /// In the order of the searcher's segments.
+    pub segments: Vec<Arc<Segment>>,
+}
+
+pub struct Segment {
+    id: SegmentId,
+    /// By document.
+    pub rows: Vec<Row>,
+    pub facets: Column<u64>,
+    /// By ordinal in `facets`.
+    pub facet_terms: Vec<Box<str>>,
+}
+
+pub struct Row {
+    pub name: Box<str>,
+    /// A hash of the publisher's namespace.
+    pub owner: u64,
+    pub quality: f32,
+    pub published: i64,
+    pub changed: i64,
+}
+
+impl Snapshot {
+    /// Segments never change, so those that `earlier` has loaded are taken over.
+    pub fn new(seq: i64, fields: Fields, searcher: Searcher, earlier: Option<&Self>) -> Result<Self, SearchError> {
+        let loaded: HashMap<_, _> =
+            earlier.iter().flat_map(|earlier| &earlier.segments).map(|segment| (segment.id, segment)).collect();
+        let load = |reader: &SegmentReader| match loaded.get(&reader.segment_id()) {
+            Some(segment) => Ok(Arc::clone(segment)),
+            None => Segment::load(reader).map(Arc::new),
+        };
+        let segments = searcher.segment_readers().iter().map(load).collect::<Result<_, _>>()?;
+        Ok(Self { seq, fields, searcher, segments })
+    }
+}
+
+impl Segment {
+    fn load(reader: &SegmentReader) -> Result<Self, SearchError> {
+        let columns = reader.fast_fields();
+        let texts =
+            |field: &str| columns.str(field)?.ok_or_else(|| tantivy::TantivyError::FieldNotFound(field.to_owned()));
+        let (name_column, facets) = (texts("name")?, texts("facets")?);
+        let (quality, published, changed) =
+            (columns.f64("quality")?, columns.i64("published")?, columns.i64("changed")?);
+        let names = dictionary(&name_column)?;
+        let row = |doc| {
+            let name = name_column
+                .ords()
+                .first(doc)
+                .and_then(|ordinal| names.get(ordinal as usize))
+                .cloned()
+                .unwrap_or_default();
+            Row {
+                owner: owner_hash(&name),
+                name,
+                quality: quality.first(doc).unwrap_or(1.0) as f32,
+                published: published.first(doc).unwrap_or(0),
+                changed: changed.first(doc).unwrap_or(0),
+            }
+        };
+        let rows = (0..reader.max_doc()).map(row).collect();
+        Ok(Self { id: reader.segment_id(), rows, facet_terms: dictionary(&facets)?, facets: facets.ords().clone() })
+    }
+}
+
+fn dictionary(column: &StrColumn) -> Result<Vec<Box<str>>, SearchError> {
+    let (mut stream, mut terms) = (column.dictionary().stream()?, Vec::new());
+    while stream.advance() {
+        terms.push(String::from_utf8_lossy(stream.key()).into());
+    }
+    Ok(terms)
+}
+
+/// Subdomains are free, so they count as the domain that was registered.
+fn owner_hash(server_name: &str) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    let domain = name::reverse_labels(name::namespace(server_name)).to_ascii_lowercase();
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(mcpdex_model::domain::registrable(&domain))
+}
