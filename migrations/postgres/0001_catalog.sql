@@ -32,6 +32,8 @@ CREATE INDEX details_by_topic ON details (topic, id) WHERE topic IS NOT NULL;
 CREATE TABLE servers (
     name TEXT COLLATE "C" PRIMARY KEY,
     lower_name TEXT COLLATE "C" NOT NULL,
+    -- When its first version was published, anywhere.
+    since BIGINT NOT NULL,
     -- When a version was first published here, if ever.
     claimed_at BIGINT
 );
@@ -171,4 +173,65 @@ CREATE TABLE timers (
     not_before BIGINT NOT NULL,
     thorough_at BIGINT NOT NULL,
     PRIMARY KEY (kind, target)
+);
+
+CREATE TABLE collections (
+    slug TEXT COLLATE "C" PRIMARY KEY,
+    spec TEXT NOT NULL,
+    secret TEXT NOT NULL
+);
+
+-- Each version that a collection serves, has served, or is waiting to serve.
+CREATE TABLE members (
+    slug TEXT COLLATE "C" NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    version TEXT COLLATE "C" NOT NULL,
+    served BOOLEAN NOT NULL,
+    was_served BOOLEAN NOT NULL,
+    is_latest BOOLEAN NOT NULL,
+    -- The pinned or latest version: the one that an approval is for.
+    is_candidate BOOLEAN NOT NULL,
+    written_at BIGINT NOT NULL,
+    -- When its approved tools will have gone unseen for too long.
+    review_at BIGINT,
+    hold TEXT,
+    approval TEXT,
+    PRIMARY KEY (slug, name, version)
+);
+CREATE INDEX members_by_name ON members (name, version);
+CREATE INDEX members_by_review ON members (review_at) WHERE review_at IS NOT NULL;
+
+CREATE TABLE mirrors (
+    source TEXT COLLATE "C" PRIMARY KEY,
+    state TEXT NOT NULL
+);
+
+CREATE TABLE mirrored (
+    name TEXT COLLATE "C" NOT NULL,
+    version TEXT COLLATE "C" NOT NULL,
+    source TEXT COLLATE "C" NOT NULL,
+    -- The start of the last pull that brought it.
+    seen_at BIGINT NOT NULL,
+    PRIMARY KEY (name, version)
+);
+
+CREATE TABLE webhooks (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    url TEXT NOT NULL,
+    secret TEXT NOT NULL,
+    filter TEXT NOT NULL,
+    -- The last change that was delivered or passed over.
+    position BIGINT NOT NULL,
+    failures BIGINT NOT NULL,
+    last_error TEXT
+);
+
+-- What may not be published. The pattern is in lower case, and an empty version means all.
+CREATE TABLE blocks (
+    pattern TEXT COLLATE "C" NOT NULL,
+    version TEXT COLLATE "C" NOT NULL,
+    -- Imports and mirrors may not bring it either.
+    is_takedown BOOLEAN NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (pattern, version)
 );

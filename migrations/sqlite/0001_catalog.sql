@@ -31,6 +31,8 @@ CREATE INDEX details_by_topic ON details (topic, id) WHERE topic IS NOT NULL;
 CREATE TABLE servers (
     name TEXT PRIMARY KEY,
     lower_name TEXT NOT NULL,
+    -- When its first version was published, anywhere.
+    since INTEGER NOT NULL,
     -- When a version was first published here, if ever.
     claimed_at INTEGER
 );
@@ -170,4 +172,65 @@ CREATE TABLE timers (
     not_before INTEGER NOT NULL,
     thorough_at INTEGER NOT NULL,
     PRIMARY KEY (kind, target)
+);
+
+CREATE TABLE collections (
+    slug TEXT PRIMARY KEY,
+    spec TEXT NOT NULL,
+    secret TEXT NOT NULL
+);
+
+-- Each version that a collection serves, has served, or is waiting to serve.
+CREATE TABLE members (
+    slug TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version TEXT NOT NULL,
+    served BOOLEAN NOT NULL,
+    was_served BOOLEAN NOT NULL,
+    is_latest BOOLEAN NOT NULL,
+    -- The pinned or latest version: the one that an approval is for.
+    is_candidate BOOLEAN NOT NULL,
+    written_at INTEGER NOT NULL,
+    -- When its approved tools will have gone unseen for too long.
+    review_at INTEGER,
+    hold TEXT,
+    approval TEXT,
+    PRIMARY KEY (slug, name, version)
+);
+CREATE INDEX members_by_name ON members (name, version);
+CREATE INDEX members_by_review ON members (review_at) WHERE review_at IS NOT NULL;
+
+CREATE TABLE mirrors (
+    source TEXT PRIMARY KEY,
+    state TEXT NOT NULL
+);
+
+CREATE TABLE mirrored (
+    name TEXT NOT NULL,
+    version TEXT NOT NULL,
+    source TEXT NOT NULL,
+    -- The start of the last pull that brought it.
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (name, version)
+);
+
+CREATE TABLE webhooks (
+    id TEXT PRIMARY KEY,
+    url TEXT NOT NULL,
+    secret TEXT NOT NULL,
+    filter TEXT NOT NULL,
+    -- The last change that was delivered or passed over.
+    position INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    last_error TEXT
+);
+
+-- What may not be published. The pattern is in lower case, and an empty version means all.
+CREATE TABLE blocks (
+    pattern TEXT NOT NULL,
+    version TEXT NOT NULL,
+    -- Imports and mirrors may not bring it either.
+    is_takedown BOOLEAN NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (pattern, version)
 );

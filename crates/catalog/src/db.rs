@@ -43,6 +43,8 @@ impl Db {
         let writing = (options.clone().create_if_missing(true))
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
+            .pragma("secure_delete", "on")
+            .pragma("journal_size_limit", "67108864")
             .pragma("cache_size", "-32000");
         let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
         let write = pool(1).connect_with(writing).await?;
@@ -71,6 +73,21 @@ impl Db {
                 .connect_lazy_with(options.clone())
         };
         Ok(Self::Postgres { read: pool(8, 3), write: pool(2, 10) })
+    }
+
+    /// Erased text would otherwise linger in the write-ahead log, or in dead rows.
+    pub async fn forget_old_pages(&self) -> Result<()> {
+        match self {
+            Self::Sqlite { write, .. } => {
+                sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(write).await?;
+            }
+            Self::Postgres { write, .. } => {
+                sqlx::raw_sql("VACUUM versions, observations, tool_lists, details, facts, members")
+                    .execute(write)
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     pub async fn close(&self) {

@@ -12,6 +12,11 @@ pub enum CatalogError {
     Rejected(String),
     #[error("{0}")]
     Forbidden(String),
+    /// What the request was based on has changed meanwhile.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("the database's disk is full, so nothing was stored; free some space")]
+    DiskFull,
     #[error("{0} has had {1} new names in a day, which is the limit; publish this one tomorrow")]
     TooManyNames(String, usize),
     #[error("{0}")]
@@ -24,7 +29,11 @@ pub enum CatalogError {
 
 impl From<sqlx::Error> for CatalogError {
     fn from(error: sqlx::Error) -> Self {
-        Self::Database(error)
+        // SQLITE_FULL, and PostgreSQL's disk_full.
+        match error.as_database_error().and_then(|error| error.code()).as_deref() {
+            Some("13" | "53100") => Self::DiskFull,
+            _ => Self::Database(error),
+        }
     }
 }
 

@@ -25,19 +25,7 @@ impl Catalog {
     /// Stores the entries in one transaction, and adds what became of them to `tally`.
     pub async fn import(&self, entries: Vec<Entry>, tally: &mut Imported) -> Result<()> {
         let mut tx = self.begin().await?;
-        let mut written = Vec::new();
-        for entry in &entries {
-            if tx.import_version(entry, tally).await? {
-                written.push(&*entry.name);
-            }
-        }
-        written.sort_unstable();
-        written.dedup();
-        for name in written {
-            let insert = "INSERT INTO servers (name, lower_name) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-            sql!(insert, name, name.to_ascii_lowercase()).run(&mut tx).await?;
-            tx.elect_latest(name, false).await?;
-        }
+        tx.take_in(&entries.iter().collect::<Vec<_>>(), &Trust::unverified(Origin::Import), tally).await?;
         for entry in entries.into_iter().filter(|entry| !entry.observations.is_empty()) {
             tx.import_observations(entry).await?;
         }
@@ -46,19 +34,46 @@ impl Catalog {
 }
 
 impl Tx {
-    async fn import_version(&mut self, entry: &Entry, tally: &mut Imported) -> Result<bool> {
+    pub async fn take_in(&mut self, entries: &[&Entry], trust: &Trust, tally: &mut Imported) -> Result<()> {
+        let blocks = crate::moderation::blocks((&mut *self).into()).await?;
+        let mut written = std::collections::BTreeSet::new();
+        for entry in entries {
+            if blocks.iter().any(|block| block.is_takedown && block.covers(&entry.name, &entry.version)) {
+                tally.kept += 1;
+            } else if self.import_version(entry, trust, tally).await? {
+                written.insert(&*entry.name);
+            }
+        }
+        for name in written {
+            let upsert = "INSERT INTO servers (name, lower_name, since) SELECT $1, $2, MIN(published_at + 0) FROM versions WHERE name = $1
+                ON CONFLICT (name) DO UPDATE SET since = excluded.since";
+            sql!(upsert, name, name.to_ascii_lowercase()).run(&mut *self).await?;
+            self.elect_latest(name, false).await?;
+        }
+        Ok(())
+    }
+
+    async fn import_version(&mut self, entry: &Entry, trust: &Trust, tally: &mut Imported) -> Result<bool> {
         let stored = fetch_one(&entry.name, &entry.version, &mut *self).await?;
+        let known = stored.as_ref().map(Version::trust).transpose()?;
+        let trust = Trust { successor: known.as_ref().and_then(|known| known.successor.clone()), ..trust.clone() };
+        // A mirror's source has the last word, whatever the dates say.
+        let is_mirror = trust.origin == Origin::Mirror;
         let mut official = self.official_block(entry, stored.as_ref());
         match &stored {
             None => tally.added += 1,
-            Some(stored) if stored.official == official && stored.document_value() == entry.document => {
+            Some(stored)
+                if stored.official == official
+                    && stored.document_value() == entry.document
+                    && (!is_mirror || known.as_ref() == Some(&trust)) =>
+            {
                 tally.unchanged += 1;
                 return Ok(false);
             }
             Some(stored)
                 if stored.taken_down
                     || stored.trust()?.origin == Origin::Published
-                    || stored.official.updated_at > official.updated_at =>
+                    || (!is_mirror && stored.official.updated_at > official.updated_at) =>
             {
                 tally.kept += 1;
                 return Ok(false);
@@ -68,8 +83,16 @@ impl Tx {
                 tally.updated += 1;
             }
         }
-        self.put_version(&entry.document, &official, &Trust::unverified(Origin::Import)).await?;
-        self.log(Note::new(ChangeKind::Imported, &entry.name, Some(&entry.version)), None).await?;
+        self.put_version(&entry.document, &official, &trust).await?;
+        self.log(
+            Note::new(
+                if is_mirror { ChangeKind::Mirrored } else { ChangeKind::Imported },
+                &entry.name,
+                Some(&entry.version),
+            ),
+            None,
+        )
+        .await?;
         Ok(true)
     }
 
@@ -96,12 +119,15 @@ impl Tx {
     }
 
     async fn import_observations(&mut self, entry: Entry) -> Result<()> {
+        if fetch_one(&entry.name, &entry.version, &mut *self).await?.is_none_or(|stored| stored.taken_down) {
+            return Ok(());
+        }
         let listed = self.catalog.watched_subjects(&Server::read(&entry.document));
         for mut observation in entry.observations {
             let subject = observation.subject().filter(|subject| listed.contains(subject));
             // A date in the future would outrank every crawl until then.
             observation.checked_at = observation.checked_at.map(|at| at.min(self.now));
-            let is_shared = subject.is_some() && observation.source.is_first_hand();
+            let is_shared = subject.is_some() && observation.source == mcpdex_model::Source::Crawl;
             let subject = subject.unwrap_or_else(|| Subject::Entry(entry.version.clone()));
             self.record(&subject, (!is_shared).then_some(&entry.name), observation, false).await?;
         }

@@ -1,42 +1,32 @@
 //! The job queue: rows with leases, safe to run twice.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    time::Duration,
-};
+use std::{collections::HashMap, time::Duration};
 
 use mcpdex_model::Timestamp;
 
 use crate::{Catalog, Result, error::word, sql::Sql, tokens::random_hex, tx::Tx};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum JobKind {
+mcpdex_model::words!(JobKind {
     /// The target is the key of a URL.
-    Crawl,
+    Crawl = "crawl",
     /// The target is a namespace that a domain proved.
-    Proof,
+    Proof = "proof",
     /// The target is a server's name.
-    Facts,
-}
+    Facts = "facts",
+    /// The target is a source.
+    Mirror = "mirror",
+    /// The target is a webhook's id.
+    Webhook = "webhook",
+    /// The target is a server's name and the key of one of its packages.
+    Sandbox = "sandbox",
+});
 
-impl JobKind {
-    pub const ALL: [Self; 3] = [Self::Crawl, Self::Proof, Self::Facts];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Crawl => "crawl",
-            Self::Proof => "proof",
-            Self::Facts => "facts",
-        }
-    }
-}
-
-impl std::str::FromStr for JobKind {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        Self::ALL.into_iter().find(|kind| kind.as_str() == text).ok_or_else(|| format!("a job of the kind {text:?}"))
-    }
+/// The jobs of one kind that are due.
+#[derive(Debug, sqlx::FromRow)]
+pub struct Queue {
+    pub kind: String,
+    pub due: i64,
+    pub oldest: i64,
 }
 
 #[derive(Debug, Clone)]
@@ -98,7 +88,7 @@ impl Catalog {
             sql!("SELECT host, COUNT(*) FROM jobs WHERE leased_until > $1 GROUP BY host", tx.now).all(&mut tx).await?;
         let mut running: HashMap<_, _> =
             running.into_iter().map(|(host, count)| (host, count.try_into().unwrap_or(0_usize))).collect();
-        let (lease, mut jobs) = (random_hex(8)?, Vec::new());
+        let mut jobs = Vec::new();
         // Each round fills up some hosts, which the next round then skips.
         while jobs.len() < limit {
             let claimed = jobs.len();
@@ -108,6 +98,7 @@ impl Catalog {
                 let on_host = running.entry(host.clone()).or_default();
                 if *on_host < per_host {
                     *on_host += 1;
+                    let lease = random_hex(8)?;
                     let take = "UPDATE jobs SET lease = $3, leased_until = $4, attempts = attempts + 1, again = FALSE WHERE kind = $1 AND target = $2";
                     sql!(take, &kind, &target, &lease, tx.now + lease_time).run(&mut tx).await?;
                     jobs.push(Job {
@@ -116,7 +107,7 @@ impl Catalog {
                         host,
                         asked,
                         attempts: attempts.try_into().unwrap_or(0),
-                        lease: lease.clone(),
+                        lease,
                     });
                 }
             }
@@ -128,12 +119,16 @@ impl Catalog {
         Ok(jobs)
     }
 
+    pub async fn queues(&self) -> Result<Vec<Queue>> {
+        let due = "SELECT kind, COUNT(*) AS due, MIN(due_at) AS oldest FROM jobs WHERE due_at <= $1 GROUP BY kind";
+        sql!(due, Timestamp::now()).all(self).await
+    }
+
     /// Extends the leases of jobs that are still running.
     pub async fn renew(&self, jobs: &[Job], lease_time: Duration) -> Result<()> {
-        let leases: BTreeSet<_> = jobs.iter().map(|job| &job.lease).collect();
         let mut tx = self.begin().await?;
         let renew = sql!("UPDATE jobs SET leased_until = $1 WHERE leased_until > 0", tx.now + lease_time);
-        renew.bind_list(" AND lease IN ", leases).run(&mut tx).await?;
+        renew.bind_list(" AND lease IN ", jobs.iter().map(|job| &job.lease)).run(&mut tx).await?;
         tx.commit().await
     }
 
@@ -176,7 +171,7 @@ impl Tx {
         }
         let delete = "DELETE FROM jobs WHERE kind = $1 AND target = $2 AND lease = $3 AND NOT again";
         if sql!(delete, job.kind.as_str(), &job.target, &job.lease).run(&mut *self).await? == 0 {
-            self.release(job, timer.unwrap_or_default().not_before).await?;
+            self.release(job, timer.unwrap_or_default().not_before.max(self.now)).await?;
         }
         Ok(())
     }

@@ -4,39 +4,50 @@
 mod sql;
 
 mod availability;
+mod collections;
 mod db;
 mod error;
 mod facts;
 mod import;
 mod jobs;
 mod log;
+mod mirror;
+mod moderation;
 mod namespaces;
 mod observations;
 mod publish;
 mod read;
 mod recording;
+mod reports;
 mod schedule;
 mod tokens;
+mod transfer;
 mod trust;
 mod tx;
 mod versions;
+mod webhooks;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 pub use availability::{AVAILABILITY_DAYS, Day};
+pub use collections::{Applied, Collection, Member, MemberState};
 pub use error::{CatalogError, Result};
 pub use import::Imported;
-pub use jobs::{Job, JobKind, Timer};
+pub use jobs::{Job, JobKind, Queue, Timer};
 pub use log::Position;
+pub use mirror::{MirrorSource, MirrorState, Pull};
+pub use moderation::{Act, Action};
 pub use namespaces::{DomainProof, Namespace};
 pub use observations::Sighting;
 pub use publish::{Publication, StatusChange};
 pub use read::ListFilter;
 pub use recording::Recorded;
+pub use reports::Unlisted;
 pub use schedule::{CrawlScope, Listing};
 pub use tokens::{IssuedToken, TokenInfo};
 use tokio::sync::watch;
 pub use versions::Version;
+pub use webhooks::{Webhook, WebhookFilter};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -66,9 +77,11 @@ impl Catalog {
     pub async fn open(data: &Path, url: Option<&str>, limits: Limits) -> Result<Self> {
         let db = db::Db::open(data, url).await?;
         let catalog = Self { db, limits, position: Arc::new(watch::Sender::new(Position::default())) };
-        sql!("INSERT INTO head (id, epoch, seq) VALUES (1, $1, 0) ON CONFLICT DO NOTHING", tokens::random_hex(8)?)
-            .run(&catalog)
-            .await?;
+        // A new database has no row, and a restored one no epoch. Any other is opened without a write.
+        if sql!("SELECT COUNT(*) FROM head WHERE epoch <> ''").count(&catalog).await? == 0 {
+            let draw = "INSERT INTO head (id, epoch, seq) VALUES (1, $1, 0) ON CONFLICT (id) DO UPDATE SET epoch = $1 WHERE head.epoch = ''";
+            sql!(draw, tokens::random_hex(8)?).run(&catalog).await?;
+        }
         catalog.refresh_position().await?;
         Ok(catalog)
     }

@@ -37,6 +37,10 @@ impl Catalog {
         self.position.borrow().clone()
     }
 
+    pub fn seq(&self) -> i64 {
+        self.position.borrow().seq
+    }
+
     pub fn subscribe(&self) -> watch::Receiver<Position> {
         self.position.subscribe()
     }
@@ -71,6 +75,10 @@ impl Catalog {
             through,
         );
         names.column(self).await
+    }
+
+    pub async fn has_erasure_after(&self, seq: i64) -> Result<bool> {
+        Ok(sql!("SELECT COUNT(*) FROM changes WHERE kind = 'erased' AND seq > $1", seq).count(self).await? > 0)
     }
 
     /// What happened to a server and to the namespaces that it was published under, newest first.

@@ -6,7 +6,6 @@ use mcpdex_model::{
     Timestamp,
     change::{ChangeKind, Detail},
     grant::{Grant, LoginMethod, NamespaceProof},
-    time::DAY,
     trust::NamespaceStatus,
 };
 
@@ -141,7 +140,7 @@ impl Tx {
         let new_since = seen_before.map_or(is_new.then_some(self.now.0), |(_, since)| *since);
         let insert = "INSERT INTO namespace_keys (namespace, record, method, new_since) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
         sql!(insert, &proof.namespace, record, method.as_str(), new_since).run(&mut *self).await?;
-        self.set_timer(JobKind::Proof, &proof.namespace, Timer::after(DAY)).await?;
+        self.set_timer(JobKind::Proof, &proof.namespace, Timer::default()).await?;
         Ok(is_new)
     }
 

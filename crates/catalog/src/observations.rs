@@ -1,6 +1,6 @@
 //! How observations are stored and read back.
 
-use mcpdex_model::{Observation, Subject, json, observation::Observed};
+use mcpdex_model::{Observation, Subject, findings::Rule, json, observation::Observed};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -62,13 +62,32 @@ pub(crate) async fn fetch_one(subject_key: &str, owner: &str, source: &str, on: 
     Ok(fetch(query, on).await?.pop())
 }
 
+pub(crate) async fn sightings(version: &Version, on: On<'_>) -> Result<Vec<Sighting>> {
+    if version.observed.is_none() {
+        return Ok(Vec::new());
+    }
+    let mut sightings = fetch(of_version(SELECT, &version.name, &version.version), on).await?;
+    for of_subject in sightings.chunk_by_mut(|a, b| a.subject_key == b.subject_key) {
+        let Some((Sighting { observation: own, .. }, claims)) = of_subject.split_first_mut() else { continue };
+        let disagrees = |claim: &&mut Observation| {
+            own.source.is_first_hand()
+                && claim.fingerprint.as_ref().zip(own.fingerprint.as_ref()).is_some_and(|(a, b)| a != b)
+        };
+        for claim in claims.iter_mut().map(|claim| &mut claim.observation).filter(disagrees) {
+            let message = format!(
+                "The tools or instructions in this {} report differ from those that the {} found.",
+                claim.source, own.source
+            );
+            claim.findings.push(Rule::ReportDisagrees.finding(message));
+        }
+    }
+    Ok(sightings)
+}
+
 impl Catalog {
     /// The latest for each subject of the version and each source: in the entry's order, and the more trusted first.
     pub async fn sightings(&self, version: &Version) -> Result<Vec<Sighting>> {
-        if version.observed.is_none() {
-            return Ok(Vec::new());
-        }
-        fetch(of_version(SELECT, &version.name, &version.version), self.into()).await
+        sightings(version, self.into()).await
     }
 
     pub async fn observations(&self, version: &Version) -> Result<Vec<Observation>> {
@@ -111,6 +130,25 @@ impl Tx {
             sql!(unused, replaced).run(self).await?;
         }
         Ok(())
+    }
+
+    /// The tools of the same package, or of the entry as a whole, in the last version that was observed.
+    pub async fn predecessor(&mut self, name: &str, seen: &Observation) -> Result<Option<Sighting>> {
+        let identity = |seen: &Observation| {
+            (seen.url.clone(), seen.package.clone().map(|package| (package.registry_type, package.identifier)))
+        };
+        let observed =
+            "SELECT version FROM versions WHERE name = $1 AND observed IS NOT NULL ORDER BY published_at DESC LIMIT 3";
+        for version in sql!(observed, name).column::<String>(&mut *self).await? {
+            let sightings = fetch(of_version(SELECT, name, &version), (&mut *self).into()).await?;
+            let is_alike = |other: &Observation| {
+                other.source == seen.source && other.tools.is_some() && identity(other) == identity(seen)
+            };
+            if let Some(found) = sightings.into_iter().find(|other| is_alike(&other.observation)) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     /// A version is summed up by its first subject with tools, or else its first.

@@ -38,6 +38,14 @@ impl Catalog {
     }
 
     async fn check_room(&self, name: &str, version: &str, mut on: On<'_>) -> Result<()> {
+        if let Some(block) =
+            crate::moderation::blocks(on.again()).await?.iter().find(|block| block.covers(name, version))
+        {
+            return Err(CatalogError::Forbidden(format!(
+                "An administrator has blocked publishing this: {}",
+                block.reason
+            )));
+        }
         let lower_name = name.to_ascii_lowercase();
         let spellings: Vec<String> =
             sql!("SELECT name FROM servers WHERE lower_name = $1", &lower_name).column(on.again()).await?;
@@ -80,7 +88,7 @@ impl Catalog {
         let mut tx = self.begin().await?;
         self.check_room(name, version, (&mut tx).into()).await?;
         let claim = sql!(
-            "INSERT INTO servers (name, lower_name, claimed_at) VALUES ($1, $2, $3)
+            "INSERT INTO servers (name, lower_name, since, claimed_at) VALUES ($1, $2, $3, $3)
              ON CONFLICT (name) DO UPDATE SET claimed_at = COALESCE(servers.claimed_at, $3)",
             name,
             name.to_ascii_lowercase(),
@@ -162,15 +170,7 @@ impl Catalog {
             ..Detail::by(change.by.actor())
         };
         for stored in &versions {
-            let changed_at =
-                if stored.official.status == change.status { stored.official.status_changed_at } else { tx.now };
-            let update = sql!(
-                "UPDATE versions SET status = $3, status_message = $4, taken_down = $5, status_changed_at = $6, updated_at = $7, written_at = $7
-                 WHERE name = $1 AND version = $2",
-                name, &stored.version, change.status.as_str(), change.message, takes_down, changed_at, tx.now,
-            );
-            update.run(&mut tx).await?;
-            tx.log(Note::new(ChangeKind::Status, name, Some(&stored.version)), Some(&detail)).await?;
+            tx.write_status(stored, takes_down, &detail).await?;
         }
         tx.elect_latest(name, true).await?;
         let versions = fetch(chosen(), &mut tx).await?;
@@ -180,6 +180,19 @@ impl Catalog {
 }
 
 impl Tx {
+    /// Gives a version the status and message of `detail`. [`Tx::elect_latest`] has to follow.
+    pub async fn write_status(&mut self, stored: &Version, taken_down: bool, detail: &Detail) -> Result<()> {
+        let status = detail.status.unwrap_or(stored.official.status);
+        let changed_at = if stored.official.status == status { stored.official.status_changed_at } else { self.now };
+        let update = sql!(
+            "UPDATE versions SET status = $3, status_message = $4, taken_down = $5, status_changed_at = $6, updated_at = $7, written_at = $7
+             WHERE name = $1 AND version = $2",
+            &stored.name, &stored.version, status.as_str(), detail.message.as_ref(), taken_down, changed_at, self.now,
+        );
+        update.run(&mut *self).await?;
+        self.log(Note::new(ChangeKind::Status, &stored.name, Some(&stored.version)), Some(detail)).await
+    }
+
     async fn store_and_log(
         mut self,
         kind: ChangeKind,

@@ -13,22 +13,24 @@ pub struct ListFilter {
     pub version: Option<String>,
     pub written_after: Option<Timestamp>,
     pub include_deleted: bool,
-    /// Part of the name, in any case.
-    pub name_contains: Option<String>,
+
     pub names: Option<Vec<String>>,
+    /// The slug of the collection to list in place of the whole catalogue.
+    pub collection: Option<String>,
 }
 
 /// Up to this many recent writes, finding them by time beats walking every name.
 const FEW_WRITES: usize = 300;
 
 fn like_pattern(part: &str) -> String {
-    format!("%{}%", part.to_ascii_lowercase().replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
+    format!("%{}%", part.to_ascii_lowercase().replace('_', r"\_"))
 }
 
 impl Catalog {
     /// Versions in order of name and then version, as bytes, starting after that pair.
     pub async fn list(&self, filter: &ListFilter, after: Option<(&str, &str)>, limit: usize) -> Result<Vec<Version>> {
-        let mut query = select().push(" WHERE TRUE");
+        let mut query =
+            filter.collection.as_deref().map_or_else(select, crate::versions::select_in).push(" WHERE TRUE");
         if let Some((name, version)) = after {
             query = query.bind(" AND (name, version) > (", name).bind(", ", version).push(")");
         }
@@ -43,16 +45,12 @@ impl Catalog {
         if let Some(time) = filter.written_after {
             let written: Vec<String> =
                 sql!("SELECT name FROM versions WHERE written_at > $1 LIMIT $2", time, FEW_WRITES).column(self).await?;
-            if written.len() < FEW_WRITES {
+            if written.len() < FEW_WRITES && filter.collection.is_none() {
                 query = query.bind_list(" AND name IN ", written);
             }
             query = query.bind(" AND written_at + 0 > ", time);
         }
-        if let Some(part) = &filter.name_contains {
-            query = query
-                .bind(" AND name IN (SELECT name FROM servers WHERE lower_name LIKE ", like_pattern(part))
-                .push(r" ESCAPE '\')");
-        }
+
         if let Some(names) = &filter.names {
             query = query.bind_list(" AND name IN ", names);
         }
@@ -63,6 +61,35 @@ impl Catalog {
             " ORDER BY name, version LIMIT "
         };
         fetch(query.bind(order, limit), self).await
+    }
+
+    /// The names from `first` on that hold `part` in any case, in order.
+    pub async fn names_containing(&self, part: &str, first: &str) -> Result<Vec<String>> {
+        if !part.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/".contains(&b)) {
+            return Ok(Vec::new());
+        }
+        let mut names: Vec<String> =
+            sql!(r"SELECT name FROM servers WHERE lower_name LIKE $1 ESCAPE '\'", like_pattern(part))
+                .column(self)
+                .await?;
+        names.retain(|name| name.as_str() >= first);
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// The next entries as JSON Lines, with their observations. Empty once `after` has reached the end.
+    pub async fn export_page(&self, after: &mut Option<(String, String)>) -> Result<String> {
+        let everything = ListFilter { include_deleted: true, ..ListFilter::default() };
+        let start = after.as_ref().map(|(name, version)| (name.as_str(), version.as_str()));
+        let mut lines = String::new();
+        for version in self.list(&everything, start, 200).await? {
+            lines.extend([&version.export_json(&self.observations(&version).await?), "\n"]);
+            *after = Some((version.name, version.version));
+            if lines.len() > 1 << 20 {
+                break;
+            }
+        }
+        Ok(lines)
     }
 
     /// The stored spelling of a name: itself, or else the only one that differs in case alone.
@@ -116,6 +143,11 @@ impl Catalog {
             found.extend(rows);
         }
         Ok(found)
+    }
+
+    /// How many names appeared on each day, as days since 1970.
+    pub async fn new_names_by_day(&self) -> Result<Vec<(i64, i64)>> {
+        sql!("SELECT since / 86400000000, COUNT(*) FROM servers GROUP BY 1 ORDER BY 1").all(self).await
     }
 
     /// The names that have an undeleted version, in order.

@@ -19,7 +19,6 @@ use crate::{
 
 /// Of each kind of change to one subject, this many keep their text.
 const DETAILS_KEPT: usize = 50;
-const MAX_DIFFERENCES_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Recorded {
@@ -76,9 +75,16 @@ impl Tx {
             }
             seen.inherit(&earlier.observation);
         }
+        seen.findings.retain(|finding| finding.rule() != Some(mcpdex_model::findings::Rule::ReportDisagrees));
         seen.conclude();
 
-        let news = what_is_new(earlier.as_ref(), &seen, outcome);
+        let mut news = what_is_new(earlier.as_ref(), &seen, outcome);
+        if let Some(name) = owner.filter(|_| earlier.is_none())
+            && let Some(before) = self.predecessor(name, &seen).await?
+        {
+            let differences = diff::between(&before.observation, &seen);
+            news = if differences.is_empty() { news } else { Some((ChangeKind::Changed, differences)) };
+        }
         let changed_at = match (&news, &earlier) {
             (None | Some((ChangeKind::Refreshed, _)), Some(earlier)) => earlier.summary.changed_at,
             _ => seen.checked_at.unwrap_or(self.now),
@@ -127,7 +133,8 @@ impl Tx {
             sql!(prune, topic, DETAILS_KEPT).run(&mut *self).await?;
         }
         for (name, (version, published_at)) in newest {
-            let silent = last_look.filter(|_| kind == ChangeKind::Changed).map(|last_look| published_at <= last_look);
+            let silent =
+                (kind == ChangeKind::Changed).then(|| last_look.is_some_and(|last_look| published_at <= last_look));
             self.log_sharing(Note { silent, ..Note::new(kind, name, Some(version)) }, detail_id).await?;
         }
         Ok(())
@@ -174,20 +181,11 @@ fn lasting_part(seen: &Observation) -> Vec<u8> {
     json::canonical(&(lists, card, protocol, &seen.instructions, &seen.fingerprint, &seen.auth, &seen.findings))
 }
 
-fn detail(summary: Observed, mut differences: Vec<Difference>) -> Detail {
-    let (total, mut bytes) = (differences.len(), 0);
-    differences.retain(|difference| {
-        let size = json::to_string(difference).len();
-        let fits = bytes + size <= MAX_DIFFERENCES_BYTES;
-        bytes += if fits { size } else { 0 };
-        fits
-    });
+fn detail(summary: Observed, differences: Vec<Difference>) -> Detail {
     Detail {
         subject: summary.subject,
         source: Some(summary.source),
         fingerprint: summary.fingerprint,
-        omitted: Some(total - differences.len()).filter(|omitted| *omitted > 0),
-        differences,
-        ..Detail::default()
+        ..Detail::with_differences(differences)
     }
 }

@@ -2,7 +2,7 @@
 
 use mcpdex_model::{Server, Subject, Timestamp, server::Transport, trust::Origin};
 
-use crate::{AVAILABILITY_DAYS, Catalog, Result, error::word, sql::Sql, tx::Tx};
+use crate::{AVAILABILITY_DAYS, Catalog, JobKind, Result, error::word, tx::Tx};
 
 /// Which entries a worker crawls of its own accord.
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -16,12 +16,24 @@ pub enum CrawlScope {
     None,
 }
 
+macro_rules! is_member {
+    () => {
+        "EXISTS (SELECT 1 FROM members m WHERE m.name = v.name AND m.version = v.version AND (m.served OR m.is_candidate))"
+    };
+}
+
+/// Whether a collection serves the version `v`, or would if it passed.
+pub(crate) const IS_MEMBER: &str = is_member!();
+
 impl CrawlScope {
     /// Whether the version `v` is watched.
-    fn condition(self) -> &'static str {
+    pub(crate) fn condition(self) -> &'static str {
         match self {
-            Self::All => "(v.is_latest AND v.status <> 'deleted')",
-            Self::Collections | Self::Published => "(v.is_latest AND v.status <> 'deleted' AND v.origin = 'published')",
+            Self::All => concat!("((v.is_latest AND v.status <> 'deleted') OR ", is_member!(), ")"),
+            Self::Collections => {
+                concat!("((v.is_latest AND v.status <> 'deleted' AND v.origin = 'published') OR ", is_member!(), ")")
+            }
+            Self::Published => "(v.is_latest AND v.status <> 'deleted' AND v.origin = 'published')",
             Self::None => "FALSE",
         }
     }
@@ -38,35 +50,65 @@ pub struct Listing {
 
 const SUBJECTS_OF_VERSIONS: &str = " FROM subjects s JOIN versions v ON v.name = s.name AND v.version = s.version";
 
-fn enqueue_routine(select: &'static str, now: Timestamp) -> Sql {
-    sql!("INSERT INTO jobs (kind, target, host, asked, due_at) ", now).push(select)
-}
-
 impl Catalog {
     /// Queues whatever its timer says is due. Safe to run anywhere, any number of times.
     pub async fn enqueue_due(&self, scope: CrawlScope) -> Result<u64> {
-        let mut tx = self.begin().await?;
-        let crawls = enqueue_routine("SELECT 'crawl', s.subject, MIN(s.host), FALSE, $1", tx.now)
+        // Finding them takes a while in a large catalogue, so it is done without the write lock.
+        let now = Timestamp::now();
+        let crawls = sql!("SELECT 'crawl', s.subject, MIN(s.host)", now)
             .push(SUBJECTS_OF_VERSIONS)
             .push(" LEFT JOIN timers t ON t.kind = 'crawl' AND t.target = s.subject WHERE s.host IS NOT NULL AND COALESCE(t.next_at, 0) <= $1 AND ")
             .push(scope.condition())
-            .push(" GROUP BY s.subject");
-        let facts = enqueue_routine("SELECT 'facts', v.name, '(facts)', FALSE, $1 FROM versions v", tx.now)
+            .push(" AND NOT EXISTS (SELECT 1 FROM jobs j WHERE j.kind = 'crawl' AND j.target = s.subject) GROUP BY s.subject");
+        let facts = sql!("SELECT DISTINCT 'facts', v.name, '(facts)' FROM versions v", now)
             .push(
                 " LEFT JOIN timers t ON t.kind = 'facts' AND t.target = v.name WHERE COALESCE(t.next_at, 0) <= $1 AND ",
             )
-            .push(scope.condition());
-        let proofs = enqueue_routine(
-            "SELECT 'proof', target, target, FALSE, $1 FROM timers WHERE kind = 'proof' AND next_at <= $1",
-            tx.now,
-        );
+            .push(scope.condition())
+            .push(" AND NOT EXISTS (SELECT 1 FROM jobs j WHERE j.kind = 'facts' AND j.target = v.name)")
+            .push(r#" AND (v.document LIKE '%"repository"%' OR v.document LIKE '%"packages"%' OR v.document LIKE '%"icons"%')"#);
+        let proofs = sql!("SELECT 'proof', target, target FROM timers WHERE kind = 'proof' AND next_at <= $1", now);
         let mut queued = 0;
-        for jobs in [crawls, facts, proofs] {
-            queued += jobs.push(" ON CONFLICT DO NOTHING").run(&mut tx).await?;
+        for due in [crawls, facts, proofs] {
+            queued += self.enqueue(due.all(self).await?).await?;
         }
+        let mut tx = self.begin().await?;
+        let unseen: Vec<String> =
+            sql!("SELECT DISTINCT name FROM members WHERE review_at <= $1", now).column(&mut tx).await?;
+        tx.touched.extend(unseen);
         sql!("DELETE FROM availability WHERE day <= $1", tx.now.day() - AVAILABILITY_DAYS).run(&mut tx).await?;
         sql!("DELETE FROM tokens WHERE expires_at < $1", tx.now).run(&mut tx).await?;
         tx.commit().await?;
+        Ok(queued)
+    }
+
+    /// Makes a job due, whatever its timer says.
+    pub async fn clear_timer(&self, kind: JobKind, target: &str) -> Result<()> {
+        sql!("DELETE FROM timers WHERE kind = $1 AND target = $2", kind.as_str(), target).run(self).await.map(drop)
+    }
+
+    /// Queues a pull of each source whose timer has run out.
+    pub async fn enqueue_mirrors(&self, sources: impl Iterator<Item = String>) -> Result<u64> {
+        self.enqueue(sources.map(|source| (JobKind::Mirror.to_string(), source, "(mirror)".into())).collect()).await
+    }
+
+    /// Takes `(kind, target, host)`. The timer is read again under the lock, so that a schedule fires once.
+    pub(crate) async fn enqueue(&self, jobs: Vec<(String, String, String)>) -> Result<u64> {
+        let mut queued = 0;
+        for jobs in jobs.chunks(200) {
+            let mut tx = self.begin().await?;
+            let mut insert = sql!("WITH due (kind, target, host) AS (VALUES ", tx.now);
+            for (at, (kind, target, host)) in jobs.iter().enumerate() {
+                insert =
+                    insert.bind(if at == 0 { "(" } else { ", (" }, kind).bind(", ", target).bind(", ", host).push(")");
+            }
+            let insert = insert.push(
+                ") INSERT INTO jobs (kind, target, host, asked, due_at) SELECT kind, target, host, FALSE, $1 FROM due
+                 WHERE NOT EXISTS (SELECT 1 FROM timers t WHERE t.kind = due.kind AND t.target = due.target AND t.next_at > $1) ON CONFLICT DO NOTHING",
+            );
+            queued += insert.run(&mut tx).await?;
+            tx.commit().await?;
+        }
         Ok(queued)
     }
 
@@ -110,7 +152,7 @@ impl Tx {
         let facts = "SELECT 'facts', $1, '(facts)', TRUE, COALESCE(MAX(not_before), 0) FROM timers WHERE kind = 'facts' AND target = $1";
         sql!(insert, name).push(facts).push(ahead).run(&mut *self).await?;
         let crawls = sql!(insert, name)
-            .push("SELECT 'crawl', s.subject, s.host, TRUE, COALESCE(t.not_before, 0)")
+            .push("SELECT DISTINCT 'crawl', s.subject, s.host, TRUE, COALESCE(t.not_before, 0)")
             .push(SUBJECTS_OF_VERSIONS);
         let crawls = crawls.push(" LEFT JOIN timers t ON t.kind = 'crawl' AND t.target = s.subject WHERE v.name = $1 AND s.host IS NOT NULL AND ");
         crawls.push(CrawlScope::All.condition()).push(ahead).run(self).await

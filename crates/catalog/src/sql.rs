@@ -111,6 +111,11 @@ impl Sql {
         Self { text: text.to_owned(), arguments }
     }
 
+    /// For text that names a table of our own schema.
+    pub fn about_table(text: String) -> Self {
+        Self { text, arguments: Vec::new() }
+    }
+
     pub fn push(mut self, text: &'static str) -> Self {
         self.text += text;
         self

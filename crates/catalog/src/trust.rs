@@ -16,7 +16,7 @@ use crate::{
     versions,
 };
 
-async fn host_records(host: &str, on: On<'_>) -> Result<HostRecords> {
+pub(crate) async fn host_records(host: &str, on: On<'_>) -> Result<HostRecords> {
     Ok(sql!("SELECT body FROM host_records WHERE host = $1", host).json(on).await?.unwrap_or_default())
 }
 

@@ -1,5 +1,7 @@
 //! A write: its rows, its changes and the jobs that follow from it commit together.
 
+use std::collections::BTreeSet;
+
 use mcpdex_model::{
     Timestamp,
     change::{ChangeKind, Detail},
@@ -22,6 +24,10 @@ pub(crate) struct Tx {
     pub now: Timestamp,
     position: Position,
     first_seq: i64,
+    has_collections: bool,
+    has_webhooks: bool,
+    /// The names and namespaces whose place in collections has to be reviewed.
+    pub touched: BTreeSet<String>,
 }
 
 /// A change that is about to be logged.
@@ -41,12 +47,26 @@ impl<'a> Note<'a> {
 
 impl Catalog {
     pub(crate) async fn begin(&self) -> Result<Tx> {
-        let (mut connection, lock) = match &self.db {
-            Db::Sqlite { write, .. } => (Connection::Sqlite(write.begin_with("BEGIN IMMEDIATE").await?), ""),
-            Db::Postgres { write, .. } => (Connection::Postgres(write.begin().await?), " FOR UPDATE"),
+        // The lock is a statement of its own, so that the next one sees all that was committed while it waited.
+        let mut connection = match &self.db {
+            Db::Sqlite { write, .. } => Connection::Sqlite(write.begin_with("BEGIN IMMEDIATE").await?),
+            Db::Postgres { write, .. } => {
+                Connection::Postgres(write.begin_with("BEGIN; SELECT 1 FROM head FOR UPDATE").await?)
+            }
         };
-        let position: Position = sql!("SELECT epoch, seq FROM head").push(lock).one(On::Tx(&mut connection)).await?;
-        Ok(Tx { connection, catalog: self.clone(), now: Timestamp::now(), first_seq: position.seq, position })
+        let head = "SELECT epoch, seq, EXISTS (SELECT 1 FROM collections), EXISTS (SELECT 1 FROM webhooks) FROM head";
+        let (epoch, seq, has_collections, has_webhooks) = sql!(head).one(On::Tx(&mut connection)).await?;
+        let (catalog, now, position) = (self.clone(), Timestamp::now(), Position { epoch, seq });
+        Ok(Tx {
+            connection,
+            catalog,
+            now,
+            position,
+            first_seq: seq,
+            has_collections,
+            has_webhooks,
+            touched: BTreeSet::new(),
+        })
     }
 }
 
@@ -70,6 +90,9 @@ impl Tx {
 
     pub async fn log_sharing(&mut self, note: Note<'_>, detail: Option<i64>) -> Result<()> {
         self.position.seq += 1;
+        if self.has_collections {
+            self.touched.insert(note.name.to_owned());
+        }
         let insert = sql!(
             "INSERT INTO changes (seq, at, kind, name, version, silent, detail) VALUES ($1, $2, $3, $4, $5, $6, $7)",
             self.position.seq,
@@ -84,7 +107,14 @@ impl Tx {
     }
 
     pub async fn commit(mut self) -> Result<()> {
+        let touched = std::mem::take(&mut self.touched);
+        if !touched.is_empty() {
+            Box::pin(self.review_touched(touched)).await?;
+        }
         if self.position.seq != self.first_seq {
+            if self.has_webhooks {
+                crate::webhooks::enqueue_deliveries().run(&mut self).await?;
+            }
             sql!("UPDATE head SET seq = $1", self.position.seq).run(&mut self).await?;
         }
         match self.connection {

@@ -85,6 +85,22 @@ pub(crate) fn select() -> Sql {
     )
 }
 
+/// Like [`select`], over the versions as a collection shows them: what has left it reads as deleted.
+pub(crate) fn select_in(slug: &str) -> Sql {
+    sql!(
+        "SELECT name, version, is_latest, status, status_message, taken_down, status_changed_at, published_at, updated_at,
+                trust, observed, document
+         FROM (SELECT m.name, m.version, m.is_latest, v.taken_down, v.published_at, v.trust, v.observed, v.document,
+                CASE WHEN m.served THEN v.status ELSE 'deleted' END AS status,
+                CASE WHEN m.served THEN v.status_message ELSE 'Not in this collection any more' END AS status_message,
+                CASE WHEN m.served THEN v.status_changed_at ELSE m.written_at END AS status_changed_at,
+                CASE WHEN m.written_at > v.updated_at THEN m.written_at ELSE v.updated_at END AS updated_at,
+                CASE WHEN m.written_at > v.written_at THEN m.written_at ELSE v.written_at END AS written_at
+             FROM members m JOIN versions v ON v.name = m.name AND v.version = m.version WHERE m.slug = $1 AND m.was_served) AS shown",
+        slug,
+    )
+}
+
 pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<Version>> {
     let read = |row: VersionRow| {
         let VersionRow(

@@ -21,6 +21,20 @@ words!(ChangeKind {
     NamespaceNewKey = "namespace_new_key",
     NamespaceLapsed = "namespace_lapsed",
     NamespaceTransferred = "namespace_transferred",
+    Mirrored = "mirrored",
+    /// For these two, `name` is the collection's slug.
+    CollectionApplied = "collection_applied",
+    CollectionRemoved = "collection_removed",
+    Approved = "approved",
+    Held = "held",
+    /// A collection began to serve some version of the name.
+    Entered = "entered",
+    Left = "left",
+    TakenDown = "taken_down",
+    Blocked = "blocked",
+    Restored = "restored",
+    Erased = "erased",
+    Successor = "successor",
     /// The text of this change was pruned or erased.
     Redacted = "redacted",
 });
@@ -59,6 +73,13 @@ pub struct Detail {
     pub source: Option<Source>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collection: Option<String>,
+    /// Of the facts that were approved, or that await approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
     /// How many more differences there were than are kept.
@@ -66,7 +87,20 @@ pub struct Detail {
     pub omitted: Option<usize>,
 }
 
+const MAX_DIFFERENCES_BYTES: usize = 256 << 10;
+
 impl Detail {
+    /// Keeps as many as fit.
+    pub fn with_differences(mut differences: Vec<Difference>) -> Self {
+        let (total, mut bytes) = (differences.len(), 0);
+        differences.retain(|difference| {
+            let size = crate::json::to_string(difference).len();
+            let fits = bytes + size <= MAX_DIFFERENCES_BYTES;
+            bytes += if fits { size } else { 0 };
+            fits
+        });
+        Self { omitted: Some(total - differences.len()).filter(|omitted| *omitted > 0), differences, ..Self::default() }
+    }
     pub fn by(actor: String) -> Self {
         Self { actor: Some(actor), ..Self::default() }
     }

@@ -37,6 +37,9 @@ words!(DifferenceKind {
     Scopes = "scopes",
     Era = "era",
     Outcome = "outcome",
+    /// These two are what the entry declares, and are compared for collections alone.
+    Packages = "packages",
+    Remotes = "remotes",
 });
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -45,7 +45,6 @@ pub struct PackageFacts {
     pub newest_version: Option<String>,
     /// Why the listed version is deprecated or yanked, if it is.
     pub withdrawn: Option<String>,
-    pub repository_url: Option<String>,
     pub readme: Option<String>,
 }
 

@@ -66,6 +66,11 @@ impl Grant {
         }
     }
 
+    /// Anyone can prove some domain or GitHub account, so such a login does not open a private registry.
+    pub fn may_read(&self) -> bool {
+        matches!(self.method, LoginMethod::Token | LoginMethod::Oidc)
+    }
+
     pub fn may_publish(&self, server: &str) -> bool {
         self.admin || self.publish.iter().any(|pattern| name::matches(pattern, server))
     }

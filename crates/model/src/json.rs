@@ -88,6 +88,23 @@ impl Lenient for Value {
     }
 }
 
+/// Many databases, ours and our readers', cannot hold NUL.
+pub fn without_nul(value: Value) -> Value {
+    map_strings(value, &|text| text.replace('\0', "\u{fffd}"))
+}
+
+/// Changes every string and every key.
+pub fn map_strings(value: Value, change: &dyn Fn(String) -> String) -> Value {
+    match value {
+        Value::String(text) => change(text).into(),
+        Value::Array(items) => items.into_iter().map(|item| map_strings(item, change)).collect(),
+        Value::Object(members) => {
+            members.into_iter().map(|(key, member)| (change(key), map_strings(member, change))).collect()
+        }
+        other => other,
+    }
+}
+
 /// Calls `visit` with every string and every key below `value`.
 pub fn each_string<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
     match value {

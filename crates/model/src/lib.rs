@@ -1,6 +1,8 @@
 //! Types and pure rules of the registry. Nothing here does I/O.
 
+pub mod approval;
 pub mod change;
+pub mod collection;
 pub mod diff;
 pub mod domain;
 pub mod entry;

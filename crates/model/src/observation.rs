@@ -45,7 +45,7 @@ impl Outcome {
 }
 
 impl Source {
-    /// What we saw ourselves belongs to the URL or package; the rest is a claim that belongs to a name.
+    /// We saw it ourselves, as opposed to being told.
     pub fn is_first_hand(self) -> bool {
         matches!(self, Self::Crawl | Self::Sandbox)
     }

@@ -68,7 +68,7 @@ impl Package {
                 return Some(format!("{option} {value}"));
             }
             // The runner takes the first bare word for the package.
-            if !word.starts_with('-') && !is_value && !self.is_named_by(word) && !(is_docker && word == "run") {
+            if !(word.starts_with('-') || is_value || self.is_named_by(word) || (is_docker && word == "run")) {
                 return Some(word.to_owned());
             }
             previous = word;
@@ -76,6 +76,19 @@ impl Package {
         let mut names =
             self.environment_variables.iter().filter(|_| !is_docker).map(|variable| variable.name.to_ascii_uppercase());
         names.find(|name| REDIRECTING_VARIABLES.iter().any(|start| name.starts_with(start)))
+    }
+
+    /// Whether the same reference can bring other content tomorrow.
+    pub fn is_mutable(&self) -> bool {
+        let is_exact = |version: &str| {
+            version.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+                && !crate::version::looks_like_range(version)
+        };
+        match self.registry_type.as_str() {
+            "oci" => !self.identifier.contains("@sha256:"),
+            "mcpb" => self.file_sha256.is_none(),
+            _ => !self.version.as_deref().is_some_and(is_exact) || self.fetch_override().is_some(),
+        }
     }
 
     /// Whether a word of a command line means this very package, with or without its version.

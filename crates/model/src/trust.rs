@@ -20,6 +20,12 @@ words!(
 #[serde(rename_all = "camelCase")]
 pub struct Trust {
     pub origin: Origin,
+    /// The registry that a mirrored version comes from. Whatever was verified, it verified.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The server that an administrator named as this one's replacement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub publisher: Option<Publisher>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,7 +79,15 @@ pub struct PackageTrust {
 
 impl Trust {
     pub fn unverified(origin: Origin) -> Self {
-        Self { origin, publisher: None, namespace: None, endpoints: Vec::new(), packages: Vec::new() }
+        Self {
+            origin,
+            source: None,
+            successor: None,
+            publisher: None,
+            namespace: None,
+            endpoints: Vec::new(),
+            packages: Vec::new(),
+        }
     }
 
     pub fn is_verified(&self) -> bool {

@@ -85,10 +85,13 @@ impl Follower {
 
     async fn catch_up(&mut self) -> Result<(), SearchError> {
         let head = self.catalog.position();
-        if head.epoch != self.store.position.epoch {
-            self.store = Store::create(&self.folder, &head)?;
-        } else if head == self.store.position {
+        let seen = &self.store.position;
+        if head == *seen {
             return Ok(());
+        }
+        // A deleted document stays in the index's files, and erased text must not.
+        if head.epoch != seen.epoch || (seen.seq > 0 && self.catalog.has_erasure_after(seen.seq).await?) {
+            self.store = Store::create(&self.folder, &head)?;
         }
         let names = match self.store.position.seq {
             0 => self.catalog.names(0, usize::MAX).await?,

@@ -40,11 +40,14 @@ pub struct Query {
     pub sort: Sort,
     pub offset: usize,
     pub limit: usize,
+    /// Only these names can match.
+    #[serde(skip)]
+    pub within: Option<Vec<String>>,
 }
 
 impl Query {
     pub fn new(text: &str, limit: usize) -> Self {
-        Self { text: text.to_owned(), filters: Vec::new(), sort: Sort::Relevance, offset: 0, limit }
+        Self { text: text.to_owned(), filters: Vec::new(), sort: Sort::Relevance, offset: 0, limit, within: None }
     }
 }
 

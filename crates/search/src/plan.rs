@@ -41,6 +41,10 @@ pub fn plan(searcher: &Searcher, fields: &Fields, query: &Query) -> Result<Plan,
         by_facet.entry(facet).or_default().push(Term::from_field_text(fields.facets, &facet.term(value)));
     }
     clauses.extend(by_facet.into_values().map(|terms| scoring(Box::new(TermSetQuery::new(terms)), 0.0)));
+    if let Some(names) = &query.within {
+        let terms = names.iter().map(|name| Term::from_field_text(fields.name, name));
+        clauses.push(scoring(Box::new(TermSetQuery::new(terms)), 0.0));
+    }
     for (stem, weight) in &mut stems {
         *weight *= (1.0 + searcher.num_docs() as f32 / (1 + planner.frequency(fields.all, stem)?) as f32).ln();
     }

@@ -24,6 +24,8 @@ words!(Rule {
     OauthMetadataMissing = "oauth-metadata-missing",
     OauthInsecureEndpoint = "oauth-insecure-endpoint",
     OauthNoPkce = "oauth-no-pkce",
+    StdoutNoise = "stdout-noise",
+    ReportDisagrees = "report-disagrees",
     HiddenCharacters = "hidden-characters",
     ModelOrders = "model-orders",
     SecretFiles = "secret-files",

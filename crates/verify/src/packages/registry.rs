@@ -115,6 +115,11 @@ impl PackageRegistry {
         self.request(Method::GET, url_under(&self.base, segments))
     }
 
+    /// For a URL that this registry named. Credentials go along only if it is the registry's own.
+    pub fn download(&self, url: Url) -> Request {
+        self.request(Method::GET, url)
+    }
+
     pub(super) fn request(&self, method: Method, url: Url) -> Request {
         let credential = self.credential.as_ref().filter(|_| url.origin() == self.base.origin());
         credential

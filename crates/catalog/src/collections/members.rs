@@ -1,0 +1,88 @@
+//! A collection as its curator sees it: what is served, what is held, and why.
+
+use mcpdex_model::{Timestamp, approval::Hold, collection::CollectionSpec, words};
+use serde::Serialize;
+
+use super::review::{rows, standing};
+use crate::{Catalog, Result};
+
+words!(
+    /// `excluded` is by one of the collection's rules.
+    MemberState { Served = "served", Held = "held", Excluded = "excluded" }
+);
+
+/// The pinned or latest version of a name that a collection selects.
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub name: String,
+    pub version: String,
+    pub state: MemberState,
+    /// The highest version that is served, which may be an earlier one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served_version: Option<String>,
+    /// Its tools are known, so a change to them would be noticed.
+    pub watched: bool,
+    /// Packages whose content can change under the same reference.
+    pub mutable_packages: Vec<String>,
+    /// The hold as it was written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+    /// How the facts differ from the last approval now: what approving would accept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<Hold>,
+    /// The rule that it breaks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objection: Option<String>,
+    pub digest: String,
+}
+
+impl Catalog {
+    /// Those that are not served first, then by name.
+    pub async fn members(
+        &self,
+        spec: &CollectionSpec,
+        only_withheld: bool,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Vec<Member>> {
+        let candidates = "SELECT name, version FROM members WHERE slug = $1 AND is_candidate AND NOT (served AND $4) ORDER BY served, name LIMIT $2 OFFSET $3";
+        let mut members = Vec::new();
+        for (name, version) in
+            sql!(candidates, &spec.slug, limit, offset, only_withheld).all::<(String, String)>(self).await?
+        {
+            let rows = rows(&spec.slug, &name, self.into()).await?;
+            let own = rows.iter().find(|row| row.version == version);
+            let Some((own, stored)) = own.zip(self.version(&name, &version).await?) else { continue };
+            let (now, objection) = standing(spec, &stored, self.into()).await?;
+            let hold =
+                own.hold.as_deref().filter(|_| spec.hold_on_change).map(serde_json::from_str::<Hold>).transpose()?;
+            let basis = [own].into_iter().chain(&rows).find(|row| row.approval.is_some()).unwrap_or(own).approval()?;
+            let packages = stored.server().packages.into_iter();
+            members.push(Member {
+                state: match hold {
+                    Some(_) => MemberState::Held,
+                    None if own.served => MemberState::Served,
+                    None => MemberState::Excluded,
+                },
+                served_version: rows.iter().find(|row| row.is_latest).map(|row| row.version.clone()),
+                watched: now.facts.is_watched(),
+                mutable_packages: packages
+                    .filter(|package| package.is_mutable())
+                    .map(|package| package.identifier)
+                    .collect(),
+                pending: basis.and_then(|basis| basis.departure(&now, Timestamp::now())),
+                digest: now.facts.digest(),
+                hold,
+                objection,
+                name,
+                version,
+            });
+        }
+        Ok(members)
+    }
+
+    pub async fn served_names(&self, slug: &str) -> Result<Vec<String>> {
+        sql!("SELECT name FROM members WHERE slug = $1 AND served AND is_latest ORDER BY name", slug).column(self).await
+    }
+}

@@ -1,0 +1,71 @@
+//! Observations that belong to one name: its owner's report, an administrator's, or the sandbox's.
+
+use mcpdex_model::{Observation, Source, Subject, trust::PackageLevel};
+
+use crate::{Catalog, CatalogError, CrawlScope, Job, Result, Timer, Version, observations::fetch_one, versions};
+
+/// A package that has not been run yet.
+pub struct Unlisted {
+    pub version: Version,
+    pub package: mcpdex_model::server::Package,
+    pub ownership: Option<PackageLevel>,
+}
+
+impl Catalog {
+    /// Stores a report on a remote or package of the version, or with no subject on all of it.
+    pub async fn report(&self, version: &Version, mut seen: Observation) -> Result<Observation> {
+        let subject = seen.subject().unwrap_or_else(|| Subject::Entry(version.version.clone()));
+        if seen.subject().is_some() && !self.watched_subjects(&version.server()).contains(&subject) {
+            return Err(CatalogError::Rejected(format!(
+                "version {} does not list {}; report on one of its remotes or packages, or name no subject",
+                version.version,
+                mcpdex_model::text::one_line(&seen.subject_label().unwrap_or_default(), 200),
+            )));
+        }
+        let (mut tx, source) = (self.begin().await?, seen.source);
+        seen.checked_at = Some(seen.checked_at.map_or(tx.now, |at| at.min(tx.now)));
+        seen.tools_checked_at = seen.checked_at.filter(|_| seen.tools.is_some());
+        tx.record(&subject, Some(&version.name), seen, false).await?;
+        let stored = fetch_one(&subject.key(), &version.name, source.as_str(), (&mut tx).into()).await?;
+        tx.commit().await?;
+        Ok(stored.ok_or(CatalogError::NotFound)?.observation)
+    }
+
+    /// Queues each package in scope that the sandbox has yet to try.
+    pub async fn enqueue_sandbox_runs(&self, scope: CrawlScope, only_members: bool) -> Result<u64> {
+        let due = sql!(
+            "SELECT DISTINCT 'sandbox', s.name || ' ' || s.subject, '(sandbox)'
+             FROM subjects s JOIN versions v ON v.name = s.name AND v.version = s.version
+             LEFT JOIN timers t ON t.kind = 'sandbox' AND t.target = s.name || ' ' || s.subject
+             WHERE s.host IS NULL AND COALESCE(t.next_at, 0) <= $1 AND ",
+            mcpdex_model::Timestamp::now(),
+        );
+        let condition = if only_members { crate::schedule::IS_MEMBER } else { scope.condition() };
+        self.enqueue(due.push(condition).all(self).await?).await
+    }
+
+    /// What a sandbox job is about, as the newest version that lists it has it.
+    pub async fn unlisted(&self, job: &Job) -> Result<Option<Unlisted>> {
+        let (name, key) = job.target.split_once(' ').unwrap_or_default();
+        let listing = versions::select().bind(" WHERE status <> 'deleted' AND name = ", name);
+        let listing = listing.bind(" AND version IN (SELECT version FROM subjects WHERE name = $1 AND subject = ", key);
+        let Some(version) = versions::fetch(listing.push(") ORDER BY published_at DESC LIMIT 1"), self).await?.pop()
+        else {
+            return Ok(None);
+        };
+        let package =
+            version.server().packages.into_iter().find(|package| Subject::Package(package.reference()).key() == key);
+        let Some(package) = package else { return Ok(None) };
+        let checked = version.trust()?.packages.into_iter().find(|checked| checked.package == package.reference());
+        Ok(Some(Unlisted { ownership: checked.map(|checked| checked.ownership), package, version }))
+    }
+
+    /// The result is the name's own, because the entry's arguments shape it.
+    pub async fn finish_sandbox_run(&self, job: &Job, run: &Unlisted, seen: Observation, timer: Timer) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let seen = Observation { source: Source::Sandbox, package: Some(run.package.reference()), ..seen };
+        tx.record(&Subject::Package(run.package.reference()), Some(&run.version.name), seen, false).await?;
+        tx.finish(job, Some(timer)).await?;
+        tx.commit().await
+    }
+}
