@@ -74,7 +74,7 @@ impl Budget {
         let values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
         self.spend((values * BYTES_PER_VALUE).saturating_sub(bytes.len()))?;
         match json::parse(bytes, json::DEFAULT_MAX_DEPTH) {
-            Ok(value) if bytes.windows(6).any(|window| window == br"\u0000") => Ok(Some(without_nul(value))),
+            Ok(value) if bytes.windows(6).any(|window| window == br"\u0000") => Ok(Some(json::without_nul(value))),
             Ok(value) => Ok(Some(value)),
             Err(JsonError::TooDeep(limit)) if bytes.trim_ascii_start().starts_with(b"{") => Err(Fault::TooDeep(limit)),
             Err(_) => Ok(None),
@@ -85,17 +85,6 @@ impl Budget {
 impl Drop for Budget {
     fn drop(&mut self) {
         self.pool.free.fetch_add(self.borrowed.load(Relaxed), Relaxed);
-    }
-}
-
-/// Many databases, ours and our readers', cannot hold NUL.
-fn without_nul(value: Value) -> Value {
-    let clean = |text: String| text.replace('\0', "\u{fffd}");
-    match value {
-        Value::String(text) => clean(text).into(),
-        Value::Array(items) => items.into_iter().map(without_nul).collect(),
-        Value::Object(members) => members.into_iter().map(|(key, member)| (clean(key), without_nul(member))).collect(),
-        other => other,
     }
 }
 

@@ -13,6 +13,7 @@ pub mod report;
 mod rpc;
 mod settings;
 mod sign_in;
+mod stdio;
 mod streamable;
 
 use std::time::Duration;
@@ -21,6 +22,7 @@ use mcpdex_model::{Observation, observation::TransportKind};
 use mcpdex_net::{Net, NetError, Reach};
 pub use rpc::{LEGACY_REVISIONS, MODERN_REVISION};
 pub use settings::{ProbeSettings, parse_header};
+pub use stdio::spawn_piped;
 
 /// Cheap to clone. Clones share one allowance of memory.
 #[derive(Clone)]
@@ -73,4 +75,16 @@ impl Prober {
     pub async fn probe(&self, target: &Target) -> Probed {
         remote::probe(self, target).await
     }
+}
+
+/// Ends on SIGINT or SIGTERM.
+pub async fn interrupted() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        tokio::select! {
+            _ = terminate.recv() => return,
+            _ = tokio::signal::ctrl_c() => return,
+        }
+    }
+    let _ = tokio::signal::ctrl_c().await;
 }
