@@ -1,0 +1,108 @@
+//! One page of `GET /servers`: in order of name, or with a search the best first.
+
+use std::collections::HashSet;
+
+use mcpdex_catalog::{ListFilter, Version};
+use mcpdex_model::Timestamp;
+use mcpdex_search::Query;
+use mcpdex_service::{Answer, Registry};
+use serde::{Deserialize, Serialize};
+
+const RANKED_SERVERS: usize = 1000;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Listing {
+    #[serde(rename = "q", skip_serializing_if = "Option::is_none")]
+    pub search: Option<String>,
+    #[serde(rename = "v", skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[serde(rename = "t", skip_serializing_if = "Option::is_none")]
+    pub updated_since: Option<Timestamp>,
+    #[serde(rename = "d", skip_serializing_if = "std::ops::Not::not")]
+    pub include_deleted: bool,
+    /// The last row's name and version.
+    #[serde(rename = "a")]
+    pub after: Option<(String, String)>,
+    /// The last row's rank, while the ranked part lasts.
+    #[serde(rename = "r", skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+}
+
+impl Listing {
+    /// The rows, and where the next page starts if there is one.
+    pub async fn page(
+        self,
+        registry: &Registry,
+        collection: Option<String>,
+        limit: usize,
+    ) -> Answer<(Vec<Version>, Option<Self>)> {
+        let filter = ListFilter {
+            version: self.version.clone(),
+            written_after: self.updated_since,
+            include_deleted: self.include_deleted,
+            collection,
+            ..ListFilter::default()
+        };
+        // One row more than fits tells whether there is a next page.
+        let (mut rows, ranked) = match &self.search {
+            None => (registry.catalog.list(&filter, pair(&self.after), limit + 1).await?, Vec::new()),
+            Some(text) => self.search(registry, filter, text, limit + 1).await?,
+        };
+        let has_more = rows.len() > limit;
+        rows.truncate(limit);
+        let next = rows.last().filter(|_| has_more).map(|last| Self {
+            after: Some((last.name.clone(), last.version.clone())),
+            rank: ranked.iter().position(|name| *name == last.name),
+            ..self
+        });
+        Ok((rows, next))
+    }
+
+    async fn search(
+        &self,
+        registry: &Registry,
+        filter: ListFilter,
+        text: &str,
+        wanted: usize,
+    ) -> Answer<(Vec<Version>, Vec<String>)> {
+        let catalog = &registry.catalog;
+        let within = match &filter.collection {
+            Some(slug) => Some(catalog.served_names(slug).await?),
+            None => None,
+        };
+        let ranked = registry.search.names(&Query { within, ..Query::new(text, RANKED_SERVERS) })?;
+        let (mut rows, mut after) = (Vec::new(), self.after.clone());
+        if self.rank.is_some() || after.is_none() {
+            // With a version filter a name has one row at most, so many names can be fetched at once.
+            let at_once = if filter.version.is_some() { wanted + 1 } else { 1 };
+            for names in ranked.get(self.rank.unwrap_or(0)..).unwrap_or_default().chunks(at_once) {
+                let within_name = pair(&after).filter(|(name, _)| names == [*name]);
+                let of_names = ListFilter { names: Some(names.to_vec()), ..filter.clone() };
+                let mut found = catalog.list(&of_names, within_name, wanted + 1).await?;
+                found.retain(|row| pair(&after) != Some((&row.name, &row.version)));
+                found.sort_by_key(|row| names.iter().position(|name| *name == row.name));
+                rows.extend(found);
+                if rows.len() >= wanted {
+                    return Ok((rows, ranked));
+                }
+            }
+            after = None;
+        }
+        let shown: HashSet<_> = ranked.iter().map(String::as_str).collect();
+        let mut rest = catalog.names_containing(text.trim(), after.as_ref().map_or("", |(name, _)| name)).await?;
+        rest.retain(|name| !shown.contains(name.as_str()));
+        for names in rest.chunks(wanted) {
+            let of_names = ListFilter { names: Some(names.to_vec()), ..filter.clone() };
+            rows.extend(catalog.list(&of_names, pair(&after), wanted - rows.len()).await?);
+            if rows.len() >= wanted {
+                break;
+            }
+        }
+        Ok((rows, ranked))
+    }
+}
+
+fn pair(row: &Option<(String, String)>) -> Option<(&str, &str)> {
+    row.as_ref().map(|(name, version)| (name.as_str(), version.as_str()))
+}
