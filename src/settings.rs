@@ -83,7 +83,7 @@ pub fn in_force(mut command: clap::Command, matches: &clap::ArgMatches) -> Repor
 /// A URL keeps its origin; any other secret keeps nothing.
 pub fn without_secrets(value: &str, is_secret: bool) -> String {
     match url::Url::parse(value).ok().filter(url::Url::has_host) {
-        Some(url) if is_secret || url.password().is_some() => {
+        Some(url) if is_secret || !url.username().is_empty() || url.password().is_some() => {
             let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
             format!(
                 "{}://{}{port}/…",

@@ -78,6 +78,11 @@ impl Document {
         self.error_count() == 0
     }
 
+    /// Whether [`Document::value`] is all that the file says.
+    pub fn is_well_formed(&self) -> bool {
+        !self.problems.iter().any(|(issue, _)| issue.kind == IssueKind::Json || issue.is_shape())
+    }
+
     fn error_count(&self) -> usize {
         self.problems.iter().filter(|(issue, _)| issue.severity == Severity::Error).count()
     }

@@ -45,10 +45,11 @@ impl Publish {
         anyhow::ensure!(self.probe || self.target.is_unused(), "--header and a command after -- go with --probe");
         // Whether a local remote is allowed is for the registry to say.
         let document = Document::read(&self.file, Policy { allow_local_remotes: true })?;
-        if !document.is_valid() {
+        if !document.is_well_formed() {
             eprintln!("Error: {} is not valid, so nothing was published", self.file.display());
             return Ok(document.report());
         }
+        // The registry has the last word on the rules, and says first whether the name is yours at all.
         if !context.json {
             eprint!("{}", document.diagnostics());
         }

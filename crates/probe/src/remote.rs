@@ -126,17 +126,30 @@ impl Course<'_> {
             }
         };
         if !may_be_the_other {
+            self.note_guarded_transport(&first, old_first);
             return Err(first);
         }
         let Err(second) = (if old_first { self.over_streamable().await } else { self.over_old_sse().await }) else {
             return Ok(());
         };
+        self.note_guarded_transport(&second, !old_first);
         // Whichever attempt got further explains the failure better.
         let got_further = self.probed.observation.era.is_some()
             || second.1.is_final()
             || (matches!(second.1, Fault::Violation(_)) && !matches!(first.1, Fault::Violation(_)))
             || matches!(first.1, Fault::OldTransport);
         Err(if got_further { second } else { first })
+    }
+
+    /// Behind sign-in, all that can be said is which kind of request drew the challenge.
+    fn note_guarded_transport(&mut self, (_, fault): &Failure, is_old: bool) {
+        if fault.challenge().is_some() {
+            self.probed.observation.transport.get_or_insert(if is_old {
+                TransportKind::Sse
+            } else {
+                TransportKind::StreamableHttp
+            });
+        }
     }
 
     async fn over_streamable(&mut self) -> Result<(), Failure> {

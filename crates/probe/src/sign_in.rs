@@ -200,9 +200,13 @@ impl Search<'_> {
             self.note(Rule::OauthNoPkce, "The authorization server does not list S256 in code_challenge_methods_supported, so clients must refuse it.".into());
         }
         let members = ["authorization_endpoint", "token_endpoint", "registration_endpoint"];
-        if self.http.endpoint.scheme() == "https"
-            && let Some(member) = members.iter().find(|member| document.text(member).starts_with("http:"))
-        {
+        // A server under development may have everything on its own plain-http host.
+        let is_plain = |url: &str| {
+            url.starts_with("http:")
+                && (self.http.endpoint.scheme() == "https"
+                    || mcpdex_model::trust::host_of(url).as_deref() != self.http.endpoint.host_str())
+        };
+        if let Some(member) = members.iter().find(|member| is_plain(document.text(member))) {
             self.note(Rule::OauthInsecureEndpoint, format!("The authorization server's {member} is not https."));
         }
     }

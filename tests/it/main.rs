@@ -1,0 +1,59 @@
+//! The built binaries, driven as users drive them. Only the outside world is faked, and all of it is on loopback.
+#![allow(
+    clippy::unwrap_used,
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "tests talk to their own listeners"
+)]
+
+/// Runs a test that takes a [`support::Db`] on SQLite and on PostgreSQL.
+macro_rules! on_both {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn sqlite() {
+                super::$name(crate::support::Db::sqlite());
+            }
+
+            #[test]
+            fn postgres() {
+                super::$name(need!(crate::support::Db::postgres()));
+            }
+        }
+    )+};
+}
+
+/// Ends a test whose prerequisite is missing; [`support::available`] has said so.
+macro_rules! need {
+    ($prerequisite:expr) => {
+        match $prerequisite {
+            Some(found) => found,
+            None => return,
+        }
+    };
+}
+
+mod api;
+mod browser;
+mod collections;
+mod crawling;
+mod faults;
+mod hostile;
+mod importing;
+mod install;
+mod limits;
+mod local_servers;
+mod logins;
+mod mirror;
+mod moderation;
+mod packages;
+mod pages;
+mod private;
+mod publisher;
+mod quirks;
+mod real_data;
+mod sandbox;
+mod search;
+mod story;
+mod support;
+mod zoo;
