@@ -168,6 +168,8 @@ impl Serve {
             .client_request_timeout(settings.request_timeout)
             .tcp_nodelay(true)
             .shutdown_timeout(20);
+        let patience = settings.request_timeout;
+        let server = server.on_connect(move |stream, data| mcpdex_service::watch_connection(stream, data, patience));
         let server = server.shutdown_signal(stop.clone().cancelled_owned()).listen(listener)?.run();
         say(&if as_json {
             json!({"listening": own_url, "url": site.base}).to_string()

@@ -58,7 +58,7 @@ fn real_packages_get_their_true_tools() {
             "{}",
             seen["detail"]
         );
-        assert_eq!(registry.finds(tool, &name(identifier))["matchedTools"][0], tool);
+        registry.finds_tool(tool, &name(identifier));
     }
     let requests = passage.requests().len();
     registry.db.run(&work).ok();

@@ -38,7 +38,7 @@ fn story(db: Db, method: &str, algorithm: &str) {
     owner.describe(&remote("com.example/tides", "1.0.0", "https://mcp.example.com/mcp"));
     has(&owner.run("publish").ok(), &format!("{}/servers/com.example/tides", registry.url));
 
-    assert_eq!(registry.finds("get_tide_table", "com.example/tides")["matchedTools"], json!(["get_tide_table"]));
+    registry.finds_tool("get_tide_table", "com.example/tides");
     let seen = registry.observed("com.example/tides");
     assert_eq!(
         (&seen["outcome"], &seen["auth"]["kind"], &seen["capabilities"]),
@@ -113,8 +113,8 @@ fn the_demos_commands_work_word_for_word() {
     .ok();
     has(&output, "✓ Successfully published");
 
-    demo.finds("search_servers", "io.modelcontextprotocol.anonymous/first");
-    demo.finds("search_servers", "dev.mcpdex/registry");
+    demo.finds_tool("search_servers", "io.modelcontextprotocol.anonymous/first");
+    demo.finds_tool("search_servers", "dev.mcpdex/registry");
     assert_eq!(demo.get(&format!("{X}/search?namespace=example.sample")).ok()["total"], 12);
     demo.get("/servers/example.sample/notes").is(200, "(sample)").is(200, "no longer claims to be harmless");
     demo.get("/servers/example.sample/issues").is(200, "Pin these scopes");

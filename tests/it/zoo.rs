@@ -96,7 +96,7 @@ fn members_are_crawled_found_and_reported() {
             tools = &member["signed_in"]["expect"]["tools"];
         }
         let tool = tools[0].as_str().unwrap();
-        assert_eq!(registry.finds(tool, &name)["matchedTools"][0], tool);
+        registry.finds_tool(tool, &name);
     }
 }
 

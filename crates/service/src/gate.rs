@@ -23,6 +23,7 @@ use crate::{
 
 pub async fn gate(mut request: ServiceRequest, next: Next<BoxBody>) -> Result<ServiceResponse, Error> {
     let (registry, started) = (call::registry_of(request.request())?, Instant::now());
+    crate::connection::set_idle(request.request(), None);
     strip_prefix(&mut request, &registry.site.prefix);
     let (route, mut response) = match admit(&registry, request.request()).await {
         Ok(None) => answer(&registry, request, next).await?,
@@ -34,6 +35,7 @@ pub async fn gate(mut request: ServiceRequest, next: Next<BoxBody>) -> Result<Se
     // The route and not the path, which may hold the secret of a collection.
     tracing::debug!(%method, %route, status, duration_us = elapsed.as_micros(), "A request was answered.");
     registry.metrics.count(method, route, status, elapsed);
+    crate::connection::set_idle(response.request(), Some(started + elapsed));
     Ok(response)
 }
 

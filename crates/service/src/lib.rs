@@ -2,6 +2,7 @@
 
 mod cache;
 mod call;
+mod connection;
 mod gate;
 mod limits;
 mod metrics;
@@ -13,6 +14,7 @@ mod site;
 mod view;
 
 pub use call::{Call, TOKEN_COOKIE};
+pub use connection::watch_connection;
 pub use gate::gate;
 use mcpdex_catalog::Catalog;
 use mcpdex_model::{Timestamp, grant::LoginMethod, validate::Policy};

@@ -268,6 +268,11 @@ impl Registry {
         eventually(&format!("{text} finds {name}"), hit)
     }
 
+    #[track_caller]
+    pub fn finds_tool(&self, tool: &str, name: &str) {
+        super::until(&format!("{tool} matches in {name}"), || self.finds(tool, name)["matchedTools"][0] == tool);
+    }
+
     /// Every page of a list. Like VS Code, it sends the cursor unescaped and without the search.
     #[track_caller]
     pub fn walk(&self, path: &str, limit: usize, query: &str) -> Value {

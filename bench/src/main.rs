@@ -1,0 +1,36 @@
+//! `mcpdex-bench`: every figure in the docs comes from here. All load goes to loopback.
+
+mod catalogue;
+mod client;
+mod farm;
+mod product;
+mod quality;
+mod speed;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    speed: speed::Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Score search on a folder that holds corpus.jsonl.gz and queries.jsonl
+    Search { folder: PathBuf },
+}
+
+fn main() -> anyhow::Result<()> {
+    let cli = Cli::parse();
+    product::build()?;
+    match cli.command {
+        Some(Command::Search { folder }) => quality::run(&folder),
+        None => speed::run(&cli.speed),
+    }
+}
