@@ -1,5 +1,7 @@
 //! Storing versions that come from elsewhere, with the dates and statuses that they had there.
 
+use std::collections::HashSet;
+
 use mcpdex_model::{
     Entry, Official, Server, Status, Subject,
     change::ChangeKind,
@@ -9,8 +11,11 @@ use mcpdex_model::{
 use crate::{
     Catalog, Result, Version,
     tx::{Note, Tx},
-    versions::fetch_one,
+    versions::{Draft, fetch, fetch_one, select},
 };
+
+/// Entries that are compared and stored with one statement each.
+const AT_ONCE: usize = 50;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
 pub struct Imported {
@@ -34,66 +39,84 @@ impl Catalog {
 }
 
 impl Tx {
-    pub async fn take_in(&mut self, entries: &[&Entry], trust: &Trust, tally: &mut Imported) -> Result<()> {
+    pub async fn take_in(&mut self, mut entries: &[&Entry], trust: &Trust, tally: &mut Imported) -> Result<()> {
         let blocks = crate::moderation::blocks((&mut *self).into()).await?;
-        let mut written = std::collections::BTreeSet::new();
-        for entry in entries {
-            if blocks.iter().any(|block| block.is_takedown && block.covers(&entry.name, &entry.version)) {
-                tally.kept += 1;
-            } else if self.import_version(entry, trust, tally).await? {
-                written.insert(&*entry.name);
+        let kind = if trust.origin == Origin::Mirror { ChangeKind::Mirrored } else { ChangeKind::Imported };
+        while !entries.is_empty() {
+            // A version that comes twice has to meet its first copy in the database.
+            let mut seen = HashSet::new();
+            let length =
+                entries.iter().take(AT_ONCE).take_while(|entry| seen.insert((&entry.name, &entry.version))).count();
+            let batch = entries.split_off(..length).unwrap_or_default();
+            let same = select().bind_list(" WHERE name IN ", batch.iter().map(|entry| &*entry.name));
+            let stored =
+                fetch(same.bind_list(" AND version || '' IN ", batch.iter().map(|entry| &entry.version)), &mut *self)
+                    .await?;
+            let (mut drafts, mut names) = (Vec::new(), Vec::new());
+            for entry in batch {
+                let stored = stored.iter().find(|stored| stored.name == *entry.name && stored.version == entry.version);
+                if blocks.iter().any(|block| block.is_takedown && block.covers(&entry.name, &entry.version)) {
+                    tally.kept += 1;
+                } else if let Some(draft) = self.draft(entry, stored, trust, tally)? {
+                    drafts.push(draft);
+                    names.push(&*entry.name);
+                    self.log(Note::new(kind, &entry.name, Some(&entry.version)), None).await?;
+                }
             }
-        }
-        for name in written {
-            let upsert = "INSERT INTO servers (name, lower_name, since) SELECT $1, $2, MIN(published_at + 0) FROM versions WHERE name = $1
-                ON CONFLICT (name) DO UPDATE SET since = excluded.since";
-            sql!(upsert, name, name.to_ascii_lowercase()).run(&mut *self).await?;
-            self.elect_latest(name, false).await?;
+            if !drafts.is_empty() {
+                self.put_versions(&drafts).await?;
+                let register = sql!(
+                    "INSERT INTO servers (name, lower_name, since) SELECT name, LOWER(name), MIN(published_at) FROM versions"
+                );
+                let register = register.bind_list(" WHERE name IN ", names.iter().copied());
+                register
+                    .push(" GROUP BY name ON CONFLICT (name) DO UPDATE SET since = excluded.since")
+                    .run(&mut *self)
+                    .await?;
+                self.elect_latest(&names, false).await?;
+            }
         }
         Ok(())
     }
 
-    async fn import_version(&mut self, entry: &Entry, trust: &Trust, tally: &mut Imported) -> Result<bool> {
-        let stored = fetch_one(&entry.name, &entry.version, &mut *self).await?;
-        let known = stored.as_ref().map(Version::trust).transpose()?;
-        let trust = Trust { successor: known.as_ref().and_then(|known| known.successor.clone()), ..trust.clone() };
+    /// What to store for the entry, if anything.
+    fn draft<'a>(
+        &self,
+        entry: &'a Entry,
+        stored: Option<&Version>,
+        trust: &Trust,
+        tally: &mut Imported,
+    ) -> Result<Option<Draft<'a>>> {
+        let mut draft = Draft {
+            document: &entry.document,
+            official: self.official_block(entry, stored),
+            trust: trust.clone(),
+            is_new: stored.is_none(),
+        };
+        let Some(stored) = stored else {
+            tally.added += 1;
+            return Ok(Some(draft));
+        };
         // A mirror's source has the last word, whatever the dates say.
-        let is_mirror = trust.origin == Origin::Mirror;
-        let mut official = self.official_block(entry, stored.as_ref());
-        match &stored {
-            None => tally.added += 1,
-            Some(stored)
-                if stored.official == official
-                    && stored.document_value() == entry.document
-                    && (!is_mirror || known.as_ref() == Some(&trust)) =>
-            {
-                tally.unchanged += 1;
-                return Ok(false);
-            }
-            Some(stored)
-                if stored.taken_down
-                    || stored.trust()?.origin == Origin::Published
-                    || (!is_mirror && stored.official.updated_at > official.updated_at) =>
-            {
-                tally.kept += 1;
-                return Ok(false);
-            }
-            Some(_) => {
-                official.updated_at = entry.updated_at.unwrap_or(self.now);
-                tally.updated += 1;
-            }
+        let (known, is_mirror) = (stored.trust()?, trust.origin == Origin::Mirror);
+        draft.trust.successor.clone_from(&known.successor);
+        if stored.official == draft.official
+            && stored.document_value() == entry.document
+            && (!is_mirror || known == draft.trust)
+        {
+            tally.unchanged += 1;
+            return Ok(None);
         }
-        self.put_version(&entry.document, &official, &trust).await?;
-        self.log(
-            Note::new(
-                if is_mirror { ChangeKind::Mirrored } else { ChangeKind::Imported },
-                &entry.name,
-                Some(&entry.version),
-            ),
-            None,
-        )
-        .await?;
-        Ok(true)
+        if stored.taken_down
+            || known.origin == Origin::Published
+            || (!is_mirror && stored.official.updated_at > draft.official.updated_at)
+        {
+            tally.kept += 1;
+            return Ok(None);
+        }
+        draft.official.updated_at = entry.updated_at.unwrap_or(self.now);
+        tally.updated += 1;
+        Ok(Some(draft))
     }
 
     /// What the entry leaves out stays as it is stored, so that importing it again changes nothing.

@@ -127,7 +127,7 @@ impl Tx {
             let delete = "UPDATE versions SET status = 'deleted', status_message = $3, status_changed_at = $4, updated_at = $4, written_at = $4
                 WHERE name = $1 AND version = $2 AND origin = 'mirror' AND status <> 'deleted'";
             if sql!(delete, name, version, why, self.now).run(&mut *self).await? > 0 {
-                self.elect_latest(name, false).await?;
+                self.elect_latest(&[name], false).await?;
                 self.log(Note::new(ChangeKind::Status, name, Some(version)), Some(&detail)).await?;
             }
         }

@@ -14,7 +14,7 @@ use crate::{
     Catalog, CatalogError, Result, Version,
     sql::On,
     tx::{Note, Tx},
-    versions::{fetch, select},
+    versions::{Draft, fetch, select},
 };
 
 words!(Action { Takedown = "takedown", Block = "block", Restore = "restore", Erase = "erase", Successor = "successor" });
@@ -139,7 +139,7 @@ impl Tx {
             for stored in of_name {
                 self.write_status(stored, status == Status::Deleted, &detail).await?;
             }
-            self.elect_latest(&of_name[0].name, true).await?;
+            self.elect_latest(&[&of_name[0].name], true).await?;
         }
         Ok(())
     }
@@ -152,7 +152,13 @@ impl Tx {
         };
         for stored in versions {
             let trust = Trust { successor: Some(successor.clone()), ..stored.trust()? };
-            self.put_version(&stored.document_value(), &stored.official, &trust).await?;
+            self.put_versions(&[Draft {
+                document: &stored.document_value(),
+                official: stored.official.clone(),
+                trust,
+                is_new: false,
+            }])
+            .await?;
         }
         let active: Vec<_> =
             versions.iter().filter(|stored| stored.official.status == Status::Active).cloned().collect();
@@ -174,12 +180,8 @@ impl Tx {
             let observations = sql!("DELETE FROM observations WHERE owner IN ('', $1)", name);
             observations.bind_list(" AND subject IN ", subjects.iter().chain([&own_key])).run(&mut *self).await?;
             let trust = Trust { endpoints: Vec::new(), packages: Vec::new(), ..stored.trust()? };
-            self.put_version(
-                &erased_document(stored),
-                &Official { status_message: None, ..stored.official.clone() },
-                &trust,
-            )
-            .await?;
+            let official = Official { status_message: None, ..stored.official.clone() };
+            self.put_versions(&[Draft { document: &erased_document(stored), official, trust, is_new: false }]).await?;
             let forget = "UPDATE members SET approval = NULL, hold = NULL WHERE name = $1 AND version = $2";
             sql!(forget, name, version).run(&mut *self).await?;
             for (other, version) in sharers.iter().filter(|(other, _)| other != name) {

@@ -15,7 +15,7 @@ use crate::{
     Catalog, CatalogError, Result, Version,
     sql::On,
     tx::{Note, Tx},
-    versions::{fetch, fetch_one, select},
+    versions::{Draft, fetch, fetch_one, select},
 };
 
 /// A valid document, from someone who may write its name.
@@ -112,7 +112,7 @@ impl Catalog {
         };
         let mut trust = Trust { publisher: Some(publisher), packages, ..Trust::unverified(Origin::Published) };
         tx.update_trust(&mut trust, proof.map(|proof| proof.namespace.as_str()), &Server::read(document)).await?;
-        tx.store_and_log(ChangeKind::Published, document, &official, &trust, by).await
+        tx.store_and_log(ChangeKind::Published, document, official, trust, by).await
     }
 
     /// Replaces the document of a version that is not deleted.
@@ -124,7 +124,7 @@ impl Catalog {
         let proof = trust.namespace.take().map(|namespace| namespace.name);
         tx.update_trust(&mut trust, proof.as_deref(), &Server::read(document)).await?;
         let official = Official { updated_at: tx.now, ..stored.official };
-        tx.store_and_log(ChangeKind::Edited, document, &official, &trust, by).await
+        tx.store_and_log(ChangeKind::Edited, document, official, trust, by).await
     }
 
     /// Changes one version, or with `None` all of them. Returns them afterwards, newest first.
@@ -172,7 +172,7 @@ impl Catalog {
         for stored in &versions {
             tx.write_status(stored, takes_down, &detail).await?;
         }
-        tx.elect_latest(name, true).await?;
+        tx.elect_latest(&[name], true).await?;
         let versions = fetch(chosen(), &mut tx).await?;
         tx.commit().await?;
         Ok(versions)
@@ -197,16 +197,17 @@ impl Tx {
         mut self,
         kind: ChangeKind,
         document: &Value,
-        official: &Official,
-        trust: &Trust,
+        official: Official,
+        trust: Trust,
         by: &Grant,
     ) -> Result<Version> {
-        let Server { name, version, .. } = self.put_version(document, official, trust).await?;
-        self.elect_latest(&name, true).await?;
-        self.log(Note::new(kind, &name, Some(&version)), Some(&Detail::by(by.actor()))).await?;
-        let stored = fetch_one(&name, &version, &mut self).await?.ok_or(CatalogError::NotFound)?;
+        let (name, version, is_new) = (document.text("name"), document.text("version"), kind == ChangeKind::Published);
+        self.put_versions(&[Draft { document, official, trust, is_new }]).await?;
+        self.elect_latest(&[name], true).await?;
+        self.log(Note::new(kind, name, Some(version)), Some(&Detail::by(by.actor()))).await?;
+        let stored = fetch_one(name, version, &mut self).await?.ok_or(CatalogError::NotFound)?;
         if stored.official.is_latest {
-            self.ask_for_crawl(&name).await?;
+            self.ask_for_crawl(name).await?;
         }
         self.commit().await?;
         Ok(stored)

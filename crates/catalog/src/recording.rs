@@ -135,7 +135,7 @@ impl Tx {
         for (name, (version, published_at)) in newest {
             let silent =
                 (kind == ChangeKind::Changed).then(|| last_look.is_some_and(|last_look| published_at <= last_look));
-            self.log_sharing(Note { silent, ..Note::new(kind, name, Some(version)) }, detail_id).await?;
+            self.log_sharing(Note { silent, ..Note::new(kind, name, Some(version)) }, detail_id);
         }
         Ok(())
     }

@@ -97,11 +97,8 @@ impl Catalog {
         let mut queued = 0;
         for jobs in jobs.chunks(200) {
             let mut tx = self.begin().await?;
-            let mut insert = sql!("WITH due (kind, target, host) AS (VALUES ", tx.now);
-            for (at, (kind, target, host)) in jobs.iter().enumerate() {
-                insert =
-                    insert.bind(if at == 0 { "(" } else { ", (" }, kind).bind(", ", target).bind(", ", host).push(")");
-            }
+            let insert = sql!("WITH due (kind, target, host) AS (", tx.now)
+                .values(jobs.iter().map(|(kind, target, host)| row![kind, target, host]));
             let insert = insert.push(
                 ") INSERT INTO jobs (kind, target, host, asked, due_at) SELECT kind, target, host, FALSE, $1 FROM due
                  WHERE NOT EXISTS (SELECT 1 FROM timers t WHERE t.kind = due.kind AND t.target = due.target AND t.next_at > $1) ON CONFLICT DO NOTHING",

@@ -11,10 +11,16 @@ use crate::{
     tx::{Connection, Tx},
 };
 
+macro_rules! row {
+    ($($argument:expr),* $(,)?) => {
+        vec![$($crate::sql::IntoArgument::into_argument($argument)),*]
+    };
+}
+
 /// The text is always a literal, so values can only arrive as arguments.
 macro_rules! sql {
     ($text:expr $(, $argument:expr)* $(,)?) => {
-        $crate::sql::Sql::new($text, vec![$($crate::sql::IntoArgument::into_argument($argument)),*])
+        $crate::sql::Sql::new($text, row![$($argument),*])
     };
 }
 
@@ -27,6 +33,12 @@ pub(crate) enum Argument {
 
 pub(crate) trait IntoArgument {
     fn into_argument(self) -> Argument;
+}
+
+impl IntoArgument for Argument {
+    fn into_argument(self) -> Argument {
+        self
+    }
 }
 
 macro_rules! arguments {
@@ -131,6 +143,24 @@ impl Sql {
     /// Appends `text`, then a list for `IN`. An empty list matches nothing.
     pub fn bind_list(self, text: &'static str, items: impl IntoIterator<Item = impl IntoArgument>) -> Self {
         items.into_iter().fold(self.push(text).push("(NULL"), |sql, item| sql.bind(", ", item)).push(")")
+    }
+
+    /// Appends `VALUES` with these rows.
+    pub fn values(self, rows: impl IntoIterator<Item = Vec<Argument>>) -> Self {
+        let mut sql = self.push(" VALUES ");
+        for (number, row) in rows.into_iter().enumerate() {
+            let lead = |at| {
+                if at > 0 {
+                    ", "
+                } else if number > 0 {
+                    ", ("
+                } else {
+                    "("
+                }
+            };
+            sql = row.into_iter().enumerate().fold(sql, |sql, (at, argument)| sql.bind(lead(at), argument)).push(")");
+        }
+        sql
     }
 
     async fn fetch(self, on: On<'_>) -> Result<Rows> {

@@ -4,7 +4,12 @@ use std::path::Path;
 
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Row, SqlitePool, sqlite::SqliteConnectOptions};
 
-use crate::{Catalog, CatalogError, Result, db::Db, sql::Sql, tokens::random_hex};
+use crate::{
+    Catalog, CatalogError, Result,
+    db::Db,
+    sql::{Argument, Sql},
+    tokens::random_hex,
+};
 
 /// With this many rows, no table's statement has more arguments than either database takes.
 const ROWS_AT_ONCE: usize = 500;
@@ -76,24 +81,14 @@ impl Catalog {
                 let rows = sqlx::query(AssertSqlSafe(page)).bind(last).fetch_all(&mut *source).await?;
                 let Some(final_row) = rows.last() else { break };
                 (last, copied) = (final_row.try_get(columns.len())?, copied + rows.len());
-                let mut insert = Sql::about_table(format!("INSERT INTO \"{table}\" ({names}) VALUES "));
-                for (number, row) in rows.iter().enumerate() {
-                    for (at, (_, kind)) in columns.iter().enumerate() {
-                        let lead = if at > 0 {
-                            ", "
-                        } else if number > 0 {
-                            "), ("
-                        } else {
-                            "("
-                        };
-                        insert = match kind.as_str() {
-                            "INTEGER" => insert.bind(lead, row.try_get::<Option<i64>, _>(at)?),
-                            "BOOLEAN" => insert.bind(lead, row.try_get::<Option<bool>, _>(at)?),
-                            _ => insert.bind(lead, row.try_get::<Option<String>, _>(at)?),
-                        };
-                    }
-                }
-                insert.push(")").run(&mut tx).await?;
+                let value = |row: &sqlx::sqlite::SqliteRow, at: usize| match columns[at].1.as_str() {
+                    "INTEGER" => row.try_get(at).map(Argument::Integer),
+                    "BOOLEAN" => row.try_get(at).map(Argument::Flag),
+                    _ => row.try_get(at).map(Argument::Text),
+                };
+                let rows: sqlx::Result<Vec<_>> =
+                    rows.iter().map(|row| (0..columns.len()).map(|at| value(row, at)).collect()).collect();
+                Sql::about_table(format!("INSERT INTO \"{table}\" ({names})")).values(rows?).run(&mut tx).await?;
             }
             progress(&table, copied);
         }

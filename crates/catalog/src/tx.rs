@@ -9,7 +9,11 @@ use mcpdex_model::{
 };
 use sqlx::{Postgres, Sqlite, Transaction};
 
-use crate::{Catalog, Position, Result, db::Db, sql::On};
+use crate::{
+    Catalog, Position, Result,
+    db::Db,
+    sql::{Argument, On},
+};
 
 pub(crate) enum Connection {
     Sqlite(Transaction<'static, Sqlite>),
@@ -23,7 +27,8 @@ pub(crate) struct Tx {
     /// Taken under the lock, so that times follow commit order too.
     pub now: Timestamp,
     position: Position,
-    first_seq: i64,
+    /// The rows of the changes that were logged, which are written with the commit.
+    changes: Vec<Vec<Argument>>,
     has_collections: bool,
     has_webhooks: bool,
     /// The names and namespaces whose place in collections has to be reviewed.
@@ -62,7 +67,7 @@ impl Catalog {
             catalog,
             now,
             position,
-            first_seq: seq,
+            changes: Vec::new(),
             has_collections,
             has_webhooks,
             touched: BTreeSet::new(),
@@ -76,7 +81,8 @@ impl Tx {
             Some(detail) => Some(self.store_detail(None, detail).await?),
             None => None,
         };
-        self.log_sharing(note, detail).await
+        self.log_sharing(note, detail);
+        Ok(())
     }
 
     /// Stores the text of the change that is logged next, and of any others that share it.
@@ -88,22 +94,34 @@ impl Tx {
         Ok(id)
     }
 
-    pub async fn log_sharing(&mut self, note: Note<'_>, detail: Option<i64>) -> Result<()> {
+    pub fn log_sharing(&mut self, note: Note<'_>, detail: Option<i64>) {
         self.position.seq += 1;
         if self.has_collections {
             self.touched.insert(note.name.to_owned());
         }
-        let insert = sql!(
-            "INSERT INTO changes (seq, at, kind, name, version, silent, detail) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        self.changes.push(row![
             self.position.seq,
             self.now,
             note.kind.as_str(),
             note.name,
             note.version,
             note.silent,
-            detail,
-        );
-        insert.run(self).await.map(drop)
+            detail
+        ]);
+    }
+
+    /// A round trip costs more than a row, and SQLite's binding of many arguments grows with their square.
+    pub async fn insert_rows(
+        &mut self,
+        start: &'static str,
+        rows: Vec<Vec<Argument>>,
+        end: &'static str,
+    ) -> Result<()> {
+        let mut rows = rows.into_iter();
+        while rows.len() > 0 {
+            sql!(start).values(rows.by_ref().take(25)).push(end).run(&mut *self).await?;
+        }
+        Ok(())
     }
 
     pub async fn commit(mut self) -> Result<()> {
@@ -111,7 +129,9 @@ impl Tx {
         if !touched.is_empty() {
             Box::pin(self.review_touched(touched)).await?;
         }
-        if self.position.seq != self.first_seq {
+        let changes = std::mem::take(&mut self.changes);
+        if !changes.is_empty() {
+            self.insert_rows("INSERT INTO changes (seq, at, kind, name, version, silent, detail)", changes, "").await?;
             if self.has_webhooks {
                 crate::webhooks::enqueue_deliveries().run(&mut self).await?;
             }

@@ -134,50 +134,91 @@ pub(crate) async fn fetch_one(name: &str, version: &str, on: impl Into<On<'_>>) 
     Ok(fetch(select().bind(" WHERE name = ", name).bind(" AND version = ", version), on).await?.pop())
 }
 
+/// A version as it is about to be stored.
+pub(crate) struct Draft<'a> {
+    pub document: &'a Value,
+    pub official: Official,
+    pub trust: Trust,
+    pub is_new: bool,
+}
+
 impl Tx {
-    /// Stores a version, new or not, with the subjects that it lists. [`Tx::elect_latest`] has to follow.
-    pub async fn put_version(&mut self, document: &Value, official: &Official, trust: &Trust) -> Result<Server> {
-        let server = Server::read(document);
-        let (name, version) = (&server.name, &server.version);
-        let upsert = sql!(
-            "INSERT INTO versions (name, version, is_latest, status, status_message, taken_down, status_changed_at,
-                 published_at, updated_at, written_at, origin, proof, trust, document)
-             VALUES ($1, $2, FALSE, $3, $4, FALSE, $5, $6, $7, $8, $9, $10, $11, $12)
-             ON CONFLICT (name, version) DO UPDATE SET status = $3, status_message = $4, status_changed_at = $5,
-                 published_at = $6, updated_at = $7, written_at = $8, origin = $9, proof = $10, trust = $11, document = $12",
-            name, version, official.status.as_str(), official.status_message.as_ref(), official.status_changed_at,
-            official.published_at, official.updated_at, self.now, trust.origin.as_str(),
-            trust.namespace.as_ref().map(|namespace| &namespace.name), json::to_string(trust), document.to_string(),
-        );
-        upsert.run(&mut *self).await?;
-        sql!("DELETE FROM subjects WHERE name = $1 AND version = $2", name, version).run(&mut *self).await?;
-        for (position, subject) in self.catalog.watched_subjects(&server).iter().enumerate() {
-            let host = match subject {
-                Subject::Url(url) => Some(host_of(url).filter(|host| host.len() <= 253).unwrap_or_default()),
-                _ => None,
-            };
-            let insert = "INSERT INTO subjects (name, version, position, subject, host) VALUES ($1, $2, $3, $4, $5)";
-            sql!(insert, name, version, position, subject.key(), host).run(&mut *self).await?;
+    /// Stores distinct versions with the subjects that they list. [`Tx::elect_latest`] has to follow.
+    pub async fn put_versions(&mut self, drafts: &[Draft<'_>]) -> Result<()> {
+        let (mut versions, mut subjects, mut listed) = (Vec::new(), Vec::new(), Vec::new());
+        for Draft { document, official, trust, is_new } in drafts {
+            let server = Server::read(document);
+            let (name, version, proof) =
+                (&server.name, &server.version, trust.namespace.as_ref().map(|namespace| &namespace.name));
+            versions.push(row![
+                name,
+                version,
+                false,
+                official.status.as_str(),
+                official.status_message.as_ref(),
+                false,
+                official.status_changed_at,
+                official.published_at,
+                official.updated_at,
+                self.now,
+                trust.origin.as_str(),
+                proof,
+                json::to_string(trust),
+                json::to_string(document),
+            ]);
+            if !is_new {
+                sql!("DELETE FROM subjects WHERE name = $1 AND version = $2", name, version).run(&mut *self).await?;
+            }
+            let mut keys = Vec::new();
+            for (position, subject) in self.catalog.watched_subjects(&server).iter().enumerate() {
+                let host = match subject {
+                    Subject::Url(url) => Some(host_of(url).filter(|host| host.len() <= 253).unwrap_or_default()),
+                    _ => None,
+                };
+                keys.push(subject.key());
+                subjects.push(row![name, version, position, &keys[position], host]);
+            }
+            listed.push((server.name, server.version, keys, is_new));
         }
-        self.refresh_observed(name, version).await?;
-        Ok(server)
+        let insert =
+            "INSERT INTO versions (name, version, is_latest, status, status_message, taken_down, status_changed_at,
+            published_at, updated_at, written_at, origin, proof, trust, document)";
+        let replace = " ON CONFLICT (name, version) DO UPDATE SET status = excluded.status, status_message = excluded.status_message,
+            status_changed_at = excluded.status_changed_at, published_at = excluded.published_at, updated_at = excluded.updated_at,
+            written_at = excluded.written_at, origin = excluded.origin, proof = excluded.proof, trust = excluded.trust, document = excluded.document";
+        self.insert_rows(insert, versions, replace).await?;
+        self.insert_rows("INSERT INTO subjects (name, version, position, subject, host)", subjects, "").await?;
+        for listed in listed.chunks(100) {
+            let keys = listed.iter().flat_map(|(_, _, keys, _)| keys);
+            let observed: Vec<String> = sql!("SELECT subject FROM observations")
+                .bind_list(" WHERE subject IN ", keys)
+                .column(&mut *self)
+                .await?;
+            for (name, version, keys, is_new) in listed {
+                if !**is_new || keys.iter().any(|key| observed.contains(key)) {
+                    self.refresh_observed(name, version).await?;
+                }
+            }
+        }
+        Ok(())
     }
 
-    /// Gives the flag to the highest version that is not deleted, or failing that the highest of all.
+    /// Gives each name's flag to its highest version that is not deleted, or failing that the highest of all.
     /// `moves_dates` is false for versions that keep the dates of their source.
-    pub async fn elect_latest(&mut self, name: &str, moves_dates: bool) -> Result<()> {
-        let candidates: Vec<(String, i64, bool, bool)> =
-            sql!("SELECT version, published_at, status <> 'deleted', is_latest FROM versions WHERE name = $1", name)
-                .all(&mut *self)
-                .await?;
-        let highest = candidates
-            .iter()
-            .max_by(|a, b| a.2.cmp(&b.2).then(version::compare((&a.0, Timestamp(a.1)), (&b.0, Timestamp(b.1)))));
-        let Some((winner, .., false)) = highest else { return Ok(()) };
-        let holder = candidates.iter().find(|candidate| candidate.3).map(|holder| (&holder.0, false));
-        for (version, is_latest) in holder.into_iter().chain([(winner, true)]) {
-            let flip = "UPDATE versions SET is_latest = $3, written_at = $4, updated_at = COALESCE($5, updated_at) WHERE name = $1 AND version = $2";
-            sql!(flip, name, version, is_latest, self.now, moves_dates.then_some(self.now)).run(&mut *self).await?;
+    pub async fn elect_latest(&mut self, names: &[&str], moves_dates: bool) -> Result<()> {
+        let of_names = sql!("SELECT name, version, published_at, status <> 'deleted', is_latest FROM versions")
+            .bind_list(" WHERE name IN ", names.iter().copied());
+        let all: Vec<(String, String, i64, bool, bool)> = of_names.push(" ORDER BY name").all(&mut *self).await?;
+        for candidates in all.chunk_by(|a, b| a.0 == b.0) {
+            let highest = candidates
+                .iter()
+                .max_by(|a, b| a.3.cmp(&b.3).then(version::compare((&a.1, Timestamp(a.2)), (&b.1, Timestamp(b.2)))));
+            let Some((name, winner, .., false)) = highest else { continue };
+            let holder = candidates.iter().find(|candidate| candidate.4).map(|holder| (&holder.1, false));
+            for (version, is_latest) in holder.into_iter().chain([(winner, true)]) {
+                let flip = "UPDATE versions SET is_latest = $3, written_at = $4, updated_at = COALESCE($5, updated_at) WHERE name = $1 AND version = $2";
+                sql!(flip, name, version, is_latest, self.now, moves_dates.then_some(self.now)).run(&mut *self).await?;
+            }
         }
         Ok(())
     }

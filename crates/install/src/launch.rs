@@ -13,6 +13,9 @@ use crate::{
 
 /// A template that names a long variable many times over must not multiply the entry's size.
 const MAX_FILLED_VARIABLES: usize = 32;
+const MAX_VARIABLE_LENGTH: usize = 1000;
+/// Each client's steps repeat all of it, and no shell or link takes much more.
+const MAX_LAUNCH_BYTES: usize = 32 << 10;
 
 pub type Pairs = Vec<(String, Text)>;
 
@@ -58,6 +61,9 @@ impl Launch {
     }
 
     pub fn checked(self) -> Result<Self, String> {
+        if self.texts().iter().map(|text| text.weight()).sum::<usize>() > MAX_LAUNCH_BYTES {
+            return Err("The entry's command or URL is too long for any client.".into());
+        }
         if !self.texts().iter().all(|text| text.is_printable()) {
             return Err("The entry has control or invisible characters where a command would carry them.".into());
         }
@@ -137,11 +143,15 @@ impl Reader {
             let is_word = name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
             let undeclared = Input { is_secret: owner.is_some_and(|owner| owner.is_secret), ..Input::default() };
             let variable = declared.or(is_word.then_some(&undeclared)).filter(|_| count < MAX_FILLED_VARIABLES)?;
-            let description = variable.description.clone().or(owner.and_then(|owner| owner.description.clone()));
+            let description = variable.description.as_ref().or(owner.and_then(|owner| owner.description.as_ref()));
+            let short = |text: &Option<String>| text.as_ref().filter(|text| text.len() <= MAX_VARIABLE_LENGTH).cloned();
             let variable = Input {
-                description,
+                description: description.map(|text| clip(text, MAX_VARIABLE_LENGTH).into()),
+                value: short(&variable.value),
+                default: short(&variable.default),
+                choices: variable.choices.iter().take(50).map(|choice| clip(choice, 200).into()).collect(),
                 is_secret: variable.is_secret || (undeclared.is_secret && variable.default.is_none()),
-                ..variable.clone()
+                ..Input::default()
             };
             pieces.push(Piece::Literal(before[end..].to_owned()));
             pieces.push(match variable.value.as_ref().or(variable.default.as_ref().filter(|_| !variable.is_secret)) {

@@ -105,6 +105,11 @@ impl Text {
         self.render(&|_| None)
     }
 
+    /// About how many bytes it adds to a client's settings.
+    pub fn weight(&self) -> usize {
+        40 + self.shown().len() + self.blanks().map(|blank| 200 + 20 * blank.choices.len()).sum::<usize>()
+    }
+
     /// What the user copies must be what the user sees.
     pub fn is_printable(&self) -> bool {
         !self.shown().contains(|c: char| c.is_control() || is_invisible(c) || matches!(c, '\u{2028}' | '\u{2029}'))
