@@ -8,7 +8,7 @@ use std::{
 use mcpdex_model::{Server, json::Lenient, name};
 use serde_json::Value;
 
-use crate::analysis::{stem, stems};
+use crate::analysis::{stem, words};
 
 pub struct Category {
     pub slug: &'static str,
@@ -156,7 +156,10 @@ pub fn categorise<'a>(server: &Server, tools: impl Iterator<Item = &'a Value>) -
     }
     let mut scores = vec![0.0_f32; CATEGORIES.len()];
     let mut count = |text: &str, points: f32| {
-        let stems: HashSet<_> = stems(text).into_iter().collect();
+        // A server that calls itself secure is not about security, though the two share a stem.
+        let topical =
+            words(text).into_iter().filter(|word| !matches!(word.text.as_str(), "secure" | "securely" | "secured"));
+        let stems: HashSet<_> = topical.map(|word| stem(&word.text)).collect();
         stems.iter().filter_map(|stem| BY_STEM.get(stem)).for_each(|at| scores[*at] += points);
     };
     count(&format!("{} {}", name::short(&server.name), server.display_title()), 2.0);

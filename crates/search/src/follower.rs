@@ -46,7 +46,8 @@ impl Follower {
             Ok((snapshot, store)) => (store, snapshot),
             Err(reason) => {
                 if head.seq > 0 {
-                    tracing::info!(%reason, "Building the search index.");
+                    let reason = folder.join("meta.json").exists().then(|| reason.to_string());
+                    tracing::info!(reason, "Building the search index.");
                 }
                 let store = Store::create(&folder, &head)?;
                 let snapshot = store.snapshot(None)?;
@@ -55,7 +56,14 @@ impl Follower {
         };
         let mut follower =
             Self { catalog, folder, _lock, search: Search(Arc::new(RwLock::new(Arc::new(snapshot)))), store };
-        follower.catch_up().await?;
+        match follower.catch_up().await {
+            Err(reason) if !matches!(reason, SearchError::Catalog(_)) => {
+                tracing::info!(%reason, "Building the search index.");
+                follower.store = Store::create(&follower.folder, &head)?;
+                follower.catch_up().await?;
+            }
+            result => result?,
+        }
         Ok(follower)
     }
 
@@ -158,12 +166,10 @@ impl Store {
 
     fn new(index: &Index, position: Position) -> Result<Self, SearchError> {
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
-        Ok(Self {
-            fields: Fields::with_schema().0,
-            writer: index.writer_with_num_threads(1, WRITER_MEMORY)?,
-            reader,
-            position,
-        })
+        let writer = index.writer_with_num_threads(1, WRITER_MEMORY)?;
+        // A crash in mid-commit leaves files whose names the next commit would need.
+        writer.garbage_collect_files().wait()?;
+        Ok(Self { fields: Fields::with_schema().0, writer, reader, position })
     }
 
     fn replace(&self, names: &[String], materials: &[Material]) -> Result<(), SearchError> {

@@ -1,6 +1,6 @@
 //! Scoring every match, ordering them, and counting their facets.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use tantivy::{DocAddress, TantivyDocument, query::EnableScoring, schema::Value};
 
@@ -17,6 +17,7 @@ const MAX_MATCHED_TOOLS: usize = 5;
 /// This many results of one publisher keep their scores. Each further one keeps less.
 const UNDAMPED_PER_OWNER: u32 = 3;
 
+#[derive(Clone)]
 struct Match<'a> {
     score: f32,
     address: DocAddress,
@@ -51,29 +52,35 @@ impl Snapshot {
         Ok(matches)
     }
 
+    /// Counts are exact. The values that get one are chosen from each segment's commonest.
     fn count_facets(&self, matches: &[Match]) -> BTreeMap<Facet, Vec<(String, usize)>> {
-        let mut totals = HashMap::<&str, usize>::new();
+        let (mut counted, mut candidates) = (Vec::new(), BTreeSet::new());
         for of_segment in matches.chunk_by(|a, b| a.address.segment_ord == b.address.segment_ord) {
             let segment = &self.segments[of_segment[0].address.segment_ord as usize];
-            let mut counts = vec![0; segment.facet_terms.len()];
-            for ordinal in of_segment.iter().flat_map(|found| segment.facets.values_for_doc(found.address.doc_id)) {
-                counts[ordinal as usize] += 1;
+            let mut counts = vec![0_u32; segment.facet_terms.len()];
+            for ordinal in of_segment.iter().flat_map(|found| segment.facets_of(found.row)) {
+                counts[*ordinal as usize] += 1;
             }
-            for (term, count) in segment.facet_terms.iter().zip(counts).filter(|(_, count)| *count > 0) {
-                *totals.entry(term).or_default() += count;
+            for &facet in Facet::ALL {
+                let mut ordinals: Vec<_> = segment.ordinals(facet).filter(|ordinal| counts[*ordinal] > 0).collect();
+                keep_first(&mut ordinals, 3 * MAX_FACET_VALUES, |a, b| counts[*b].cmp(&counts[*a]).then(a.cmp(b)));
+                candidates.extend(ordinals.into_iter().map(|ordinal| &segment.facet_terms[ordinal]));
             }
+            counted.push((segment, counts));
         }
         let mut facets = BTreeMap::<_, Vec<_>>::new();
-        for ((facet, value), count) in
-            totals.into_iter().filter_map(|(term, count)| Some((Facet::read_term(term)?, count)))
-        {
-            facets.entry(facet).or_default().push((value, count));
+        for term in candidates {
+            let counts = counted
+                .iter()
+                .filter_map(|(segment, counts)| Some(counts[segment.facet_terms.binary_search(term).ok()?] as usize));
+            if let Some((facet, value)) = Facet::read_term(term) {
+                facets.entry(facet).or_default().push((value.to_owned(), counts.sum::<usize>()));
+            }
         }
-        let commonest = |mut values: Vec<(&str, usize)>| {
-            keep_first(&mut values, MAX_FACET_VALUES, |a, b| b.1.cmp(&a.1).then(a.0.cmp(b.0)));
-            values.into_iter().map(|(value, count)| (value.to_owned(), count)).collect()
-        };
-        facets.into_iter().map(|(facet, values)| (facet, commonest(values))).collect()
+        for values in facets.values_mut() {
+            keep_first(values, MAX_FACET_VALUES, |a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
+        }
+        facets
     }
 
     fn hit(&self, found: &Match, plan: &Plan) -> Result<Hit, SearchError> {
@@ -112,16 +119,28 @@ fn page<'a>(mut matches: Vec<Match<'a>>, query: &Query) -> Vec<Match<'a>> {
         };
         first.then_with(|| a.row.name.cmp(&b.row.name))
     };
-    if query.sort == Sort::Relevance {
-        matches.sort_unstable_by(|a, b| a.row.owner.cmp(&b.row.owner).then_with(|| order(a, b)));
-        for of_owner in matches.chunk_by_mut(|a, b| a.row.owner == b.row.owner) {
-            for (rank, found) in (1_u32..).zip(of_owner) {
-                found.score /= 1.0 + rank.saturating_sub(UNDAMPED_PER_OWNER) as f32;
+    let wanted = query.offset.saturating_add(query.limit);
+    let mut depth = if query.sort == Sort::Relevance { wanted.saturating_mul(4) } else { wanted };
+    // Damping only lowers scores, so the best few settle the page once its last score beats all that were left out.
+    loop {
+        let left_out = (depth < matches.len()).then(|| matches.select_nth_unstable_by(depth, order).1.score);
+        let mut best = matches[..depth.min(matches.len())].to_vec();
+        if query.sort == Sort::Relevance {
+            best.sort_unstable_by(|a, b| a.row.owner.cmp(&b.row.owner).then_with(|| order(a, b)));
+            for of_owner in best.chunk_by_mut(|a, b| a.row.owner == b.row.owner) {
+                for (rank, found) in (1_u32..).zip(of_owner) {
+                    found.score /= 1.0 + rank.saturating_sub(UNDAMPED_PER_OWNER) as f32;
+                }
             }
         }
+        keep_first(&mut best, wanted, order);
+        if query.sort != Sort::Relevance
+            || left_out.zip(best.last()).is_none_or(|(left_out, last)| last.score >= left_out)
+        {
+            return best.split_off(query.offset.min(best.len()));
+        }
+        depth = depth.saturating_mul(8);
     }
-    keep_first(&mut matches, query.offset.saturating_add(query.limit), order);
-    matches.split_off(query.offset.min(matches.len()))
 }
 
 fn matched_tools(tools: Vec<(String, String, String)>, plan: &Plan) -> Vec<String> {

@@ -1,15 +1,11 @@
 //! The index at one position of the log, with the columns that ranking reads for every match.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use mcpdex_model::name;
-use tantivy::{
-    Searcher, SegmentReader,
-    columnar::{Column, StrColumn},
-    index::SegmentId,
-};
+use tantivy::{Searcher, SegmentReader, columnar::StrColumn, index::SegmentId};
 
-use crate::{SearchError, document::Fields};
+use crate::{Facet, SearchError, document::Fields};
 
 pub struct Snapshot {
     pub seq: i64,
@@ -23,8 +19,9 @@ pub struct Segment {
     id: SegmentId,
     /// By document.
     pub rows: Vec<Row>,
-    pub facets: Column<u64>,
-    /// By ordinal in `facets`.
+    /// The ordinals of every row's terms, end to end.
+    facets: Vec<u32>,
+    /// By ordinal, which is in order.
     pub facet_terms: Vec<Box<str>>,
 }
 
@@ -35,6 +32,7 @@ pub struct Row {
     pub quality: f32,
     pub published: i64,
     pub changed: i64,
+    facets: Range<u32>,
 }
 
 impl Snapshot {
@@ -52,6 +50,15 @@ impl Snapshot {
 }
 
 impl Segment {
+    pub fn facets_of(&self, row: &Row) -> &[u32] {
+        &self.facets[row.facets.start as usize..row.facets.end as usize]
+    }
+
+    pub fn ordinals(&self, facet: Facet) -> Range<usize> {
+        // A semicolon is the character after the colon.
+        let first_from = |bound: String| self.facet_terms.partition_point(|term| **term < *bound);
+        first_from(format!("{facet}:"))..first_from(format!("{facet};"))
+    }
     fn load(reader: &SegmentReader) -> Result<Self, SearchError> {
         let columns = reader.fast_fields();
         let texts =
@@ -60,7 +67,10 @@ impl Segment {
         let (quality, published, changed) =
             (columns.f64("quality")?, columns.i64("published")?, columns.i64("changed")?);
         let names = dictionary(&name_column)?;
+        let mut ordinals = Vec::new();
         let row = |doc| {
+            let start = ordinals.len() as u32;
+            ordinals.extend(facets.ords().values_for_doc(doc).map(|ordinal| ordinal as u32));
             let name = name_column
                 .ords()
                 .first(doc)
@@ -68,6 +78,7 @@ impl Segment {
                 .cloned()
                 .unwrap_or_default();
             Row {
+                facets: start..ordinals.len() as u32,
                 owner: owner_hash(&name),
                 name,
                 quality: quality.first(doc).unwrap_or(1.0) as f32,
@@ -76,7 +87,7 @@ impl Segment {
             }
         };
         let rows = (0..reader.max_doc()).map(row).collect();
-        Ok(Self { id: reader.segment_id(), rows, facet_terms: dictionary(&facets)?, facets: facets.ords().clone() })
+        Ok(Self { id: reader.segment_id(), rows, facet_terms: dictionary(&facets)?, facets: ordinals })
     }
 }
 
