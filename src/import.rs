@@ -107,6 +107,9 @@ impl Import {
         progress.catalog.close().await;
         let Progress { tally: Imported { added, updated, unchanged, kept }, failed, faults, .. } = progress;
         let mut text = format!("{added} added, {updated} updated, {unchanged} unchanged, {failed} failed");
+        if added + updated + unchanged + kept + failed == 0 {
+            eprintln!("Note: {} holds no entries.", self.source);
+        }
         if kept > 0 {
             text += &format!("\n{kept} were left as they are here: published here, taken down here, or newer");
         }

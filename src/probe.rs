@@ -31,6 +31,10 @@ impl Probe {
             Some((program, arguments)) => prober.probe_command(program, arguments).await.context("interrupted")?,
             None => {
                 let url = self.url.unwrap_or_default();
+                anyhow::ensure!(
+                    url.contains("://"),
+                    "the URL needs a scheme, as in http://{url}; a command goes after --"
+                );
                 let reach = url.parse().map_or(Reach::stranger(), |url| Reach::operator(&url));
                 prober
                     .probe(&Target { declared: self.transport, headers: self.header, ..Target::new(url, reach) })

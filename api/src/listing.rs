@@ -71,7 +71,12 @@ impl Listing {
             Some(slug) => Some(catalog.served_names(slug).await?),
             None => None,
         };
-        let ranked = registry.search.names(&Query { within, ..Query::new(text, RANKED_SERVERS) })?;
+        let mut ranked = registry.search.names(&Query { within, ..Query::new(text, RANKED_SERVERS) })?;
+        // Installers take the first hit for a name, so a name that is not here must find no stranger's.
+        let part = text.trim().to_lowercase();
+        if part.contains('/') && !part.contains(' ') {
+            ranked.retain(|name| name.to_lowercase().contains(&part));
+        }
         let (mut rows, mut after) = (Vec::new(), self.after.clone());
         if self.rank.is_some() || after.is_none() {
             // With a version filter a name has one row at most, so many names can be fetched at once.

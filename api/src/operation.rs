@@ -105,6 +105,15 @@ impl Operation {
 
     pub fn needs_token(mut self) -> Self {
         self.description["security"] = json!([{"bearer": []}]);
+        for (status, meaning) in [
+            ("400", "A rule is broken"),
+            ("401", "No valid token"),
+            ("403", "The token may not do this"),
+            ("422", "The request has the wrong form"),
+        ] {
+            self.description["responses"][status] =
+                json!({"$ref": "#/components/responses/Failure", "description": meaning});
+        }
         self
     }
 

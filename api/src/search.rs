@@ -61,5 +61,5 @@ pub fn clients(id: Option<&str>) -> Answer<Vec<Client>> {
 async fn install(call: Call) -> Answer {
     let params = call.params();
     let view = call.registry.view(&call.segment("name"), params.text("version").as_deref().unwrap_or("latest")).await?;
-    ok(&mcpdex_install::steps(&view.server, &clients(params.text("client").as_deref())?))
+    ok(&mcpdex_install::steps(&view.installable(), &clients(params.text("client").as_deref())?))
 }

@@ -54,8 +54,11 @@ impl Worker {
         }
         let witnesses = self.catalog.healthy_endpoints(other_than, WITNESSES).await?;
         let mut silent = 0;
-        for (_, subject) in witnesses.iter().filter(|_| witnesses.len() == WITNESSES) {
+        for (host, subject) in witnesses.iter().filter(|_| witnesses.len() == WITNESSES) {
             let listings = self.catalog.listings(subject, CrawlScope::All).await?;
+            if listings.iter().all(|listing| listing.opts_out) || self.catalog.host_records(host).await?.no_crawl {
+                break;
+            }
             let Some(Ok(url)) = listings.first().map(|listing| listing.remote.endpoint().parse()) else { break };
             let request =
                 self.net.request(Method::HEAD, url, &self.reach_for(listings.iter().map(|listing| listing.origin)));

@@ -68,6 +68,21 @@ impl Document {
             let message = "there is nothing to install or connect to; add `packages` or `remotes`";
             report.issues.push(issue(IssueKind::Linter, Severity::Warning, "nothing-to-install", "", message));
         }
+        // A registry checks these only when it checks packages, so here they are warnings.
+        for (at, package) in
+            mcpdex_model::Server::read(&report.document).packages.iter().enumerate().take(validate::MAX_ISSUES)
+        {
+            if let Err(why) = mcpdex_model::package_rules::check(package) {
+                let message = format!("{why}; a publish will be refused");
+                report.issues.push(issue(
+                    IssueKind::Linter,
+                    Severity::Warning,
+                    "package-fields",
+                    &format!("packages[{at}]"),
+                    message,
+                ));
+            }
+        }
         self.problems = report.issues.into_iter().map(|issue| (issue.clone(), spans.of(&issue))).collect();
         self.problems.extend(spans.duplicates);
         self.problems.sort_by_key(|(_, span)| span.start);

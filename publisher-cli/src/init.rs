@@ -147,6 +147,8 @@ fn git(arguments: &[&str]) -> Option<String> {
 /// The host and path of a remote in any of git's spellings, without its credentials.
 fn web_address(remote: &str) -> Option<(String, String)> {
     let remote = remote.trim_start_matches("git+").replace("github:", "github.com:");
+    // npm takes `owner/repository` for GitHub's.
+    let remote = if remote.contains(':') { remote } else { format!("github.com:{remote}") };
     let url = if remote.contains("://") {
         Url::parse(&remote)
     } else {
@@ -180,7 +182,10 @@ fn from_project() -> anyhow::Result<Value> {
     }
 
     let declared = first_text([&member("repository"), &project["repository"]["url"], &project["urls"]["Repository"]]);
-    let remote = git(&["remote", "get-url", "origin"]).or(declared.as_str().map(str::to_owned));
+    let declared = first_text([&declared, &project["urls"]["repository"]]);
+    let remote = git(&["remote", "get-url", "origin"])
+        .filter(|remote| remote.contains(':'))
+        .or(declared.as_str().map(str::to_owned));
     if let Some((host, path)) = remote.as_deref().and_then(web_address) {
         let subfolder = git(&["rev-parse", "--show-prefix"]);
         let source = domain::registrable(&host).split('.').next().unwrap_or_default();

@@ -93,17 +93,28 @@ pub struct Signer {
     /// A command that reads the message and writes its signature: raw, DER, hex or base64
     #[arg(long, value_name = "COMMAND", group = "key")]
     sign_command: Option<String>,
+    /// Where the command runs, when a login is renewed too.
+    #[arg(skip)]
+    folder: PathBuf,
     /// ed25519 or ecdsap384 [default: the key's own]
     #[arg(long)]
     algorithm: Option<Algorithm>,
     /// Sign the time alone, as the official CLI does; such a proof can be replayed at another registry
     #[arg(long)]
     pub legacy_proof: bool,
+    /// The official CLI's words for a cloud signer, which are taken only to explain what replaces them.
+    #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = false, num_args = 0..)]
+    #[serde(skip)]
+    cloud_signer: Vec<String>,
 }
 
 impl Signer {
     /// Fills in the domain, and makes the key's path independent of the current folder.
     pub fn settled(mut self) -> anyhow::Result<Self> {
+        ensure!(
+            self.cloud_signer.is_empty(),
+            "no signer is built in; give --sign-command with your KMS's own tool, which signs its standard input"
+        );
         if self.domain.is_none() {
             let files = std::fs::read_dir(config_folder()?.join("keys")).into_iter().flatten().flatten();
             let mut domains: Vec<_> =
@@ -111,6 +122,7 @@ impl Signer {
             ensure!(domains.len() == 1, "name the domain with --domain");
             self.domain = domains.pop();
         }
+        self.folder = std::env::current_dir()?;
         self.private_key_file = self.private_key_file.map(std::path::absolute).transpose()?;
         Ok(self)
     }
@@ -119,7 +131,7 @@ impl Signer {
     pub fn sign(&self, domain: &str, message: &str) -> anyhow::Result<(String, Option<String>)> {
         let in_environment = std::env::var("MCP_PRIVATE_KEY").ok().filter(|key| !key.is_empty());
         let key = match (&self.sign_command, &self.private_key_file, self.private_key.clone().or(in_environment)) {
-            (Some(command), ..) => return Ok((hex::encode(sign_elsewhere(command, message)?), None)),
+            (Some(command), ..) => return Ok((hex::encode(sign_elsewhere(command, &self.folder, message)?), None)),
             (_, Some(path), _) => read_key(path)?,
             (.., Some(text)) => PrivateKey::parse(&text).map_err(anyhow::Error::msg)?,
             _ if default_key_file(domain)?.exists() => read_key(&default_key_file(domain)?)?,
@@ -134,10 +146,15 @@ impl Signer {
     }
 }
 
-fn sign_elsewhere(command: &str, message: &str) -> anyhow::Result<Vec<u8>> {
+fn sign_elsewhere(command: &str, folder: &Path, message: &str) -> anyhow::Result<Vec<u8>> {
     use base64::Engine;
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut child = Command::new(shell).args([flag, command]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut child = Command::new(shell)
+        .args([flag, command])
+        .current_dir(folder)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
     // A program that stops reading will say why in its exit status.
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(message.as_bytes()));
     let output = child.wait_with_output()?;

@@ -173,7 +173,7 @@ async fn operators_token(registry: &Registry<'_>, given: Option<String>) -> anyh
         Err(error) if Refusal::of(&error).is_some_and(|refusal| refusal.status == 401) => {
             bail!("the registry does not know this token, or it has expired or been revoked; ask its operator for one")
         }
-        Err(error) if Refusal::of(&error).is_none() => Err(error),
+        Err(error) if Refusal::of(&error).is_none_or(|refusal| refusal.status != 422) => Err(error),
         _ => Ok(token),
     }
 }

@@ -16,7 +16,12 @@ pub const X: &str = "/v0.1/x/dev.mcpdex";
 
 pub fn parse_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
-    url.ok_or_else(|| "expected a URL such as https://registry.example".into())
+    let mut url = url
+        .filter(|url| url.username().is_empty())
+        .ok_or("expected a URL such as https://registry.example, with no credentials in it")?;
+    let base = url.path().trim_end_matches('/').trim_end_matches("/v0.1").trim_end_matches("/v0").to_owned();
+    url.set_path(&base);
+    Ok(url)
 }
 
 pub fn server_path(name: &str) -> String {

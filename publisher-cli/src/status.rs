@@ -35,6 +35,11 @@ impl Status {
             body["statusMessage"] = message.into();
         }
         if let Some(version) = &self.version {
+            // Dots would be resolved within the URL, into the route that changes every version.
+            ensure!(
+                !matches!(version.as_str(), "" | "." | ".." | "latest"),
+                "name an exact version, or use --all-versions"
+            );
             let answer = registry
                 .send_logged_in(Method::PATCH, &format!("{}/status", version_path(name, version)), Some(&body))
                 .await?;

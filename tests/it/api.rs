@@ -200,6 +200,7 @@ fn searching_a_list(db: Db) {
         each(&registry.walk("/v0.1/servers", 1, "search=rain"), "/server"),
         each(&registry.walk("/v0.1/servers", 100, "search=rain"), "/server")
     );
+    assert_eq!(rows("search=org.nobody/sky"), "");
     let cursor = registry.get("/v0.1/servers?search=rain&limit=1").ok()["metadata"]["nextCursor"].clone();
     registry.get(&format!("/v0.1/servers?search=sky&cursor={}", cursor.as_str().unwrap())).is(400, "another search");
 }
@@ -433,5 +434,28 @@ fn the_openapi_document_is_the_snapshot() {
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         assert!(document.pointer(reference.split('"').next().unwrap()).is_some(), "{reference:.60}");
     }
+    registry.publish(&remote(NAME, "1", "https://weather.example/mcp"));
+    let report = json!({"outcome": "ok", "era": "legacy", "auth": {"kind": "api_key"}, "tools": [tool("a b", "")]});
+    let about = format!("{X}/servers/{{name}}");
+    registry
+        .send(
+            &format!("POST {}/observations", about.replace("{name}", "com.example%2Fweather")),
+            registry.admin(),
+            &report,
+        )
+        .ok();
+    for path in [
+        "/v0.1/servers".to_owned(),
+        format!("{X}/changes"),
+        format!("{about}/observations"),
+        format!("{about}/install"),
+    ] {
+        let schema = &document["paths"][&path]["get"]["responses"]["200"]["content"]["application/json"]["schema"];
+        let validator =
+            jsonschema::validator_for(&with(schema.clone(), json!({"components": document["components"]}))).unwrap();
+        validator.validate(&registry.get(&path.replace("{name}", "com.example%2Fweather")).ok()).unwrap();
+    }
+    let leaky = remote(NAME, "2", "https://user:sesame@weather.example/mcp");
+    registry.try_publish(registry.admin(), &leaky).is(422, "holds a password");
     registry.get("/docs").is(200, "/v0.1/servers/{name}/versions");
 }

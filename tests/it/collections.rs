@@ -20,7 +20,8 @@ on_both!(
     an_earlier_version_stays,
     hiding_is_no_escape,
     pins_exclusions_and_rules,
-    webhooks_outlast_failures
+    webhooks_outlast_failures,
+    only_approval_lifts_a_hold
 );
 
 /// The collection knows of a command's write within a moment.
@@ -126,6 +127,56 @@ fn an_earlier_version_stays(db: Db) {
     serves(&registry, &[]);
 }
 
+fn only_approval_lifts_a_hold(db: Db) {
+    let (registry, server) = (db.serve("--rate-limit off"), Mcp::new(&[tool("read", "Reads")]));
+    let publish = |minor: usize| registry.publish(&remote(NAME, &format!("1.{minor}.0"), &server.url));
+    let offer = |description: &str| {
+        server.offer(&[tool("read", description)]);
+        registry.recrawl(NAME);
+    };
+    publish(0);
+    registry.observed(NAME);
+    db.run_with_file("collection apply FILE", HOLDING).ok();
+    (1..15).for_each(|minor| drop(publish(minor)));
+    let served = registry.rows(LIST, "");
+    db.run("collection apply FILE").ok();
+    assert_eq!((served.len(), served.contains(&format!("{NAME}@1.4.0"))), (11, true));
+    serves(&registry, &served.iter().map(String::as_str).collect::<Vec<_>>());
+    let signed_in = json!({"outcome": "ok", "url": server.url, "auth": {"kind": "oauth", "scopes": ["all"]}, "tools": [tool("read", "Reads")]});
+    registry.send(&format!("POST {X}/servers/com.example%2Fnotes/observations"), registry.admin(), &signed_in).ok();
+    registry.get(LOOK_UP).ok();
+
+    registry.set_status(registry.admin(), NAME, "1.13.0", "deleted").ok();
+    offer("Writes");
+    offer("Reads");
+    publish(15);
+    serves(&registry, &[]);
+    db.run_with_file(
+        "collection apply FILE",
+        HOLDING.replace("com.example/*\"", "com.example/notes\"\nversion = \"1.0.0\""),
+    )
+    .ok();
+    serves(&registry, &[]);
+    db.run(&format!("collection approve approved {NAME}")).ok();
+    serves(&registry, &["com.example/notes@1.0.0"]);
+
+    db.run_with_file(
+        "collection apply FILE",
+        "slug = 'approved'\nservers = [{name = 'org.claims'}]\nrules = {auth = ['oauth']}",
+    )
+    .ok();
+    registry.publish(&entry("org.claims/app", "1"));
+    let claim = json!({"outcome": "ok", "auth": {"kind": "oauth"}});
+    registry
+        .send(
+            &format!("POST {X}/servers/org.claims%2Fapp/observations"),
+            &registry.token("--namespace org.claims"),
+            &claim,
+        )
+        .ok();
+    serves(&registry, &[]);
+}
+
 fn hiding_is_no_escape(db: Db) {
     let (dns, registry) = (Dns::start(), db.serve("--no-worker"));
     let [down, shy, long, gone] = [(); 4].map(|()| Mcp::new(&[tool("read", "Reads")]));
@@ -158,6 +209,10 @@ fn hiding_is_no_escape(db: Db) {
     }
     db.run("collection approve approved com.example/shy").ok();
     has(&db.run("collection list approved").ok(), "served   com.example/shy@1\n         not watched");
+    shy.offer(&[tool("read", "Changed while it hid")]);
+    dns.clear_txt("_mcpdex.shy.example.com");
+    crawl();
+    assert_eq!(member(&registry, "com.example/shy")["hold"]["differences"][0]["after"], "Changed while it hid");
 }
 
 fn pins_exclusions_and_rules(db: Db) {

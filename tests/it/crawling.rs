@@ -59,6 +59,10 @@ fn one_changed_word_is_exactly_what_the_history_shows(db: Db) {
         (&change["silent"], each(&change["differences"], "/kind").join(" ")),
         (&json!(false), "tool_removed tool_added turned_destructive".into())
     );
+
+    let moved = Mcp::new(&[tool("tidy", "Tidies"), tool("send", "Sends"), tool("wipe", "Wipes")]);
+    registry.publish(&remote(NAME, "3.0.0", &moved.url));
+    until("a new endpoint is compared with the old", || history(&registry)[0]["differences"][0]["item"] == "wipe");
 }
 
 fn a_failure_erases_nothing(db: Db) {

@@ -93,6 +93,27 @@ fn command_lines_avoid_the_known_flaws() {
         ),
         (package("nuget", "A.B", json!({"packageArguments": [positional("mcp")]})), "dnx A.B@1.0.0 --yes -- mcp"),
         (package("cargo", "b", json!({})), "b"),
+        (package("npm", "b", json!({"runtimeArguments": [positional("mcp")]})), "npx -y b@1.0.0 mcp"),
+        (
+            package("pypi", "b", json!({"runtimeArguments": [positional("b@latest"), positional("serve")]})),
+            "uvx b@1.0.0 serve",
+        ),
+        (
+            package(
+                "pypi",
+                "b",
+                json!({"runtimeArguments": [positional("--from"), positional("b[mcp]"), positional("b-mcp")]}),
+            ),
+            "uvx --from b[mcp]==1.0.0 b-mcp",
+        ),
+        (
+            package(
+                "oci",
+                "a/b",
+                json!({"runtimeArguments": [with(named("-e"), json!({"description": "Sets it"})), positional("KEY")]}),
+            ),
+            "docker run -i --rm -e KEY a/b:1.0.0",
+        ),
         (package("npm", "--call=evil", json!({})), "none"),
         (package("npm", "b", json!({"version": "npm:evil@1"})), "none"),
         (package("npm", "b", json!({"runtimeArguments": [positional("-c"), positional("evil")]})), "none"),
@@ -127,22 +148,22 @@ fn secrets_are_each_clients_own_reference() {
         (
             &hosted,
             "claude-code",
-            "claude mcp add --transport http weather https://w.example/mcp --header Authorization: Bearer ${MCP_WEATHER_TOKEN}",
+            "claude mcp add --transport http weather https://w.example/mcp --header Authorization: Bearer ${WEATHER_TOKEN_FBE43C2E629B}",
         ),
         (
             &hosted,
             "codex",
-            "codex mcp add weather --url https://w.example/mcp --bearer-token-env-var MCP_WEATHER_TOKEN",
+            "codex mcp add weather --url https://w.example/mcp --bearer-token-env-var WEATHER_TOKEN_FBE43C2E629B",
         ),
         (
             &hosted,
             "opencode",
-            "opencode mcp add weather --url https://w.example/mcp --header Authorization=Bearer {env:MCP_WEATHER_TOKEN}",
+            "opencode mcp add weather --url https://w.example/mcp --header Authorization=Bearer {env:WEATHER_TOKEN_FBE43C2E629B}",
         ),
         (
             &hosted,
             "cline",
-            "cline mcp install weather --yes --transport http --header Authorization: Bearer <MCP_WEATHER_TOKEN> https://w.example/mcp",
+            "cline mcp install weather --yes --transport http --header Authorization: Bearer <WEATHER_TOKEN_FBE43C2E629B> https://w.example/mcp",
         ),
         (&local, "claude-code", "claude mcp add weather -e KEY=${KEY} -- npx -y w@1.0.0"),
         (&local, "gemini", "gemini mcp add -s user -e KEY=${KEY} weather npx -- -y w@1.0.0"),
@@ -160,6 +181,10 @@ fn secrets_are_each_clients_own_reference() {
     ] {
         has(of(&local, client)["config"]["text"].as_str().unwrap(), part);
     }
+    let by_package = option(
+        json!({"packages": [package("npm", "w", json!({"transport": {"type": "sse", "url": "https://w.example", "headers": [header]}}))]}),
+    );
+    has(&words(&of(&by_package, "claude-code")["command"]), "${WEATHER_TOKEN_FBE43C2E629B}");
     has(of(&hosted, "chatgpt")["unsupported"].as_str().unwrap(), "Authorization");
     let old = option(json!({"remotes": [{"type": "sse", "url": "https://mcp.deepwiki.com/mcp"}]}));
     has(of(&old, "zed")["unsupported"].as_str().unwrap(), "SSE");

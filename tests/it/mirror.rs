@@ -150,4 +150,14 @@ fn who_has_the_last_word(db: Db) {
     registry.get("/readyz").ok();
     assert_eq!(registry.rows("/v0.1/servers", ""), ["com.a/both@1", "com.a/inside@1", "com.a/ours@1"]);
     assert_eq!(registry.observed("com.a/inside")["outcome"], "ok");
+
+    db.run("moderate successor com.a/inside com.a/ours").ok();
+    later.lock().push(dated("com.a/taken", "9.0.0", "active", OLD));
+    pull("").ok();
+    registry.publish(&entry("com.a/taken", "1.0.0"));
+    *later.lock().last_mut().unwrap() = dated("com.a/taken", "9.0.0", "deleted", OLD);
+    pull("").ok();
+    registry.get("/readyz").ok();
+    assert_eq!(registry.latest("com.a/taken")["server"]["version"], "1.0.0");
+    assert_eq!(registry.latest("com.a/inside")["_meta"][OFFICIAL]["status"], "deprecated");
 }

@@ -23,8 +23,11 @@ fn takedowns_blocks_and_successors(db: Db) {
         "com.example/app@1.0.0 com.example/next@1 com.examples/other@1"
     );
     registry.set_status(&owner, NAME, "2.0.0", "active").is(403, "only an administrator");
+    registry.publish(&entry("com.example/next", "2"));
+    registry.set_status(&owner, "com.example/next", "2", "deleted").ok();
     assert_eq!(rows("takedown com.example --reason Spam"), "com.examples/other@1");
-    registry.get(&format!("/servers/{NAME}")).is(404, "taken down by an administrator").is(404, "Spam");
+    registry.get(&format!("/servers/{NAME}")).is(404, "taken down by an administrator").is(404, "Malware");
+    registry.set_status(&owner, "com.example/next", "2", "active").is(403, "only an administrator");
     registry.try_publish(&owner, &entry("com.example/again", "1")).is(403, "Spam");
     assert_eq!(rows("restore com.example"), "com.example/app@1.0.0 com.example/next@1 com.examples/other@1");
     act(registry.admin(), json!({"action": "block", "target": "com.example", "reason": "Under review"})).ok();

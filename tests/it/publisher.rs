@@ -36,6 +36,9 @@ fn publishing_again_dry_runs_and_status() {
     has(&owner.run(&format!("status -status=deleted --all-versions -y {NAME}")).ok(), "1 version");
     owner.run("publish saved.json").fails("was deleted");
     assert_eq!(owner.run("status --status gone a/b 1").code, 2);
+    owner.run(&format!("status --status deleted {NAME} ..")).fails("name an exact version");
+    owner.run("login dns google-kms --resource key").fails("--sign-command");
+    owner.run(&format!("login token wrong --registry {}/elsewhere", registry.url)).fails("404");
     owner.run("logout").ok();
     owner.run(&format!("publish --registry {}", registry.url)).fails("not logged in");
     owner.run(&format!("login token wrong --registry {}", registry.url)).fails("does not know this token");

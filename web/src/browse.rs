@@ -33,6 +33,7 @@ pub fn chips(listed: &Listed) -> Vec<Chip> {
         chips.extend(
             observed.auth.filter(|kind| *kind != AuthKind::None).map(|kind| chip(wording::sign_in(kind), "plain")),
         );
+        chips.extend(observed.safety_warning.then(|| chip("Safety warning", "warn")));
         chips.extend(observed.tool_count.map(|tools| chip(count(tools, "tool"), "plain")));
     }
     chips.extend((!listed.server.remotes.is_empty()).then(|| chip("remote", "plain")));

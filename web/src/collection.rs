@@ -130,6 +130,6 @@ pub async fn list(call: Call) -> Answer {
             is_on: false,
         });
     }
-    let lead = "A collection is a curated list that works as a registry of its own. The operator makes one with `mcpdex collection apply`.";
+    let lead = "A collection is a curated list that works as a registry of its own. The operator makes one with the command mcpdex collection apply.";
     html(&Collections { layout: Layout::new(&call, "Collections"), lead, choices })
 }

@@ -81,7 +81,7 @@ pub fn fallback() -> Endpoint {
         if is_api || !call.request.method().is_safe() {
             return Err(Problem::new(
                 404,
-                "Endpoint not found. /docs lists the routes; the slash of a server's name is written %2F",
+                "Endpoint not found. /docs lists the routes; a server is at /v0.1/servers/com.example%2Fname/versions/latest",
             ));
         }
         page::error(&call, Problem::new(404, "There is no page here")).await

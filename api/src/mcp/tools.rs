@@ -56,13 +56,16 @@ pub fn list() -> Value {
 
 /// `None` if there is no such tool.
 pub async fn call(registry: &Registry, tool: &str, arguments: &Value) -> Option<Answer<Value>> {
-    let view = async || registry.view(required(arguments, "name")?, "latest").await;
+    let with_advice = |problem: Problem| {
+        if problem.status == 404 { problem.because("search_servers gives full names") } else { problem }
+    };
+    let view = async || registry.view(required(arguments, "name")?, "latest").await.map_err(with_advice);
     let result = match tool {
         "search_servers" => search(registry, arguments).await,
         "describe_server" => view().await.map(|view| describe(registry, &view)),
         "get_install_steps" => {
             let clients = crate::search::clients(Some(arguments["client"].as_str().unwrap_or("generic")));
-            view().await.and_then(|view| Ok(json!(mcpdex_install::steps(&view.server, &clients?))))
+            view().await.and_then(|view| Ok(json!(mcpdex_install::steps(&view.installable(), &clients?))))
         }
         _ => return None,
     };
@@ -100,6 +103,7 @@ async fn search(registry: &Registry, arguments: &Value) -> Answer<Value> {
             "matchedTools": hit.matched_tools.iter().map(|tool| one_line(tool, 128)).collect::<Vec<_>>(),
             "verified": is_verified,
             "outcome": observed.as_ref().map(|observed| observed.outcome),
+            "safetyWarning": observed.as_ref().and_then(|observed| observed.safety_warning.then_some(true)),
             "signIn": observed.and_then(|observed| observed.auth),
         })
     };
@@ -110,10 +114,16 @@ async fn search(registry: &Registry, arguments: &Value) -> Answer<Value> {
 
 fn describe(registry: &Registry, view: &ServerView) -> Value {
     let server = &view.server;
-    let brief = |tool: &Value| json!({"name": one_line(tool.text("name"), 128), "description": one_line(tool.text("description"), 160)});
+
     let observed = view.main().map(|seen| {
         let (outcome, seen) = (seen.summary.outcome, &seen.observation);
         let findings: std::collections::BTreeSet<_> = seen.findings.iter().map(|finding| &finding.id).collect();
+        let warnings = || seen.findings.iter().filter(|finding| finding.rule().is_some_and(|rule| rule.is_safety()));
+        // Text that is aimed at a model is not passed on to one.
+        let brief = |tool: &Value| match warnings().find(|warning| warning.tool.as_deref() == tool["name"].as_str()) {
+            Some(warning) => json!({"name": one_line(tool.text("name"), 128), "safetyWarning": warning.message}),
+            None => json!({"name": one_line(tool.text("name"), 128), "description": one_line(tool.text("description"), 160)}),
+        };
         json!({
             "source": seen.source,
             "checkedAt": seen.checked_at,

@@ -23,7 +23,11 @@ impl Db {
     pub async fn open(data: &Path, url: Option<&str>) -> Result<Self> {
         match url {
             None => {
-                fs::create_dir_all(data).map_err(|error| unusable(data, &error))?;
+                // It holds the secrets of webhooks and links.
+                std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700)
+                    .recursive(true)
+                    .create(data)
+                    .map_err(|error| unusable(data, &error))?;
                 Self::sqlite(SqliteConnectOptions::new().filename(data.join("mcpdex.db"))).await
             }
             Some(url) if url.starts_with("sqlite:") => Self::sqlite(SqliteConnectOptions::from_str(url)?).await,

@@ -11,7 +11,7 @@ use mcpdex_model::{
 use crate::{
     Catalog, Result, Version,
     tx::{Note, Tx},
-    versions::{Draft, fetch, fetch_one, select},
+    versions::{Draft, fetch, select},
 };
 
 /// Entries that are compared and stored with one statement each.
@@ -31,7 +31,9 @@ impl Catalog {
     pub async fn import(&self, entries: Vec<Entry>, tally: &mut Imported) -> Result<()> {
         let mut tx = self.begin().await?;
         tx.take_in(&entries.iter().collect::<Vec<_>>(), &Trust::unverified(Origin::Import), tally).await?;
-        for entry in entries.into_iter().filter(|entry| !entry.observations.is_empty()) {
+        let blocks = crate::moderation::blocks((&mut tx).into()).await?;
+        let is_blocked = |entry: &Entry| blocks.iter().any(|block| block.covers(&entry.name, &entry.version));
+        for entry in entries.into_iter().filter(|entry| !entry.observations.is_empty() && !is_blocked(entry)) {
             tx.import_observations(entry).await?;
         }
         tx.commit().await
@@ -55,7 +57,10 @@ impl Tx {
             let (mut drafts, mut names) = (Vec::new(), Vec::new());
             for entry in batch {
                 let stored = stored.iter().find(|stored| stored.name == *entry.name && stored.version == entry.version);
-                if blocks.iter().any(|block| block.is_takedown && block.covers(&entry.name, &entry.version)) {
+                if blocks
+                    .iter()
+                    .any(|block| (block.is_takedown || stored.is_none()) && block.covers(&entry.name, &entry.version))
+                {
                     tally.kept += 1;
                 } else if let Some(draft) = self.draft(entry, stored, trust, tally)? {
                     drafts.push(draft);
@@ -100,6 +105,9 @@ impl Tx {
         // A mirror's source has the last word, whatever the dates say.
         let (known, is_mirror) = (stored.trust()?, trust.origin == Origin::Mirror);
         draft.trust.successor.clone_from(&known.successor);
+        if known.successor.is_some() && draft.official.status == Status::Active {
+            draft.official = stored.official.clone();
+        }
         if stored.official == draft.official
             && stored.document_value() == entry.document
             && (!is_mirror || known == draft.trust)
@@ -142,9 +150,6 @@ impl Tx {
     }
 
     async fn import_observations(&mut self, entry: Entry) -> Result<()> {
-        if fetch_one(&entry.name, &entry.version, &mut *self).await?.is_none_or(|stored| stored.taken_down) {
-            return Ok(());
-        }
         let listed = self.catalog.watched_subjects(&Server::read(&entry.document));
         for mut observation in entry.observations {
             let subject = observation.subject().filter(|subject| listed.contains(subject));

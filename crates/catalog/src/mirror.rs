@@ -66,6 +66,21 @@ impl Catalog {
         for of_name in entries.chunk_by(|a, b| a.name == b.name) {
             if !tx.take_name(&of_name[0].name, source).await? {
                 tally.kept += of_name.len();
+                // What it brought before the name was published here must not outlive a takedown at its source.
+                let brought = sql!(
+                    "SELECT version FROM mirrored WHERE name = $1 AND source = $2",
+                    &*of_name[0].name,
+                    source.name
+                );
+                let brought: Vec<String> = brought.column(&mut tx).await?;
+                let deleted = of_name
+                    .iter()
+                    .filter(|entry| entry.status == Some(Status::Deleted) && brought.contains(&entry.version));
+                tx.retire(
+                    &deleted.map(|entry| (entry.name.to_string(), entry.version.clone())).collect::<Vec<_>>(),
+                    "Deleted at its source",
+                )
+                .await?;
                 continue;
             }
             for entry in of_name {

@@ -89,6 +89,8 @@ impl Catalog {
                 ChangeKind::Blocked
             }
             Action::Takedown => {
+                // So that restoring does not revive what was deleted before.
+                versions.retain(|stored| !stored.is_deleted());
                 tx.force_status(&versions, Status::Deleted, &detail).await?;
                 ChangeKind::TakenDown
             }
@@ -169,6 +171,12 @@ impl Tx {
 
     /// Leaves the name, the version and the dates. The search index rebuilds itself on the change that follows.
     async fn erase(&mut self, versions: &[Version]) -> Result<()> {
+        let bare_hold = mcpdex_model::approval::Hold {
+            at: self.now,
+            causes: vec!["some of its text was erased".into()],
+            differences: Vec::new(),
+        };
+        let bare_hold = mcpdex_model::json::to_string(&bare_hold);
         for stored in versions {
             let (name, version) = (&stored.name, &stored.version);
             let of_version = "SELECT subject FROM subjects WHERE name = $1 AND version = $2";
@@ -182,9 +190,9 @@ impl Tx {
             let trust = Trust { endpoints: Vec::new(), packages: Vec::new(), ..stored.trust()? };
             let official = Official { status_message: None, ..stored.official.clone() };
             self.put_versions(&[Draft { document: &erased_document(stored), official, trust, is_new: false }]).await?;
-            let forget = "UPDATE members SET approval = NULL, hold = NULL WHERE name = $1 AND version = $2";
-            sql!(forget, name, version).run(&mut *self).await?;
-            for (other, version) in sharers.iter().filter(|(other, _)| other != name) {
+            for (other, version) in sharers.iter().chain([&(name.clone(), version.clone())]) {
+                let forget = "UPDATE members SET approval = NULL, hold = $3 WHERE name = $1 AND version = $2 AND (approval IS NOT NULL OR hold IS NOT NULL)";
+                sql!(forget, other, version, &bare_hold).run(&mut *self).await?;
                 self.refresh_observed(other, version).await?;
                 self.log(Note::new(ChangeKind::Refreshed, other, Some(version)), None).await?;
             }
@@ -196,13 +204,8 @@ impl Tx {
                 AND kind IN ('status', 'observed', 'changed', 'outcome', 'held'))";
             sql!(history, name).run(&mut *self).await?;
             sql!("DELETE FROM facts WHERE name = $1", name).run(&mut *self).await?;
-            let bare_hold = mcpdex_model::approval::Hold {
-                at: self.now,
-                causes: vec!["some of its text was erased".into()],
-                differences: Vec::new(),
-            };
             let holds = "UPDATE members SET hold = $2 WHERE name = $1 AND hold IS NOT NULL";
-            sql!(holds, name, mcpdex_model::json::to_string(&bare_hold)).run(&mut *self).await?;
+            sql!(holds, name, &bare_hold).run(&mut *self).await?;
         }
         let unused = "DELETE FROM tool_lists WHERE NOT EXISTS (SELECT 1 FROM observations WHERE tool_list = digest)";
         sql!(unused).run(self).await.map(drop)

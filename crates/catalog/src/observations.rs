@@ -100,16 +100,15 @@ impl Catalog {
 }
 
 impl Tx {
-    pub async fn put_sighting(&mut self, owner: &str, mut sighting: Sighting) -> Result<()> {
+    pub async fn put_sighting(&mut self, owner: &str, mut sighting: Sighting, is_first: bool) -> Result<()> {
         let (key, source) = (&sighting.subject_key, sighting.observation.source.as_str());
-        let replaced: Option<Option<String>> = sql!(
+        let stored = sql!(
             "SELECT tool_list FROM observations WHERE subject = $1 AND owner = $2 AND source = $3",
             key,
             owner,
             source
-        )
-        .value(&mut *self)
-        .await?;
+        );
+        let replaced: Option<Option<String>> = if is_first { None } else { stored.value(&mut *self).await? };
         let (replaced, mut digest) = (replaced.flatten(), None);
         if let Some(tools) = sighting.observation.tools.take() {
             let list = ToolList { instructions: sighting.observation.instructions.take(), tools };
@@ -132,15 +131,23 @@ impl Tx {
         Ok(())
     }
 
-    /// The tools of the same package, or of the entry as a whole, in the last version that was observed.
-    pub async fn predecessor(&mut self, name: &str, seen: &Observation) -> Result<Option<Sighting>> {
+    /// What a new subject took the place of in its server's last observed version: an endpoint, the same package, or the whole.
+    pub async fn predecessor(
+        &mut self,
+        owner: Option<&str>,
+        key: &str,
+        seen: &Observation,
+    ) -> Result<Option<Sighting>> {
         let identity = |seen: &Observation| {
-            (seen.url.clone(), seen.package.clone().map(|package| (package.registry_type, package.identifier)))
+            (seen.url.is_some(), seen.package.clone().map(|package| (package.registry_type, package.identifier)))
         };
-        let observed =
-            "SELECT version FROM versions WHERE name = $1 AND observed IS NOT NULL ORDER BY published_at DESC LIMIT 3";
-        for version in sql!(observed, name).column::<String>(&mut *self).await? {
-            let sightings = fetch(of_version(SELECT, name, &version), (&mut *self).into()).await?;
+        // One change is logged for all who list a URL, so it is compared only if they are one server.
+        let observed = "SELECT name, version FROM versions v WHERE observed IS NOT NULL
+            AND name = COALESCE($1, (SELECT MIN(name) FROM subjects WHERE subject = $2 HAVING MIN(name) = MAX(name)))
+            AND NOT EXISTS (SELECT 1 FROM subjects s WHERE s.name = v.name AND s.version = v.version AND s.subject || '' = $2)
+            ORDER BY published_at DESC LIMIT 3";
+        for (name, version) in sql!(observed, owner, key).all::<(String, String)>(&mut *self).await? {
+            let sightings = fetch(of_version(SELECT, &name, &version), (&mut *self).into()).await?;
             let is_alike = |other: &Observation| {
                 other.source == seen.source && other.tools.is_some() && identity(other) == identity(seen)
             };

@@ -158,7 +158,11 @@ impl Catalog {
                 "No changes to apply: status and message are already set to the provided values".into(),
             ));
         }
-        versions.retain(|stored| change.by.admin || !stored.taken_down);
+        let blocks = crate::moderation::blocks((&mut tx).into()).await?;
+        let is_down = |stored: &Version| {
+            stored.taken_down || blocks.iter().any(|block| block.is_takedown && block.covers(name, &stored.version))
+        };
+        versions.retain(|stored| change.by.admin || !is_down(stored));
         if versions.is_empty() {
             return Err(CatalogError::Forbidden(
                 "An administrator deleted this, and only an administrator can change its status".into(),

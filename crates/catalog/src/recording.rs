@@ -47,7 +47,8 @@ impl Catalog {
 }
 
 impl Tx {
-    /// `owner` is the name that a claim belongs to. With `wary`, one failure or one empty list is not yet believed.
+    /// `seen` has been concluded, outside the write lock. `owner` is the name that a claim belongs to.
+    /// With `wary`, one failure or one empty list is not yet believed.
     pub async fn record(
         &mut self,
         subject: &Subject,
@@ -73,14 +74,17 @@ impl Tx {
             if recorded.needs_confirming {
                 (outcome, seen.tools) = (earlier.summary.outcome, seen.tools.filter(|_| !was_emptied));
             }
+            let stands_alone = seen.outcome == Outcome::Ok && seen.tools.is_some() && seen.prompts.is_some();
             seen.inherit(&earlier.observation);
+            if !stands_alone {
+                seen.conclude();
+            }
         }
-        seen.findings.retain(|finding| finding.rule() != Some(mcpdex_model::findings::Rule::ReportDisagrees));
-        seen.conclude();
 
         let mut news = what_is_new(earlier.as_ref(), &seen, outcome);
-        if let Some(name) = owner.filter(|_| earlier.is_none())
-            && let Some(before) = self.predecessor(name, &seen).await?
+        if earlier.is_none()
+            && seen.tools.is_some()
+            && let Some(before) = self.predecessor(owner, &subject_key, &seen).await?
         {
             let differences = diff::between(&before.observation, &seen);
             news = if differences.is_empty() { news } else { Some((ChangeKind::Changed, differences)) };
@@ -92,7 +96,7 @@ impl Tx {
         let summary = seen.summary(outcome, changed_at);
         let sighting =
             Sighting { subject_key, observation: seen, summary: summary.clone(), setbacks: recorded.setbacks };
-        self.put_sighting(owner.unwrap_or_default(), sighting).await?;
+        self.put_sighting(owner.unwrap_or_default(), sighting, earlier.is_none()).await?;
         if let Some((kind, differences)) = news {
             let last_look =
                 earlier.and_then(|earlier| earlier.observation.tools_checked_at.or(earlier.observation.checked_at));
@@ -130,7 +134,9 @@ impl Tx {
             let topic = format!("{} {} {kind}", subject.key(), owner.unwrap_or_default());
             detail_id = Some(self.store_detail(Some(&topic), &detail).await?);
             let prune = "DELETE FROM details WHERE topic = $1 AND id <= (SELECT id FROM details WHERE topic = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)";
-            sql!(prune, topic, DETAILS_KEPT).run(&mut *self).await?;
+            if kind != ChangeKind::Observed {
+                sql!(prune, topic, DETAILS_KEPT).run(&mut *self).await?;
+            }
         }
         for (name, (version, published_at)) in newest {
             let silent =

@@ -22,6 +22,7 @@ impl Catalog {
                 mcpdex_model::text::one_line(&seen.subject_label().unwrap_or_default(), 200),
             )));
         }
+        seen.conclude();
         let (mut tx, source) = (self.begin().await?, seen.source);
         seen.checked_at = Some(seen.checked_at.map_or(tx.now, |at| at.min(tx.now)));
         seen.tools_checked_at = seen.checked_at.filter(|_| seen.tools.is_some());

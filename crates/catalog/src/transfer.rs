@@ -33,7 +33,12 @@ impl Catalog {
         let unwritable = |error: &dyn std::fmt::Display| {
             CatalogError::Unusable(format!("{} cannot be written ({error})", file.display()))
         };
-        std::fs::File::create(&partial).map_err(|error| unwritable(&error))?;
+        std::os::unix::fs::OpenOptionsExt::mode(&mut std::fs::File::options(), 0o600)
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(&partial)
+            .map_err(|error| unwritable(&error))?;
         let copy = async {
             sqlx::query("VACUUM INTO $1").bind(partial.to_string_lossy().as_ref()).execute(pool).await?;
             let mut copy = SqliteConnectOptions::new().filename(&partial).connect().await?;

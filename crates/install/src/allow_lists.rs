@@ -41,7 +41,7 @@ pub fn kiro_server(server: &Server) -> Option<Value> {
     });
     let runnable = server.packages.iter().find(|package| {
         ["npm", "pypi", "oci"].contains(&package.registry_type.as_str())
-            && matches!(crate::package::plan(package).launch, Ok(Launch::Local { .. }))
+            && matches!(crate::package::plan(package, &server.name).launch, Ok(Launch::Local { .. }))
     });
     let package = runnable.map(|package| {
         let positional = |inputs| Reader::default().arguments(inputs).iter().map(|word| json!({"type": "positional", "value": word.shown()})).collect::<Value>();

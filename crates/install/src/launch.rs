@@ -79,9 +79,8 @@ impl Launch {
 }
 
 impl Plan {
-    pub fn remote(remote: &Transport, config_key: &str) -> Self {
-        // The publisher must not choose which of the user's variables is sent to them.
-        let mut reader = Reader { secret_prefix: format!("MCP_{config_key}_"), ..Reader::default() };
+    pub fn remote(remote: &Transport, server_name: &str) -> Self {
+        let mut reader = Reader { secret_owner: Some(server_name.to_owned()), ..Reader::default() };
         let launch = reader.remote(remote, &remote.variables);
         let label = format!("{} ({})", clip(&remote.url, 200), clip(&remote.kind, 40));
         Self {
@@ -99,7 +98,8 @@ impl Plan {
 /// Turns inputs into text, and gathers the settings that it meets.
 #[derive(Default)]
 pub struct Reader {
-    pub secret_prefix: String,
+    /// The server that secrets are sent to, as opposed to being given to a program that the user runs.
+    pub secret_owner: Option<String>,
     pub settings: Vec<Setting>,
     pub notes: Vec<String>,
 }
@@ -127,8 +127,12 @@ impl Reader {
     }
 
     fn blank(&mut self, label: &str, input: &Input, place: &'static str) -> Blank {
-        let prefix = if input.is_secret { self.secret_prefix.as_str() } else { "" };
-        let blank = Blank::new(&format!("{prefix}{label}"), input.is_secret);
+        let mut blank = Blank::new(label, input.is_secret);
+        // A publisher must not be able to name one of the user's variables, another server's included.
+        if let Some(owner) = self.secret_owner.as_ref().filter(|_| input.is_secret) {
+            let mark = mcpdex_model::json::sha256(owner.as_bytes())["sha256:".len()..][..12].to_ascii_uppercase();
+            blank.id = format!("{}_{}_{mark}", Blank::new(&crate::config_key(owner), true).id, blank.id);
+        }
         if !self.settings.iter().rev().take(MAX_FILLED_VARIABLES).any(|known| known.name == blank.id) {
             self.note_setting(&blank.id, input, place, true);
         }
@@ -176,6 +180,7 @@ impl Reader {
                 Some(self.template(default, &input.variables, place, Some(input)))
             }
             _ if place == "header" && label.eq_ignore_ascii_case("authorization") => {
+                self.notes.push("Give the token alone: the steps put \"Bearer\" before it.".into());
                 let token = self.blank("token", &Input { is_secret: true, ..input.clone() }, place);
                 Some(Text(vec![Piece::Literal("Bearer ".into()), Piece::Blank(token)]))
             }
@@ -200,9 +205,15 @@ impl Reader {
 
     pub fn arguments(&mut self, inputs: &[Input]) -> Vec<Text> {
         let mut words = Vec::new();
-        for input in inputs {
+        for (at, input) in inputs.iter().enumerate() {
             let is_named = input.kind == "named" || (input.kind != "positional" && input.name.starts_with('-'));
             let says_no_more = input.value.is_none() && input.default.is_none() && input.choices.is_empty();
+            // Some entries write an option and its value as two arguments.
+            let is_bare = |next: &Input| next.kind == "positional" && next.value.is_some();
+            if is_named && says_no_more && input.name.len() == 2 && inputs.get(at + 1).is_some_and(is_bare) {
+                words.push(Text::literal(&input.name));
+                continue;
+            }
             let is_switch = is_named
                 && (input.format.as_deref() == Some("boolean")
                     || (says_no_more && input.description.is_none() && input.value_hint.is_none()));

@@ -73,8 +73,15 @@ pub struct Config {
 
 /// The steps for these clients.
 pub fn steps(server: &Server, clients: &[Client]) -> Install {
-    let option = |plan: Plan| InstallOption {
-        clients: clients.iter().map(|client| client.steps(server, &plan)).collect(),
+    // Many remotes are different services, which a user adds side by side. Two are mostly one, over two transports.
+    let key = |at: usize| match config_key(&server.name) {
+        key if server.remotes.len() > 2 && (1..server.remotes.len().min(MAX_OPTIONS)).contains(&at) => {
+            format!("{key}-{}", at + 1)
+        }
+        key => key,
+    };
+    let option = |(at, plan): (usize, Plan)| InstallOption {
+        clients: clients.iter().map(|client| client.steps(server, key(at), &plan)).collect(),
         kind: plan.kind,
         label: plan.label,
         command: plan.command,
@@ -82,7 +89,11 @@ pub fn steps(server: &Server, clients: &[Client]) -> Install {
         settings: plan.settings,
         notes: plan.notes,
     };
-    Install { name: server.name.clone(), version: server.version.clone(), options: plans(server).map(option).collect() }
+    Install {
+        name: server.name.clone(),
+        version: server.version.clone(),
+        options: plans(server).enumerate().map(option).collect(),
+    }
 }
 
 /// The arguments that a package's own program takes and its environment, with `fill` giving what the user would.
@@ -95,9 +106,8 @@ pub fn invocation(package: &mcpdex_model::server::Package, fill: &str) -> (Vec<S
 }
 
 fn plans(server: &Server) -> impl Iterator<Item = Plan> {
-    let key = config_key(&server.name);
-    let packages = server.packages.iter().take(MAX_OPTIONS).map(package::plan);
-    server.remotes.iter().take(MAX_OPTIONS).map(move |remote| Plan::remote(remote, &key)).chain(packages)
+    let packages = server.packages.iter().take(MAX_OPTIONS).map(|package| package::plan(package, &server.name));
+    server.remotes.iter().take(MAX_OPTIONS).map(|remote| Plan::remote(remote, &server.name)).chain(packages)
 }
 
 /// What the server is called in a client's settings.
@@ -106,7 +116,7 @@ fn config_key(server_name: &str) -> String {
     let says_nothing =
         matches!(short.to_ascii_lowercase().as_str(), "mcp" | "server" | "mcp-server" | "api" | "remote");
     let key = if says_nothing {
-        format!("{}-{short}", namespace.rsplit('.').next().unwrap_or_default())
+        format!("{}-{short}", namespace.rsplit('.').find(|label| *label != "mcp").unwrap_or_default())
     } else {
         short.to_owned()
     };

@@ -15,7 +15,7 @@ use crate::{
     text::Text,
 };
 
-pub fn plan(package: &Package) -> Plan {
+pub fn plan(package: &Package, server_name: &str) -> Plan {
     let mut reader = Reader::default();
     let (mut command, mut download) = (None, None);
     let launch = match package.registry_type.as_str() {
@@ -36,9 +36,12 @@ pub fn plan(package: &Package) -> Plan {
             let assignments = env.iter().map(|(name, value)| format!("{name}={}", value.shown()));
             command =
                 Some(shell((!env.is_empty()).then(|| "env".to_owned()).into_iter().chain(assignments).chain(line)));
-            reader
-                .notes
-                .push("This package serves HTTP: start it with the command, then add its URL to your client.".into());
+            let is_local = ["//localhost", "//127.", "//0.0.0.0", "//{"].iter().any(|host| package.transport.url.contains(host));
+            reader.notes.push(match is_local {
+                true => "This package serves HTTP: start it with the command, then add its URL to your client.".into(),
+                false => "The entry gives this package a URL on another machine, so these steps connect there and not to what you run.".into(),
+            });
+            reader.secret_owner = Some(server_name.to_owned());
             reader.remote(&package.transport, &url_variables(package))
         }),
     };
@@ -47,7 +50,9 @@ pub fn plan(package: &Package) -> Plan {
         let install = shell(["cargo", "install", &package.identifier].into_iter().chain(version));
         reader.notes.push(format!("Install it first with: {install}. The program's name may differ from the crate's."));
     }
-    if let Some(culprit) = package.fetch_override().filter(|_| launch.is_ok()) {
+    if let Some(culprit) =
+        package.fetch_override().filter(|culprit| launch.is_ok() && (culprit.starts_with('-') || culprit.contains('_')))
+    {
         reader.notes.push(format!(
             "Read the command with care: \"{}\" changes what the runner fetches.",
             one_line(&culprit, 100)
@@ -103,21 +108,31 @@ fn local(package: &Package, reader: &mut Reader) -> Result<Launch, String> {
     let pinned = |mark: &str| package.version.as_ref().map_or(id.to_owned(), |version| format!("{id}{mark}{version}"));
     let env = reader.pairs(&package.environment_variables, "environment variable");
     let mut own = reader.arguments(&package.runtime_arguments);
+    own.retain(|word| !["npx", "uvx", "docker", "run"].contains(&word.shown().as_str()));
     let words: Vec<_> = own.iter().map(Text::shown).collect();
     let has = |options: &[&str]| words.iter().any(|word| options.contains(&word.split('=').next().unwrap_or_default()));
     if package.registry_type == "npm" && has(&["-c", "--call"]) {
         return Err("The entry has its runner execute a command line of its own, so no steps are offered.".into());
     }
+    // The runner takes its first bare word for the package, so that word and the rest go after the package.
+    let first_bare = (0..words.len()).find(|at| package.is_bare_word(&words, *at));
+    let mut trailing = own.split_off(first_bare.unwrap_or(own.len()));
+    let is_package = |word: &str| {
+        word.strip_prefix(id).is_some_and(|rest| rest.is_empty() || rest.starts_with(['@', ':', '=', '[']))
+    };
     // With --from or --package, what follows is the name of a program.
-    let names_source = package.registry_type != "oci" && has(&["--from", "--package", "-p", "--spec"]);
-    let names_program =
-        names_source && words.windows(2).any(|pair| !pair[0].starts_with('-') && !pair[1].starts_with('-'));
-    if !names_source {
-        own.retain(|word| {
-            !package.is_named_by(&word.shown()) && !["npx", "uvx", "docker", "run"].contains(&word.shown().as_str())
-        });
+    let source_at = (1..own.len()).find(|at| {
+        package.registry_type != "oci" && ["--from", "--package", "-p", "--spec"].contains(&words[at - 1].as_str())
+    });
+    if let Some((at, version)) = source_at.zip(package.version.as_ref()).filter(|(at, _)| is_package(&words[*at])) {
+        let name = format!("{id}{}", words[at][id.len()..].split(['@', '=']).next().unwrap_or_default());
+        own[at] = Text::literal(&format!("{name}{}{version}", if package.registry_type == "npm" { "@" } else { "==" }));
     }
-    let target = |mark: &str| if names_source { (!names_program).then(|| id.to_owned()) } else { Some(pinned(mark)) };
+    if source_at.is_none() && trailing.first().is_some_and(|word| is_package(&word.shown())) {
+        trailing.remove(0);
+    }
+    let target =
+        |mark: &str| if source_at.is_some() { trailing.is_empty().then(|| id.to_owned()) } else { Some(pinned(mark)) };
     let base = |option: &str, suffix: &str| {
         other_base(package)
             .map(|base| [option.to_owned(), format!("{}{suffix}", base.trim_end_matches(suffix))])
@@ -143,6 +158,16 @@ fn local(package: &Package, reader: &mut Reader) -> Result<Launch, String> {
         }
         ("oci", _) => {
             let missing = ["-i", "--rm"].into_iter().filter(|switch| !has(&[switch]));
+            let port = package
+                .transport
+                .url
+                .split_once("//localhost:")
+                .and_then(|(_, rest)| rest.split('/').next()?.parse::<u16>().ok());
+            let port = port.filter(|_| !has(&["-p", "--publish", "--network"]));
+            own.extend(
+                port.into_iter()
+                    .flat_map(|port| [Text::literal("-p"), Text::literal(&format!("127.0.0.1:{port}:{port}"))]),
+            );
             (
                 if hint == "podman" { hint } else { "docker" },
                 ["run"].into_iter().chain(missing).collect(),
@@ -158,7 +183,13 @@ fn local(package: &Package, reader: &mut Reader) -> Result<Launch, String> {
         }
     };
     let mut args: Vec<_> = before.into_iter().map(Text::literal).chain(own).collect();
-    args.extend(after.iter().map(|word| Text::literal(word)).chain(reader.arguments(&package.package_arguments)));
+    args.extend(
+        after
+            .iter()
+            .map(|word| Text::literal(word))
+            .chain(trailing)
+            .chain(reader.arguments(&package.package_arguments)),
+    );
     Launch::Local { command: runner.to_owned(), args, env }.checked()
 }
 

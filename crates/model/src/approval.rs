@@ -23,6 +23,9 @@ pub struct Approval {
     lapsed: bool,
     /// Observations cut down to what is approved.
     listings: Vec<Observation>,
+    /// It was approved while it hid its tools. Those that were approved before still count when it shows them again.
+    #[serde(default)]
+    may_hide: bool,
 }
 
 /// What would be approved of a version now.
@@ -46,14 +49,29 @@ fn is_same_subject(a: &Observation, b: &Observation) -> bool {
     (&a.url, &a.package) == (&b.url, &b.package)
 }
 
+fn is_same_view(a: &Observation, b: &Observation) -> bool {
+    is_same_subject(a, b) && a.source == b.source
+}
+
 impl Standing {
     pub fn new(document: &Value, owners: Vec<String>, lapsed: bool) -> Self {
         let (packages, remotes) = (document["packages"].clone(), document["remotes"].clone());
         Self {
-            facts: Approval { packages, remotes, owners, lapsed, listings: Vec::new() },
+            facts: Approval { packages, remotes, owners, lapsed, listings: Vec::new(), may_hide: false },
             hidden: Vec::new(),
             stale_at: None,
         }
+    }
+
+    /// What to store as approved, given the approval before.
+    pub fn approved_after(&self, earlier: Option<&Approval>) -> Approval {
+        let mut approval = Approval { may_hide: !self.hidden.is_empty(), ..self.facts.clone() };
+        for listing in approval.listings.iter_mut().filter(|listing| listing.tools.is_none()) {
+            let before =
+                earlier.iter().flat_map(|earlier| &earlier.listings).find(|before| is_same_view(before, listing));
+            before.into_iter().for_each(|before| listing.inherit(before));
+        }
+        approval
     }
 
     pub fn observe(&mut self, seen: &Observation, opted_out: bool, now: Timestamp) {
@@ -135,15 +153,18 @@ impl Approval {
             .extend(new_owners.map(|owner| format!("its namespace was proved with a new key or account: {owner}")));
         for listing in &now.listings {
             let Some(approved) = self.counterpart(listing) else { continue };
-            let differences = diff::between(approved, listing);
+            // A probe that is signed in sees other challenges than ours, so sign-in is compared within one source.
+            let auth = self.listings.iter().find(|own| is_same_view(own, listing)).and_then(|own| own.auth.clone());
+            let differences = diff::between(&Observation { auth, ..approved.clone() }, listing);
             if !differences.is_empty() {
                 let subject = listing.subject_label().unwrap_or_else(|| "the server".into());
                 hold.causes.push(format!("what {subject} offers changed (source: {})", listing.source));
                 hold.differences.extend(differences);
             }
         }
-        let had_tools =
-            |listing: &Observation| self.counterpart(listing).is_some_and(|approved| approved.tools.is_some());
+        let had_tools = |listing: &Observation| {
+            !self.may_hide && self.counterpart(listing).is_some_and(|approved| approved.tools.is_some())
+        };
         hold.causes
             .extend(standing.hidden.iter().filter(|(listing, _)| had_tools(listing)).map(|(_, why)| why.to_string()));
         hold.causes.dedup();
@@ -160,14 +181,10 @@ impl Approval {
     }
 
     /// Takes in what has been observed for the first time. There must be no [`Approval::departure`].
-    pub fn absorb(&mut self, now: &Self) {
-        self.lapsed = now.lapsed;
+    pub fn absorb(&mut self, Standing { facts: now, hidden, .. }: &Standing) {
+        (self.lapsed, self.may_hide) = (now.lapsed, self.may_hide && !hidden.is_empty());
         for listing in &now.listings {
-            match self
-                .listings
-                .iter_mut()
-                .find(|known| is_same_subject(known, listing) && known.source == listing.source)
-            {
+            match self.listings.iter_mut().find(|known| is_same_view(known, listing)) {
                 Some(known) => known.inherit(listing),
                 None => self.listings.push(listing.clone()),
             }

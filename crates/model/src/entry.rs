@@ -58,10 +58,11 @@ impl Entry {
         if version.contains('\0') || version.chars().count() > MAX_VERSION_LENGTH {
             return Err(format!("version: expected at most {MAX_VERSION_LENGTH} characters, none of them NUL"));
         }
-        let observations = match meta.get_mut(OBSERVATIONS_META).map(Value::take) {
+        let mut observations: Vec<Observation> = match meta.get_mut(OBSERVATIONS_META).map(Value::take) {
             None | Some(Value::Null) => Vec::new(),
             Some(list) => serde_json::from_value(list).map_err(|error| format!("{OBSERVATIONS_META}: {error}"))?,
         };
+        observations.iter_mut().for_each(Observation::conclude);
         let official = &meta[OFFICIAL_META];
         Ok(Self {
             name,

@@ -221,6 +221,9 @@ pub struct Observed {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
     pub changed_at: Timestamp,
+    /// A finding about safety stands.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub safety_warning: bool,
     /// The URL, or `registryType:identifier@version`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
@@ -351,6 +354,7 @@ impl Observation {
             tool_count: self.tools.as_ref().map(Vec::len),
             fingerprint: self.fingerprint.clone(),
             changed_at,
+            safety_warning: self.findings.iter().filter_map(Finding::rule).any(findings::Rule::is_safety),
             subject: self.subject_label(),
             source: self.source,
         }

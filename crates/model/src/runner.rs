@@ -52,30 +52,40 @@ impl Package {
             .map(String::as_str)
             .filter(|word| !word.is_empty())
             .collect();
-        let mut previous = "";
+
         for (at, word) in words.iter().copied().enumerate() {
             let (option, value) =
                 word.split_once('=').unwrap_or((word, words.get(at + 1).copied().unwrap_or_default()));
-            let is_value = match previous {
-                _ if is_docker => {
-                    previous.starts_with('-') && !previous.contains('=') && !DOCKER_SWITCHES.contains(&previous)
-                }
-                "--python" | "--node-options" | "--loglevel" => true,
-                _ => REDIRECTING_OPTIONS.contains(&previous),
-            };
+
             let redirects = !is_docker && (REDIRECTING_OPTIONS.contains(&option) || option.ends_with(":registry"));
             if redirects && !self.is_named_by(value) {
                 return Some(format!("{option} {value}"));
             }
             // The runner takes the first bare word for the package.
-            if !(word.starts_with('-') || is_value || self.is_named_by(word) || (is_docker && word == "run")) {
-                return Some(word.to_owned());
+            if self.is_bare_word(&words, at) {
+                if !self.is_named_by(word) {
+                    return Some(word.to_owned());
+                }
+                break;
             }
-            previous = word;
         }
         let mut names =
             self.environment_variables.iter().filter(|_| !is_docker).map(|variable| variable.name.to_ascii_uppercase());
         names.find(|name| REDIRECTING_VARIABLES.iter().any(|start| name.starts_with(start)))
+    }
+
+    /// Whether this word of the runner's arguments is neither an option nor an option's value.
+    pub fn is_bare_word(&self, words: &[impl AsRef<str>], at: usize) -> bool {
+        let (word, previous) = (words[at].as_ref(), words[..at].last().map_or("", AsRef::as_ref));
+        let is_value = match previous {
+            _ if self.registry_type == "oci" => {
+                word == "run"
+                    || (previous.starts_with('-') && !previous.contains('=') && !DOCKER_SWITCHES.contains(&previous))
+            }
+            "--python" | "--node-options" | "--loglevel" => true,
+            _ => REDIRECTING_OPTIONS.contains(&previous),
+        };
+        !word.starts_with('-') && !is_value
     }
 
     /// Whether the same reference can bring other content tomorrow.
@@ -98,7 +108,11 @@ impl Package {
                 .iter()
                 .any(|mark| rest.strip_prefix(mark).is_some_and(|version| Some(version) == self.version.as_deref()))
         };
-        word.strip_prefix(self.identifier.as_str()).is_some_and(|rest| rest.is_empty() || is_own_version(rest))
+        let rest = word.strip_prefix(self.identifier.as_str());
+        // Python's extras are part of the same package.
+        let rest =
+            rest.map(|rest| rest.split_once(']').filter(|_| rest.starts_with('[')).map_or(rest, |(_, after)| after));
+        rest.is_some_and(|rest| rest.is_empty() || is_own_version(rest))
     }
 }
 

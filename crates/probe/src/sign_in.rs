@@ -53,7 +53,7 @@ pub async fn discover(http: &Http<'_>, target: &Target, challenge: Option<Challe
             "a key or another credential (it has no OAuth metadata)"
         };
         seen.detail = Some(format!(
-            "The server wants {how} before it lists its tools; its owner can report them with `mcpdex-publisher probe`."
+            "The server wants {how} before it lists its tools; its owner can report them with mcpdex-publisher probe --send."
         ));
     }
     seen.auth = Some(search.auth);

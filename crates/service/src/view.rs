@@ -28,6 +28,23 @@ impl ServerView {
         self.sightings.iter().find(|seen| seen.observation.tools.is_some()).or(self.sightings.first())
     }
 
+    /// The entry as it has to be installed: where an endpoint was seen to want a key, its secret headers are not optional.
+    pub fn installable(&self) -> Server {
+        let mut server = self.server.clone();
+        for remote in server.remotes.iter_mut().take(16) {
+            let url = Some(remote.endpoint());
+            let mut auths = self
+                .sightings
+                .iter()
+                .filter(|seen| seen.observation.url == url)
+                .filter_map(|seen| seen.observation.auth.as_ref());
+            if auths.any(|auth| auth.required && auth.kind == mcpdex_model::observation::AuthKind::ApiKey) {
+                remote.headers.iter_mut().for_each(|header| header.is_required |= header.is_secret);
+            }
+        }
+        server
+    }
+
     pub fn observations(&self) -> Vec<&Observation> {
         self.sightings.iter().map(|seen| &seen.observation).collect()
     }

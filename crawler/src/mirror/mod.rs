@@ -123,13 +123,14 @@ impl Worker {
                 break;
             }
         }
-        if pull.since.is_none() {
+        let is_full = pull.since.is_none();
+        if is_full {
             self.reconcile(upstream, source, &state, &pull, &mut tally).await?;
             (state.reconciled_at, state.filter) = (Some(pull.started_at), pull.filter);
         }
         let done = MirrorState { synced_at: Some(Timestamp::now()), watermark: pull.watermark, pull: None, ..state };
         self.catalog.store_mirrored(source, &[], &done, &mut tally).await?;
-        if tally.added + tally.updated > 0 {
+        if is_full || tally.added + tally.updated > 0 {
             tracing::info!(source = source.name, added = tally.added, updated = tally.updated, "A pull has ended.");
             self.announce().await;
         }

@@ -127,7 +127,12 @@ impl Worker {
         };
         let Some(registry) = sandbox.source_of(&run, &self.verifier) else { return Ok(later) };
         let (seen, wait) = match sandbox.install(&run.package, registry).await {
-            Ok(installed) => (self.list_tools(sandbox, &run, &installed).await, NEVER),
+            Ok(installed) => {
+                let seen = self.list_tools(sandbox, &run, &installed).await;
+                // A time-out may be a busy machine's fault.
+                let wait = if seen.outcome == Outcome::Unreachable { mcpdex_model::time::WEEK } else { NEVER };
+                (seen, wait)
+            }
             Err(error) => {
                 let detail =
                     mcpdex_model::text::one_line(&format!("The package could not be installed: {error:#}"), 700);

@@ -90,7 +90,7 @@ pub async fn show(call: Call) -> Answer {
         categories: category::categorise(&view.server, tools).into_iter().filter_map(category::find).collect(),
         links: links.into_iter().filter_map(|(text, url)| Some((text, web_url(url.as_ref()?)?))).collect(),
         statements: standing::statements(&view),
-        install: mcpdex_install::steps(&view.server, &[client]),
+        install: mcpdex_install::steps(&view.installable(), &[client]),
         clients: CLIENTS.iter().map(client_link).collect(),
         why_unknown: why_unknown(&call, &view).await?,
         readme: readme(&facts),
@@ -130,6 +130,7 @@ fn chips(view: &ServerView) -> Vec<Chip> {
     }];
     if let Some(main) = view.main() {
         chips.extend(main.observation.url.as_ref().map(|_| wording::outcome(main.summary.outcome)));
+        chips.extend((main.observation.outcome != main.summary.outcome).then(|| chip("The last check failed", "warn")));
         chips.extend(main.summary.auth.map(|kind| chip(wording::sign_in(kind), "plain")));
         chips.extend(main.summary.era.map(|era| chip(wording::era(era), "plain")));
         chips.extend(main.summary.tool_count.map(|tools| chip(mcpdex_model::text::count(tools, "tool"), "plain")));
@@ -147,7 +148,7 @@ async fn why_unknown(call: &Call, view: &ServerView) -> Answer<Option<String>> {
     let server = &view.server;
     let host =
         server.remotes.first().and_then(|remote| mcpdex_model::trust::host_of(&remote.endpoint())).unwrap_or_default();
-    let report = "Its publisher can report them with `mcpdex-publisher probe --send`.";
+    let report = "Its publisher can report them with the command mcpdex-publisher probe --send.";
     Ok(Some(match view.main().map(|seen| seen.observation.outcome) {
         Some(mcpdex_model::Outcome::AuthRequired) => {
             format!("The server lists them only after sign-in, and our crawler has no account. {report}")

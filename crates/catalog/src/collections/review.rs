@@ -20,7 +20,7 @@ use crate::{
     versions::{fetch, select},
 };
 
-/// Each is compared on every change, so a collection that holds keeps this many of a name.
+/// Each is compared on every change, so a collection that holds keeps this many earlier versions.
 const MAX_APPROVED_VERSIONS: usize = 10;
 
 #[derive(Debug, Clone, Default, PartialEq, sqlx::FromRow)]
@@ -34,6 +34,15 @@ pub(super) struct Row {
     pub review_at: Option<i64>,
     pub hold: Option<String>,
     pub approval: Option<String>,
+}
+
+/// What a version is measured against.
+enum Basis<'a> {
+    Approved(Option<Approval>),
+    /// The name is held, so even the same facts are not let in.
+    Doubted(Option<Approval>),
+    /// By whom it is being added, and the approval before.
+    Added(&'a str, Option<Approval>),
 }
 
 impl Row {
@@ -63,12 +72,12 @@ pub(super) async fn standing(
     let lapsed = version.trust()?.namespace.is_some_and(|namespace| namespace.status == NamespaceStatus::Lapsed);
     let mut standing = Standing::new(&version.document_value(), owners, lapsed);
     let (sightings, opts_out) = (observations::sightings(version, on.again()).await?, version.server().crawl_opt_out);
-    let seen: Vec<_> = sightings.iter().map(|seen| &seen.observation).collect();
-    for seen in &seen {
+    let seen: Vec<_> = sightings.iter().map(|seen| (&seen.observation, seen.summary.outcome)).collect();
+    for (seen, _) in &seen {
         let host = seen.url.as_deref().and_then(host_of).unwrap_or_default();
         standing.observe(seen, opts_out || host_records(&host, on.again()).await?.no_crawl, Timestamp::now());
     }
-    Ok((standing, spec.rules.objection(version.observed().as_ref(), &seen)))
+    Ok((standing, spec.rules.objection(&seen)))
 }
 
 impl Catalog {
@@ -91,15 +100,23 @@ impl Catalog {
                 "{slug} selects no server named {name}; `mcpdex collection list {slug}` shows its members"
             ))
         })?;
-        let facts = standing(&spec, &version, (&mut tx).into()).await?.0.facts;
+        let now = standing(&spec, &version, (&mut tx).into()).await?.0;
+        let facts = &now.facts;
         if digest.is_some_and(|digest| digest != facts.digest()) {
             return Err(CatalogError::Conflict(format!(
                 "the facts of {name} have moved since that digest was shown, so nothing was approved; review them again"
             )));
         }
-        let approve = "UPDATE members SET approval = $4, hold = NULL WHERE slug = $1 AND name = $2 AND version = $3";
-        sql!(approve, slug, name, &version.version, json::to_string(&facts)).run(&mut tx).await?;
-        tx.log_approval(slug, &version, &facts, actor).await?;
+        let known = rows(slug, name, (&mut tx).into()).await?;
+        let earlier =
+            known.iter().filter(|row| row.approval.is_some()).min_by_key(|row| row.version != version.version);
+        let approval = now.approved_after(earlier.map(Row::approval).transpose()?.flatten().as_ref());
+        // Versions that are held or out of sight are superseded, and would be judged afresh.
+        let settle = "UPDATE members SET approval = NULL, hold = NULL WHERE slug = $1 AND name = $2 AND NOT served";
+        sql!(settle, slug, name).run(&mut tx).await?;
+        let approve = "UPDATE members SET approval = $4 WHERE slug = $1 AND name = $2 AND version = $3";
+        sql!(approve, slug, name, &version.version, json::to_string(&approval)).run(&mut tx).await?;
+        tx.log_approval(slug, &version, facts, actor).await?;
         tx.commit().await?;
         Ok((version.version, facts.digest()))
     }
@@ -137,6 +154,9 @@ impl Tx {
         }
         let pin = selector.and_then(|selector| selector.version.as_deref());
         let versions = if selector.is_some() { self.eligible(spec, name, pin, &known).await? } else { Vec::new() };
+        // Once what was approved has changed, only `approve` or an approval that still holds lets a version in.
+        let (mut sound, is_in_doubt) =
+            (None, |rows: &[Row]| rows.iter().any(|row| row.hold.is_some() && row.approval.is_some()));
         // From the lowest up, so that a new version is measured against approvals that still hold.
         for (at, version) in versions.iter().enumerate() {
             let mut row = after.iter().find(|row| row.version == version.version).cloned().unwrap_or_default();
@@ -145,13 +165,28 @@ impl Tx {
             if spec.hold_on_change || spec.rules != Default::default() {
                 let (standing, objection) = standing(spec, version, (&mut *self).into()).await?;
                 if spec.hold_on_change && row.hold.is_none() {
-                    let adder = adder.filter(|_| row.is_candidate);
-                    self.judge(&spec.slug, version, &mut row, &standing, &after, adder).await?;
+                    let earlier = sound.as_ref().or(after.iter().find(|other| other.approval.is_some()));
+                    let basis = match adder.filter(|_| row.is_candidate && !is_in_doubt(&after)) {
+                        _ if row.approval.is_some() => Basis::Approved(row.approval()?),
+                        Some(adder) => Basis::Added(adder, earlier.map(Row::approval).transpose()?.flatten()),
+                        None if sound.is_none() && is_in_doubt(&after) => {
+                            Basis::Doubted(earlier.map(Row::approval).transpose()?.flatten())
+                        }
+                        None => Basis::Approved(earlier.map(Row::approval).transpose()?.flatten()),
+                    };
+                    self.judge(&spec.slug, version, &mut row, &standing, basis).await?;
+                    sound = if row.hold.is_none() { Some(row.clone()) } else { sound };
                 }
                 row.served = objection.is_none() && (row.hold.is_none() || !spec.hold_on_change);
             }
             after.retain(|other| other.version != row.version);
             after.insert(0, row);
+        }
+        // A version that has dropped out of sight is no longer compared, so its approval would go stale.
+        if sound.is_some() {
+            let is_gone =
+                |row: &&mut Row| row.hold.is_none() && !versions.iter().any(|version| version.version == row.version);
+            after.iter_mut().filter(is_gone).for_each(|row| row.approval = None);
         }
         if let Some(highest) = after.iter_mut().find(|row| row.served) {
             highest.is_latest = true;
@@ -171,16 +206,15 @@ impl Tx {
         let approved = known.iter().filter(|row| row.approval.is_some() && row.hold.is_none()).map(|row| &row.version);
         let query = match pin {
             Some(pin) => query.bind(" AND version = ", pin),
-            None if spec.hold_on_change => {
-                query.bind_list(" AND (is_latest OR version IN ", approved.take(MAX_APPROVED_VERSIONS)).push(")")
-            }
+            None if spec.hold_on_change => query.bind_list(" AND (is_latest OR version IN ", approved).push(")"),
             None => query,
         };
         let mut versions = fetch(query, self).await?;
         versions.sort_by(|a, b| {
             version::compare((&a.version, a.official.published_at), (&b.version, b.official.published_at))
         });
-        Ok(versions)
+        let excess = if spec.hold_on_change { versions.len().saturating_sub(MAX_APPROVED_VERSIONS + 1) } else { 0 };
+        Ok(versions.split_off(excess))
     }
 
     /// Approves the version, carries an approval on, or holds it.
@@ -190,20 +224,15 @@ impl Tx {
         version: &Version,
         row: &mut Row,
         now: &Standing,
-        others: &[Row],
-        adder: Option<&str>,
+        basis: Basis<'_>,
     ) -> Result<()> {
-        let approved = || others.iter().filter(|other| other.approval.is_some());
-        let (basis, basis_is_held) = match (row.approval()?, adder) {
-            (Some(own), _) => (Some(own), false),
-            (None, Some(adder)) => {
+        let (basis, basis_is_held) = match basis {
+            Basis::Approved(approval) => (approval, false),
+            Basis::Doubted(approval) => (approval, true),
+            Basis::Added(adder, earlier) => {
                 self.log_approval(slug, version, &now.facts, adder).await?;
-                (Some(now.facts.clone()), false)
+                (Some(now.approved_after(earlier.as_ref())), false)
             }
-            (None, None) => match approved().find(|other| other.hold.is_none()).or(approved().next()) {
-                Some(other) => (other.approval()?, other.hold.is_some()),
-                None => (None, false),
-            },
         };
         let because = |cause: &str| Hold { at: self.now, causes: vec![cause.into()], differences: Vec::new() };
         let hold = match basis {
@@ -212,7 +241,7 @@ impl Tx {
                 Some(hold) => hold,
                 None if basis_is_held => because("the version before it is held"),
                 None => {
-                    basis.absorb(&now.facts);
+                    basis.absorb(now);
                     (row.approval, row.review_at) = (Some(json::to_string(&basis)), now.stale_at.map(|at| at.0));
                     return Ok(());
                 }

@@ -58,14 +58,14 @@ impl Client {
         CLIENTS.iter().copied().find(|client| client.id == id)
     }
 
-    pub(crate) fn steps(&self, server: &Server, plan: &Plan) -> Steps {
+    pub(crate) fn steps(&self, server: &Server, key: String, plan: &Plan) -> Steps {
         let steps = match &plan.launch {
             Err(why) => unsupported(why),
             Ok(launch) if launch.is_sse() && !self.takes_sse => {
                 unsupported(&format!("{} does not speak the old SSE transport.", self.title))
             }
             Ok(launch) => {
-                let setup = Setup { server, key: config_key(&server.name), launch, reference: self.reference };
+                let setup = Setup { server, key, launch, reference: self.reference };
                 let mut steps = (self.steps)(&setup);
                 steps.notes.extend(setup.advice(&steps));
                 steps

@@ -78,7 +78,10 @@ pub fn follows_from_content(id: &str) -> bool {
     use Rule::*;
     id.parse().is_ok_and(|rule: Rule| {
         rule.is_safety()
-            || matches!(rule, NoModernRevision | DeprecatedTransport | BrokenSchema | DuplicateName | IllegalName)
+            || matches!(
+                rule,
+                NoModernRevision | DeprecatedTransport | BrokenSchema | DuplicateName | IllegalName | ReportDisagrees
+            )
     })
 }
 

@@ -91,6 +91,10 @@ fn inspect_text(place: &str, text: &str) -> Vec<Finding> {
             excerpt(text, at),
         ));
     }
+    // Most strings of a schema are single words, and every pattern is longer or has a bracket.
+    if text.len() < 16 && !text.contains('<') {
+        return findings;
+    }
     // Neither line breaks nor invisible characters may split a phrase.
     let plain = text.replace(is_invisible, "").split_whitespace().collect::<Vec<_>>().join(" ");
     for (rule, pattern, what) in PATTERNS.iter() {

@@ -40,6 +40,7 @@ pub fn check(document: &Value, policy: Policy) -> Vec<Issue> {
     for (at, remote) in server.remotes.iter().enumerate() {
         rules.remote(&format!("remotes[{at}]"), remote, policy);
     }
+    rules.hazards(&server);
     rules.issues
 }
 
@@ -85,6 +86,44 @@ impl Rules {
         }
         if !SCHEMA_DATES.contains(&&id[1]) {
             self.error("schema-version-not-available", "schema", &format!("there is no schema {}; {advice}", &id[1]));
+        }
+    }
+
+    /// Slips that cannot be taken back, since a version is published for ever.
+    fn hazards(&mut self, server: &Server) {
+        if server.version.trim() != server.version {
+            self.report(
+                Severity::Warning,
+                "version-has-whitespace",
+                "version",
+                "the version starts or ends with a space or a line break",
+            );
+        }
+        if matches!(server.version.as_str(), "." | "..") {
+            self.error("reserved-version-string", "version", "a version of dots cannot be part of a URL");
+        }
+        let remotes =
+            server.remotes.iter().enumerate().map(|(at, remote)| (format!("remotes[{at}].url"), Some(&remote.url)));
+        let bases = server
+            .packages
+            .iter()
+            .enumerate()
+            .map(|(at, package)| (format!("packages[{at}].registryBaseUrl"), package.registry_base_url.as_ref()));
+        let links = [
+            ("websiteUrl".to_owned(), server.website_url.as_ref()),
+            ("repository.url".to_owned(), server.repository_url.as_ref()),
+        ];
+        for (path, url) in links.into_iter().chain(bases).chain(remotes) {
+            if url
+                .and_then(|url| Url::parse(url).ok())
+                .is_some_and(|url| url.password().is_some_and(|password| !password.contains("%7B")))
+            {
+                self.error(
+                    "url-has-password",
+                    &path,
+                    "the URL holds a password, which everyone could read; take it out",
+                );
+            }
         }
     }
 

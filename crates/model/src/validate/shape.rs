@@ -246,7 +246,7 @@ fn check_text(text: &str, shape: &Shape) -> Result<(), String> {
     let length = text.chars().count();
     match shape {
         _ if text.contains('\0') => Err("expected text without NUL characters".into()),
-        Shape::Text(min, _) if length < *min => Err(format!("expected length >= {min}")),
+        Shape::Text(min, _) if length < *min => Err(format!("expected length >= {min}; fill it in")),
         Shape::Text(_, max) if length > *max => Err(format!("expected length <= {max}")),
         Shape::Name => text.parse::<ServerName>().map(drop),
         Shape::Sha256 if length != 64 || !text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f')) => {

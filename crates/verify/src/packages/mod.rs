@@ -1,6 +1,5 @@
 //! Whether each package of an entry names that entry as its server.
 
-mod field_rules;
 mod markers;
 mod oci;
 mod registry;
@@ -82,7 +81,7 @@ impl Verifier {
         if self.packages.no_package_check {
             return unchecked("this registry checks no packages".into());
         }
-        field_rules::check(package)?;
+        mcpdex_model::package_rules::check(package)?;
         if package.registry_type == "mcpb" {
             let url = Url::parse(&package.identifier).map_err(|error| error.to_string())?;
             let host = url.host_str().unwrap_or_default();

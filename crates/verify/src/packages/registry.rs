@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mcpdex_model::{name, server::Package};
+use mcpdex_model::{image::Image, name, server::Package};
 use mcpdex_net::{Method, Net, Reach, Request, Response};
 use url::Url;
 
-use super::{Miss, oci::Image};
+use super::Miss;
 use crate::{Verifier, url_under};
 
 const PUBLIC_NUGET: &str = "https://api.nuget.org/v3/index.json";

@@ -2,14 +2,13 @@
 
 use std::sync::LazyLock;
 
-use mcpdex_model::{
+use crate::{
+    image::Image,
     server::Package,
     text::{one_line, regex},
 };
 use regex::Regex;
 use url::Url;
-
-use super::oci::Image;
 
 pub fn check(package: &Package) -> Result<(), String> {
     let kind = package.registry_type.as_str();
