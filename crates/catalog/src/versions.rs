@@ -209,16 +209,24 @@ impl Tx {
         let of_names = sql!("SELECT name, version, published_at, status <> 'deleted', is_latest FROM versions")
             .bind_list(" WHERE name IN ", names.iter().copied());
         let all: Vec<(String, String, i64, bool, bool)> = of_names.push(" ORDER BY name").all(&mut *self).await?;
+        let (mut holders, mut winners) = (Vec::new(), Vec::new());
         for candidates in all.chunk_by(|a, b| a.0 == b.0) {
             let highest = candidates
                 .iter()
                 .max_by(|a, b| a.3.cmp(&b.3).then(version::compare((&a.1, Timestamp(a.2)), (&b.1, Timestamp(b.2)))));
             let Some((name, winner, .., false)) = highest else { continue };
-            let holder = candidates.iter().find(|candidate| candidate.4).map(|holder| (&holder.1, false));
-            for (version, is_latest) in holder.into_iter().chain([(winner, true)]) {
-                let flip = "UPDATE versions SET is_latest = $3, written_at = $4, updated_at = COALESCE($5, updated_at) WHERE name = $1 AND version = $2";
-                sql!(flip, name, version, is_latest, self.now, moves_dates.then_some(self.now)).run(&mut *self).await?;
-            }
+            holders.extend(candidates.iter().find(|candidate| candidate.4).map(|holder| row![name, &holder.1]));
+            winners.push(row![name, winner]);
+        }
+        // The holders go first, since an index allows one flag for each name.
+        for (flipped, is_latest) in [(holders, false), (winners, true)].into_iter().filter(|(rows, _)| !rows.is_empty())
+        {
+            let flip = sql!("WITH flipped (name, version) AS (", is_latest, self.now, moves_dates.then_some(self.now));
+            let flip = flip.values(flipped).push(
+                ") UPDATE versions SET is_latest = $1, written_at = $2, updated_at = COALESCE($3, updated_at)
+                 WHERE (name, version) IN (SELECT name, version FROM flipped)",
+            );
+            flip.run(&mut *self).await?;
         }
         Ok(())
     }
