@@ -190,7 +190,7 @@ pub enum Edit {
 
 /// The two texts as runs of kept, removed and added words.
 pub fn words(before: &str, after: &str) -> Vec<(Edit, String)> {
-    let diff = TextDiff::configure().timeout(Duration::from_millis(20)).diff_words(before, after);
+    let diff = TextDiff::configure().timeout(Duration::from_millis(20)).diff_unicode_words(before, after);
     let mut runs: Vec<(Edit, String)> = Vec::new();
     for change in diff.iter_all_changes() {
         let edit = match change.tag() {
@@ -291,10 +291,15 @@ mod tests {
 
     #[test]
     fn a_word_diff_isolates_the_word() {
-        let runs =
-            [(Edit::Kept, "Gets the "), (Edit::Removed, "local"), (Edit::Added, "global"), (Edit::Kept, " forecast")];
+        let runs = [
+            (Edit::Kept, "Gets the "),
+            (Edit::Removed, "local"),
+            (Edit::Added, "global"),
+            (Edit::Kept, " forecast"),
+            (Edit::Added, "."),
+        ];
         assert_eq!(
-            words("Gets the local forecast", "Gets the global forecast"),
+            words("Gets the local forecast", "Gets the global forecast."),
             runs.map(|(edit, run)| (edit, run.to_owned()))
         );
     }
