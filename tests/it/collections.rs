@@ -17,6 +17,7 @@ const HOLDING: &str =
 
 on_both!(
     a_changed_tool_holds_a_server_until_it_is_approved,
+    adding_a_server_crawls_it_at_once,
     an_earlier_version_stays,
     hiding_is_no_escape,
     pins_exclusions_and_rules,
@@ -100,6 +101,17 @@ fn a_changed_tool_holds_a_server_until_it_is_approved(db: Db) {
     registry.get(LOOK_UP).is(200, "\"isLatest\":true");
     registry.publish(&entry("com.example/later", "1"));
     assert_eq!(member(&registry, "com.example/later")["hold"]["causes"], json!(["it has never been approved"]));
+}
+
+fn adding_a_server_crawls_it_at_once(db: Db) {
+    let server = Mcp::new(&[tool("read", "Reads your notes")]);
+    db.import(&[json!({"server": remote(NAME, "1.0.0", &server.url)})]);
+    let registry = db.serve("--schedule '0 0 0 29 2 *'");
+    // The worker has made its first round once it takes a job.
+    registry.publish(&remote("org.example/other", "1.0.0", &Mcp::new(&[]).url));
+    registry.observed("org.example/other");
+    db.run_with_file("collection apply FILE", HOLDING).ok();
+    registry.finds("read", NAME);
 }
 
 fn an_earlier_version_stays(db: Db) {

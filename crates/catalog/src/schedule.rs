@@ -82,6 +82,13 @@ impl Catalog {
         Ok(queued)
     }
 
+    /// Queues the crawls of a collection's endpoints that are due. A worker skips those outside its scope.
+    pub(crate) async fn enqueue_members(&self, slug: &str) -> Result<u64> {
+        let crawls = "SELECT DISTINCT 'crawl', s.subject, s.host FROM members m JOIN subjects s ON s.name = m.name AND s.version = m.version
+            WHERE m.slug = $1 AND m.is_candidate AND s.host IS NOT NULL";
+        self.enqueue(sql!(crawls, slug).all(self).await?).await
+    }
+
     /// Makes a job due, whatever its timer says.
     pub async fn clear_timer(&self, kind: JobKind, target: &str) -> Result<()> {
         sql!("DELETE FROM timers WHERE kind = $1 AND target = $2", kind.as_str(), target).run(self).await.map(drop)

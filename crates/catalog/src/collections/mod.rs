@@ -133,9 +133,12 @@ impl Catalog {
         applied.added = served.difference(&served_before).cloned().collect();
         applied.removed = served_before.difference(&served).cloned().collect();
         applied.held = held(&spec).column(&mut tx).await?;
+        let slug = spec.slug.clone();
         applied.path = format!("/c/{}", Collection { spec, secret }.key());
         if !dry_run {
             tx.commit().await?;
+            // What is first observed counts as approved, so the first look must not wait for the schedule.
+            self.enqueue_members(&slug).await?;
         }
         Ok(applied)
     }
