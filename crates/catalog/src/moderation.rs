@@ -193,7 +193,7 @@ impl Tx {
             for (other, version) in sharers.iter().chain([&(name.clone(), version.clone())]) {
                 let forget = "UPDATE members SET approval = NULL, hold = $3 WHERE name = $1 AND version = $2 AND (approval IS NOT NULL OR hold IS NOT NULL)";
                 sql!(forget, other, version, &bare_hold).run(&mut *self).await?;
-                self.refresh_observed(other, version).await?;
+                self.refresh_observed(&[(other, version)]).await?;
                 self.log(Note::new(ChangeKind::Refreshed, other, Some(version)), None).await?;
             }
         }

@@ -31,13 +31,19 @@ struct ToolList {
 const SELECT: &str = "SELECT o.subject, o.setbacks, o.summary, o.body, t.body FROM observations o
     LEFT JOIN tool_lists t ON t.digest = o.tool_list";
 
-/// Joins `o` to the subjects of version `$2` of `$1`, whose own key is `$3`, in the entry's order.
-const OF_VERSION: &str = " JOIN (SELECT subject, position FROM subjects WHERE name = $1 AND version = $2 UNION ALL SELECT $3, 1000000) s
-    ON s.subject = o.subject AND o.owner IN ('', $1)
-    ORDER BY s.position, CASE o.source WHEN 'crawl' THEN 0 WHEN 'sandbox' THEN 1 WHEN 'operator' THEN 2 WHEN 'publisher' THEN 3 ELSE 4 END";
+/// The entry's order, and the more trusted source first.
+const IN_ORDER: &str = "s.position, CASE o.source WHEN 'crawl' THEN 0 WHEN 'sandbox' THEN 1 WHEN 'operator' THEN 2 WHEN 'publisher' THEN 3 ELSE 4 END";
 
-fn of_version(start: &'static str, name: &str, version: &str) -> Sql {
-    sql!(start, name, version, Subject::Entry(version.to_owned()).key()).push(OF_VERSION)
+/// The subject of what was observed about a version as a whole.
+fn own_key(version: &str) -> String {
+    Subject::Entry(version.to_owned()).key()
+}
+
+fn of_version(name: &str, version: &str) -> Sql {
+    let subjects =
+        " JOIN (SELECT subject, position FROM subjects WHERE name = $1 AND version = $2 UNION ALL SELECT $3, 1000000) s
+        ON s.subject = o.subject AND o.owner IN ('', $1) ORDER BY ";
+    sql!(SELECT, name, version, own_key(version)).push(subjects).push(IN_ORDER)
 }
 
 async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
@@ -66,7 +72,7 @@ pub(crate) async fn sightings(version: &Version, on: On<'_>) -> Result<Vec<Sight
     if version.observed.is_none() {
         return Ok(Vec::new());
     }
-    let mut sightings = fetch(of_version(SELECT, &version.name, &version.version), on).await?;
+    let mut sightings = fetch(of_version(&version.name, &version.version), on).await?;
     for of_subject in sightings.chunk_by_mut(|a, b| a.subject_key == b.subject_key) {
         let Some((Sighting { observation: own, .. }, claims)) = of_subject.split_first_mut() else { continue };
         let disagrees = |claim: &&mut Observation| {
@@ -147,7 +153,7 @@ impl Tx {
             AND NOT EXISTS (SELECT 1 FROM subjects s WHERE s.name = v.name AND s.version = v.version AND s.subject || '' = $2)
             ORDER BY published_at DESC LIMIT 3";
         for (name, version) in sql!(observed, owner, key).all::<(String, String)>(&mut *self).await? {
-            let sightings = fetch(of_version(SELECT, &name, &version), (&mut *self).into()).await?;
+            let sightings = fetch(of_version(&name, &version), (&mut *self).into()).await?;
             let is_alike = |other: &Observation| {
                 other.source == seen.source && other.tools.is_some() && identity(other) == identity(seen)
             };
@@ -159,16 +165,22 @@ impl Tx {
     }
 
     /// A version is summed up by its first subject with tools, or else its first.
-    pub async fn refresh_observed(&mut self, name: &str, version: &str) -> Result<()> {
-        let summaries: Vec<(String, bool)> =
-            of_version("SELECT o.summary, o.tool_list IS NOT NULL FROM observations o", name, version)
-                .all(&mut *self)
-                .await?;
-        let chosen =
-            summaries.iter().find(|(_, has_tools)| *has_tools).or(summaries.first()).map(|(summary, _)| summary);
-        let update =
-            "UPDATE versions SET observed = $3 WHERE name = $1 AND version = $2 AND observed IS DISTINCT FROM $3";
-        sql!(update, name, version, chosen).run(self).await.map(drop)
+    pub async fn refresh_observed(&mut self, versions: &[(&str, &str)]) -> Result<()> {
+        for versions in versions.chunks(25) {
+            let rows = versions.iter().map(|&(name, version)| row![name, version, own_key(version)]);
+            let update = sql!("WITH wanted (name, version, own_key) AS (").values(rows).push(
+                "), chosen AS MATERIALIZED (SELECT w.name, w.version, (SELECT o.summary
+                    FROM (SELECT subject, position FROM subjects WHERE name = w.name AND version = w.version UNION ALL SELECT w.own_key, 1000000) s
+                    CROSS JOIN observations o WHERE s.subject = o.subject AND o.owner IN ('', w.name) ORDER BY o.tool_list IS NULL, ",
+            );
+            let update = update.push(IN_ORDER).push(
+                " LIMIT 1) AS summary FROM wanted w)
+                UPDATE versions SET observed = c.summary FROM chosen c
+                WHERE versions.name = c.name AND versions.version = c.version AND observed IS DISTINCT FROM c.summary",
+            );
+            update.run(&mut *self).await?;
+        }
+        Ok(())
     }
 }
 

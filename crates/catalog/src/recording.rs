@@ -124,11 +124,10 @@ impl Tx {
         };
         let listers = owner.into_iter().fold(listers, |query, name| query.bind(" AND v.name = ", name));
         let listers: Vec<(String, String, i64)> = listers.push(" ORDER BY v.published_at").all(&mut *self).await?;
-        let mut newest = BTreeMap::new();
-        for (name, version, published_at) in &listers {
-            self.refresh_observed(name, version).await?;
-            newest.insert(name, (version, Timestamp(*published_at)));
-        }
+        self.refresh_observed(&listers.iter().map(|(name, version, _)| (&**name, &**version)).collect::<Vec<_>>())
+            .await?;
+        let newest: BTreeMap<_, _> =
+            listers.iter().map(|(name, version, published_at)| (name, (version, Timestamp(*published_at)))).collect();
         let mut detail_id = None;
         if kind != ChangeKind::Refreshed && !newest.is_empty() {
             let topic = format!("{} {} {kind}", subject.key(), owner.unwrap_or_default());

@@ -194,11 +194,9 @@ impl Tx {
                 .bind_list(" WHERE subject IN ", keys)
                 .column(&mut *self)
                 .await?;
-            for (name, version, keys, is_new) in listed {
-                if !**is_new || keys.iter().any(|key| observed.contains(key)) {
-                    self.refresh_observed(name, version).await?;
-                }
-            }
+            let stale =
+                listed.iter().filter(|(.., keys, is_new)| !**is_new || keys.iter().any(|key| observed.contains(key)));
+            self.refresh_observed(&stale.map(|(name, version, ..)| (&**name, &**version)).collect::<Vec<_>>()).await?;
         }
         Ok(())
     }
