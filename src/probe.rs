@@ -27,6 +27,7 @@ pub struct Probe {
 impl Probe {
     pub async fn run(self) -> anyhow::Result<Report> {
         let prober = Prober::new(crate::settings::net(self.net, None)?, self.limits);
+        let with_headers = !self.header.is_empty();
         let seen = match self.command.split_first() {
             Some((program, arguments)) => prober.probe_command(program, arguments).await.context("interrupted")?,
             None => {
@@ -43,6 +44,6 @@ impl Probe {
             }
         };
         let succeeded = matches!(seen.outcome, Outcome::Ok | Outcome::AuthRequired);
-        Ok(Report { text: mcpdex_probe::report::render(&seen), json: serde_json::json!(seen), succeeded })
+        Ok(Report { text: mcpdex_probe::report::render(&seen, with_headers), json: serde_json::json!(seen), succeeded })
     }
 }

@@ -23,9 +23,9 @@ use crate::{
 pub struct Keygen {
     #[arg(long, value_parser = domain::parse)]
     domain: String,
-    /// ed25519 or ecdsap384
-    #[arg(long, default_value = "ed25519")]
-    algorithm: Algorithm,
+    /// ed25519 or ecdsap384 [default: ed25519]
+    #[arg(long)]
+    algorithm: Option<Algorithm>,
     /// Where the key goes [default: in your configuration folder, where `login` finds it]
     #[arg(long, short, alias = "output", value_name = "FILE")]
     out: Option<PathBuf>,
@@ -52,8 +52,14 @@ impl Keygen {
         let domain = &self.domain;
         let path = self.out.clone().map_or_else(|| default_key_file(domain), Ok)?;
         let is_new = self.force || !path.exists();
-        let key =
-            if is_new { PrivateKey::generate(self.algorithm).map_err(anyhow::Error::msg)? } else { read_key(&path)? };
+        let algorithm = self.algorithm.unwrap_or(Algorithm::Ed25519);
+        let key = if is_new { PrivateKey::generate(algorithm).map_err(anyhow::Error::msg)? } else { read_key(&path)? };
+        ensure!(
+            self.algorithm.is_none_or(|wanted| wanted == key.algorithm()),
+            "{} holds an {} key; --force replaces it, and --out names another file",
+            path.display(),
+            key.algorithm()
+        );
         if is_new {
             write_private(&path, &format!("{}\n", key.to_hex()))?;
         }

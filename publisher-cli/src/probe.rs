@@ -58,7 +58,7 @@ impl Probe {
         }
         let seen = self.target.observe(context, self.url.as_deref(), server.as_ref()).await?;
         let succeeded = matches!(seen.outcome, Outcome::Ok | Outcome::AuthRequired);
-        let mut report = Report { text: mcpdex_probe::report::render(&seen), json: json!(seen), succeeded };
+        let mut report = Report { text: self.target.render(&seen), json: json!(seen), succeeded };
         if let Some(server) = server.filter(|_| self.send) {
             let sent = send(&context.registry()?, &server, &self.target.for_report(seen, &server)?).await?;
             report.text += &format!("\n{sent}");
@@ -81,6 +81,10 @@ pub async fn probe_url(
 impl Target {
     pub fn is_unused(&self) -> bool {
         self.header.is_empty() && self.command.is_empty()
+    }
+
+    pub fn render(&self, seen: &Observation) -> String {
+        mcpdex_probe::report::render(seen, !self.header.is_empty())
     }
 
     pub async fn observe(

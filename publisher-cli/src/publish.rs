@@ -57,7 +57,7 @@ impl Publish {
         let mut seen = None;
         if self.probe {
             let observation = self.target.observe(context, self.url.as_deref(), Some(&server)).await?;
-            eprintln!("{}", mcpdex_probe::report::render(&observation));
+            eprintln!("{}", self.target.render(&observation));
             seen = Some(self.target.for_report(observation, &server).context("nothing was published")?);
         }
 

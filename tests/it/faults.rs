@@ -146,6 +146,7 @@ fn postgres_goes_away_and_comes_back() {
     registry.get("/metrics").is(200, "mcp_registry_service_up 0");
     control(&start).ok();
     until("it recovers", || registry.get("/readyz").status == 200);
+    registry.get("/metrics").is(200, "mcpdex_queue_depth{kind=\"mirror\"} 0");
     registry.publish(&remote(NAME, "2", &server.url));
     registry.finds("one", NAME);
 }

@@ -74,6 +74,7 @@ fn an_expired_login_is_renewed_and_a_late_package_is_awaited() {
     let (registry, owner) =
         (Registry::start(&format!("--no-worker --dns {} --npm-url {}", dns.address, npm.url)), Owner::new());
     let record = owner.run("keygen --domain example.com --json").json()["record"].clone();
+    owner.run("keygen --domain example.com --algorithm ecdsap384").fails("holds an ed25519 key; --force");
     assert_eq!(owner.run("keygen --domain example.com --json").json()["record"], record);
     dns.txt("example.com", &[record.as_str().unwrap()]);
     owner.run(&format!("login dns --registry {}", registry.url)).ok();

@@ -34,7 +34,7 @@ impl Db {
             Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
                 Self::postgres(url).await
             }
-            Some(_) => Err(CatalogError::Unusable("--database-url must start with postgres:// or sqlite:".into())),
+            Some(_) => Err(CatalogError::Unusable("a database's URL must start with postgres:// or sqlite:".into())),
         }
     }
 
@@ -62,8 +62,9 @@ impl Db {
         // A pool would hide the reason behind its own time-out.
         let mut first = options.connect().await.map_err(|error| {
             let (host, port) = (options.get_host(), options.get_port());
+            let why = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned());
             CatalogError::Unusable(format!(
-                "PostgreSQL at {host}:{port} cannot be used ({error}); check --database-url"
+                "PostgreSQL at {host}:{port} cannot be used ({why}); check the URL, and that its database was created"
             ))
         })?;
         sqlx::migrate!("../../migrations/postgres")

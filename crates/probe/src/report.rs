@@ -9,7 +9,8 @@ use mcpdex_model::{
     text::one_line,
 };
 
-pub fn render(seen: &Observation) -> String {
+/// `with_headers` says that the probe sent headers of the user's, which may have signed it in.
+pub fn render(seen: &Observation, with_headers: bool) -> String {
     let mut report = String::new();
     let mut row = |label: &str, value: Option<String>| {
         if let Some(value) = value.filter(|value| !value.trim().is_empty()) {
@@ -31,11 +32,14 @@ pub fn render(seen: &Observation) -> String {
     row("Extensions", Some(seen.extensions().join(", ")));
     row("Instructions", seen.instructions.as_ref().map(|text| one_line(text, 200)));
     if let Some(auth) = &seen.auth {
-        let need = if auth.required { "needed for listing" } else { "offered, but not needed for listing" };
-        row(
-            "Sign-in",
-            Some(if auth.kind == AuthKind::None { "none asked for".into() } else { format!("{}, {need}", auth.kind) }),
-        );
+        let need = match (auth.kind, auth.required, with_headers) {
+            (AuthKind::None, _, false) => "none asked for".to_owned(),
+            (AuthKind::None, _, true) => "none asked for beyond the headers that you gave".to_owned(),
+            (kind, true, _) => format!("{kind}, needed for listing"),
+            (kind, false, false) => format!("{kind}, offered, but not needed for listing"),
+            (kind, false, true) => format!("{kind}; listed with the headers that you gave"),
+        };
+        row("Sign-in", Some(need));
         row("  Metadata", auth.resource_metadata_url.clone());
         row("  Issuer", auth.issuer.clone());
         row("  Scopes", Some(auth.scopes.join(" ")));

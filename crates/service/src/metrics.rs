@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use actix_web::http::Method;
+use mcpdex_catalog::{JobKind, Queue};
 use mcpdex_model::Timestamp;
 use mcpdex_search::{Facet, Query};
 use prometheus_client::{
@@ -73,10 +74,13 @@ impl Registry {
 
         let queues = self.catalog.queues().await;
         gauge("mcp_registry_service_up", "Whether the database answers", "", one(queues.is_ok().into()));
-        let queues = queues.unwrap_or_default();
-        let depths = queues.iter().map(|queue| (queue.kind.clone(), queue.due)).collect();
-        gauge("mcpdex_queue_depth", "Jobs that are due", "kind", depths);
-        let ages = queues.iter().map(|queue| (queue.kind.clone(), age(Timestamp(queue.oldest)))).collect();
+        let by_kind = |figure: &dyn Fn(&Queue) -> i64| {
+            let Ok(queues) = &queues else { return Vec::new() };
+            let of = |kind: &JobKind| queues.iter().find(|queue| queue.kind == kind.as_str()).map_or(0, figure);
+            JobKind::ALL.iter().map(|kind| (kind.to_string(), of(kind))).collect()
+        };
+        gauge("mcpdex_queue_depth", "Jobs that are due", "kind", by_kind(&|queue| queue.due));
+        let ages = by_kind(&|queue| age(Timestamp(queue.oldest)));
         gauge("mcpdex_queue_age_seconds", "How long the oldest due job has waited", "kind", ages);
         gauge("mcpdex_log_position", "The number of the last change", "", one(self.catalog.seq()));
         gauge(
