@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::{Report, settings::Storage};
 
 /// Other writers wait while a batch is stored.
-const BATCH: usize = 500;
+const BATCH: usize = 1000;
 const MAX_FAULTS_SHOWN: usize = 100;
 
 #[derive(clap::Args)]

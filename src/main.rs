@@ -127,6 +127,14 @@ fn start_log(cli: &Cli) -> anyhow::Result<()> {
     Ok(())
 }
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The runtime's threads crawl and index, and give way to those that answer requests. On Linux each has its own priority.
+fn give_way() {
+    let _ = rustix::process::setpriority_process(None, 10);
+}
+
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == mcpdex_crawler::CONFINE_COMMAND) {
         let result = mcpdex_crawler::confine(&std::env::args().skip(2).collect::<Vec<_>>());
@@ -139,6 +147,7 @@ fn main() -> ExitCode {
         // A sandbox dies with the thread that started it, so threads are kept.
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
+            .on_thread_start(give_way)
             .thread_keep_alive(mcpdex_model::time::DAY)
             .build()?;
         runtime.block_on(Box::pin(run(cli, &matches)))

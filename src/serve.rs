@@ -133,11 +133,14 @@ impl Serve {
             ..Limits::default()
         };
         let catalog = storage.open_with(limits).await?;
-        let worker = if self.no_worker { None } else { Some(self.common.worker(&catalog, &net, &public_url).await?) };
+        let background = catalog.for_background();
+        let worker =
+            if self.no_worker { None } else { Some(self.common.worker(&background, &net, &public_url).await?) };
         if self.demo {
             demo::fill(&catalog, &own_url).await?;
         }
-        let follower = Follower::open(&storage.data, catalog.clone()).await?;
+        // On a thread of the runtime, so that the index's own threads inherit its low priority.
+        let follower = tokio::spawn(Follower::open(storage.data.clone(), background)).await??;
         let verifier = self.common.verifier(&net, &public_url);
         let unchecked = verifier.types_without_base();
         if !unchecked.is_empty() && !self.demo {

@@ -95,8 +95,8 @@ impl Listing {
             after = None;
         }
         let shown: HashSet<_> = ranked.iter().map(String::as_str).collect();
-        let mut rest = catalog.names_containing(text.trim(), after.as_ref().map_or("", |(name, _)| name)).await?;
-        rest.retain(|name| !shown.contains(name.as_str()));
+        let mut rest = names_containing(registry, text.trim(), filter.include_deleted).await?;
+        rest.retain(|name| !shown.contains(name.as_str()) && after.as_ref().is_none_or(|(first, _)| name >= first));
         for names in rest.chunks(wanted) {
             let of_names = ListFilter { names: Some(names.to_vec()), ..filter.clone() };
             rows.extend(catalog.list(&of_names, pair(&after), wanted - rows.len()).await?);
@@ -106,6 +106,20 @@ impl Listing {
         }
         Ok((rows, ranked))
     }
+}
+
+/// In order. The index is far quicker to scan than the table, but lacks what is deleted and what was just written.
+async fn names_containing(registry: &Registry, part: &str, include_deleted: bool) -> Answer<Vec<String>> {
+    let (mut names, indexed_to) = if include_deleted {
+        (Vec::new(), None)
+    } else {
+        let (names, seq) = registry.search.names_containing(part);
+        (names, Some(seq))
+    };
+    names.extend(registry.catalog.names_containing(part, indexed_to).await?);
+    names.sort_unstable();
+    names.dedup();
+    Ok(names)
 }
 
 fn pair(row: &Option<(String, String)>) -> Option<(&str, &str)> {

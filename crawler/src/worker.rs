@@ -15,6 +15,10 @@ use crate::Worker;
 
 /// For jobs that another process queued without a change in the log.
 const POLL: Duration = Duration::from_millis(250);
+/// Jobs are taken a few at a time. A claim queues behind the results that are being stored, so no more are begun than
+/// can be finished, and neither a publish nor a busy host waits behind hundreds of results.
+const MAX_CLAIM: usize = 8;
+const CLAIM_PAUSE: Duration = Duration::from_millis(40);
 /// A job that this many workers took and never finished may be what killed them.
 const MAX_ATTEMPTS: u32 = 20;
 
@@ -116,7 +120,10 @@ impl Worker {
         let mut retries_until = Instant::now();
         while !stop.is_cancelled() {
             let (room, asked_at) = (self.settings.max_probes.get() - leased.len(), Instant::now());
-            match self.catalog.claim(kinds, room, self.settings.max_probes_per_host.get(), lease).await {
+            let claimed =
+                self.catalog.claim(kinds, room.min(MAX_CLAIM), self.settings.max_probes_per_host.get(), lease).await;
+            let more_are_due = claimed.as_ref().is_ok_and(|jobs| jobs.len() == MAX_CLAIM);
+            match claimed {
                 Ok(jobs) => leased
                     .extend(jobs.into_iter().map(|job| (tasks.spawn(self.clone().carry_out(job.clone())).id(), job))),
                 Err(error) if until_idle => return Err(error),
@@ -128,6 +135,7 @@ impl Worker {
             if until_idle && leased.is_empty() && asked_at > retries_until {
                 break;
             }
+            sleep(CLAIM_PAUSE).await;
             let mut ended = tokio::select! {
                 Some(ended) = tasks.join_next_with_id() => Some(ended),
                 _ = heartbeat.tick(), if !leased.is_empty() => {
@@ -137,7 +145,7 @@ impl Worker {
                     None
                 }
                 _ = changes.changed(), if leased.is_empty() => None,
-                () = sleep(POLL) => None,
+                () = sleep(if more_are_due { Duration::ZERO } else { POLL }) => None,
                 () = stop.cancelled() => None,
             };
             while let Some(result) = ended {

@@ -14,9 +14,9 @@ use crate::{CatalogError, Result};
 #[derive(Clone)]
 pub(crate) enum Db {
     /// SQLite has one writer at a time, so writes queue here instead of failing there.
-    Sqlite { read: SqlitePool, write: SqlitePool },
+    Sqlite { read: SqlitePool, spare: SqlitePool, write: SqlitePool },
     /// Writes wait for one another, and must not take the readers' connections while they do.
-    Postgres { read: PgPool, write: PgPool },
+    Postgres { read: PgPool, spare: PgPool, write: PgPool },
 }
 
 impl Db {
@@ -49,12 +49,16 @@ impl Db {
             .synchronous(SqliteSynchronous::Full)
             .pragma("secure_delete", "on")
             .pragma("journal_size_limit", "67108864")
+            .pragma("wal_autocheckpoint", "10000")
+            .pragma("temp_store", "memory")
             .pragma("cache_size", "-32000");
         let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
-        let write = pool(1).connect_with(writing).await?;
+        // It is never replaced, since its thread would take the priority of whichever opened the next.
+        let write = pool(1).max_lifetime(None).idle_timeout(None).connect_with(writing).await?;
         sqlx::migrate!("../../migrations/sqlite").run(&write).await.map_err(migration_failed)?;
-        let read = pool(4).connect_with(options.read_only(true).pragma("mmap_size", "4000000000")).await?;
-        Ok(Self::Sqlite { read, write })
+        let reading = options.read_only(true).pragma("mmap_size", "4000000000");
+        let read = pool(4).connect_with(reading.clone()).await?;
+        Ok(Self::Sqlite { read, spare: pool(2).connect_lazy_with(reading), write })
     }
 
     async fn postgres(url: &str) -> Result<Self> {
@@ -77,7 +81,15 @@ impl Db {
                 .acquire_timeout(Duration::from_secs(patience))
                 .connect_lazy_with(options.clone())
         };
-        Ok(Self::Postgres { read: pool(8, 3), write: pool(2, 10) })
+        Ok(Self::Postgres { read: pool(6, 3), spare: pool(2, 10), write: pool(2, 10) })
+    }
+
+    pub fn reading_from_spare(mut self) -> Self {
+        match &mut self {
+            Self::Sqlite { read, spare, .. } => std::mem::swap(read, spare),
+            Self::Postgres { read, spare, .. } => std::mem::swap(read, spare),
+        }
+        self
     }
 
     /// Erased text would otherwise linger in the write-ahead log, or in dead rows.
@@ -97,8 +109,8 @@ impl Db {
 
     pub async fn close(&self) {
         match self {
-            Self::Sqlite { read, write } => (read.close().await, write.close().await),
-            Self::Postgres { read, write } => (read.close().await, write.close().await),
+            Self::Sqlite { read, spare, write } => (read.close().await, spare.close().await, write.close().await),
+            Self::Postgres { read, spare, write } => (read.close().await, spare.close().await, write.close().await),
         };
     }
 }

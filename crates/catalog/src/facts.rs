@@ -1,5 +1,7 @@
 //! Storing what others say about a server.
 
+use std::collections::HashMap;
+
 use mcpdex_model::{Timestamp, change::ChangeKind, facts::Facts, json};
 
 use crate::{Catalog, Job, Result, Timer, tx::Note};
@@ -10,6 +12,13 @@ impl Catalog {
         let row: Option<(String, i64)> =
             sql!("SELECT body, checked_at FROM facts WHERE name = $1", name).optional(self).await?;
         row.map(|(body, checked_at)| Ok((serde_json::from_str(&body)?, Timestamp(checked_at)))).transpose()
+    }
+
+    /// By name, for those of the names that have any.
+    pub async fn facts_of(&self, names: &[String]) -> Result<HashMap<String, Facts>> {
+        let rows: Vec<(String, String)> =
+            sql!("SELECT name, body FROM facts").bind_list(" WHERE name IN ", names).all(self).await?;
+        rows.into_iter().map(|(name, body)| Ok((name, serde_json::from_str(&body)?))).collect()
     }
 
     /// Stores the facts about the job's server and ends the job.

@@ -86,6 +86,11 @@ impl Catalog {
         Ok(catalog)
     }
 
+    /// The same catalogue with read connections of its own, so that no request queues behind a crawl.
+    pub fn for_background(&self) -> Self {
+        Self { db: self.db.clone().reading_from_spare(), ..self.clone() }
+    }
+
     pub fn limits(&self) -> Limits {
         self.limits
     }

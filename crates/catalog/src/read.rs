@@ -63,18 +63,16 @@ impl Catalog {
         fetch(query.bind(order, limit), self).await
     }
 
-    /// The names from `first` on that hold `part` in any case, in order.
-    pub async fn names_containing(&self, part: &str, first: &str) -> Result<Vec<String>> {
+    /// The names that hold `part` in any case: all of them, or those that were changed after a position of the log.
+    pub async fn names_containing(&self, part: &str, changed_after: Option<i64>) -> Result<Vec<String>> {
         if !part.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/".contains(&b)) {
             return Ok(Vec::new());
         }
-        let mut names: Vec<String> =
-            sql!(r"SELECT name FROM servers WHERE lower_name LIKE $1 ESCAPE '\'", like_pattern(part))
-                .column(self)
-                .await?;
-        names.retain(|name| name.as_str() >= first);
-        names.sort_unstable();
-        Ok(names)
+        let query = match changed_after {
+            None => sql!("SELECT name FROM servers WHERE lower_name"),
+            Some(seq) => sql!("SELECT name FROM changes WHERE seq > $1 AND LOWER(name)", seq),
+        };
+        query.bind(" LIKE ", like_pattern(part)).push(r" ESCAPE '\'").column(self).await
     }
 
     /// The next entries as JSON Lines, with their observations. Empty once `after` has reached the end.

@@ -9,7 +9,7 @@ use std::{
 
 use mcpdex_catalog::{Catalog, Position};
 use parking_lot::RwLock;
-use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyError, Term};
+use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyError, Term, merge_policy::LogMergePolicy};
 use tokio::task::block_in_place;
 
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 
 const WRITER_MEMORY: usize = 40 << 20;
 /// Under a stream of writes, changes are gathered for this long between commits.
-const COMMIT_PAUSE: Duration = Duration::from_millis(200);
+const COMMIT_PAUSE: Duration = Duration::from_millis(400);
 
 pub struct Follower {
     catalog: Catalog,
@@ -39,8 +39,8 @@ struct Store {
 
 impl Follower {
     /// Opens the index under `data`, or builds it, and returns once it is current.
-    pub async fn open(data: &Path, catalog: Catalog) -> Result<Self, SearchError> {
-        let (folder, _lock) = claim_folder(data)?;
+    pub async fn open(data: PathBuf, catalog: Catalog) -> Result<Self, SearchError> {
+        let (folder, _lock) = claim_folder(&data)?;
         let head = catalog.refresh_position().await?;
         let (store, snapshot) = match Store::open(&folder, &head).and_then(|store| Ok((store.snapshot(None)?, store))) {
             Ok((snapshot, store)) => (store, snapshot),
@@ -106,9 +106,9 @@ impl Follower {
             seen => self.catalog.names_changed(seen, head.seq).await?,
         };
         for names in names.chunks(200) {
-            let mut materials = Vec::new();
+            let (mut materials, mut facts) = (Vec::new(), self.catalog.facts_of(names).await?);
             for version in self.catalog.latest_of(names).await? {
-                let facts = self.catalog.facts(&version.name).await?.map(|(facts, _)| facts).unwrap_or_default();
+                let facts = facts.remove(&version.name).unwrap_or_default();
                 materials.push(Material { sightings: self.catalog.sightings(&version).await?, facts, version });
             }
             block_in_place(|| self.store.replace(names, &materials))?;
@@ -135,6 +135,15 @@ fn claim_folder(data: &Path) -> Result<(PathBuf, fs::File), SearchError> {
             Err(fs::TryLockError::Error(error)) => return Err(error.into()),
         }
     }
+}
+
+/// Commits are small and frequent. By default, every few of them would rewrite a segment of up to 10,000 servers.
+fn merge_policy() -> LogMergePolicy {
+    let mut policy = LogMergePolicy::default();
+    policy.set_min_layer_size(100);
+    policy.set_level_log_size(2.0);
+    policy.set_del_docs_ratio_before_merge(0.5);
+    policy
 }
 
 impl Store {
@@ -167,6 +176,7 @@ impl Store {
     fn new(index: &Index, position: Position) -> Result<Self, SearchError> {
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         let writer = index.writer_with_num_threads(1, WRITER_MEMORY)?;
+        writer.set_merge_policy(Box::new(merge_policy()));
         // A crash in mid-commit leaves files whose names the next commit would need.
         writer.garbage_collect_files().wait()?;
         Ok(Self { fields: Fields::with_schema().0, writer, reader, position })

@@ -86,6 +86,13 @@ impl Search {
         self.snapshot().names(query)
     }
 
+    /// The names that hold `part` in any case, and the last change that they reflect. Some may repeat, or be deleted.
+    pub fn names_containing(&self, part: &str) -> (Vec<String>, i64) {
+        let (snapshot, part) = (self.snapshot(), part.to_ascii_lowercase());
+        let names = snapshot.segments.iter().flat_map(|segment| segment.names_containing(&part));
+        (names.map(str::to_owned).collect(), snapshot.seq)
+    }
+
     /// The last change that the index has seen.
     pub fn seq(&self) -> i64 {
         self.0.read().seq

@@ -19,6 +19,8 @@ pub struct Segment {
     id: SegmentId,
     /// By document.
     pub rows: Vec<Row>,
+    /// Every row's name in lower case, end to end.
+    lower_names: String,
     /// The ordinals of every row's terms, end to end.
     facets: Vec<u32>,
     /// By ordinal, which is in order.
@@ -33,6 +35,8 @@ pub struct Row {
     pub published: i64,
     pub changed: i64,
     facets: Range<u32>,
+    /// In the segment's `lower_names`.
+    name_end: usize,
 }
 
 impl Snapshot {
@@ -59,6 +63,19 @@ impl Segment {
         let first_from = |bound: String| self.facet_terms.partition_point(|term| **term < *bound);
         first_from(format!("{facet}:"))..first_from(format!("{facet};"))
     }
+
+    pub fn names_containing(&self, lower_part: &str) -> Vec<&str> {
+        let (finder, mut names, mut from) = (memchr::memmem::Finder::new(lower_part), Vec::new(), 0);
+        while let Some(at) = finder.find(&self.lower_names.as_bytes()[from..]).map(|at| from + at)
+            && let Some(row) = self.rows.get(self.rows.partition_point(|row| row.name_end <= at))
+        {
+            // A match may run on into the next name.
+            names.extend((at + lower_part.len() <= row.name_end).then_some(&*row.name));
+            from = row.name_end;
+        }
+        names
+    }
+
     fn load(reader: &SegmentReader) -> Result<Self, SearchError> {
         let columns = reader.fast_fields();
         let texts =
@@ -67,7 +84,7 @@ impl Segment {
         let (quality, published, changed) =
             (columns.f64("quality")?, columns.i64("published")?, columns.i64("changed")?);
         let names = dictionary(&name_column)?;
-        let mut ordinals = Vec::new();
+        let (mut ordinals, mut lower_names) = (Vec::new(), String::new());
         let row = |doc| {
             let start = ordinals.len() as u32;
             ordinals.extend(facets.ords().values_for_doc(doc).map(|ordinal| ordinal as u32));
@@ -77,7 +94,9 @@ impl Segment {
                 .and_then(|ordinal| names.get(ordinal as usize))
                 .cloned()
                 .unwrap_or_default();
+            lower_names += &name.to_ascii_lowercase();
             Row {
+                name_end: lower_names.len(),
                 facets: start..ordinals.len() as u32,
                 owner: owner_hash(&name),
                 name,
@@ -87,7 +106,7 @@ impl Segment {
             }
         };
         let rows = (0..reader.max_doc()).map(row).collect();
-        Ok(Self { id: reader.segment_id(), rows, facet_terms: dictionary(&facets)?, facets: ordinals })
+        Ok(Self { id: reader.segment_id(), rows, lower_names, facet_terms: dictionary(&facets)?, facets: ordinals })
     }
 }
 

@@ -15,7 +15,6 @@ use actix_web::{
     web::Bytes,
 };
 use flate2::{Compression, write::GzEncoder};
-use mcpdex_model::json::sha256;
 
 use crate::call;
 
@@ -39,7 +38,7 @@ pub struct Ready {
 
 impl Ready {
     pub fn new(route: Arc<str>, stamp: Stamp, mut headers: HeaderMap, body: Bytes) -> Self {
-        let etag = format!("\"{}\"", &sha256(&body)["sha256:".len()..][..24]);
+        let etag = format!("\"{:.24}\"", blake3::hash(&body).to_hex().as_str());
         // Weak, because the compressed form shares it.
         if let Ok(weak) = HeaderValue::from_str(&format!("W/{etag}")) {
             headers.insert(header::ETAG, weak);
