@@ -71,7 +71,7 @@ impl Listing {
             Some(slug) => Some(catalog.served_names(slug).await?),
             None => None,
         };
-        let mut ranked = registry.search.names(&Query { within, ..Query::new(text, RANKED_SERVERS) })?;
+        let mut ranked = registry.search.names(Query { within, ..Query::new(text, RANKED_SERVERS) }).await?;
         // Installers take the first hit for a name, so a name that is not here must find no stranger's.
         let part = text.trim().to_lowercase();
         if part.contains('/') && !part.contains(' ') {

@@ -38,7 +38,7 @@ async fn search(call: Call) -> Answer {
     let asked = params.search(limit);
     params.finish()?;
     let query = cursor::decode::<Query>(cursor)?.map_or(asked, |carried| Query { limit, ..carried });
-    let results = call.registry.search.run(&query)?;
+    let results = call.registry.search.run(query.clone()).await?;
     let counts = |values: Vec<(String, usize)>| {
         values.into_iter().map(|(value, count)| (value, count.into())).collect::<Map<_, _>>()
     };

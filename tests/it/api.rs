@@ -201,6 +201,14 @@ fn searching_a_list(db: Db) {
         each(&registry.walk("/v0.1/servers", 100, "search=rain"), "/server")
     );
     assert_eq!(rows("search=org.nobody/sky"), "");
+    assert_eq!(rows("search=allorg") + &rows("search=kyorg") + &rows("search=nsorg"), "", "no match spans two names");
+    registry.publish(&entry("org.other/Drainage", "1.0.0"));
+    assert_eq!(rows("search=aINAG"), "org.other/Drainage@1.0.0", "a name is found before the index has it");
+    registry.finds("drainage", "org.other/Drainage");
+    assert_eq!(rows("search=aINAG"), "org.other/Drainage@1.0.0");
+    db.run("moderate takedown org.other/Drainage --reason spam").ok();
+    until("it is gone", || rows("search=ainag").is_empty());
+    assert_eq!(rows("search=ainag&include_deleted=true"), "org.other/Drainage@1.0.0");
     let cursor = registry.get("/v0.1/servers?search=rain&limit=1").ok()["metadata"]["nextCursor"].clone();
     registry.get(&format!("/v0.1/servers?search=sky&cursor={}", cursor.as_str().unwrap())).is(400, "another search");
 }

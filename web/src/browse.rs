@@ -61,8 +61,8 @@ pub struct Choice {
     pub is_on: bool,
 }
 
-fn choices(call: &Call, facet: Facet, path: &str) -> Answer<(usize, Vec<Choice>)> {
-    let mut all = call.registry.search.run(&Query { sort: Sort::Newest, ..Query::new("", 0) })?;
+async fn choices(call: &Call, facet: Facet, path: &str) -> Answer<(usize, Vec<Choice>)> {
+    let mut all = call.registry.search.run(Query { sort: Sort::Newest, ..Query::new("", 0) }).await?;
     let choice = |(value, count): (String, usize)| Choice {
         text: wording::facet_value(facet, &value),
         href: format!("{path}/{value}"),
@@ -83,9 +83,10 @@ struct Home {
 }
 
 pub async fn home(call: Call) -> Answer {
-    let (total, categories) = choices(&call, Facet::Category, "/categories")?;
-    let top =
-        async |sort, limit| rows(&call, call.registry.search.run(&Query { sort, ..Query::new("", limit) })?.hits).await;
+    let (total, categories) = choices(&call, Facet::Category, "/categories").await?;
+    let top = async |sort, limit| {
+        rows(&call, call.registry.search.run(Query { sort, ..Query::new("", limit) }).await?.hits).await
+    };
     let (newest, mut changed) = (top(Sort::Newest, 6).await?, top(Sort::Changed, 12).await?);
     changed.retain(|row| !newest.iter().any(|new| new.hit.name == row.hit.name));
     changed.truncate(6);
@@ -106,7 +107,7 @@ pub async fn categories(call: Call) -> Answer {
     html(&Index {
         layout: Layout::new(&call, "Categories"),
         lead,
-        choices: choices(&call, Facet::Category, "/categories")?.1,
+        choices: choices(&call, Facet::Category, "/categories").await?.1,
     })
 }
 
@@ -115,7 +116,7 @@ pub async fn namespaces(call: Call) -> Answer {
     html(&Index {
         layout: Layout::new(&call, "Namespaces"),
         lead,
-        choices: choices(&call, Facet::Namespace, "/namespaces")?.1,
+        choices: choices(&call, Facet::Namespace, "/namespaces").await?.1,
     })
 }
 
@@ -155,7 +156,8 @@ pub async fn namespace(call: Call) -> Answer {
     if call
         .registry
         .search
-        .names(&Query { filters: vec![filter.clone()], sort: Sort::Name, ..Query::new("", 1) })?
+        .names(Query { filters: vec![filter.clone()], sort: Sort::Name, ..Query::new("", 1) })
+        .await?
         .is_empty()
     {
         return Err(Problem::new(404, "No server is listed in that namespace"));
@@ -190,7 +192,7 @@ async fn results(call: &Call, fixed: Option<(Facet, String)>, title: Option<Stri
         Choice { text, href: link(&filters, asked.sort, 1), count, is_on }
     };
     let filters = asked.filters.iter().cloned().chain(fixed.clone()).collect();
-    let found = call.registry.search.run(&Query { filters, offset: (page - 1) * PAGE_SIZE, ..asked.clone() })?;
+    let found = call.registry.search.run(Query { filters, offset: (page - 1) * PAGE_SIZE, ..asked.clone() }).await?;
     let group = |(facet, values): (Facet, Vec<(String, usize)>)| {
         (wording::facet(facet), values.into_iter().take(10).map(|(value, count)| toggle(facet, value, count)).collect())
     };

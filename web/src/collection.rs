@@ -44,7 +44,7 @@ pub async fn show(call: Call) -> Answer {
     let (spec, offset) = (&collection.spec, (page - 1) * PAGE_SIZE);
     let within = Some(registry.catalog.served_names(&spec.slug).await?);
     let sort = if query.is_empty() { Sort::Name } else { Sort::Relevance };
-    let found = registry.search.run(&Query { within, sort, offset, ..Query::new(&query, PAGE_SIZE) })?;
+    let found = registry.search.run(Query { within, sort, offset, ..Query::new(&query, PAGE_SIZE) }).await?;
     let names = Some(found.hits.iter().map(|hit| hit.name.clone()).collect());
     let filter = ListFilter {
         collection: Some(spec.slug.clone()),

@@ -99,8 +99,11 @@ pub async fn sitemap(call: Call) -> Answer {
     let mut params = call.params();
     let part = params.number("part", 1..=1_000_000);
     params.finish()?;
-    let parts =
-        if part.is_some() { 1 } else { call.registry.search.run(&Query::new("", 0))?.total.div_ceil(SITEMAP_LENGTH) };
+    let parts = if part.is_some() {
+        1
+    } else {
+        call.registry.search.run(Query::new("", 0)).await?.total.div_ceil(SITEMAP_LENGTH)
+    };
     let names = call.registry.catalog.names((part.unwrap_or(1) - 1) * SITEMAP_LENGTH, SITEMAP_LENGTH).await?;
     render(&Sitemap { base: call.registry.site.base.clone(), parts, names }, "application/xml")
 }

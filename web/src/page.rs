@@ -96,7 +96,7 @@ pub async fn error(call: &Call, problem: Problem) -> Answer {
     if problem.status == 404 && call.is_reader() {
         let name = call.request.path().trim_start_matches("/servers/");
         let wanted = clip(name.rsplit('/').next().unwrap_or_default(), 100).into_owned();
-        suggestions = rows(call, call.registry.search.run(&Query::new(&wanted, 5))?.hits).await?;
+        suggestions = rows(call, call.registry.search.run(Query::new(&wanted, 5)).await?.hits).await?;
     }
     let mut response =
         html(&ErrorPage { layout: Layout::new(call, &problem.title), detail: problem.to_string(), rows: suggestions })?;

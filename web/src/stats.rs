@@ -31,7 +31,7 @@ struct Stats {
 }
 
 pub async fn show(call: Call) -> Answer {
-    let mut all = call.registry.search.run(&Query { sort: Sort::Newest, ..Query::new("", 0) })?;
+    let mut all = call.registry.search.run(Query { sort: Sort::Newest, ..Query::new("", 0) }).await?;
     let chart = |facet: Facet| {
         let values = all.facets.remove(&facet).unwrap_or_default();
         let sum = values.iter().map(|(_, count)| count).sum::<usize>() as f64;

@@ -95,7 +95,7 @@ async fn search(registry: &Registry, arguments: &Value) -> Answer<Value> {
     }
     let limit = arguments["limit"].as_u64().unwrap_or(8).clamp(1, MAX_RESULTS) as usize;
     let filters = arguments.some_text("kind").map(|kind| (Facet::Kind, kind)).into_iter().collect();
-    let results = registry.search.run(&Query { filters, ..Query::new(text, limit) })?;
+    let results = registry.search.run(Query { filters, ..Query::new(text, limit) }).await?;
     let row = |Listed { hit, observed, is_verified, .. }: Listed| {
         json!({
             "name": hit.name,

@@ -56,7 +56,8 @@ impl Db {
         // It is never replaced, since its thread would take the priority of whichever opened the next.
         let write = pool(1).max_lifetime(None).idle_timeout(None).connect_with(writing).await?;
         sqlx::migrate!("../../migrations/sqlite").run(&write).await.map_err(migration_failed)?;
-        let reading = options.read_only(true).pragma("mmap_size", "4000000000");
+        // Without `mmap_size`: a reader would map the file anew after every write.
+        let reading = options.read_only(true);
         let read = pool(4).connect_with(reading.clone()).await?;
         Ok(Self::Sqlite { read, spare: pool(2).connect_lazy_with(reading), write })
     }

@@ -8,8 +8,9 @@ use std::{
 };
 
 use mcpdex_catalog::{Catalog, Position};
-use parking_lot::RwLock;
-use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyError, Term, merge_policy::LogMergePolicy};
+use tantivy::{
+    Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyError, Term, merge_policy::LogMergePolicy,
+};
 use tokio::task::block_in_place;
 
 use crate::{
@@ -54,8 +55,7 @@ impl Follower {
                 (store, snapshot)
             }
         };
-        let mut follower =
-            Self { catalog, folder, _lock, search: Search(Arc::new(RwLock::new(Arc::new(snapshot)))), store };
+        let mut follower = Self { catalog, folder, _lock, search: Search::new(snapshot), store };
         match follower.catch_up().await {
             Err(reason) if !matches!(reason, SearchError::Catalog(_)) => {
                 tracing::info!(%reason, "Building the search index.");
@@ -117,7 +117,7 @@ impl Follower {
             self.store.commit(head)?;
             self.store.snapshot(Some(&self.search.snapshot()))
         })?;
-        *self.search.0.write() = Arc::new(snapshot);
+        *self.search.current.write() = Arc::new(snapshot);
         Ok(())
     }
 }
@@ -167,10 +167,10 @@ impl Store {
             fs::remove_dir_all(folder)?;
         }
         fs::create_dir_all(folder)?;
-        Self::new(
-            &Index::create_in_dir(folder, Fields::with_schema().1)?,
-            Position { epoch: head.epoch.clone(), seq: 0 },
-        )
+        // Each hit is read from a block of its own, which is decompressed whole.
+        let settings = IndexSettings { docstore_blocksize: 2048, ..IndexSettings::default() };
+        let index = Index::builder().schema(Fields::with_schema().1).settings(settings).create_in_dir(folder)?;
+        Self::new(&index, Position { epoch: head.epoch.clone(), seq: 0 })
     }
 
     fn new(index: &Index, position: Position) -> Result<Self, SearchError> {

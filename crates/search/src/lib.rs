@@ -18,6 +18,7 @@ use mcpdex_model::words;
 use parking_lot::RwLock;
 use serde::Serialize;
 use snapshot::Snapshot;
+use tokio::sync::Semaphore;
 
 words!(Sort { Relevance = "relevance", Newest = "newest", Changed = "changed", Name = "name" });
 
@@ -74,16 +75,38 @@ pub struct Results {
 
 /// Cheap to clone.
 #[derive(Clone)]
-pub struct Search(Arc<RwLock<Arc<Snapshot>>>);
+pub struct Search {
+    current: Arc<RwLock<Arc<Snapshot>>>,
+    /// One for each core, which bounds the memory of the queries that run at once.
+    turns: Arc<Semaphore>,
+}
 
 impl Search {
-    pub fn run(&self, query: &Query) -> Result<Results, SearchError> {
-        self.snapshot().results(query)
+    fn new(snapshot: Snapshot) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { current: Arc::new(RwLock::new(Arc::new(snapshot))), turns: Arc::new(Semaphore::new(cores)) }
+    }
+
+    pub async fn run(&self, query: Query) -> Result<Results, SearchError> {
+        self.aside(move |snapshot| snapshot.results(&query)).await
     }
 
     /// The names alone, best first.
-    pub fn names(&self, query: &Query) -> Result<Vec<String>, SearchError> {
-        self.snapshot().names(query)
+    pub async fn names(&self, query: Query) -> Result<Vec<String>, SearchError> {
+        self.aside(move |snapshot| snapshot.names(&query)).await
+    }
+
+    /// A query takes milliseconds, in which the caller's thread has other requests to answer, and may hold the write lock.
+    async fn aside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Snapshot) -> Result<T, SearchError> + Send + 'static,
+    ) -> Result<T, SearchError> {
+        let (turn, snapshot) = (self.turns.clone().acquire_owned().await, self.snapshot());
+        let work = move || {
+            let _turn = turn;
+            work(&snapshot)
+        };
+        tokio::task::spawn_blocking(work).await.map_err(std::io::Error::from)?
     }
 
     /// The names that hold `part` in any case, and the last change that they reflect. Some may repeat, or be deleted.
@@ -95,10 +118,10 @@ impl Search {
 
     /// The last change that the index has seen.
     pub fn seq(&self) -> i64 {
-        self.0.read().seq
+        self.current.read().seq
     }
 
     fn snapshot(&self) -> Arc<Snapshot> {
-        self.0.read().clone()
+        self.current.read().clone()
     }
 }

@@ -89,7 +89,7 @@ impl Registry {
             "",
             one(self.catalog.seq() - self.search.seq()),
         );
-        let mut results = self.search.run(&Query::new("", 0))?;
+        let mut results = self.search.run(Query::new("", 0)).await?;
         gauge("mcpdex_servers", "Servers that are listed", "", one(results.total as i64));
         let outcomes = results.facets.remove(&Facet::Outcome).unwrap_or_default();
         let outcomes = outcomes.into_iter().map(|(outcome, count)| (outcome, count as i64)).collect();
