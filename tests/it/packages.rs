@@ -204,7 +204,7 @@ fn what_others_say(db: Db) {
     );
     registry.publish(&listing("org.other/limited", "limited"));
     until("the rate limit is met", || count(|request| request.path.ends_with("limited")) == 1);
-    until("the queue is empty", || !registry.get("/metrics").text.contains("kind=\"facts\""));
+    until("the queue is empty", || registry.get("/metrics").text.contains("depth{kind=\"facts\"} 0"));
     let (asked, icons) =
         (count(|request| request.path.starts_with("/repos")), count(|request| request.path == "/icon.png"));
     refresh();
