@@ -9,6 +9,7 @@ use mcpdex_service::{Answer, Registry};
 use serde::{Deserialize, Serialize};
 
 const RANKED_SERVERS: usize = 1000;
+const NAMES_AT_ONCE: usize = 1000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -97,7 +98,9 @@ impl Listing {
         let shown: HashSet<_> = ranked.iter().map(String::as_str).collect();
         let mut rest = names_containing(registry, text.trim(), filter.include_deleted).await?;
         rest.retain(|name| !shown.contains(name.as_str()) && after.as_ref().is_none_or(|(first, _)| name >= first));
-        for names in rest.chunks(wanted) {
+        // The first few fill the page, unless the filter leaves few rows.
+        let (first, others) = rest.split_at(wanted.min(rest.len()));
+        for names in first.chunks(wanted).chain(others.chunks(NAMES_AT_ONCE)) {
             let of_names = ListFilter { names: Some(names.to_vec()), ..filter.clone() };
             rows.extend(catalog.list(&of_names, pair(&after), wanted - rows.len()).await?);
             if rows.len() >= wanted {
@@ -113,11 +116,12 @@ async fn names_containing(registry: &Registry, part: &str, include_deleted: bool
     let (mut names, indexed_to) = if include_deleted {
         (Vec::new(), None)
     } else {
-        let (names, seq) = registry.search.names_containing(part);
+        let (names, seq) = registry.search.names_containing(part).await?;
         (names, Some(seq))
     };
     names.extend(registry.catalog.names_containing(part, indexed_to).await?);
-    names.sort_unstable();
+    // This sort is quick on what is nearly in order.
+    names.sort();
     names.dedup();
     Ok(names)
 }

@@ -71,7 +71,11 @@ fn ranking_filters_and_sorts() {
         first_page.iter().filter(|name| name.starts_with("org.")).collect::<Vec<_>>(),
         ["org.ok/one", "org.un/one"]
     );
-    assert_eq!(registry.search("sailors")["facets"]["outcome"], json!({"ok": 1, "unreachable": 1}));
+    let facets = &registry.search("sailors")["facets"];
+    assert_eq!(
+        (&facets["outcome"], &facets["era"], &facets["namespace"]),
+        (&json!({"ok": 1, "unreachable": 1}), &json!({"dual": 2}), &json!({"org.ok": 1, "org.un": 1}))
+    );
     assert_eq!(names(&registry, "outcome=ok&outcome=unreachable&era=dual&sort=name"), ["org.ok/one", "org.un/one"]);
     assert_eq!(
         names(
@@ -96,4 +100,9 @@ fn ranking_filters_and_sorts() {
         query = format!("limit=100&cursor={cursor}");
     }
     assert_eq!((all.len(), registry.walk("/v0.1/servers", 100, "search=spam").as_array().unwrap().len()), (1002, 1000));
+
+    // A part of a word is found by name alone, and these rows lie far apart among its matches.
+    let ends = ["com.a/first", "com.z/last"];
+    db.import(&ends.map(|name| entry(name, "7")));
+    assert_eq!(registry.rows("/v0.1/servers", "search=.&version=7"), ends.map(|name| format!("{name}@7")));
 }

@@ -109,11 +109,17 @@ impl Search {
         tokio::task::spawn_blocking(work).await.map_err(std::io::Error::from)?
     }
 
-    /// The names that hold `part` in any case, and the last change that they reflect. Some may repeat, or be deleted.
-    pub fn names_containing(&self, part: &str) -> (Vec<String>, i64) {
-        let (snapshot, part) = (self.snapshot(), part.to_ascii_lowercase());
-        let names = snapshot.segments.iter().flat_map(|segment| segment.names_containing(&part));
-        (names.map(str::to_owned).collect(), snapshot.seq)
+    /// The names that hold `part` in any case, in order, and the last change that they reflect. Some may repeat, or be
+    /// deleted.
+    pub async fn names_containing(&self, part: &str) -> Result<(Vec<String>, i64), SearchError> {
+        let part = part.to_ascii_lowercase();
+        let scan = move |snapshot: &Snapshot| {
+            let mut names: Vec<_> =
+                snapshot.segments.iter().flat_map(|segment| segment.names_containing(&part)).collect();
+            names.sort();
+            Ok((names.into_iter().map(str::to_owned).collect(), snapshot.seq))
+        };
+        self.aside(scan).await
     }
 
     /// The last change that the index has seen.

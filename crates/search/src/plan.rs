@@ -48,7 +48,8 @@ pub fn plan(searcher: &Searcher, fields: &Fields, query: &Query) -> Result<Plan,
     for (stem, weight) in &mut stems {
         *weight *= (1.0 + searcher.num_docs() as f32 / (1 + planner.frequency(fields.all, stem)?) as f32).ln();
     }
-    Ok(Plan { query: Box::new(BooleanQuery::intersection(clauses)), stems, squashed })
+    let query = if clauses.len() == 1 { clauses.remove(0) } else { Box::new(BooleanQuery::intersection(clauses)) };
+    Ok(Plan { query, stems, squashed })
 }
 
 fn term(field: Field, text: &str) -> Clause {
@@ -107,11 +108,13 @@ impl Planner<'_> {
             clauses.push(scoring(term(fields.exact, &full_name), EXACT_NAME_SCORE / 10.0));
             clauses.push(scoring(term(fields.name, text), EXACT_NAME_SCORE));
         }
-        if !squashed.is_empty() {
-            clauses.push(scoring(term(fields.exact, squashed), EXACT_TITLE_SCORE));
-            // One plain word is a topic, not the name of a tool.
-            clauses
-                .push(scoring(term(fields.exact_tool, squashed), if typed.len() > 1 { EXACT_TOOL_SCORE } else { 0.1 }));
+        // One plain word is a topic, not the name of a tool.
+        let tool_score = if typed.len() > 1 { EXACT_TOOL_SCORE } else { 0.1 };
+        for (field, score) in [(fields.exact, EXACT_TITLE_SCORE), (fields.exact_tool, tool_score)] {
+            // A union of plain terms is far quicker, so a clause that matches nothing is left out.
+            if !squashed.is_empty() && self.frequency(field, squashed)? > 0 {
+                clauses.push(scoring(term(field, squashed), score));
+            }
         }
         Ok(Box::new(BooleanQuery::union(clauses)))
     }

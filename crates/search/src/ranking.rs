@@ -44,8 +44,8 @@ impl Snapshot {
         for ((ordinal, reader), segment) in (0..).zip(self.searcher.segment_readers()).zip(&self.segments) {
             weight.for_each(reader, &mut |doc, score| {
                 if !reader.is_deleted(doc) {
-                    let row = &segment.rows[doc as usize];
-                    matches.push(Match { score: score * row.quality, address: DocAddress::new(ordinal, doc), row });
+                    let (row, quality) = (&segment.rows[doc as usize], segment.qualities[doc as usize]);
+                    matches.push(Match { score: score * quality, address: DocAddress::new(ordinal, doc), row });
                 }
             })?;
         }
@@ -56,23 +56,19 @@ impl Snapshot {
     fn count_facets(&self, matches: &[Match]) -> BTreeMap<Facet, Vec<(String, usize)>> {
         let (mut counted, mut candidates) = (Vec::new(), BTreeSet::new());
         for of_segment in matches.chunk_by(|a, b| a.address.segment_ord == b.address.segment_ord) {
-            let segment = &self.segments[of_segment[0].address.segment_ord as usize];
-            let mut counts = vec![0_u32; segment.facet_terms.len()];
-            for ordinal in of_segment.iter().flat_map(|found| segment.facets_of(found.row)) {
-                counts[*ordinal as usize] += 1;
-            }
+            let segment = &self.segments[of_segment[0].address.segment_ord as usize].facets;
+            let counts = segment.count(of_segment.iter().map(|found| found.address.doc_id));
             for &facet in Facet::ALL {
                 let mut ordinals: Vec<_> = segment.ordinals(facet).filter(|ordinal| counts[*ordinal] > 0).collect();
                 keep_first(&mut ordinals, 3 * MAX_FACET_VALUES, |a, b| counts[*b].cmp(&counts[*a]).then(a.cmp(b)));
-                candidates.extend(ordinals.into_iter().map(|ordinal| &segment.facet_terms[ordinal]));
+                candidates.extend(ordinals.into_iter().map(|ordinal| &segment.terms[ordinal]));
             }
             counted.push((segment, counts));
         }
         let mut facets = BTreeMap::<_, Vec<_>>::new();
         for term in candidates {
-            let counts = counted
-                .iter()
-                .filter_map(|(segment, counts)| Some(counts[segment.facet_terms.binary_search(term).ok()?] as usize));
+            let counts =
+                counted.iter().filter_map(|(segment, counts)| Some(counts[segment.terms.get_index_of(term)?] as usize));
             if let Some((facet, value)) = Facet::read_term(term) {
                 facets.entry(facet).or_default().push((value.to_owned(), counts.sum::<usize>()));
             }
@@ -110,10 +106,10 @@ fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> std
 
 fn page<'a>(mut matches: Vec<Match<'a>>, query: &Query) -> Vec<Match<'a>> {
     let order = |a: &Match, b: &Match| {
-        let newer = b.row.published.cmp(&a.row.published);
+        let newer = || b.row.published.cmp(&a.row.published);
         let first = match query.sort {
-            Sort::Relevance => b.score.total_cmp(&a.score).then(newer),
-            Sort::Newest => newer,
+            Sort::Relevance => b.score.total_cmp(&a.score).then_with(newer),
+            Sort::Newest => newer(),
             Sort::Changed => b.row.changed.cmp(&a.row.changed),
             Sort::Name => std::cmp::Ordering::Equal,
         };
@@ -147,7 +143,7 @@ fn matched_tools(tools: Vec<(String, String, String)>, plan: &Plan) -> Vec<Strin
     if plan.stems.is_empty() && plan.squashed.is_empty() {
         return Vec::new();
     }
-    let worth = |stems: &str| stems.split(' ').filter_map(|stem| plan.stems.get(stem)).sum::<f32>();
+    let worth = |stems: &str| stems.split_ascii_whitespace().filter_map(|stem| plan.stems.get(stem)).sum::<f32>();
     let score = |(name, name_stems, rest): (String, String, String)| {
         let score = if squash(&name) == plan.squashed { f32::MAX } else { 2.0 * worth(&name_stems) + worth(&rest) };
         (score, name)

@@ -1,11 +1,11 @@
 //! The index at one position of the log, with the columns that ranking reads for every match.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use mcpdex_model::name;
 use tantivy::{Searcher, SegmentReader, columnar::StrColumn, index::SegmentId};
 
-use crate::{Facet, SearchError, document::Fields};
+use crate::{SearchError, document::Fields, facet::FacetColumn};
 
 pub struct Snapshot {
     pub seq: i64,
@@ -19,22 +19,19 @@ pub struct Segment {
     id: SegmentId,
     /// By document.
     pub rows: Vec<Row>,
+    /// By document too, but packed, since every match reads one.
+    pub qualities: Vec<f32>,
+    pub facets: FacetColumn,
     /// Every row's name in lower case, end to end.
     lower_names: String,
-    /// The ordinals of every row's terms, end to end.
-    facets: Vec<u32>,
-    /// By ordinal, which is in order.
-    pub facet_terms: Vec<Box<str>>,
 }
 
 pub struct Row {
     pub name: Box<str>,
     /// A hash of the publisher's namespace.
     pub owner: u64,
-    pub quality: f32,
     pub published: i64,
     pub changed: i64,
-    facets: Range<u32>,
     /// In the segment's `lower_names`.
     name_end: usize,
 }
@@ -54,16 +51,6 @@ impl Snapshot {
 }
 
 impl Segment {
-    pub fn facets_of(&self, row: &Row) -> &[u32] {
-        &self.facets[row.facets.start as usize..row.facets.end as usize]
-    }
-
-    pub fn ordinals(&self, facet: Facet) -> Range<usize> {
-        // A semicolon is the character after the colon.
-        let first_from = |bound: String| self.facet_terms.partition_point(|term| **term < *bound);
-        first_from(format!("{facet}:"))..first_from(format!("{facet};"))
-    }
-
     pub fn names_containing(&self, lower_part: &str) -> Vec<&str> {
         let (finder, mut names, mut from) = (memchr::memmem::Finder::new(lower_part), Vec::new(), 0);
         while let Some(at) = finder.find(&self.lower_names.as_bytes()[from..]).map(|at| from + at)
@@ -84,10 +71,8 @@ impl Segment {
         let (quality, published, changed) =
             (columns.f64("quality")?, columns.i64("published")?, columns.i64("changed")?);
         let names = dictionary(&name_column)?;
-        let (mut ordinals, mut lower_names) = (Vec::new(), String::new());
+        let (docs, mut lower_names) = (0..reader.max_doc(), String::new());
         let row = |doc| {
-            let start = ordinals.len() as u32;
-            ordinals.extend(facets.ords().values_for_doc(doc).map(|ordinal| ordinal as u32));
             let name = name_column
                 .ords()
                 .first(doc)
@@ -97,16 +82,16 @@ impl Segment {
             lower_names += &name.to_ascii_lowercase();
             Row {
                 name_end: lower_names.len(),
-                facets: start..ordinals.len() as u32,
                 owner: owner_hash(&name),
                 name,
-                quality: quality.first(doc).unwrap_or(1.0) as f32,
                 published: published.first(doc).unwrap_or(0),
                 changed: changed.first(doc).unwrap_or(0),
             }
         };
-        let rows = (0..reader.max_doc()).map(row).collect();
-        Ok(Self { id: reader.segment_id(), rows, lower_names, facet_terms: dictionary(&facets)?, facets: ordinals })
+        let rows = docs.clone().map(row).collect();
+        let qualities = docs.clone().map(|doc| quality.first(doc).unwrap_or(1.0) as f32).collect();
+        let facets = FacetColumn::new(dictionary(&facets)?, docs.map(|doc| facets.ords().values_for_doc(doc)));
+        Ok(Self { id: reader.segment_id(), rows, qualities, facets, lower_names })
     }
 }
 
