@@ -71,6 +71,7 @@ impl Import {
             faults: Vec::new(),
             shown_at: Instant::now(),
         };
+        progress.catalog.prepare_for_long_import().await?;
         if let Some(url) = url {
             let upstream = Upstream::new(&crate::settings::net(self.net, None)?, &url, self.token);
             let (mut cursor, mut cursors) = (None, std::collections::HashSet::new());

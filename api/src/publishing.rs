@@ -16,7 +16,6 @@ use serde_json::{Value, json};
 use crate::{
     json_text, ok,
     operation::{Operation, list_of, object, of_type, reference},
-    servers::entries_json,
 };
 
 const MAX_PUBLISHER_META_BYTES: usize = 4096;
@@ -217,10 +216,10 @@ async fn set_status(call: &mut Call, version: Option<String>) -> Answer<Vec<Vers
 
 async fn set_one_status(mut call: Call) -> Answer {
     let version = call.segment("version");
-    json_text(entries_json(&set_status(&mut call, Some(version)).await?))
+    json_text(Version::entries_json("", &set_status(&mut call, Some(version)).await?, ""))
 }
 
 async fn set_all_statuses(mut call: Call) -> Answer {
     let rows = set_status(&mut call, None).await?;
-    json_text(format!(r#"{{"updatedCount":{},"servers":[{}]}}"#, rows.len(), entries_json(&rows)))
+    json_text(Version::entries_json(&format!(r#"{{"updatedCount":{},"servers":["#, rows.len()), &rows, "]}"))
 }

@@ -43,17 +43,10 @@ async fn collection_of(call: &Call) -> Answer<Option<String>> {
     }
 }
 
-pub fn entries_json(rows: &[Version]) -> String {
-    let entries: Vec<_> = rows.iter().map(Version::entry_json).collect();
-    entries.join(",")
-}
-
 fn list_answer(rows: &[Version], next: Option<String>) -> Answer {
     let next = next.map(|cursor| format!(r#""nextCursor":"{cursor}","#)).unwrap_or_default();
-    json_text(
-        [r#"{"servers":["#, &entries_json(rows), r#"],"metadata":{"#, &next, &format!(r#""count":{}}}}}"#, rows.len())]
-            .concat(),
-    )
+    let metadata = format!(r#"],"metadata":{{{next}"count":{}}}}}"#, rows.len());
+    json_text(Version::entries_json(r#"{"servers":["#, rows, &metadata))
 }
 
 async fn list(call: Call) -> Answer {

@@ -51,6 +51,56 @@ fn import_is_lenient_and_keeps_what_it_is_given(db: Db) {
     lacks(&reader.run("export").ok(), "dev.mcpdex");
 }
 
+on_both!(observations_in_bulk_stay_with_their_servers);
+
+fn observations_in_bulk_stay_with_their_servers(db: Db) {
+    const SHARED: &str = "https://shared.example/mcp";
+    let observed = |server: Value, seen: Value| json!({"server": server, "_meta": {"dev.mcpdex/observations": [seen]}});
+    let mut entries = Vec::new();
+    // More than one statement holds. Each server's tools differ from the others' in `_meta` alone, and then change.
+    for number in 0..250 {
+        let name = format!("com.example/s{number}");
+        for (version, description) in [("1", "Digs"), ("2", "Digs deeper")] {
+            let tools = [with(tool("dig", description), json!({"_meta": {"of": name}}))];
+            entries.push(observed(entry(&name, version), json!({"outcome": "ok", "tools": tools})));
+        }
+    }
+    let crawl = json!({"outcome": "ok", "source": "crawl", "url": SHARED, "tools": [tool("fill", "Fills")]});
+    for (name, version) in [("com.example/a", "1"), ("com.example/a", "2"), ("com.example/b", "1")] {
+        entries.push(observed(remote(name, version, SHARED), crawl.clone()));
+    }
+    // The fingerprints of these are the same too.
+    for (name, instructions) in [("com.example/mute", Value::Null), ("com.example/blank", json!(""))] {
+        entries.push(observed(entry(name, "1"), json!({"outcome": "ok", "tools": [], "instructions": instructions})));
+    }
+    db.import(&entries);
+
+    let registry = db.serve("--no-worker");
+    let instructions =
+        ["mute", "blank"].map(|name| registry.observed(&format!("com.example/{name}"))["instructions"].clone());
+    assert_eq!(instructions, [Value::Null, json!("")]);
+    let history = |name: &str| each(&registry.about(name, "history")["changes"], "/kind");
+    for name in [0, 199, 200, 249].map(|number| format!("com.example/s{number}")) {
+        let tool = &registry.observed(&name)["tools"][0];
+        assert_eq!((&tool["description"], &tool["_meta"]["of"]), (&json!("Digs deeper"), &json!(name)));
+        assert_eq!(history(&name), ["changed", "observed", "imported", "imported"]);
+    }
+    assert_eq!(history("com.example/a"), ["observed", "imported", "imported"]);
+    assert_eq!(history("com.example/b"), ["observed", "imported"]);
+    let listed = registry.walk("/v0.1/servers", 100, "");
+    assert_eq!(each(&listed, "/_meta/dev.mcpdex~1observed/outcome"), ["ok"; 505]);
+
+    let logged = registry.changes();
+    db.import(&entries);
+    assert_eq!(registry.changes(), logged);
+
+    let clock: Vec<_> =
+        (0..60).map(|hour| json!({"outcome": "ok", "tools": [tool("clock", &hour.to_string())]})).collect();
+    db.import(&[json!({"server": entry("com.example/clock", "1"), "_meta": {"dev.mcpdex/observations": clock}})]);
+    let changes = &registry.about("com.example/clock", "history?limit=100")["changes"];
+    assert_eq!(each(changes, "/kind").iter().filter(|kind| *kind == "changed").count(), 50);
+}
+
 #[test]
 fn every_form_of_file_gives_the_same() {
     let entries = ["a", "b"].map(|name| json!({"server": entry(&format!("com.example/{name}"), "1"), "_meta": {OFFICIAL: {"publishedAt": "2025-10-01T00:00:00Z"}}}));

@@ -14,9 +14,9 @@ use crate::{CatalogError, Result};
 #[derive(Clone)]
 pub(crate) enum Db {
     /// SQLite has one writer at a time, so writes queue here instead of failing there.
-    Sqlite { read: SqlitePool, spare: SqlitePool, write: SqlitePool },
+    Sqlite { read: SqlitePool, background: SqlitePool, write: SqlitePool },
     /// Writes wait for one another, and must not take the readers' connections while they do.
-    Postgres { read: PgPool, spare: PgPool, write: PgPool },
+    Postgres { read: PgPool, background: PgPool, write: PgPool },
 }
 
 impl Db {
@@ -51,7 +51,7 @@ impl Db {
             .pragma("journal_size_limit", "67108864")
             .pragma("wal_autocheckpoint", "10000")
             .pragma("temp_store", "memory")
-            .pragma("cache_size", "-32000");
+            .pragma("cache_size", "-8000");
         let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
         // It is never replaced, since its thread would take the priority of whichever opened the next.
         let write = pool(1).max_lifetime(None).idle_timeout(None).connect_with(writing).await?;
@@ -59,7 +59,7 @@ impl Db {
         // Without `mmap_size`: a reader would map the file anew after every write.
         let reading = options.read_only(true);
         let read = pool(4).connect_with(reading.clone()).await?;
-        Ok(Self::Sqlite { read, spare: pool(2).connect_lazy_with(reading), write })
+        Ok(Self::Sqlite { read, background: pool(2).connect_lazy_with(reading), write })
     }
 
     async fn postgres(url: &str) -> Result<Self> {
@@ -82,15 +82,30 @@ impl Db {
                 .acquire_timeout(Duration::from_secs(patience))
                 .connect_lazy_with(options.clone())
         };
-        Ok(Self::Postgres { read: pool(6, 3), spare: pool(2, 10), write: pool(2, 10) })
+        Ok(Self::Postgres { read: pool(6, 3), background: pool(2, 10), write: pool(2, 10) })
     }
 
-    pub fn reading_from_spare(mut self) -> Self {
+    pub fn for_background(mut self) -> Self {
         match &mut self {
-            Self::Sqlite { read, spare, .. } => std::mem::swap(read, spare),
-            Self::Postgres { read, spare, .. } => std::mem::swap(read, spare),
+            Self::Sqlite { read, background, .. } => std::mem::swap(read, background),
+            Self::Postgres { read, background, .. } => std::mem::swap(read, background),
         }
         self
+    }
+
+    pub async fn spend_more_on_writes(&self) -> Result<()> {
+        if let Self::Sqlite { write, .. } = self {
+            sqlx::raw_sql("PRAGMA cache_size = -128000; PRAGMA wal_autocheckpoint = 50000").execute(write).await?;
+        }
+        Ok(())
+    }
+
+    /// PostgreSQL plans by statistics. Until it renews them, it would sort the whole queue for every claim.
+    pub async fn note_longer_queue(&self) -> Result<()> {
+        if let Self::Postgres { write, .. } = self {
+            sqlx::raw_sql("ANALYZE (SKIP_LOCKED) jobs").execute(write).await?;
+        }
+        Ok(())
     }
 
     /// Erased text would otherwise linger in the write-ahead log, or in dead rows.
@@ -110,8 +125,12 @@ impl Db {
 
     pub async fn close(&self) {
         match self {
-            Self::Sqlite { read, spare, write } => (read.close().await, spare.close().await, write.close().await),
-            Self::Postgres { read, spare, write } => (read.close().await, spare.close().await, write.close().await),
+            Self::Sqlite { read, background, write } => {
+                (read.close().await, background.close().await, write.close().await)
+            }
+            Self::Postgres { read, background, write } => {
+                (read.close().await, background.close().await, write.close().await)
+            }
         };
     }
 }

@@ -29,7 +29,7 @@ impl Catalog {
         let upsert = "INSERT INTO facts (name, checked_at, body) VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET checked_at = $2, body = $3";
         sql!(upsert, &job.target, tx.now, json::to_string(facts)).run(&mut tx).await?;
         if known != *facts {
-            tx.log(Note::new(ChangeKind::Refreshed, &job.target, None), None).await?;
+            tx.log(Note::new(ChangeKind::Refreshed, &job.target, None), None);
         }
         tx.finish(job, Some(timer)).await?;
         tx.commit().await

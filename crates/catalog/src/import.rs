@@ -1,21 +1,20 @@
 //! Storing versions that come from elsewhere, with the dates and statuses that they had there.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use mcpdex_model::{
-    Entry, Official, Server, Status, Subject,
+    Entry, Observation, Official, Server, Source, Status, Subject,
     change::ChangeKind,
     trust::{Origin, Trust},
 };
 
 use crate::{
     Catalog, Result, Version,
+    recording::Arrival,
+    sql::ROWS_AT_ONCE,
     tx::{Note, Tx},
     versions::{Draft, fetch, select},
 };
-
-/// Entries that are compared and stored with one statement each.
-const AT_ONCE: usize = 50;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
 pub struct Imported {
@@ -27,14 +26,21 @@ pub struct Imported {
 }
 
 impl Catalog {
+    /// For a process that does nothing but import: each batch rewrites pages all over SQLite's indexes, and this keeps
+    /// 128 MB of them in memory and lets the write-ahead log grow to 200 MB.
+    pub async fn prepare_for_long_import(&self) -> Result<()> {
+        self.db.spend_more_on_writes().await
+    }
+
     /// Stores the entries in one transaction, and adds what became of them to `tally`.
     pub async fn import(&self, entries: Vec<Entry>, tally: &mut Imported) -> Result<()> {
         let mut tx = self.begin().await?;
         tx.take_in(&entries.iter().collect::<Vec<_>>(), &Trust::unverified(Origin::Import), tally).await?;
         let blocks = crate::moderation::blocks((&mut tx).into()).await?;
         let is_blocked = |entry: &Entry| blocks.iter().any(|block| block.covers(&entry.name, &entry.version));
-        for entry in entries.into_iter().filter(|entry| !entry.observations.is_empty() && !is_blocked(entry)) {
-            tx.import_observations(entry).await?;
+        let entries = entries.into_iter().filter(|entry| !entry.observations.is_empty() && !is_blocked(entry));
+        for round in in_rounds(entries.flat_map(|entry| tx.arrivals(entry))) {
+            tx.record_together(round, false).await?;
         }
         tx.commit().await
     }
@@ -47,8 +53,11 @@ impl Tx {
         while !entries.is_empty() {
             // A version that comes twice has to meet its first copy in the database.
             let mut seen = HashSet::new();
-            let length =
-                entries.iter().take(AT_ONCE).take_while(|entry| seen.insert((&entry.name, &entry.version))).count();
+            let length = entries
+                .iter()
+                .take(ROWS_AT_ONCE)
+                .take_while(|entry| seen.insert((&entry.name, &entry.version)))
+                .count();
             let batch = entries.split_off(..length).unwrap_or_default();
             let same = select().bind_list(" WHERE name IN ", batch.iter().map(|entry| &*entry.name));
             let stored =
@@ -65,10 +74,11 @@ impl Tx {
                 } else if let Some(draft) = self.draft(entry, stored, trust, tally)? {
                     drafts.push(draft);
                     names.push(&*entry.name);
-                    self.log(Note::new(kind, &entry.name, Some(&entry.version)), None).await?;
+                    self.log(Note::new(kind, &entry.name, Some(&entry.version)), None);
                 }
             }
             if !drafts.is_empty() {
+                names.dedup();
                 self.put_versions(&drafts).await?;
                 let register = sql!(
                     "INSERT INTO servers (name, lower_name, since) SELECT name, LOWER(name), MIN(published_at) FROM versions"
@@ -149,16 +159,37 @@ impl Tx {
         }
     }
 
-    async fn import_observations(&mut self, entry: Entry) -> Result<()> {
+    /// The entry's observations, each with its name.
+    fn arrivals(&self, entry: Entry) -> Vec<(String, Arrival)> {
         let listed = self.catalog.watched_subjects(&Server::read(&entry.document));
-        for mut observation in entry.observations {
-            let subject = observation.subject().filter(|subject| listed.contains(subject));
+        let arrival = |mut seen: Observation| {
+            let subject = seen.subject().filter(|subject| listed.contains(subject));
             // A date in the future would outrank every crawl until then.
-            observation.checked_at = observation.checked_at.map(|at| at.min(self.now));
-            let is_shared = subject.is_some() && observation.source == mcpdex_model::Source::Crawl;
+            seen.checked_at = seen.checked_at.map(|at| at.min(self.now));
+            let is_shared = subject.is_some() && seen.source == Source::Crawl;
             let subject = subject.unwrap_or_else(|| Subject::Entry(entry.version.clone()));
-            self.record(&subject, (!is_shared).then_some(&entry.name), observation, false).await?;
-        }
-        Ok(())
+            (entry.name.to_string(), Arrival { subject, owner: (!is_shared).then(|| entry.name.to_string()), seen })
+        };
+        entry.observations.into_iter().map(arrival).collect()
     }
+}
+
+/// Groups that can be recorded together. Those of one server, or of one shared endpoint, stay in order.
+fn in_rounds(arrivals: impl Iterator<Item = (String, Arrival)>) -> Vec<Vec<Arrival>> {
+    let (mut rounds, mut free_from) = (Vec::<Vec<Arrival>>::new(), HashMap::new());
+    let mut first_with_room = 0;
+    for (name, arrival) in arrivals {
+        let turns = [Some(name), arrival.owner.is_none().then(|| arrival.subject.key())];
+        let earliest =
+            turns.iter().flatten().filter_map(|turn| free_from.get(turn).copied()).fold(first_with_room, Ord::max);
+        if earliest == rounds.len() {
+            rounds.push(Vec::new());
+        }
+        rounds[earliest].push(arrival);
+        if rounds[earliest].len() == ROWS_AT_ONCE {
+            first_with_room = earliest + 1;
+        }
+        free_from.extend(turns.into_iter().flatten().map(|turn| (turn, earliest + 1)));
+    }
+    rounds
 }

@@ -65,7 +65,7 @@ fn runnable(kinds: &[JobKind], per_host: usize, limit: usize) -> Sql {
         Timestamp::now(),
         per_host,
     );
-    due.bind_list(" AND kind || '' IN ", kinds.iter().map(|kind| kind.as_str())).bind(" ORDER BY due_at LIMIT ", limit)
+    due.bind_list(" AND kind || '' IN ", kinds.iter().map(|kind| kind.as_str())).push(" ORDER BY due_at").limit(limit)
 }
 
 type JobRow = (String, String, String, bool, i64);
@@ -79,8 +79,8 @@ impl Catalog {
         per_host: usize,
         lease_time: Duration,
     ) -> Result<Vec<Job>> {
-        // An idle worker must not take the write lock.
-        if runnable(kinds, per_host, 1).all::<JobRow>(self).await?.is_empty() {
+        // Neither a full worker nor an idle one may take the write lock.
+        if limit == 0 || runnable(kinds, per_host, 1).all::<JobRow>(self).await?.is_empty() {
             return Ok(Vec::new());
         }
         let mut tx = self.begin().await?;

@@ -14,6 +14,7 @@ mod log;
 mod mirror;
 mod moderation;
 mod namespaces;
+mod news;
 mod observations;
 mod publish;
 mod read;
@@ -88,7 +89,7 @@ impl Catalog {
 
     /// The same catalogue with read connections of its own, so that no request queues behind a crawl.
     pub fn for_background(&self) -> Self {
-        Self { db: self.db.clone().reading_from_spare(), ..self.clone() }
+        Self { db: self.db.clone().for_background(), ..self.clone() }
     }
 
     pub fn limits(&self) -> Limits {

@@ -63,7 +63,7 @@ impl Catalog {
 
     /// Oldest first.
     pub async fn changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
-        self.changes(sql!(SELECT).bind(" WHERE seq > ", seq).bind(" ORDER BY seq LIMIT ", limit)).await
+        self.changes(sql!(SELECT).bind(" WHERE seq > ", seq).push(" ORDER BY seq").limit(limit)).await
     }
 
     /// The servers that the changes in `(after, through]` touch, those of a changed namespace included.
@@ -89,7 +89,7 @@ impl Catalog {
                 .await?;
         names.push(name.to_owned());
         let query = sql!(SELECT).bind_list(" WHERE kind <> 'refreshed' AND name IN ", names).push(NOT_REDACTED);
-        self.changes(query.bind(" AND seq < ", before.unwrap_or(i64::MAX)).bind(" ORDER BY seq DESC LIMIT ", limit))
+        self.changes(query.bind(" AND seq < ", before.unwrap_or(i64::MAX)).push(" ORDER BY seq DESC").limit(limit))
             .await
     }
 
@@ -98,7 +98,7 @@ impl Catalog {
         let mut changes = Vec::new();
         for kind in kinds {
             let query = sql!(SELECT).bind(" WHERE kind = ", kind.as_str()).push(NOT_REDACTED);
-            changes.extend(self.changes(query.bind(" ORDER BY seq DESC LIMIT ", limit)).await?);
+            changes.extend(self.changes(query.push(" ORDER BY seq DESC").limit(limit)).await?);
         }
         changes.sort_by_key(|change| -change.seq);
         changes.truncate(limit);

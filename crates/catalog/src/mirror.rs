@@ -143,7 +143,7 @@ impl Tx {
                 WHERE name = $1 AND version = $2 AND origin = 'mirror' AND status <> 'deleted'";
             if sql!(delete, name, version, why, self.now).run(&mut *self).await? > 0 {
                 self.elect_latest(&[name], false).await?;
-                self.log(Note::new(ChangeKind::Status, name, Some(version)), Some(&detail)).await?;
+                self.log(Note::new(ChangeKind::Status, name, Some(version)), Some(&detail));
             }
         }
         Ok(())

@@ -121,7 +121,7 @@ impl Catalog {
                 ChangeKind::Successor
             }
         };
-        tx.log(Note::new(kind, &target, act.version), Some(&detail)).await?;
+        tx.log(Note::new(kind, &target, act.version), Some(&detail));
         tx.commit().await?;
         if action == Action::Erase {
             self.db.forget_old_pages().await?;
@@ -194,7 +194,7 @@ impl Tx {
                 let forget = "UPDATE members SET approval = NULL, hold = $3 WHERE name = $1 AND version = $2 AND (approval IS NOT NULL OR hold IS NOT NULL)";
                 sql!(forget, other, version, &bare_hold).run(&mut *self).await?;
                 self.refresh_observed(&[(other, version)]).await?;
-                self.log(Note::new(ChangeKind::Refreshed, other, Some(version)), None).await?;
+                self.log(Note::new(ChangeKind::Refreshed, other, Some(version)), None);
             }
         }
         for of_name in versions.chunk_by(|a, b| a.name == b.name) {
@@ -207,7 +207,6 @@ impl Tx {
             let holds = "UPDATE members SET hold = $2 WHERE name = $1 AND hold IS NOT NULL";
             sql!(holds, name, &bare_hold).run(&mut *self).await?;
         }
-        let unused = "DELETE FROM tool_lists WHERE NOT EXISTS (SELECT 1 FROM observations WHERE tool_list = digest)";
-        sql!(unused).run(self).await.map(drop)
+        sql!(crate::observations::DELETE_UNUSED_LISTS).run(self).await.map(drop)
     }
 }

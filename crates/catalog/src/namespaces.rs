@@ -72,7 +72,7 @@ impl Catalog {
                 tx.announce_namespace(ChangeKind::NamespaceProved, &proof.namespace, &detail).await?;
             }
             if key_is_new {
-                tx.log(Note::new(ChangeKind::NamespaceNewKey, &proof.namespace, None), Some(&detail)).await?;
+                tx.log(Note::new(ChangeKind::NamespaceNewKey, &proof.namespace, None), Some(&detail));
             }
             sql!(
                 "UPDATE namespaces SET absent_since = NULL, owner_id = $2 WHERE namespace = $1",
@@ -146,6 +146,7 @@ impl Tx {
 
     async fn announce_namespace(&mut self, kind: ChangeKind, namespace: &str, detail: &Detail) -> Result<()> {
         self.refresh_trust(crate::versions::select().bind(" WHERE proof = ", namespace)).await?;
-        self.log(Note::new(kind, namespace, None), Some(detail)).await
+        self.log(Note::new(kind, namespace, None), Some(detail));
+        Ok(())
     }
 }

@@ -1,12 +1,12 @@
 //! How observations are stored and read back.
 
-use mcpdex_model::{Observation, Subject, findings::Rule, json, observation::Observed};
+use mcpdex_model::{Observation, Source, Subject, findings::Rule, json, observation::Observed};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     Catalog, Result, Version,
-    sql::{On, Sql},
+    sql::{On, ROWS_AT_ONCE, Sql},
     tx::Tx,
 };
 
@@ -19,6 +19,10 @@ pub struct Sighting {
     pub summary: Observed,
     /// Crawls in a row that failed or came back empty.
     pub setbacks: u32,
+    /// The name that a claim belongs to; empty for what we saw ourselves.
+    pub(crate) owner: String,
+    /// The digest of the tool list that its row names.
+    pub(crate) tool_list: Option<String>,
 }
 
 /// The bulk of an observation, stored once however many observations share it.
@@ -28,7 +32,10 @@ struct ToolList {
     tools: Vec<Value>,
 }
 
-const SELECT: &str = "SELECT o.subject, o.setbacks, o.summary, o.body, t.body FROM observations o
+pub(crate) const DELETE_UNUSED_LISTS: &str =
+    "DELETE FROM tool_lists WHERE NOT EXISTS (SELECT 1 FROM observations WHERE tool_list = digest)";
+
+const SELECT: &str = "SELECT o.subject, o.owner, o.setbacks, o.summary, o.tool_list, o.body, t.body FROM observations o
     LEFT JOIN tool_lists t ON t.digest = o.tool_list";
 
 /// The entry's order, and the more trusted source first.
@@ -39,17 +46,37 @@ fn own_key(version: &str) -> String {
     Subject::Entry(version.to_owned()).key()
 }
 
+/// A version's subjects as `s`, with itself as the last.
+macro_rules! subjects_of {
+    ($name:literal, $version:literal, $own_key:literal) => {
+        concat!(
+            "(SELECT subject, position FROM subjects WHERE name = ",
+            $name,
+            " AND version = ",
+            $version,
+            " UNION ALL SELECT ",
+            $own_key,
+            ", 1000000) s"
+        )
+    };
+}
+
 fn of_version(name: &str, version: &str) -> Sql {
-    let subjects =
-        " JOIN (SELECT subject, position FROM subjects WHERE name = $1 AND version = $2 UNION ALL SELECT $3, 1000000) s
-        ON s.subject = o.subject AND o.owner IN ('', $1) ORDER BY ";
+    let subjects = concat!(
+        " JOIN ",
+        subjects_of!("$1", "$2", "$3"),
+        " ON s.subject = o.subject AND o.owner IN ('', $1) ORDER BY "
+    );
     sql!(SELECT, name, version, own_key(version)).push(subjects).push(IN_ORDER)
 }
 
+#[derive(sqlx::FromRow)]
+struct SightingRow(String, String, i64, String, Option<String>, String, Option<String>);
+
 async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
-    let read = |(subject_key, setbacks, summary, body, tool_list): (String, i64, String, String, Option<String>)| {
+    let read = |SightingRow(subject_key, owner, setbacks, summary, tool_list, body, list_body)| {
         let mut observation: Observation = serde_json::from_str(&body)?;
-        if let Some(ToolList { instructions, tools }) = tool_list.as_deref().map(serde_json::from_str).transpose()? {
+        if let Some(ToolList { instructions, tools }) = list_body.as_deref().map(serde_json::from_str).transpose()? {
             (observation.instructions, observation.tools) = (instructions, Some(tools));
         }
         Ok(Sighting {
@@ -57,15 +84,18 @@ async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
             observation,
             summary: serde_json::from_str(&summary)?,
             setbacks: setbacks.try_into().unwrap_or(0),
+            owner,
+            tool_list,
         })
     };
     query.all(on).await?.into_iter().map(read).collect()
 }
 
-pub(crate) async fn fetch_one(subject_key: &str, owner: &str, source: &str, on: On<'_>) -> Result<Option<Sighting>> {
-    let query =
-        sql!(SELECT, subject_key, owner, source).push(" WHERE o.subject = $1 AND o.owner = $2 AND o.source = $3");
-    Ok(fetch(query, on).await?.pop())
+/// Those that are stored, of these subject keys, owners and sources.
+pub(crate) async fn fetch_each(wanted: &[(&str, &str, Source)], on: On<'_>) -> Result<Vec<Sighting>> {
+    let rows = wanted.iter().map(|&(key, owner, source)| row![key, owner, source.as_str()]);
+    let query = sql!("WITH wanted (subject, owner, source) AS (").values(rows).push(") ").push(SELECT);
+    fetch(query.push(" WHERE (o.subject, o.owner, o.source) IN (SELECT * FROM wanted)"), on).await
 }
 
 pub(crate) async fn sightings(version: &Version, on: On<'_>) -> Result<Vec<Sighting>> {
@@ -101,38 +131,40 @@ impl Catalog {
     }
 
     pub async fn last_crawl(&self, subject_key: &str) -> Result<Option<Sighting>> {
-        fetch_one(subject_key, "", "crawl", self.into()).await
+        Ok(fetch_each(&[(subject_key, "", Source::Crawl)], self.into()).await?.pop())
     }
 }
 
 impl Tx {
-    pub async fn put_sighting(&mut self, owner: &str, mut sighting: Sighting, is_first: bool) -> Result<()> {
-        let (key, source) = (&sighting.subject_key, sighting.observation.source.as_str());
-        let stored = sql!(
-            "SELECT tool_list FROM observations WHERE subject = $1 AND owner = $2 AND source = $3",
-            key,
-            owner,
-            source
-        );
-        let replaced: Option<Option<String>> = if is_first { None } else { stored.value(&mut *self).await? };
-        let (replaced, mut digest) = (replaced.flatten(), None);
-        if let Some(tools) = sighting.observation.tools.take() {
-            let list = ToolList { instructions: sighting.observation.instructions.take(), tools };
-            digest = Some(list.digest());
-            if digest != replaced {
-                let insert = "INSERT INTO tool_lists (digest, body) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-                sql!(insert, digest.as_ref(), json::to_string(&list)).run(&mut *self).await?;
+    /// Each takes the place of the stored one, whose `tool_list` it comes with.
+    pub async fn put_sightings(&mut self, sightings: Vec<Sighting>) -> Result<()> {
+        let (mut rows, mut lists, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
+        for Sighting { subject_key, mut observation, summary, setbacks, owner, tool_list } in sightings {
+            let list =
+                observation.tools.take().map(|tools| ToolList { instructions: observation.instructions.take(), tools });
+            let digest = list.as_ref().map(|list| list.digest(observation.fingerprint.as_deref()));
+            if digest != tool_list {
+                lists.extend(list.map(|list| row![digest.as_ref(), json::to_string(&list)]));
+                replaced.extend(tool_list);
             }
+            let (summary, body) = (json::to_string(&summary), json::to_string(&observation));
+            rows.push(row![
+                subject_key,
+                owner,
+                observation.source.as_str(),
+                i64::from(setbacks),
+                summary,
+                digest,
+                body
+            ]);
         }
-        let upsert = sql!(
-            "INSERT INTO observations (subject, owner, source, setbacks, summary, tool_list, body) VALUES ($1, $2, $3, $4, $5, $6, $7)
-             ON CONFLICT (subject, owner, source) DO UPDATE SET setbacks = $4, summary = $5, tool_list = $6, body = $7",
-            key, owner, source, i64::from(sighting.setbacks), json::to_string(&sighting.summary), digest.as_ref(), json::to_string(&sighting.observation),
-        );
-        upsert.run(&mut *self).await?;
-        if replaced.is_some() && replaced != digest {
-            let unused = "DELETE FROM tool_lists WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM observations WHERE tool_list = $1)";
-            sql!(unused, replaced).run(self).await?;
+        self.insert_rows("INSERT INTO tool_lists (digest, body)", lists, " ON CONFLICT DO NOTHING").await?;
+        let insert = "INSERT INTO observations (subject, owner, source, setbacks, summary, tool_list, body)";
+        let replace = " ON CONFLICT (subject, owner, source) DO UPDATE SET setbacks = excluded.setbacks,
+            summary = excluded.summary, tool_list = excluded.tool_list, body = excluded.body";
+        self.insert_rows(insert, rows, replace).await?;
+        for digests in replaced.chunks(ROWS_AT_ONCE) {
+            sql!(DELETE_UNUSED_LISTS).bind_list(" AND digest IN ", digests).run(&mut *self).await?;
         }
         Ok(())
     }
@@ -166,13 +198,13 @@ impl Tx {
 
     /// A version is summed up by its first subject with tools, or else its first.
     pub async fn refresh_observed(&mut self, versions: &[(&str, &str)]) -> Result<()> {
-        for versions in versions.chunks(25) {
+        for versions in versions.chunks(ROWS_AT_ONCE) {
             let rows = versions.iter().map(|&(name, version)| row![name, version, own_key(version)]);
-            let update = sql!("WITH wanted (name, version, own_key) AS (").values(rows).push(
-                "), chosen AS MATERIALIZED (SELECT w.name, w.version, (SELECT o.summary
-                    FROM (SELECT subject, position FROM subjects WHERE name = w.name AND version = w.version UNION ALL SELECT w.own_key, 1000000) s
-                    CROSS JOIN observations o WHERE s.subject = o.subject AND o.owner IN ('', w.name) ORDER BY o.tool_list IS NULL, ",
-            );
+            let update = sql!("WITH wanted (name, version, own_key) AS (").values(rows).push(concat!(
+                "), chosen AS MATERIALIZED (SELECT w.name, w.version, (SELECT o.summary FROM ",
+                subjects_of!("w.name", "w.version", "w.own_key"),
+                " CROSS JOIN observations o WHERE s.subject = o.subject AND o.owner IN ('', w.name) ORDER BY o.tool_list IS NULL, ",
+            ));
             let update = update.push(IN_ORDER).push(
                 " LIMIT 1) AS summary FROM wanted w)
                 UPDATE versions SET observed = c.summary FROM chosen c
@@ -185,8 +217,13 @@ impl Tx {
 }
 
 impl ToolList {
-    /// Like a fingerprint, but it covers `_meta`, so that no server can put words into another's list.
-    fn digest(&self) -> String {
+    /// It has to cover `_meta`, which a fingerprint does not, so that no server can put words into another's list.
+    fn digest(&self, fingerprint: Option<&str>) -> String {
+        let fingerprint_says_all =
+            self.instructions.as_deref() != Some("") && self.tools.iter().all(|tool| tool.get("_meta").is_none());
+        if let Some(fingerprint) = fingerprint.filter(|_| fingerprint_says_all) {
+            return fingerprint.to_owned();
+        }
         let mut forms: Vec<_> = self.tools.iter().map(json::canonical).collect();
         forms.sort();
         forms.push(json::canonical(&self.instructions));

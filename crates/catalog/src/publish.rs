@@ -194,7 +194,8 @@ impl Tx {
             &stored.name, &stored.version, status.as_str(), detail.message.as_ref(), taken_down, changed_at, self.now,
         );
         update.run(&mut *self).await?;
-        self.log(Note::new(ChangeKind::Status, &stored.name, Some(&stored.version)), Some(detail)).await
+        self.log(Note::new(ChangeKind::Status, &stored.name, Some(&stored.version)), Some(detail));
+        Ok(())
     }
 
     async fn store_and_log(
@@ -208,7 +209,7 @@ impl Tx {
         let (name, version, is_new) = (document.text("name"), document.text("version"), kind == ChangeKind::Published);
         self.put_versions(&[Draft { document, official, trust, is_new }]).await?;
         self.elect_latest(&[name], true).await?;
-        self.log(Note::new(kind, name, Some(version)), Some(&Detail::by(by.actor()))).await?;
+        self.log(Note::new(kind, name, Some(version)), Some(&Detail::by(by.actor())));
         let stored = fetch_one(name, version, &mut self).await?.ok_or(CatalogError::NotFound)?;
         if stored.official.is_latest {
             self.ask_for_crawl(name).await?;

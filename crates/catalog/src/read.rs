@@ -4,6 +4,7 @@ use mcpdex_model::Timestamp;
 
 use crate::{
     Catalog, Result, Version,
+    sql::ROWS_AT_ONCE,
     versions::{fetch, fetch_one, select},
 };
 
@@ -44,7 +45,7 @@ impl Catalog {
         }
         if let Some(time) = filter.written_after {
             let written: Vec<String> =
-                sql!("SELECT name FROM versions WHERE written_at > $1 LIMIT $2", time, FEW_WRITES).column(self).await?;
+                sql!("SELECT name FROM versions WHERE written_at > $1", time).limit(FEW_WRITES).column(self).await?;
             if written.len() < FEW_WRITES && filter.collection.is_none() {
                 query = query.bind_list(" AND name IN ", written);
             }
@@ -55,12 +56,9 @@ impl Catalog {
             query = query.bind_list(" AND name IN ", names);
         }
         // Each name has one latest version, and this order lets the index of those serve the query.
-        let order = if filter.version.as_deref() == Some("latest") {
-            " ORDER BY name LIMIT "
-        } else {
-            " ORDER BY name, version LIMIT "
-        };
-        fetch(query.bind(order, limit), self).await
+        let order =
+            if filter.version.as_deref() == Some("latest") { " ORDER BY name" } else { " ORDER BY name, version" };
+        fetch(query.push(order).limit(limit), self).await
     }
 
     /// The names that hold `part` in any case: all of them, or those that were changed after a position of the log.
@@ -128,13 +126,13 @@ impl Catalog {
     pub async fn versions(&self, name: &str, include_deleted: bool, limit: usize) -> Result<Vec<Version>> {
         let query =
             select().bind(" WHERE name = ", name).push(if include_deleted { "" } else { " AND status <> 'deleted'" });
-        fetch(query.bind(" ORDER BY published_at DESC, version DESC LIMIT ", limit), self).await
+        fetch(query.push(" ORDER BY published_at DESC, version DESC").limit(limit), self).await
     }
 
     /// The latest undeleted versions of these names, in the same order.
     pub async fn latest_of(&self, names: &[String]) -> Result<Vec<Version>> {
         let mut found = Vec::new();
-        for names in names.chunks(200) {
+        for names in names.chunks(ROWS_AT_ONCE) {
             let mut rows =
                 fetch(select().bind_list(" WHERE is_latest AND status <> 'deleted' AND name IN ", names), self).await?;
             rows.sort_by_key(|row| names.iter().position(|name| *name == row.name));

@@ -2,7 +2,10 @@
 
 use mcpdex_model::{Observation, Source, Subject, trust::PackageLevel};
 
-use crate::{Catalog, CatalogError, CrawlScope, Job, Result, Timer, Version, observations::fetch_one, versions};
+use crate::{
+    Catalog, CatalogError, CrawlScope, Job, Result, Timer, Version, observations::fetch_each, recording::Arrival,
+    versions,
+};
 
 /// A package that has not been run yet.
 pub struct Unlisted {
@@ -26,8 +29,9 @@ impl Catalog {
         let (mut tx, source) = (self.begin().await?, seen.source);
         seen.checked_at = Some(seen.checked_at.map_or(tx.now, |at| at.min(tx.now)));
         seen.tools_checked_at = seen.checked_at.filter(|_| seen.tools.is_some());
-        tx.record(&subject, Some(&version.name), seen, false).await?;
-        let stored = fetch_one(&subject.key(), &version.name, source.as_str(), (&mut tx).into()).await?;
+        let key = subject.key();
+        tx.record(Arrival { subject, owner: Some(version.name.clone()), seen }, false).await?;
+        let stored = fetch_each(&[(&key, &version.name, source)], (&mut tx).into()).await?.pop();
         tx.commit().await?;
         Ok(stored.ok_or(CatalogError::NotFound)?.observation)
     }
@@ -65,7 +69,8 @@ impl Catalog {
     pub async fn finish_sandbox_run(&self, job: &Job, run: &Unlisted, seen: Observation, timer: Timer) -> Result<()> {
         let mut tx = self.begin().await?;
         let seen = Observation { source: Source::Sandbox, package: Some(run.package.reference()), ..seen };
-        tx.record(&Subject::Package(run.package.reference()), Some(&run.version.name), seen, false).await?;
+        let (subject, owner) = (Subject::Package(run.package.reference()), Some(run.version.name.clone()));
+        tx.record(Arrival { subject, owner, seen }, false).await?;
         tx.finish(job, Some(timer)).await?;
         tx.commit().await
     }

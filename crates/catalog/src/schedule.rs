@@ -2,7 +2,7 @@
 
 use mcpdex_model::{Server, Subject, Timestamp, server::Transport, trust::Origin};
 
-use crate::{AVAILABILITY_DAYS, Catalog, JobKind, Result, error::word, tx::Tx};
+use crate::{AVAILABILITY_DAYS, Catalog, JobKind, Result, error::word, sql::ROWS_AT_ONCE, tx::Tx};
 
 /// Which entries a worker crawls of its own accord.
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -48,6 +48,11 @@ pub struct Listing {
     pub in_scope: bool,
 }
 
+const MANY_JOBS: u64 = 1000;
+
+/// A job's kind, target and host.
+type Wanted = (String, String, String);
+
 const SUBJECTS_OF_VERSIONS: &str = " FROM subjects s JOIN versions v ON v.name = s.name AND v.version = s.version";
 
 impl Catalog {
@@ -82,13 +87,6 @@ impl Catalog {
         Ok(queued)
     }
 
-    /// Queues the crawls of a collection's endpoints that are due. A worker skips those outside its scope.
-    pub(crate) async fn enqueue_members(&self, slug: &str) -> Result<u64> {
-        let crawls = "SELECT DISTINCT 'crawl', s.subject, s.host FROM members m JOIN subjects s ON s.name = m.name AND s.version = m.version
-            WHERE m.slug = $1 AND m.is_candidate AND s.host IS NOT NULL";
-        self.enqueue(sql!(crawls, slug).all(self).await?).await
-    }
-
     /// Makes a job due, whatever its timer says.
     pub async fn clear_timer(&self, kind: JobKind, target: &str) -> Result<()> {
         sql!("DELETE FROM timers WHERE kind = $1 AND target = $2", kind.as_str(), target).run(self).await.map(drop)
@@ -99,19 +97,16 @@ impl Catalog {
         self.enqueue(sources.map(|source| (JobKind::Mirror.to_string(), source, "(mirror)".into())).collect()).await
     }
 
-    /// Takes `(kind, target, host)`. The timer is read again under the lock, so that a schedule fires once.
-    pub(crate) async fn enqueue(&self, jobs: Vec<(String, String, String)>) -> Result<u64> {
+    /// A few at a time, so that other writes get a turn.
+    pub(crate) async fn enqueue(&self, jobs: Vec<Wanted>) -> Result<u64> {
         let mut queued = 0;
-        for jobs in jobs.chunks(200) {
+        for jobs in jobs.chunks(ROWS_AT_ONCE) {
             let mut tx = self.begin().await?;
-            let insert = sql!("WITH due (kind, target, host) AS (", tx.now)
-                .values(jobs.iter().map(|(kind, target, host)| row![kind, target, host]));
-            let insert = insert.push(
-                ") INSERT INTO jobs (kind, target, host, asked, due_at) SELECT kind, target, host, FALSE, $1 FROM due
-                 WHERE NOT EXISTS (SELECT 1 FROM timers t WHERE t.kind = due.kind AND t.target = due.target AND t.next_at > $1) ON CONFLICT DO NOTHING",
-            );
-            queued += insert.run(&mut tx).await?;
+            queued += tx.enqueue(jobs).await?;
             tx.commit().await?;
+        }
+        if queued >= MANY_JOBS {
+            self.db.note_longer_queue().await?;
         }
         Ok(queued)
     }
@@ -148,6 +143,27 @@ impl Catalog {
 }
 
 impl Tx {
+    /// The timers are read under the lock, so that a schedule fires once.
+    async fn enqueue(&mut self, jobs: &[Wanted]) -> Result<u64> {
+        let insert = sql!("WITH due (kind, target, host) AS (", self.now)
+            .values(jobs.iter().map(|(kind, target, host)| row![kind, target, host]));
+        let insert = insert.push(
+            ") INSERT INTO jobs (kind, target, host, asked, due_at) SELECT kind, target, host, FALSE, $1 FROM due
+             WHERE NOT EXISTS (SELECT 1 FROM timers t WHERE t.kind = due.kind AND t.target = due.target AND t.next_at > $1) ON CONFLICT DO NOTHING",
+        );
+        insert.run(self).await
+    }
+
+    /// Queues the crawls of a collection's endpoints that are due. A worker skips those outside its scope.
+    pub async fn enqueue_members(&mut self, slug: &str) -> Result<()> {
+        let crawls = "SELECT DISTINCT 'crawl', s.subject, s.host FROM members m JOIN subjects s ON s.name = m.name AND s.version = m.version
+            WHERE m.slug = $1 AND m.is_candidate AND s.host IS NOT NULL";
+        for jobs in sql!(crawls, slug).all(&mut *self).await?.chunks(ROWS_AT_ONCE) {
+            self.enqueue(jobs).await?;
+        }
+        Ok(())
+    }
+
     pub async fn ask_for_crawl(&mut self, name: &str) -> Result<u64> {
         let (insert, ahead) = (
             "INSERT INTO jobs (kind, target, host, asked, due_at) ",

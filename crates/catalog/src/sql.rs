@@ -24,6 +24,9 @@ macro_rules! sql {
     };
 }
 
+/// A round trip costs more than a row, and this many stay well below either database's limit on arguments.
+pub(crate) const ROWS_AT_ONCE: usize = 200;
+
 /// Typed even when null, as PostgreSQL requires.
 pub(crate) enum Argument {
     Integer(Option<i64>),
@@ -98,6 +101,7 @@ impl<'a> From<&'a mut Tx> for On<'a> {
     }
 }
 
+/// Its text has a `?` for each argument that was bound, and no other. `$1` and so on may name any argument.
 pub(crate) struct Sql {
     text: String,
     arguments: Vec<Argument>,
@@ -109,13 +113,14 @@ enum Rows {
 }
 
 macro_rules! bound {
-    ($sql:expr) => {
-        $sql.arguments.into_iter().fold(sqlx::query(AssertSqlSafe($sql.text)), |query, argument| match argument {
+    ($sql:expr) => {{
+        let Sql { text, arguments } = $sql;
+        arguments.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, argument| match argument {
             Argument::Integer(value) => query.bind(value),
             Argument::Text(value) => query.bind(value),
             Argument::Flag(value) => query.bind(value),
         })
-    };
+    }};
 }
 
 impl Sql {
@@ -136,7 +141,12 @@ impl Sql {
     /// Appends `text`, then a placeholder for `argument`.
     pub fn bind(mut self, text: &'static str, argument: impl IntoArgument) -> Self {
         self.arguments.push(argument.into_argument());
-        let _ = write!(self.text, "{text}${}", self.arguments.len());
+        self.push(text).push("?")
+    }
+
+    /// For statements that run often: SQLite prepares one again each time that its limit is bound.
+    pub fn limit(mut self, rows: usize) -> Self {
+        let _ = write!(self.text, " LIMIT {}", i64::try_from(rows).unwrap_or(i64::MAX));
         self
     }
 
@@ -163,21 +173,39 @@ impl Sql {
         sql
     }
 
+    /// PostgreSQL takes only numbered placeholders. In SQLite, binding them takes time that grows with their square,
+    /// so it gets them only where the text has some already.
+    fn in_dialect(self, on: &On<'_>) -> Self {
+        let is_sqlite = matches!(on, On::Pool(Db::Sqlite { .. }) | On::Tx(Connection::Sqlite(_)));
+        if is_sqlite && !self.text.contains('$') {
+            return self;
+        }
+        let mut parts = self.text.split('?');
+        let first = self.arguments.len() + 2 - parts.clone().count();
+        let mut text = parts.next().unwrap_or_default().to_owned();
+        for (number, part) in (first..).zip(parts) {
+            let _ = write!(text, "${number}{part}");
+        }
+        Self { text, ..self }
+    }
+
     async fn fetch(self, on: On<'_>) -> Result<Rows> {
+        let sql = self.in_dialect(&on);
         Ok(match on {
-            On::Pool(Db::Sqlite { read, .. }) => Rows::Sqlite(bound!(self).fetch_all(read).await?),
-            On::Pool(Db::Postgres { read, .. }) => Rows::Postgres(bound!(self).fetch_all(read).await?),
-            On::Tx(Connection::Sqlite(tx)) => Rows::Sqlite(bound!(self).fetch_all(&mut **tx).await?),
-            On::Tx(Connection::Postgres(tx)) => Rows::Postgres(bound!(self).fetch_all(&mut **tx).await?),
+            On::Pool(Db::Sqlite { read, .. }) => Rows::Sqlite(bound!(sql).fetch_all(read).await?),
+            On::Pool(Db::Postgres { read, .. }) => Rows::Postgres(bound!(sql).fetch_all(read).await?),
+            On::Tx(Connection::Sqlite(tx)) => Rows::Sqlite(bound!(sql).fetch_all(&mut **tx).await?),
+            On::Tx(Connection::Postgres(tx)) => Rows::Postgres(bound!(sql).fetch_all(&mut **tx).await?),
         })
     }
 
     async fn execute(self, on: On<'_>) -> Result<u64> {
+        let sql = self.in_dialect(&on);
         Ok(match on {
-            On::Pool(Db::Sqlite { write, .. }) => bound!(self).execute(write).await?.rows_affected(),
-            On::Pool(Db::Postgres { write, .. }) => bound!(self).execute(write).await?.rows_affected(),
-            On::Tx(Connection::Sqlite(tx)) => bound!(self).execute(&mut **tx).await?.rows_affected(),
-            On::Tx(Connection::Postgres(tx)) => bound!(self).execute(&mut **tx).await?.rows_affected(),
+            On::Pool(Db::Sqlite { write, .. }) => bound!(sql).execute(write).await?.rows_affected(),
+            On::Pool(Db::Postgres { write, .. }) => bound!(sql).execute(write).await?.rows_affected(),
+            On::Tx(Connection::Sqlite(tx)) => bound!(sql).execute(&mut **tx).await?.rows_affected(),
+            On::Tx(Connection::Postgres(tx)) => bound!(sql).execute(&mut **tx).await?.rows_affected(),
         })
     }
 

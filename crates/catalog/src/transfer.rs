@@ -7,12 +7,9 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Row, SqlitePool, sqlite::S
 use crate::{
     Catalog, CatalogError, Result,
     db::Db,
-    sql::{Argument, Sql},
+    sql::{Argument, ROWS_AT_ONCE, Sql},
     tokens::random_hex,
 };
-
-/// With this many rows, no table's statement has more arguments than either database takes.
-const ROWS_AT_ONCE: usize = 500;
 
 impl Catalog {
     fn sqlite(&self, otherwise: &str) -> Result<&SqlitePool> {

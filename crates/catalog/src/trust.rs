@@ -42,7 +42,7 @@ impl Catalog {
             );
         }
         for name in names {
-            tx.log(Note::new(ChangeKind::Refreshed, &name, None), None).await?;
+            tx.log(Note::new(ChangeKind::Refreshed, &name, None), None);
         }
         tx.commit().await
     }

@@ -12,8 +12,11 @@ use sqlx::{Postgres, Sqlite, Transaction};
 use crate::{
     Catalog, Position, Result,
     db::Db,
-    sql::{Argument, On},
+    sql::{Argument, On, ROWS_AT_ONCE},
 };
+
+/// Of each kind of change to one subject, this many keep their text.
+const DETAILS_KEPT: usize = 50;
 
 pub(crate) enum Connection {
     Sqlite(Transaction<'static, Sqlite>),
@@ -27,8 +30,11 @@ pub(crate) struct Tx {
     /// Taken under the lock, so that times follow commit order too.
     pub now: Timestamp,
     position: Position,
-    /// The rows of the changes that were logged, which are written with the commit.
+    /// The rows of what was logged, which are written with the commit.
     changes: Vec<Vec<Argument>>,
+    details: Vec<Vec<Argument>>,
+    /// Those whose oldest details may have to go.
+    pub grown_topics: BTreeSet<String>,
     has_collections: bool,
     has_webhooks: bool,
     /// The names and namespaces whose place in collections has to be reviewed.
@@ -68,6 +74,8 @@ impl Catalog {
             now,
             position,
             changes: Vec::new(),
+            details: Vec::new(),
+            grown_topics: BTreeSet::new(),
             has_collections,
             has_webhooks,
             touched: BTreeSet::new(),
@@ -76,22 +84,16 @@ impl Catalog {
 }
 
 impl Tx {
-    pub async fn log(&mut self, note: Note<'_>, detail: Option<&Detail>) -> Result<()> {
-        let detail = match detail {
-            Some(detail) => Some(self.store_detail(None, detail).await?),
-            None => None,
-        };
+    pub fn log(&mut self, note: Note<'_>, detail: Option<&Detail>) {
+        let detail = detail.map(|detail| self.add_detail(None, detail));
         self.log_sharing(note, detail);
-        Ok(())
     }
 
-    /// Stores the text of the change that is logged next, and of any others that share it.
-    pub async fn store_detail(&mut self, topic: Option<&str>, detail: &Detail) -> Result<i64> {
+    /// The text of the change that is logged next, and of any others that share it.
+    pub fn add_detail(&mut self, topic: Option<&str>, detail: &Detail) -> i64 {
         let id = self.position.seq + 1;
-        sql!("INSERT INTO details (id, topic, body) VALUES ($1, $2, $3)", id, topic, json::to_string(detail))
-            .run(self)
-            .await?;
-        Ok(id)
+        self.details.push(row![id, topic, json::to_string(detail)]);
+        id
     }
 
     pub fn log_sharing(&mut self, note: Note<'_>, detail: Option<i64>) {
@@ -110,7 +112,6 @@ impl Tx {
         ]);
     }
 
-    /// A round trip costs more than a row, and SQLite's binding of many arguments grows with their square.
     pub async fn insert_rows(
         &mut self,
         start: &'static str,
@@ -119,7 +120,7 @@ impl Tx {
     ) -> Result<()> {
         let mut rows = rows.into_iter();
         while rows.len() > 0 {
-            sql!(start).values(rows.by_ref().take(25)).push(end).run(&mut *self).await?;
+            sql!(start).values(rows.by_ref().take(ROWS_AT_ONCE)).push(end).run(&mut *self).await?;
         }
         Ok(())
     }
@@ -129,8 +130,13 @@ impl Tx {
         if !touched.is_empty() {
             Box::pin(self.review_touched(touched)).await?;
         }
-        let changes = std::mem::take(&mut self.changes);
+        let (changes, details) = (std::mem::take(&mut self.changes), std::mem::take(&mut self.details));
         if !changes.is_empty() {
+            self.insert_rows("INSERT INTO details (id, topic, body)", details, "").await?;
+            for topic in std::mem::take(&mut self.grown_topics) {
+                let prune = "DELETE FROM details WHERE topic = $1 AND id <= (SELECT id FROM details WHERE topic = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)";
+                sql!(prune, topic, DETAILS_KEPT).run(&mut self).await?;
+            }
             self.insert_rows("INSERT INTO changes (seq, at, kind, name, version, silent, detail)", changes, "").await?;
             if self.has_webhooks {
                 crate::webhooks::enqueue_deliveries().run(&mut self).await?;

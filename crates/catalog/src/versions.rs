@@ -1,5 +1,7 @@
 //! A stored version, and the steps that every kind of write to one shares.
 
+use std::collections::HashSet;
+
 use mcpdex_model::{
     Official, Server, Status, Subject, Timestamp,
     entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, TRUST_META},
@@ -13,9 +15,11 @@ use serde_json::Value;
 use crate::{
     Result,
     error::word,
-    sql::{On, Sql},
+    sql::{On, ROWS_AT_ONCE, Sql},
     tx::Tx,
 };
+
+const USUAL_META_BYTES: usize = 600;
 
 #[derive(Debug, Clone)]
 pub struct Version {
@@ -52,24 +56,35 @@ impl Version {
 
     /// The entry as the API serves it, put together from stored text.
     pub fn entry_json(&self) -> String {
-        let observed = self.observed.as_deref().map(|observed| (OBSERVED_META, observed));
-        self.json_with([(TRUST_META, self.trust.as_str())].into_iter().chain(observed))
+        Self::entries_json("", std::slice::from_ref(self), "")
+    }
+
+    /// The entries with commas between them, in one buffer with what goes before and after.
+    pub fn entries_json(before: &str, versions: &[Self], after: &str) -> String {
+        let room: usize = versions.iter().map(|version| version.document.len() + USUAL_META_BYTES).sum();
+        let mut text = String::with_capacity(before.len() + room + after.len()) + before;
+        for (at, version) in versions.iter().enumerate() {
+            text += if at > 0 { "," } else { "" };
+            let observed = version.observed.as_deref().map(|observed| (OBSERVED_META, observed));
+            version.write_with(&mut text, [(TRUST_META, version.trust.as_str())].into_iter().chain(observed));
+        }
+        text + after
     }
 
     /// The entry as it is exported: what another registry can take over, which excludes our trust.
     pub fn export_json(&self, observations: &[Observation]) -> String {
-        let list = json::to_string(&observations);
-        self.json_with((!observations.is_empty()).then_some((OBSERVATIONS_META, list.as_str())))
+        let (mut text, list) = (String::new(), json::to_string(&observations));
+        self.write_with(&mut text, (!observations.is_empty()).then_some((OBSERVATIONS_META, list.as_str())));
+        text
     }
 
-    fn json_with<'a>(&self, blocks: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    fn write_with<'a>(&self, text: &mut String, blocks: impl IntoIterator<Item = (&'a str, &'a str)>) {
         let official = json::to_string(&self.official);
-        let mut entry = String::with_capacity(self.document.len() + 1024);
-        entry.extend([r#"{"server":"#, &self.document, r#","_meta":{""#, OFFICIAL_META, "\":", &official]);
+        text.extend([r#"{"server":"#, &self.document, r#","_meta":{""#, OFFICIAL_META, "\":", &official]);
         for (key, block) in blocks {
-            entry.extend([",\"", key, "\":", block]);
+            text.extend([",\"", key, "\":", block]);
         }
-        entry + "}}"
+        *text += "}}";
     }
 }
 
@@ -188,17 +203,14 @@ impl Tx {
             written_at = excluded.written_at, origin = excluded.origin, proof = excluded.proof, trust = excluded.trust, document = excluded.document";
         self.insert_rows(insert, versions, replace).await?;
         self.insert_rows("INSERT INTO subjects (name, version, position, subject, host)", subjects, "").await?;
-        for listed in listed.chunks(100) {
-            let keys = listed.iter().flat_map(|(_, _, keys, _)| keys);
-            let observed: Vec<String> = sql!("SELECT subject FROM observations")
-                .bind_list(" WHERE subject IN ", keys)
-                .column(&mut *self)
-                .await?;
-            let stale =
-                listed.iter().filter(|(.., keys, is_new)| !**is_new || keys.iter().any(|key| observed.contains(key)));
-            self.refresh_observed(&stale.map(|(name, version, ..)| (&**name, &**version)).collect::<Vec<_>>()).await?;
+        let (keys, mut observed) = (listed.iter().flat_map(|(_, _, keys, _)| keys), HashSet::<String>::new());
+        for keys in keys.collect::<Vec<_>>().chunks(ROWS_AT_ONCE) {
+            let known = sql!("SELECT subject FROM observations").bind_list(" WHERE subject IN ", keys.iter().copied());
+            observed.extend(known.column::<String>(&mut *self).await?);
         }
-        Ok(())
+        let stale =
+            listed.iter().filter(|(.., keys, is_new)| !**is_new || keys.iter().any(|key| observed.contains(key)));
+        self.refresh_observed(&stale.map(|(name, version, ..)| (&**name, &**version)).collect::<Vec<_>>()).await
     }
 
     /// Gives each name's flag to its highest version that is not deleted, or failing that the highest of all.

@@ -69,7 +69,9 @@ impl Standing {
         for listing in approval.listings.iter_mut().filter(|listing| listing.tools.is_none()) {
             let before =
                 earlier.iter().flat_map(|earlier| &earlier.listings).find(|before| is_same_view(before, listing));
-            before.into_iter().for_each(|before| listing.inherit(before));
+            if let Some(before) = before {
+                listing.inherit(before);
+            }
         }
         approval
     }
@@ -185,7 +187,7 @@ impl Approval {
         (self.lapsed, self.may_hide) = (now.lapsed, self.may_hide && !hidden.is_empty());
         for listing in &now.listings {
             match self.listings.iter_mut().find(|known| is_same_view(known, listing)) {
-                Some(known) => known.inherit(listing),
+                Some(known) => _ = known.inherit(listing),
                 None => self.listings.push(listing.clone()),
             }
         }

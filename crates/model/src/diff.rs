@@ -1,6 +1,7 @@
 //! Exactly how one observation differs from the one before.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
@@ -77,7 +78,9 @@ pub fn between(before: &Observation, after: &Observation) -> Vec<Difference> {
         (ListKind::Tools, Kind::ToolAdded, Kind::ToolRemoved),
         (ListKind::Prompts, Kind::PromptAdded, Kind::PromptRemoved),
     ] {
-        let Some((old, new)) = before.list(list).zip(after.list(list)) else { continue };
+        let Some((old, new)) = before.list(list).zip(after.list(list)).filter(|(old, new)| old != new) else {
+            continue;
+        };
         let (old, new) = (by_name(old), by_name(new));
         for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             differences.item = Some(key.0.to_owned());
@@ -118,7 +121,7 @@ pub fn between(before: &Observation, after: &Observation) -> Vec<Difference> {
 }
 
 /// Namesakes are told apart by their rank in canonical order.
-fn by_name(items: &[Value]) -> BTreeMap<(&str, usize), Value> {
+fn by_name(items: &[Value]) -> BTreeMap<(&str, usize), Cow<'_, Value>> {
     let mut sorted: Vec<_> = items.iter().map(|item| (item.text("name"), without_meta(item))).collect();
     sorted.sort_by_cached_key(|(name, item)| (*name, canonical(item)));
     let namesakes = sorted.chunk_by(|a, b| a.0 == b.0).flat_map(|namesakes| namesakes.iter().enumerate());

@@ -1,5 +1,7 @@
 //! What was seen of a server, as opposed to what its entry declares.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -66,7 +68,7 @@ impl ListKind {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PackageRef {
     pub registry_type: String,
@@ -76,7 +78,7 @@ pub struct PackageRef {
 }
 
 /// What an observation is of.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Subject {
     Url(String),
     Package(PackageRef),
@@ -313,16 +315,19 @@ impl Observation {
     }
 
     /// Fills what this observation could not learn from an earlier one: a failure erases no knowledge.
-    pub fn inherit(&mut self, earlier: &Self) {
+    /// Returns whether it has to be concluded again.
+    pub fn inherit(&mut self, earlier: &Self) -> bool {
         fn keep<T: Clone>(now: &mut Option<T>, before: &Option<T>) {
             if now.is_none() {
                 now.clone_from(before);
             }
         }
+        let (own_protocol, mut took_a_list) = ((self.era, self.transport), false);
         for &kind in ListKind::ALL {
             let adds_nothing =
                 self.list(kind).is_none() || (self.truncated.contains(&kind) && self.outcome != Outcome::Ok);
             if adds_nothing && let Some(list) = earlier.list(kind) {
+                took_a_list = true;
                 *self.list_mut(kind) = Some(list.clone());
                 self.truncated.retain(|cut| *cut != kind);
                 self.truncated.extend(earlier.truncated.iter().filter(|cut| **cut == kind));
@@ -343,6 +348,7 @@ impl Observation {
         keep(&mut self.server_info, &earlier.server_info);
         keep(&mut self.capabilities, &earlier.capabilities);
         keep(&mut self.auth, &earlier.auth);
+        took_a_list || !self.outcome.is_alive() || own_protocol != (self.era, self.transport)
     }
 
     /// `outcome` is the settled one, which a single failure does not move.
@@ -361,9 +367,11 @@ impl Observation {
     }
 }
 
-pub fn without_meta(item: &Value) -> Value {
-    let mut item = item.clone();
-    item.as_object_mut().map(|members| members.shift_remove("_meta"));
+pub fn without_meta(item: &Value) -> Cow<'_, Value> {
+    let mut item = Cow::Borrowed(item);
+    if item.get("_meta").is_some() {
+        item.to_mut().as_object_mut().map(|members| members.shift_remove("_meta"));
+    }
     item
 }
 

@@ -110,7 +110,7 @@ impl Server {
         remotes
             .chain(packages)
             .chain([Subject::Entry(self.version.clone())])
-            .filter(|subject| seen.insert(subject.key()))
+            .filter(|subject| seen.insert(subject.clone()))
             .collect()
     }
 }

@@ -109,7 +109,7 @@ impl Catalog {
         let upsert = "INSERT INTO collections (slug, spec, secret) VALUES ($1, $2, $3) ON CONFLICT (slug) DO UPDATE SET spec = $2, secret = $3";
         sql!(upsert, &spec.slug, json::to_string(&spec), &secret).run(&mut tx).await?;
         if applied.changed {
-            tx.log_collection(ChangeKind::CollectionApplied, &spec.slug, actor).await?;
+            tx.log_collection(ChangeKind::CollectionApplied, &spec.slug, actor);
         }
 
         let served_before = tx.served(&spec.slug).await?;
@@ -136,9 +136,9 @@ impl Catalog {
         let slug = spec.slug.clone();
         applied.path = format!("/c/{}", Collection { spec, secret }.key());
         if !dry_run {
-            tx.commit().await?;
             // What is first observed counts as approved, so the first look must not wait for the schedule.
-            self.enqueue_members(&slug).await?;
+            tx.enqueue_members(&slug).await?;
+            tx.commit().await?;
         }
         Ok(applied)
     }
@@ -149,15 +149,15 @@ impl Catalog {
             return Err(no_such(slug));
         }
         sql!("DELETE FROM members WHERE slug = $1", slug).run(&mut tx).await?;
-        tx.log_collection(ChangeKind::CollectionRemoved, slug, actor).await?;
+        tx.log_collection(ChangeKind::CollectionRemoved, slug, actor);
         tx.commit().await
     }
 }
 
 impl Tx {
-    async fn log_collection(&mut self, kind: ChangeKind, slug: &str, actor: &str) -> Result<()> {
+    fn log_collection(&mut self, kind: ChangeKind, slug: &str, actor: &str) {
         let detail = Detail { collection: Some(slug.to_owned()), ..Detail::by(actor.to_owned()) };
-        self.log(Note::new(kind, slug, None), Some(&detail)).await
+        self.log(Note::new(kind, slug, None), Some(&detail));
     }
 
     async fn served(&mut self, slug: &str) -> Result<BTreeSet<String>> {

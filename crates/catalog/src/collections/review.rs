@@ -116,7 +116,7 @@ impl Catalog {
         sql!(settle, slug, name).run(&mut tx).await?;
         let approve = "UPDATE members SET approval = $4 WHERE slug = $1 AND name = $2 AND version = $3";
         sql!(approve, slug, name, &version.version, json::to_string(&approval)).run(&mut tx).await?;
-        tx.log_approval(slug, &version, facts, actor).await?;
+        tx.log_approval(slug, &version, facts, actor);
         tx.commit().await?;
         Ok((version.version, facts.digest()))
     }
@@ -230,7 +230,7 @@ impl Tx {
             Basis::Approved(approval) => (approval, false),
             Basis::Doubted(approval) => (approval, true),
             Basis::Added(adder, earlier) => {
-                self.log_approval(slug, version, &now.facts, adder).await?;
+                self.log_approval(slug, version, &now.facts, adder);
                 (Some(now.approved_after(earlier.as_ref())), false)
             }
         };
@@ -254,13 +254,14 @@ impl Tx {
             digest: Some(now.facts.digest()),
             ..Detail::with_differences(hold.differences)
         };
-        self.log(Note::new(ChangeKind::Held, &version.name, Some(&version.version)), Some(&detail)).await
+        self.log(Note::new(ChangeKind::Held, &version.name, Some(&version.version)), Some(&detail));
+        Ok(())
     }
 
-    async fn log_approval(&mut self, slug: &str, version: &Version, facts: &Approval, actor: &str) -> Result<()> {
+    fn log_approval(&mut self, slug: &str, version: &Version, facts: &Approval, actor: &str) {
         let detail =
             Detail { collection: Some(slug.to_owned()), digest: Some(facts.digest()), ..Detail::by(actor.to_owned()) };
-        self.log(Note::new(ChangeKind::Approved, &version.name, Some(&version.version)), Some(&detail)).await
+        self.log(Note::new(ChangeKind::Approved, &version.name, Some(&version.version)), Some(&detail));
     }
 
     async fn store_members(&mut self, slug: &str, name: &str, known: &[Row], after: Vec<Row>) -> Result<()> {
@@ -270,8 +271,7 @@ impl Tx {
             self.log(
                 Note::new(kind, name, None),
                 Some(&Detail { collection: Some(slug.to_owned()), ..Detail::default() }),
-            )
-            .await?;
+            );
         }
         for mut row in after {
             let before = known.iter().find(|before| before.version == row.version);

@@ -85,6 +85,7 @@ pub fn follows_from_content(id: &str) -> bool {
     })
 }
 
+/// [`Observation::inherit`] knows which members this reads: the lists, the instructions, the era and the transport.
 pub fn inspect(observation: &Observation) -> Vec<Finding> {
     let mut findings = protocol::inspect(observation);
     findings.extend(safety::inspect(observation));
