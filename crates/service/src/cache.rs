@@ -15,6 +15,7 @@ use actix_web::{
     web::Bytes,
 };
 use flate2::{Compression, write::GzEncoder};
+use parking_lot::Mutex;
 
 use crate::call;
 
@@ -89,18 +90,25 @@ impl quick_cache::Weighter<String, Arc<Ready>> for BySize {
     }
 }
 
-pub struct Cache(quick_cache::sync::Cache<String, Arc<Ready>, BySize>);
+pub struct Cache {
+    answers: quick_cache::sync::Cache<String, Arc<Ready>, BySize>,
+    last_stamp: Mutex<Stamp>,
+}
 
 impl Cache {
     pub fn new(bytes: u64) -> Self {
-        Self(quick_cache::sync::Cache::with_weighter(256, bytes, BySize))
+        Self { answers: quick_cache::sync::Cache::with_weighter(256, bytes, BySize), last_stamp: Mutex::default() }
     }
 
     pub fn get(&self, key: &str, stamp: Stamp) -> Option<Arc<Ready>> {
-        self.0.get(key).filter(|ready| ready.stamp == stamp && ready.made_at.elapsed() < LIFETIME)
+        self.answers.get(key).filter(|ready| ready.stamp == stamp && ready.made_at.elapsed() < LIFETIME)
     }
 
     pub fn put(&self, key: String, ready: Arc<Ready>) {
-        self.0.insert(key, ready);
+        // Under a stream of writes it would otherwise fill up with answers that can never be sent again.
+        if std::mem::replace(&mut *self.last_stamp.lock(), ready.stamp) != ready.stamp {
+            self.answers.clear();
+        }
+        self.answers.insert(key, ready);
     }
 }

@@ -113,7 +113,8 @@ async fn answer(
     // What a reader was shown is never shown to a visitor.
     let audience = if request.extensions().contains::<Reader>() { "reader " } else { "" };
     let key = [audience, target(request.request())].concat();
-    let stamp: Stamp = (registry.catalog.seq(), registry.search.seq());
+    let current = || -> Stamp { (registry.catalog.seq(), registry.search.seq()) };
+    let stamp = current();
     // A publisher's login opens only its own entries of a private registry.
     let is_shared = !(registry.settings.private && audience.is_empty() && call::bearer(request.request()).is_some());
     if is_read
@@ -133,7 +134,8 @@ async fn answer(
         Err(stream) => head.set_body(stream),
         Ok(body) => {
             let ready = Arc::new(Ready::new(route.clone(), stamp, head.headers().clone(), body));
-            if is_shared && head.headers().get(header::CACHE_CONTROL).is_none_or(|policy| policy != "no-store") {
+            let may_be_kept = head.headers().get(header::CACHE_CONTROL).is_none_or(|policy| policy != "no-store");
+            if is_shared && may_be_kept && stamp == current() {
                 registry.cache.put(key, ready.clone());
             }
             ready.respond(&request)
