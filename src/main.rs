@@ -130,9 +130,13 @@ fn start_log(cli: &Cli) -> anyhow::Result<()> {
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// The runtime's threads crawl and index, and give way to those that answer requests. On Linux each has its own priority.
+/// The runtime's threads crawl and index, and give way to those that answer requests. Only on Linux has each its own
+/// priority.
 fn give_way() {
-    let _ = rustix::process::setpriority_process(None, 10);
+    const BACKGROUND: i32 = 10;
+    if cfg!(target_os = "linux") && rustix::process::getpriority_process(None).is_ok_and(|nice| nice < BACKGROUND) {
+        let _ = rustix::process::setpriority_process(None, BACKGROUND);
+    }
 }
 
 fn main() -> ExitCode {

@@ -182,19 +182,20 @@ impl Serve {
         if self.demo && !as_json {
             say(&demo::first_steps(&own_url)?);
         }
-        let watched = catalog.clone();
-        let following = [tokio::spawn(follower.follow()), tokio::spawn(async move { watched.watch_others().await })];
+        let following = tokio::spawn(follower.follow());
         let work = async {
             match worker {
                 Some(worker) => tokio::spawn(worker.run(stop.clone())).await?,
                 None => Ok(()),
             }
         };
-        tokio::try_join!(async { Ok(server.await?) }, work)?;
-        for task in following {
-            task.abort();
-            let _ = task.await;
+        tokio::select! {
+            result = async { tokio::try_join!(async { Ok(server.await?) }, work) } => result.map(drop)?,
+            // Not spawned: a connection that it opened from the runtime's threads would serve requests at their priority.
+            () = catalog.watch_others() => {}
         }
+        following.abort();
+        let _ = following.await;
         // Connections that the server's threads made may have gone with them.
         let _ = tokio::time::timeout(std::time::Duration::from_secs(2), catalog.close()).await;
         Ok(Report::silent())
