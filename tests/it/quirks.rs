@@ -318,3 +318,11 @@ fn cards_are_found_in_all_five_places_if_they_name_the_endpoint() {
         );
     }
 }
+
+#[test]
+fn a_probe_with_headers_does_not_claim_that_no_sign_in_is_needed() {
+    let server = Mock::new(|request| legacy(request, &[]));
+    let report = |flags: &str| run(&mut mcpdex(&format!("probe {} {flags}", server.url))).ok();
+    has(&report("--header 'Authorization: Bearer sesame'"), "none asked for beyond the headers that you gave");
+    lacks(&report(""), "headers that you gave");
+}
