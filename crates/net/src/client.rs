@@ -125,7 +125,7 @@ impl Net {
             .user_agent(&self.0.user_agent)
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_LIMIT)
-            .pool_idle_timeout(Duration::from_secs(2))
+            .pool_idle_timeout(Duration::from_secs(1))
             .tls_certs_merge(self.0.extra_roots.iter().cloned());
         let builder = match &settings.proxy {
             Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy.clone())?),

@@ -9,7 +9,8 @@ use std::{
 
 use mcpdex_catalog::{Catalog, Position};
 use tantivy::{
-    Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyError, Term, merge_policy::LogMergePolicy,
+    Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyError, Term, indexer::IndexWriterOptions,
+    merge_policy::LogMergePolicy,
 };
 use tokio::task::block_in_place;
 
@@ -20,6 +21,8 @@ use crate::{
 };
 
 const WRITER_MEMORY: usize = 40 << 20;
+/// Their tools are held parsed, in many times the room of their text.
+const SERVERS_AT_ONCE: usize = 40;
 /// Under a stream of writes, changes are gathered for this long between commits.
 const COMMIT_PAUSE: Duration = Duration::from_millis(400);
 
@@ -105,7 +108,7 @@ impl Follower {
             0 => self.catalog.names(0, usize::MAX).await?,
             seen => self.catalog.names_changed(seen, head.seq).await?,
         };
-        for names in names.chunks(200) {
+        for names in names.chunks(SERVERS_AT_ONCE) {
             let (mut materials, mut facts) = (Vec::new(), self.catalog.facts_of(names).await?);
             for version in self.catalog.latest_of(names).await? {
                 let facts = facts.remove(&version.name).unwrap_or_default();
@@ -175,7 +178,9 @@ impl Store {
 
     fn new(index: &Index, position: Position) -> Result<Self, SearchError> {
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
-        let writer = index.writer_with_num_threads(1, WRITER_MEMORY)?;
+        // Two, so that small merges need not wait for a large one.
+        let options = IndexWriterOptions::builder().memory_budget_per_thread(WRITER_MEMORY).num_merge_threads(2);
+        let writer = index.writer_with_options(options.build())?;
         writer.set_merge_policy(Box::new(merge_policy()));
         // A crash in mid-commit leaves files whose names the next commit would need.
         writer.garbage_collect_files().wait()?;
