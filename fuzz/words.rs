@@ -1,17 +1,24 @@
 #![no_main]
 
-use mcpdex_model::{Timestamp, collection::CollectionSpec, diff, domain, name, proof, server, text, time, version};
+use mcpdex_model::{
+    Timestamp, collection::CollectionSpec, diff, domain, name, proof, server, text, time, version,
+};
 
 libfuzzer_sys::fuzz_target!(|input: (&str, &str)| {
     let (a, b) = input;
     let at = Timestamp(0);
-    assert_eq!(version::compare((a, at), (b, at)), version::compare((b, at), (a, at)).reverse());
+    assert_eq!(
+        version::compare((a, at), (b, at)),
+        version::compare((b, at), (a, at)).reverse()
+    );
     if let Ok(time) = a.parse::<Timestamp>() {
         assert_eq!(time.to_string().parse(), Ok(time));
     }
     assert_eq!(server::fill_template(a, |_, _| None), a);
     assert!(!text::one_line(a, 20).contains(text::is_invisible));
-    let kept = diff::words(a, b).into_iter().filter(|(edit, _)| *edit != diff::Edit::Removed);
+    let kept = diff::words(a, b)
+        .into_iter()
+        .filter(|(edit, _)| *edit != diff::Edit::Removed);
     assert_eq!(kept.map(|(_, words)| words).collect::<String>(), b);
     // These only must not panic.
     let _ = (

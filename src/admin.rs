@@ -18,7 +18,9 @@ pub fn actor() -> String {
     format!(
         "cli:{}",
         one_line(
-            &std::env::var("SUDO_USER").or_else(|_| std::env::var("USER")).unwrap_or_else(|_| "operator".into()),
+            &std::env::var("SUDO_USER")
+                .or_else(|_| std::env::var("USER"))
+                .unwrap_or_else(|_| "operator".into()),
             64
         )
     )
@@ -57,16 +59,36 @@ pub enum Token {
 impl Token {
     pub async fn run(self, storage: &Storage) -> anyhow::Result<Report> {
         match self {
-            Self::Create { admin, namespace, label, expires_in, .. } => {
-                let grant = Grant { admin, publish: namespace, ..Grant::new(LoginMethod::Token, "") };
-                let token = storage.open().await?.issue_token(grant, &label, expires_in).await?;
+            Self::Create {
+                admin,
+                namespace,
+                label,
+                expires_in,
+                ..
+            } => {
+                let grant = Grant {
+                    admin,
+                    publish: namespace,
+                    ..Grant::new(LoginMethod::Token, "")
+                };
+                let token = storage
+                    .open()
+                    .await?
+                    .issue_token(grant, &label, expires_in)
+                    .await?;
                 Ok(Report::new(
                     &token.secret,
                     json!({"id": token.id, "token": token.secret, "expiresAt": token.expires_at}),
                 ))
             }
             Self::List => {
-                let line = |TokenInfo { id, label, grant, expires_at, .. }: &TokenInfo| {
+                let line = |TokenInfo {
+                                id,
+                                label,
+                                grant,
+                                expires_at,
+                                ..
+                            }: &TokenInfo| {
                     let powers = if grant.admin {
                         "admin".into()
                     } else if grant.publish.is_empty() {
@@ -74,11 +96,20 @@ impl Token {
                     } else {
                         grant.publish.join(",")
                     };
-                    let until = expires_at.map_or("never expires".into(), |at| format!("until {}", at.whole_seconds()));
-                    format!("{id}  {:<11} {until:<26} {powers}  {}\n", grant.method, one_line(label, 100))
+                    let until = expires_at.map_or("never expires".into(), |at| {
+                        format!("until {}", at.whole_seconds())
+                    });
+                    format!(
+                        "{id}  {:<11} {until:<26} {powers}  {}\n",
+                        grant.method,
+                        one_line(label, 100)
+                    )
                 };
                 let tokens = storage.open_existing().await?.tokens().await?;
-                Ok(Report::new(tokens.iter().map(line).collect::<String>(), json!({"tokens": tokens})))
+                Ok(Report::new(
+                    tokens.iter().map(line).collect::<String>(),
+                    json!({"tokens": tokens}),
+                ))
             }
             Self::Revoke { id } => {
                 anyhow::ensure!(
@@ -115,12 +146,28 @@ impl Moderate {
             "{} takes one name; give a version with --version",
             self.action
         );
-        let (version, reason, successor) = (self.version.as_deref(), self.reason.as_deref(), self.successor.as_deref());
+        let (version, reason, successor) = (
+            self.version.as_deref(),
+            self.reason.as_deref(),
+            self.successor.as_deref(),
+        );
         let versions = catalog
-            .moderate(Act { action: self.action, target: &self.target, version, reason, successor, actor: &actor() })
+            .moderate(Act {
+                action: self.action,
+                target: &self.target,
+                version,
+                reason,
+                successor,
+                actor: &actor(),
+            })
             .await?;
         Ok(Report::new(
-            format!("{} of {}: done, with {} changed", self.action, self.target, count(versions, "version")),
+            format!(
+                "{} of {}: done, with {} changed",
+                self.action,
+                self.target,
+                count(versions, "version")
+            ),
             json!({"versions": versions}),
         ))
     }
@@ -139,8 +186,13 @@ pub enum Namespace {
 
 impl Namespace {
     pub async fn run(self, catalog: &Catalog) -> anyhow::Result<Report> {
-        let Self::Transfer { namespace, to_github_id } = self;
-        catalog.transfer_namespace(&namespace, &to_github_id.to_string(), actor()).await?;
+        let Self::Transfer {
+            namespace,
+            to_github_id,
+        } = self;
+        catalog
+            .transfer_namespace(&namespace, &to_github_id.to_string(), actor())
+            .await?;
         Ok(Report::new(
             format!("{namespace} now belongs to GitHub id {to_github_id}"),
             json!({"namespace": namespace, "githubId": to_github_id}),
@@ -151,7 +203,10 @@ impl Namespace {
 pub async fn back_up(catalog: &Catalog, file: &Path) -> anyhow::Result<Report> {
     catalog.back_up(file).await?;
     Ok(Report::new(
-        format!("Wrote {}. To restore it, put it into an empty data folder as mcpdex.db", file.display()),
+        format!(
+            "Wrote {}. To restore it, put it into an empty data folder as mcpdex.db",
+            file.display()
+        ),
         json!({"file": file.to_string_lossy()}),
     ))
 }
@@ -165,7 +220,10 @@ pub async fn copy(storage: &Storage, to: &str) -> anyhow::Result<Report> {
     };
     source.copy_to(&target, progress).await?;
     Ok(Report::new(
-        format!("Copied {}. Start mcpdex with that URL as --database-url", count(rows, "row")),
+        format!(
+            "Copied {}. Start mcpdex with that URL as --database-url",
+            count(rows, "row")
+        ),
         json!({"rows": rows}),
     ))
 }
@@ -173,5 +231,8 @@ pub async fn copy(storage: &Storage, to: &str) -> anyhow::Result<Report> {
 pub async fn renew_epoch(catalog: &Catalog) -> anyhow::Result<Report> {
     catalog.renew_epoch().await?;
     let position = catalog.refresh_position().await?;
-    Ok(Report::new(format!("The epoch is now {}", position.epoch), json!(position)))
+    Ok(Report::new(
+        format!("The epoch is now {}", position.epoch),
+        json!(position),
+    ))
 }

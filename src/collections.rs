@@ -39,16 +39,24 @@ impl Collection {
     pub async fn run(self, storage: &Storage) -> anyhow::Result<Report> {
         match self {
             Self::Apply { file, dry_run } => {
-                let bytes = std::fs::read(&file).with_context(|| format!("{} cannot be read", file.display()))?;
+                let bytes = std::fs::read(&file)
+                    .with_context(|| format!("{} cannot be read", file.display()))?;
                 let spec = CollectionSpec::parse(&bytes)
                     .and_then(CollectionSpec::checked)
                     .map_err(|why| anyhow!("{}: {why}", file.display()))?;
-                let applied = storage.open().await?.apply_collection(spec, &actor(), dry_run).await?;
+                let applied = storage
+                    .open()
+                    .await?
+                    .apply_collection(spec, &actor(), dry_run)
+                    .await?;
                 Ok(Report::new(describe(&applied, dry_run), json!(applied)))
             }
             Self::Approve { slug, name, digest } => {
-                let (version, digest) =
-                    storage.open_existing().await?.approve(&slug, &name, digest.as_deref(), &actor()).await?;
+                let (version, digest) = storage
+                    .open_existing()
+                    .await?
+                    .approve(&slug, &name, digest.as_deref(), &actor())
+                    .await?;
                 Ok(Report::new(
                     format!("Approved {name}@{version} in {slug} ({digest})"),
                     json!({"name": name, "version": version, "digest": digest}),
@@ -57,19 +65,30 @@ impl Collection {
             Self::List { slug: None } => list(&storage.open_existing().await?).await,
             Self::List { slug: Some(slug) } => {
                 let catalog = storage.open_existing().await?;
-                let collection = catalog
-                    .collection(&slug)
-                    .await?
-                    .with_context(|| format!("there is no collection {slug:?}; `mcpdex collection list` shows them"))?;
-                let members = catalog.members(&collection.spec, false, 0, usize::MAX).await?;
+                let collection = catalog.collection(&slug).await?.with_context(|| {
+                    format!("there is no collection {slug:?}; `mcpdex collection list` shows them")
+                })?;
+                let members = catalog
+                    .members(&collection.spec, false, 0, usize::MAX)
+                    .await?;
                 Ok(Report::new(
-                    members.iter().map(|member| member_lines(&collection.spec, member)).collect::<String>(),
+                    members
+                        .iter()
+                        .map(|member| member_lines(&collection.spec, member))
+                        .collect::<String>(),
                     json!({"members": members}),
                 ))
             }
             Self::Remove { slug } => {
-                storage.open_existing().await?.remove_collection(&slug, &actor()).await?;
-                Ok(Report::new(format!("Removed {slug}"), json!({"removed": slug})))
+                storage
+                    .open_existing()
+                    .await?
+                    .remove_collection(&slug, &actor())
+                    .await?;
+                Ok(Report::new(
+                    format!("Removed {slug}"),
+                    json!({"removed": slug}),
+                ))
             }
         }
     }
@@ -77,10 +96,17 @@ impl Collection {
 
 fn describe(applied: &Applied, dry_run: bool) -> String {
     let mut text = String::new();
-    for (mark, items) in
-        [("+", &applied.added), ("-", &applied.removed), ("held:", &applied.held), ("warning:", &applied.warnings)]
-    {
-        text.extend(items.iter().map(|item| format!("{mark} {}\n", one_line(item, 600))));
+    for (mark, items) in [
+        ("+", &applied.added),
+        ("-", &applied.removed),
+        ("held:", &applied.held),
+        ("warning:", &applied.warnings),
+    ] {
+        text.extend(
+            items
+                .iter()
+                .map(|item| format!("{mark} {}\n", one_line(item, 600))),
+        );
     }
     let is_same = !applied.changed && applied.added.is_empty() && applied.removed.is_empty();
     text + &match (dry_run, applied.created) {
@@ -95,22 +121,51 @@ async fn list(catalog: &Catalog) -> anyhow::Result<Report> {
     let (mut text, mut all) = (String::new(), Vec::<Value>::new());
     for collection in catalog.collections().await? {
         let (spec, path) = (&collection.spec, format!("/c/{}", collection.key()));
-        let (served, held) = (catalog.served_names(&spec.slug).await?.len(), catalog.held(spec).await?);
-        writeln!(text, "{:<20} {} served, {} held  {path}", spec.slug, count(served, "server"), held.len())?;
+        let (served, held) = (
+            catalog.served_names(&spec.slug).await?.len(),
+            catalog.held(spec).await?,
+        );
+        writeln!(
+            text,
+            "{:<20} {} served, {} held  {path}",
+            spec.slug,
+            count(served, "server"),
+            held.len()
+        )?;
         all.push(json!({"slug": spec.slug, "title": spec.title, "path": path, "served": served, "held": held}));
     }
     Ok(Report::new(
-        if all.is_empty() { "There are no collections; `mcpdex collection apply FILE` makes one".into() } else { text },
+        if all.is_empty() {
+            "There are no collections; `mcpdex collection apply FILE` makes one".into()
+        } else {
+            text
+        },
         json!({"collections": all}),
     ))
 }
 
 fn member_lines(spec: &CollectionSpec, member: &Member) -> String {
-    let mut notes: Vec<String> =
-        member.hold.iter().flat_map(|hold| hold.causes.clone()).chain(member.objection.clone()).collect();
-    for difference in member.pending.iter().flat_map(|pending| &pending.differences) {
-        let place = [&difference.item, &difference.member].map(|part| part.as_deref().unwrap_or_default()).join(" ");
-        notes.push(format!("{} {}: {} -> {}", difference.kind, place.trim(), difference.before, difference.after));
+    let mut notes: Vec<String> = member
+        .hold
+        .iter()
+        .flat_map(|hold| hold.causes.clone())
+        .chain(member.objection.clone())
+        .collect();
+    for difference in member
+        .pending
+        .iter()
+        .flat_map(|pending| &pending.differences)
+    {
+        let place = [&difference.item, &difference.member]
+            .map(|part| part.as_deref().unwrap_or_default())
+            .join(" ");
+        notes.push(format!(
+            "{} {}: {} -> {}",
+            difference.kind,
+            place.trim(),
+            difference.before,
+            difference.after
+        ));
     }
     notes.extend(
         member
@@ -119,8 +174,16 @@ fn member_lines(spec: &CollectionSpec, member: &Member) -> String {
             .filter(|served| **served != member.version)
             .map(|served| format!("version {served} is still served")),
     );
-    notes.extend((spec.hold_on_change && !member.watched).then(|| "not watched: its tools are not known".to_owned()));
-    notes.extend(member.mutable_packages.iter().map(|package| format!("{package} is a mutable reference")));
+    notes.extend(
+        (spec.hold_on_change && !member.watched)
+            .then(|| "not watched: its tools are not known".to_owned()),
+    );
+    notes.extend(
+        member
+            .mutable_packages
+            .iter()
+            .map(|package| format!("{package} is a mutable reference")),
+    );
     if member.state == MemberState::Held {
         notes.push(mcpdex_install::shell([
             "mcpdex",
@@ -132,6 +195,14 @@ fn member_lines(spec: &CollectionSpec, member: &Member) -> String {
             &member.digest,
         ]));
     }
-    let notes: String = notes.iter().map(|note| format!("         {}\n", one_line(note, 4000))).collect();
-    format!("{:<8} {}@{}\n{notes}", member.state, member.name, one_line(&member.version, 255))
+    let notes: String = notes
+        .iter()
+        .map(|note| format!("         {}\n", one_line(note, 4000)))
+        .collect();
+    format!(
+        "{:<8} {}@{}\n{notes}",
+        member.state,
+        member.name,
+        one_line(&member.version, 255)
+    )
 }

@@ -44,7 +44,12 @@ impl Progress {
     async fn store(&mut self, entries: Vec<Entry>) -> anyhow::Result<()> {
         self.catalog.import(entries, &mut self.tally).await?;
         if self.shown_at.elapsed() > Duration::from_secs(1) {
-            let Imported { added, updated, unchanged, kept } = self.tally;
+            let Imported {
+                added,
+                updated,
+                unchanged,
+                kept,
+            } = self.tally;
             eprintln!("{} entries so far", added + updated + unchanged + kept);
             self.shown_at = Instant::now();
         }
@@ -62,8 +67,13 @@ impl Progress {
 
 impl Import {
     pub async fn run(self, storage: &Storage) -> anyhow::Result<Report> {
-        let url = url::Url::parse(&self.source).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let file = url.is_none().then(|| reader::open(&self.source)).transpose()?;
+        let url = url::Url::parse(&self.source)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let file = url
+            .is_none()
+            .then(|| reader::open(&self.source))
+            .transpose()?;
         let mut progress = Progress {
             catalog: storage.open().await?,
             tally: Imported::default(),
@@ -90,8 +100,9 @@ impl Import {
         } else if let Some(file) = file {
             // The file is parsed while the last batch is being stored.
             let (sender, mut receiver) = tokio::sync::mpsc::channel(BATCH);
-            let reading =
-                std::thread::spawn(move || reader::read(file, &mut |item| sender.blocking_send(item).is_ok()));
+            let reading = std::thread::spawn(move || {
+                reader::read(file, &mut |item| sender.blocking_send(item).is_ok())
+            });
             let mut batch = Vec::new();
             while let Some(item) = receiver.recv().await {
                 match item {
@@ -103,19 +114,41 @@ impl Import {
                 }
             }
             progress.store(batch).await?;
-            anyhow::ensure!(reading.join().is_ok(), "{} could not be read to its end", self.source);
+            anyhow::ensure!(
+                reading.join().is_ok(),
+                "{} could not be read to its end",
+                self.source
+            );
         }
         progress.catalog.close().await;
-        let Progress { tally: Imported { added, updated, unchanged, kept }, failed, faults, .. } = progress;
-        let mut text = format!("{added} added, {updated} updated, {unchanged} unchanged, {failed} failed");
+        let Progress {
+            tally:
+                Imported {
+                    added,
+                    updated,
+                    unchanged,
+                    kept,
+                },
+            failed,
+            faults,
+            ..
+        } = progress;
+        let mut text =
+            format!("{added} added, {updated} updated, {unchanged} unchanged, {failed} failed");
         if added + updated + unchanged + kept + failed == 0 {
             eprintln!("Note: {} holds no entries.", self.source);
         }
         if kept > 0 {
-            text += &format!("\n{kept} were left as they are here: published here, taken down here, or newer");
+            text += &format!(
+                "\n{kept} were left as they are here: published here, taken down here, or newer"
+            );
         }
         let json = json!({"added": added, "updated": updated, "unchanged": unchanged, "kept": kept, "failed": failed, "errors": faults});
-        Ok(Report { text, json, succeeded: failed == 0 })
+        Ok(Report {
+            text,
+            json,
+            succeeded: failed == 0,
+        })
     }
 }
 

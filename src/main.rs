@@ -27,7 +27,13 @@ struct Cli {
     #[arg(long, global = true, env = "MCPDEX_JSON", value_parser = BoolishValueParser::new())]
     json: bool,
     /// What to log: a level, or filters such as info,mcpdex_service=debug
-    #[arg(long, global = true, env = "MCPDEX_LOG", value_name = "FILTER", default_value = "warn,mcpdex=info")]
+    #[arg(
+        long,
+        global = true,
+        env = "MCPDEX_LOG",
+        value_name = "FILTER",
+        default_value = "warn,mcpdex=info"
+    )]
     log: String,
     #[command(flatten)]
     storage: Storage,
@@ -65,7 +71,12 @@ enum Command {
     Backup { file: PathBuf },
     /// Copy a SQLite catalogue into an empty PostgreSQL database
     Copy {
-        #[arg(long, env = "MCPDEX_COPY_TO", value_name = "URL", hide_env_values = true)]
+        #[arg(
+            long,
+            env = "MCPDEX_COPY_TO",
+            value_name = "URL",
+            hide_env_values = true
+        )]
         to: String,
     },
     /// Tell indexes and followers that the database was restored by other means than from `backup`
@@ -83,7 +94,11 @@ pub struct Report {
 
 impl Report {
     fn new(text: impl Into<String>, json: Value) -> Self {
-        Self { text: text.into(), json, succeeded: true }
+        Self {
+            text: text.into(),
+            json,
+            succeeded: true,
+        }
     }
 
     fn silent() -> Self {
@@ -117,12 +132,18 @@ async fn run(cli: Cli, matches: &clap::ArgMatches) -> anyhow::Result<Report> {
 }
 
 fn start_log(cli: &Cli) -> anyhow::Result<()> {
-    let filter = tracing_subscriber::EnvFilter::try_new(&cli.log).map_err(|error| anyhow::anyhow!("--log: {error}"))?;
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+    let filter = tracing_subscriber::EnvFilter::try_new(&cli.log)
+        .map_err(|error| anyhow::anyhow!("--log: {error}"))?;
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
     if cli.json {
         log.json().flatten_event(true).init();
     } else {
-        log.with_target(false).with_ansi(std::io::stderr().is_terminal()).init();
+        log.with_target(false)
+            .with_ansi(std::io::stderr().is_terminal())
+            .init();
     }
     Ok(())
 }
@@ -134,15 +155,22 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// priority.
 fn give_way() {
     const BACKGROUND: i32 = 10;
-    if cfg!(target_os = "linux") && rustix::process::getpriority_process(None).is_ok_and(|nice| nice < BACKGROUND) {
+    if cfg!(target_os = "linux")
+        && rustix::process::getpriority_process(None).is_ok_and(|nice| nice < BACKGROUND)
+    {
         let _ = rustix::process::setpriority_process(None, BACKGROUND);
     }
 }
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|word| word == mcpdex_crawler::CONFINE_COMMAND) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|word| word == mcpdex_crawler::CONFINE_COMMAND)
+    {
         let result = mcpdex_crawler::confine(&std::env::args().skip(2).collect::<Vec<_>>());
-        return result.inspect_err(|error| eprintln!("{error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        return result
+            .inspect_err(|error| eprintln!("{error:#}"))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -159,12 +187,20 @@ fn main() -> ExitCode {
     let report = result.unwrap_or_else(|error| {
         let message = reveal(&format!("{error:#}")).into_owned();
         eprintln!("Error: {message}");
-        Report { text: String::new(), json: json!({"error": message}), succeeded: false }
+        Report {
+            text: String::new(),
+            json: json!({"error": message}),
+            succeeded: false,
+        }
     });
     match as_json {
         true if !report.json.is_null() => say(&format!("{:#}", report.json)),
         false if !report.text.is_empty() => say(&reveal(&report.text)),
         _ => {}
     }
-    if report.succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if report.succeeded {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

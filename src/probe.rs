@@ -29,21 +29,34 @@ impl Probe {
         let prober = Prober::new(crate::settings::net(self.net, None)?, self.limits);
         let with_headers = !self.header.is_empty();
         let seen = match self.command.split_first() {
-            Some((program, arguments)) => prober.probe_command(program, arguments).await.context("interrupted")?,
+            Some((program, arguments)) => prober
+                .probe_command(program, arguments)
+                .await
+                .context("interrupted")?,
             None => {
                 let url = self.url.unwrap_or_default();
                 anyhow::ensure!(
                     url.contains("://"),
                     "the URL needs a scheme, as in http://{url}; a command goes after --"
                 );
-                let reach = url.parse().map_or(Reach::stranger(), |url| Reach::operator(&url));
+                let reach = url
+                    .parse()
+                    .map_or(Reach::stranger(), |url| Reach::operator(&url));
                 prober
-                    .probe(&Target { declared: self.transport, headers: self.header, ..Target::new(url, reach) })
+                    .probe(&Target {
+                        declared: self.transport,
+                        headers: self.header,
+                        ..Target::new(url, reach)
+                    })
                     .await
                     .observation
             }
         };
         let succeeded = matches!(seen.outcome, Outcome::Ok | Outcome::AuthRequired);
-        Ok(Report { text: mcpdex_probe::report::render(&seen, with_headers), json: serde_json::json!(seen), succeeded })
+        Ok(Report {
+            text: mcpdex_probe::report::render(&seen, with_headers),
+            json: serde_json::json!(seen),
+            succeeded,
+        })
     }
 }

@@ -37,7 +37,12 @@ pub struct Common {
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address to listen on
-    #[arg(long, env = "MCPDEX_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    #[arg(
+        long,
+        env = "MCPDEX_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:8080"
+    )]
     listen: String,
     /// Leave background work to `mcpdex worker`
     #[arg(long, env = "MCPDEX_NO_WORKER", conflicts_with_all = ["mirror", "sandbox"], value_parser = BoolishValueParser::new())]
@@ -67,7 +72,10 @@ fn parse_public_url(text: &str) -> Result<Url, String> {
             && url.fragment().is_none()
             && url.username().is_empty()
     };
-    Url::parse(text).ok().filter(is_plain).ok_or_else(|| "expected a URL such as https://registry.example".into())
+    Url::parse(text)
+        .ok()
+        .filter(is_plain)
+        .ok_or_else(|| "expected a URL such as https://registry.example".into())
 }
 
 fn stop_on_signal() -> CancellationToken {
@@ -82,16 +90,35 @@ fn stop_on_signal() -> CancellationToken {
 
 impl Common {
     fn net(&self, public_url: &Url) -> anyhow::Result<Net> {
-        crate::settings::net(self.net.clone(), Some(&format!("{}/crawler", Site::new(public_url).base)))
+        crate::settings::net(
+            self.net.clone(),
+            Some(&format!("{}/crawler", Site::new(public_url).base)),
+        )
     }
 
     fn verifier(&self, net: &Net, public_url: &Url) -> Verifier {
-        Verifier::new(net.clone(), self.logins.clone(), self.packages.clone(), public_url)
+        Verifier::new(
+            net.clone(),
+            self.logins.clone(),
+            self.packages.clone(),
+            public_url,
+        )
     }
 
-    async fn worker(&self, catalog: &Catalog, net: &Net, public_url: &Url) -> anyhow::Result<Arc<Worker>> {
+    async fn worker(
+        &self,
+        catalog: &Catalog,
+        net: &Net,
+        public_url: &Url,
+    ) -> anyhow::Result<Arc<Worker>> {
         Ok(Arc::new(
-            Worker::new(catalog.clone(), net.clone(), self.verifier(net, public_url), self.worker.clone()).await?,
+            Worker::new(
+                catalog.clone(),
+                net.clone(),
+                self.verifier(net, public_url),
+                self.worker.clone(),
+            )
+            .await?,
         ))
     }
 }
@@ -99,9 +126,22 @@ impl Common {
 impl Work {
     pub async fn run(self, storage: &Storage) -> anyhow::Result<Report> {
         let (stop, catalog) = (stop_on_signal(), storage.open().await?);
-        let public_url = self.common.public_url.clone().map_or_else(|| Url::parse("http://127.0.0.1:8080"), Ok)?;
-        let worker = self.common.worker(&catalog, &self.common.net(&public_url)?, &public_url).await?;
-        let work = async { if self.once { worker.run_once(stop).await } else { worker.run(stop).await } };
+        let public_url = self
+            .common
+            .public_url
+            .clone()
+            .map_or_else(|| Url::parse("http://127.0.0.1:8080"), Ok)?;
+        let worker = self
+            .common
+            .worker(&catalog, &self.common.net(&public_url)?, &public_url)
+            .await?;
+        let work = async {
+            if self.once {
+                worker.run_once(stop).await
+            } else {
+                worker.run(stop).await
+            }
+        };
         tokio::select! {
             result = work => result?,
             () = catalog.watch_others() => {}
@@ -113,20 +153,37 @@ impl Work {
 
 impl Serve {
     pub async fn run(mut self, mut storage: Storage, as_json: bool) -> anyhow::Result<Report> {
-        let listener = TcpListener::bind(&self.listen)
-            .with_context(|| format!("cannot listen on {}; choose another address with --listen", self.listen))?;
+        let listener = TcpListener::bind(&self.listen).with_context(|| {
+            format!(
+                "cannot listen on {}; choose another address with --listen",
+                self.listen
+            )
+        })?;
         let address = listener.local_addr()?;
-        let _demo_folder = self.demo.then(|| demo::confine(&mut self, &mut storage, address)).transpose()?;
+        let _demo_folder = self
+            .demo
+            .then(|| demo::confine(&mut self, &mut storage, address))
+            .transpose()?;
         if self.common.public_url.is_none() && !address.ip().is_loopback() {
-            tracing::warn!("Links and logins will name {address}; set --public-url to the URL that users see.");
+            tracing::warn!(
+                "Links and logins will name {address}; set --public-url to the URL that users see."
+            );
         }
         let own_url = if address.ip().is_unspecified() {
             format!("http://127.0.0.1:{}", address.port())
         } else {
             format!("http://{address}")
         };
-        let public_url = self.common.public_url.clone().map_or_else(|| Url::parse(&own_url), Ok)?;
-        let (net, site, settings) = (self.common.net(&public_url)?, Site::new(&public_url), &self.service);
+        let public_url = self
+            .common
+            .public_url
+            .clone()
+            .map_or_else(|| Url::parse(&own_url), Ok)?;
+        let (net, site, settings) = (
+            self.common.net(&public_url)?,
+            Site::new(&public_url),
+            &self.service,
+        );
         let limits = Limits {
             versions_per_name: settings.max_versions,
             new_names_per_day: settings.rate_limit.then_some(settings.new_names_per_day),
@@ -134,8 +191,11 @@ impl Serve {
         };
         let catalog = storage.open_with(limits).await?;
         let background = catalog.for_background();
-        let worker =
-            if self.no_worker { None } else { Some(self.common.worker(&background, &net, &public_url).await?) };
+        let worker = if self.no_worker {
+            None
+        } else {
+            Some(self.common.worker(&background, &net, &public_url).await?)
+        };
         if self.demo {
             demo::fill(&catalog, &own_url).await?;
         }
@@ -149,10 +209,19 @@ impl Serve {
                 unchecked.join(", ")
             );
         }
-        let endpoints = [mcpdex_api::endpoints(), mcpdex_web::endpoints(mcpdex_api::openapi(&site.base))].concat();
+        let endpoints = [
+            mcpdex_api::endpoints(),
+            mcpdex_web::endpoints(mcpdex_api::openapi(&site.base)),
+        ]
+        .concat();
         let registry = Data::new(Registry::new(Parts {
-            router: Router { endpoints, fallback: mcpdex_web::fallback() },
-            policy: Policy { allow_local_remotes: !self.common.net.allow_network.is_empty() },
+            router: Router {
+                endpoints,
+                fallback: mcpdex_web::fallback(),
+            },
+            policy: Policy {
+                allow_local_remotes: !self.common.net.allow_network.is_empty(),
+            },
             catalog: catalog.clone(),
             search: follower.search(),
             settings: settings.clone(),
@@ -172,8 +241,13 @@ impl Serve {
             .tcp_nodelay(true)
             .shutdown_timeout(20);
         let patience = settings.request_timeout;
-        let server = server.on_connect(move |stream, data| mcpdex_service::watch_connection(stream, data, patience));
-        let server = server.shutdown_signal(stop.clone().cancelled_owned()).listen(listener)?.run();
+        let server = server.on_connect(move |stream, data| {
+            mcpdex_service::watch_connection(stream, data, patience)
+        });
+        let server = server
+            .shutdown_signal(stop.clone().cancelled_owned())
+            .listen(listener)?
+            .run();
         say(&if as_json {
             json!({"listening": own_url, "url": site.base}).to_string()
         } else {

@@ -33,12 +33,20 @@ pub enum Webhook {
 impl Webhook {
     pub async fn run(self, storage: &Storage) -> anyhow::Result<Report> {
         match self {
-            Self::Add { url, kind, name, collection } => {
+            Self::Add {
+                url,
+                kind,
+                name,
+                collection,
+            } => {
                 anyhow::ensure!(
                     matches!(url.scheme(), "http" | "https"),
                     "the URL must start with https:// or http://"
                 );
-                let (catalog, secret) = (storage.open().await?, mcpdex_crawler::webhooks::new_secret()?);
+                let (catalog, secret) = (
+                    storage.open().await?,
+                    mcpdex_crawler::webhooks::new_secret()?,
+                );
                 for slug in &collection {
                     if catalog.collection(slug).await?.is_none() {
                         eprintln!("Note: there is no collection {slug:?} yet.");
@@ -48,7 +56,11 @@ impl Webhook {
                     .add_webhook(
                         url.as_str(),
                         &secret,
-                        &WebhookFilter { kinds: kind, names: name, collections: collection },
+                        &WebhookFilter {
+                            kinds: kind,
+                            names: name,
+                            collections: collection,
+                        },
                     )
                     .await?;
                 Ok(Report::new(
@@ -72,7 +84,10 @@ impl Webhook {
                         failure.unwrap_or_default()
                     )
                 };
-                Ok(Report::new(webhooks.iter().map(line).collect::<String>(), json!({"webhooks": webhooks})))
+                Ok(Report::new(
+                    webhooks.iter().map(line).collect::<String>(),
+                    json!({"webhooks": webhooks}),
+                ))
             }
             Self::Remove { id } => {
                 anyhow::ensure!(

@@ -25,8 +25,14 @@ const DOMAIN_PROOF: Shape = Shape::Object(
         Member::optional("audience", Shape::TEXT),
     ]],
 );
-const GITHUB_TOKEN: Shape = Shape::Object("GithubToken", &[&[Member::required("github_token", Shape::TEXT)]]);
-const OIDC_TOKEN: Shape = Shape::Object("OidcToken", &[&[Member::required("oidc_token", Shape::TEXT)]]);
+const GITHUB_TOKEN: Shape = Shape::Object(
+    "GithubToken",
+    &[&[Member::required("github_token", Shape::TEXT)]],
+);
+const OIDC_TOKEN: Shape = Shape::Object(
+    "OidcToken",
+    &[&[Member::required("oidc_token", Shape::TEXT)]],
+);
 
 pub fn operations() -> Vec<Operation> {
     let login = |(method, shape, summary): (LoginMethod, Option<&'static Shape>, &str)| {
@@ -42,15 +48,41 @@ pub fn operations() -> Vec<Operation> {
             move |call| log_in(call, method, shape),
             summary,
         );
-        shape.into_iter().fold(operation.gives_json(token).open(), Operation::takes)
+        shape
+            .into_iter()
+            .fold(operation.gives_json(token).open(), Operation::takes)
     };
     [
-        (LoginMethod::Dns, Some(&DOMAIN_PROOF), "Log in with a key that a domain's TXT records hold"),
-        (LoginMethod::Http, Some(&DOMAIN_PROOF), "Log in with a key that a domain's well-known file holds"),
-        (LoginMethod::GithubToken, Some(&GITHUB_TOKEN), "Log in with a GitHub access token"),
-        (LoginMethod::GithubOidc, Some(&OIDC_TOKEN), "Log in from GitHub Actions"),
-        (LoginMethod::Oidc, Some(&OIDC_TOKEN), "Log in with an ID token of the operator's issuer"),
-        (LoginMethod::Anonymous, None, "Log in anonymously, where the operator allows it"),
+        (
+            LoginMethod::Dns,
+            Some(&DOMAIN_PROOF),
+            "Log in with a key that a domain's TXT records hold",
+        ),
+        (
+            LoginMethod::Http,
+            Some(&DOMAIN_PROOF),
+            "Log in with a key that a domain's well-known file holds",
+        ),
+        (
+            LoginMethod::GithubToken,
+            Some(&GITHUB_TOKEN),
+            "Log in with a GitHub access token",
+        ),
+        (
+            LoginMethod::GithubOidc,
+            Some(&OIDC_TOKEN),
+            "Log in from GitHub Actions",
+        ),
+        (
+            LoginMethod::Oidc,
+            Some(&OIDC_TOKEN),
+            "Log in with an ID token of the operator's issuer",
+        ),
+        (
+            LoginMethod::Anonymous,
+            None,
+            "Log in anonymously, where the operator allows it",
+        ),
     ]
     .map(login)
     .into()
@@ -65,7 +97,9 @@ async fn log_in(mut call: Call, method: LoginMethod, shape: Option<&Shape>) -> A
         };
         return Err(Problem::new(
             404,
-            format!("The login method `{method}` is not enabled here; the operator turns it on with {flag}"),
+            format!(
+                "The login method `{method}` is not enabled here; the operator turns it on with {flag}"
+            ),
         ));
     }
     let body = match shape {
@@ -75,10 +109,19 @@ async fn log_in(mut call: Call, method: LoginMethod, shape: Option<&Shape>) -> A
     let (verifier, catalog) = (&call.registry.verifier, &call.registry.catalog);
     let proved = match method {
         LoginMethod::Dns | LoginMethod::Http => {
-            let (domain, timestamp, signature) =
-                (body.text("domain"), body.text("timestamp"), body.text("signed_timestamp"));
+            let (domain, timestamp, signature) = (
+                body.text("domain"),
+                body.text("timestamp"),
+                body.text("signed_timestamp"),
+            );
             verifier
-                .domain_login(DomainLogin { method, domain, timestamp, signature, audience: body["audience"].as_str() })
+                .domain_login(DomainLogin {
+                    method,
+                    domain,
+                    timestamp,
+                    signature,
+                    audience: body["audience"].as_str(),
+                })
                 .await
         }
         LoginMethod::GithubToken => verifier.github_login(body.text("github_token")).await,
@@ -86,18 +129,30 @@ async fn log_in(mut call: Call, method: LoginMethod, shape: Option<&Shape>) -> A
         LoginMethod::Oidc => verifier.oidc_login(body.text("oidc_token")).await,
         LoginMethod::Anonymous | LoginMethod::Token => {
             let names = vec![format!("{ANONYMOUS_NAMESPACE}/*")];
-            Ok(Grant { publish: names.clone(), edit: names, ..Grant::new(LoginMethod::Anonymous, "anonymous") })
+            Ok(Grant {
+                publish: names.clone(),
+                edit: names,
+                ..Grant::new(LoginMethod::Anonymous, "anonymous")
+            })
         }
     };
-    let refused = |why: String| Problem::new(401, format!("Login by `{method}` failed")).because(why);
+    let refused =
+        |why: String| Problem::new(401, format!("Login by `{method}` failed")).because(why);
     let mut grant = proved.map_err(refused)?;
     catalog.accept_proofs(&mut grant).await?;
     if let Some(withheld) = grant.withheld.first().filter(|_| grant.proofs.is_empty()) {
         return Err(refused(withheld.conflict()));
     }
-    let notes: Vec<_> = grant.withheld.iter().map(|proof| proof.conflict()).chain(grant.note.clone()).collect();
+    let notes: Vec<_> = grant
+        .withheld
+        .iter()
+        .map(|proof| proof.conflict())
+        .chain(grant.note.clone())
+        .collect();
     let namespaces = grant.publish.clone();
     let token = catalog.issue_token(grant, "login", Some(HOUR)).await?;
     let expires_at = token.expires_at.map(Timestamp::seconds);
-    fresh(&json!({"registry_token": token.secret, "expires_at": expires_at, "namespaces": namespaces, "notes": notes}))
+    fresh(
+        &json!({"registry_token": token.secret, "expires_at": expires_at, "namespaces": namespaces, "notes": notes}),
+    )
 }

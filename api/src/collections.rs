@@ -18,12 +18,18 @@ use crate::{
 
 const APPROVAL: Shape = Shape::Object(
     "Approval",
-    &[&[Member::required("name", Shape::Name), Member::optional("digest", Shape::NON_EMPTY)]],
+    &[&[
+        Member::required("name", Shape::Name),
+        Member::optional("digest", Shape::NON_EMPTY),
+    ]],
 );
 const ACT: Shape = Shape::Object(
     "Act",
     &[&[
-        Member::required("action", Shape::OneOf(&["takedown", "block", "restore", "erase", "successor"])),
+        Member::required(
+            "action",
+            Shape::OneOf(&["takedown", "block", "restore", "erase", "successor"]),
+        ),
         Member::required("target", Shape::NON_EMPTY),
         Member::optional("version", Shape::NON_EMPTY),
         Member::optional("reason", Shape::Text(1, 500)),
@@ -34,8 +40,13 @@ const ACT: Shape = Shape::Object(
 pub fn admin_operations() -> Vec<Operation> {
     let text = of_type("string");
     [
-        Operation::new("collections", "GET /collections", list, "List the collections")
-            .gives_json(object(&[("collections", list_of("Collection"))])),
+        Operation::new(
+            "collections",
+            "GET /collections",
+            list,
+            "List the collections",
+        )
+        .gives_json(object(&[("collections", list_of("Collection"))])),
         Operation::new(
             "members",
             "GET /collections/{slug}",
@@ -57,8 +68,13 @@ pub fn admin_operations() -> Vec<Operation> {
         .query("dry_run", "boolean", "Only say what would change.")
         .takes_type::<CollectionSpec>()
         .gives::<Applied>(),
-        Operation::new("remove", "DELETE /collections/{slug}", remove, "Remove a collection")
-            .gives_json(object(&[("removed", text.clone())])),
+        Operation::new(
+            "remove",
+            "DELETE /collections/{slug}",
+            remove,
+            "Remove a collection",
+        )
+        .gives_json(object(&[("removed", text.clone())])),
         Operation::new(
             "approve",
             "POST /collections/{slug}/approve",
@@ -66,7 +82,11 @@ pub fn admin_operations() -> Vec<Operation> {
             "Approve a server; 409 if its facts no longer have this digest",
         )
         .takes(&APPROVAL)
-        .gives_json(object(&[("name", text.clone()), ("version", text.clone()), ("digest", text)])),
+        .gives_json(object(&[
+            ("name", text.clone()),
+            ("version", text.clone()),
+            ("digest", text),
+        ])),
         Operation::new(
             "moderate",
             "POST /moderation",
@@ -89,8 +109,13 @@ pub fn exports() -> Vec<Operation> {
             "The allow-list for Copilot's and Claude Code's managed settings",
         )
         .gives_json(object(&[("allowedMcpServers", of_type("array"))])),
-        Operation::new("kiro", "GET /kiro.json", kiro, "The registry file for Kiro and Amazon Q")
-            .gives_json(object(&[("servers", of_type("array"))])),
+        Operation::new(
+            "kiro",
+            "GET /kiro.json",
+            kiro,
+            "The registry file for Kiro and Amazon Q",
+        )
+        .gives_json(object(&[("servers", of_type("array"))])),
     ]
     .map(Operation::in_collection)
     .into()
@@ -103,7 +128,9 @@ fn describe(call: &Call, collection: &Collection) -> Value {
 async fn list(call: Call) -> Answer {
     call.admin().await?;
     let collections = call.registry.catalog.collections().await?;
-    fresh(&json!({"collections": collections.iter().map(|collection| describe(&call, collection)).collect::<Value>()}))
+    fresh(
+        &json!({"collections": collections.iter().map(|collection| describe(&call, collection)).collect::<Value>()}),
+    )
 }
 
 async fn members(call: Call) -> Answer {
@@ -111,8 +138,15 @@ async fn members(call: Call) -> Answer {
     let mut params = call.params();
     let (limit, cursor) = (cursor::page_size(&call, &mut params), params.text("cursor"));
     params.finish()?;
-    let (collection, offset) = (call.collection().await?, cursor::decode::<u32>(cursor)?.unwrap_or(0) as usize);
-    let mut members = call.registry.catalog.members(&collection.spec, false, offset, limit + 1).await?;
+    let (collection, offset) = (
+        call.collection().await?,
+        cursor::decode::<u32>(cursor)?.unwrap_or(0) as usize,
+    );
+    let mut members = call
+        .registry
+        .catalog
+        .members(&collection.spec, false, offset, limit + 1)
+        .await?;
     let has_more = members.len() > limit;
     members.truncate(limit);
     let mut answer = json!({"collection": describe(&call, &collection), "members": members});
@@ -131,17 +165,25 @@ async fn apply(mut call: Call) -> Answer {
         true => CollectionSpec::parse(&call.bytes().await?),
         false => serde_json::from_value(call.json().await?).map_err(|error| error.to_string()),
     };
-    let spec = spec.map_err(|why| Problem::new(422, "The body is not a collection").because(why))?;
+    let spec =
+        spec.map_err(|why| Problem::new(422, "The body is not a collection").because(why))?;
     if spec.slug != call.segment("slug") {
         return Err(Problem::new(400, "The body's slug must be the path's"));
     }
-    ok(&call.registry.catalog.apply_collection(spec, &actor, dry_run).await?)
+    ok(&call
+        .registry
+        .catalog
+        .apply_collection(spec, &actor, dry_run)
+        .await?)
 }
 
 async fn remove(call: Call) -> Answer {
     let actor = call.admin().await?.actor();
     let slug = call.collection().await?.spec.slug;
-    call.registry.catalog.remove_collection(&slug, &actor).await?;
+    call.registry
+        .catalog
+        .remove_collection(&slug, &actor)
+        .await?;
     ok(&json!({"removed": slug}))
 }
 
@@ -149,8 +191,11 @@ async fn approve(mut call: Call) -> Answer {
     let actor = call.admin().await?.actor();
     let body = call.shaped(&APPROVAL).await?;
     let slug = call.collection().await?.spec.slug;
-    let (version, digest) =
-        call.registry.catalog.approve(&slug, body.text("name"), body["digest"].as_str(), &actor).await?;
+    let (version, digest) = call
+        .registry
+        .catalog
+        .approve(&slug, body.text("name"), body["digest"].as_str(), &actor)
+        .await?;
     ok(&json!({"name": body["name"], "version": version, "digest": digest}))
 }
 
@@ -158,7 +203,10 @@ async fn moderate(mut call: Call) -> Answer {
     let actor = call.admin().await?.actor();
     let body = call.shaped(&ACT).await?;
     let act = Act {
-        action: body.text("action").parse().map_err(|problem: String| Problem::new(422, problem))?,
+        action: body
+            .text("action")
+            .parse()
+            .map_err(|problem: String| Problem::new(422, problem))?,
         target: body.text("target"),
         version: body["version"].as_str(),
         reason: body["reason"].as_str(),
@@ -174,12 +222,23 @@ async fn served(call: &Call, version: Option<&str>) -> Answer<Vec<Server>> {
         version: version.map(str::to_owned),
         ..ListFilter::default()
     };
-    Ok(call.registry.catalog.list(&filter, None, usize::MAX).await?.iter().map(|version| version.server()).collect())
+    Ok(call
+        .registry
+        .catalog
+        .list(&filter, None, usize::MAX)
+        .await?
+        .iter()
+        .map(|version| version.server())
+        .collect())
 }
 
 async fn managed_settings(call: Call) -> Answer {
     let mut seen = std::collections::HashSet::new();
-    let mut allowed: Vec<_> = served(&call, None).await?.iter().flat_map(mcpdex_install::allowed_mcp_servers).collect();
+    let mut allowed: Vec<_> = served(&call, None)
+        .await?
+        .iter()
+        .flat_map(mcpdex_install::allowed_mcp_servers)
+        .collect();
     allowed.retain(|item| seen.insert(item.to_string()));
     ok(&json!({"allowedMcpServers": allowed}))
 }

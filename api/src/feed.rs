@@ -70,19 +70,27 @@ async fn changes(call: Call) -> Answer {
 }
 
 async fn entry_of(catalog: &Catalog, change: &Change) -> Answer<Option<String>> {
-    Ok(match catalog.find(&change.name, change.version.as_deref().unwrap_or("latest")).await? {
-        Some(version) => Some(version.export_json(&catalog.observations(&version).await?)),
-        None => None,
-    })
+    Ok(
+        match catalog
+            .find(&change.name, change.version.as_deref().unwrap_or("latest"))
+            .await?
+        {
+            Some(version) => Some(version.export_json(&catalog.observations(&version).await?)),
+            None => None,
+        },
+    )
 }
 
 /// The position is taken first, so a write during the export is at worst seen twice.
 async fn export(call: Call) -> Answer {
     let position = call.registry.catalog.refresh_position().await?;
-    let pages = stream::try_unfold((call.registry.catalog.clone(), None), async |(catalog, mut after)| {
-        let lines = catalog.export_page(&mut after).await?;
-        Ok::<_, Problem>((!lines.is_empty()).then(|| (Bytes::from(lines), (catalog, after))))
-    });
+    let pages = stream::try_unfold(
+        (call.registry.catalog.clone(), None),
+        async |(catalog, mut after)| {
+            let lines = catalog.export_page(&mut after).await?;
+            Ok::<_, Problem>((!lines.is_empty()).then(|| (Bytes::from(lines), (catalog, after))))
+        },
+    );
     let first_line = Bytes::from(to_string(&position) + "\n");
     Ok(HttpResponse::Ok()
         .content_type("application/x-ndjson")

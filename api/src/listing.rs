@@ -47,7 +47,13 @@ impl Listing {
         };
         // One row more than fits tells whether there is a next page.
         let (mut rows, ranked) = match &self.search {
-            None => (registry.catalog.list(&filter, pair(&self.after), limit + 1).await?, Vec::new()),
+            None => (
+                registry
+                    .catalog
+                    .list(&filter, pair(&self.after), limit + 1)
+                    .await?,
+                Vec::new(),
+            ),
             Some(text) => self.search(registry, filter, text, limit + 1).await?,
         };
         let has_more = rows.len() > limit;
@@ -72,7 +78,13 @@ impl Listing {
             Some(slug) => Some(catalog.served_names(slug).await?),
             None => None,
         };
-        let mut ranked = registry.search.names(Query { within, ..Query::new(text, RANKED_SERVERS) }).await?;
+        let mut ranked = registry
+            .search
+            .names(Query {
+                within,
+                ..Query::new(text, RANKED_SERVERS)
+            })
+            .await?;
         // Installers take the first hit for a name, so a name that is not here must find no stranger's.
         let part = text.trim().to_lowercase();
         if part.contains('/') && !part.contains(' ') {
@@ -81,10 +93,21 @@ impl Listing {
         let (mut rows, mut after) = (Vec::new(), self.after.clone());
         if self.rank.is_some() || after.is_none() {
             // With a version filter a name has one row at most, so many names can be fetched at once.
-            let at_once = if filter.version.is_some() { wanted + 1 } else { 1 };
-            for names in ranked.get(self.rank.unwrap_or(0)..).unwrap_or_default().chunks(at_once) {
+            let at_once = if filter.version.is_some() {
+                wanted + 1
+            } else {
+                1
+            };
+            for names in ranked
+                .get(self.rank.unwrap_or(0)..)
+                .unwrap_or_default()
+                .chunks(at_once)
+            {
                 let within_name = pair(&after).filter(|(name, _)| names == [*name]);
-                let of_names = ListFilter { names: Some(names.to_vec()), ..filter.clone() };
+                let of_names = ListFilter {
+                    names: Some(names.to_vec()),
+                    ..filter.clone()
+                };
                 let mut found = catalog.list(&of_names, within_name, wanted + 1).await?;
                 found.retain(|row| pair(&after) != Some((&row.name, &row.version)));
                 found.sort_by_key(|row| names.iter().position(|name| *name == row.name));
@@ -97,12 +120,21 @@ impl Listing {
         }
         let shown: HashSet<_> = ranked.iter().map(String::as_str).collect();
         let mut rest = names_containing(registry, text.trim(), filter.include_deleted).await?;
-        rest.retain(|name| !shown.contains(name.as_str()) && after.as_ref().is_none_or(|(first, _)| name >= first));
+        rest.retain(|name| {
+            !shown.contains(name.as_str()) && after.as_ref().is_none_or(|(first, _)| name >= first)
+        });
         // The first few fill the page, unless the filter leaves few rows.
         let (first, others) = rest.split_at(wanted.min(rest.len()));
         for names in first.chunks(wanted).chain(others.chunks(NAMES_AT_ONCE)) {
-            let of_names = ListFilter { names: Some(names.to_vec()), ..filter.clone() };
-            rows.extend(catalog.list(&of_names, pair(&after), wanted - rows.len()).await?);
+            let of_names = ListFilter {
+                names: Some(names.to_vec()),
+                ..filter.clone()
+            };
+            rows.extend(
+                catalog
+                    .list(&of_names, pair(&after), wanted - rows.len())
+                    .await?,
+            );
             if rows.len() >= wanted {
                 break;
             }
@@ -112,7 +144,11 @@ impl Listing {
 }
 
 /// In order. The index is far quicker to scan than the table, but lacks what is deleted and what was just written.
-async fn names_containing(registry: &Registry, part: &str, include_deleted: bool) -> Answer<Vec<String>> {
+async fn names_containing(
+    registry: &Registry,
+    part: &str,
+    include_deleted: bool,
+) -> Answer<Vec<String>> {
     let (mut names, indexed_to) = if include_deleted {
         (Vec::new(), None)
     } else {
@@ -127,5 +163,6 @@ async fn names_containing(registry: &Registry, part: &str, include_deleted: bool
 }
 
 fn pair(row: &Option<(String, String)>) -> Option<(&str, &str)> {
-    row.as_ref().map(|(name, version)| (name.as_str(), version.as_str()))
+    row.as_ref()
+        .map(|(name, version)| (name.as_str(), version.as_str()))
 }

@@ -14,7 +14,8 @@ use crate::{
 const MAX_REPORTED_ITEMS: usize = 5000;
 
 pub fn operations() -> Vec<Operation> {
-    let of_version = |operation: Operation| operation.query("version", "string", "The default is the latest.");
+    let of_version =
+        |operation: Operation| operation.query("version", "string", "The default is the latest.");
     vec![
         of_version(Operation::new(
             "observations",
@@ -33,23 +34,45 @@ pub fn operations() -> Vec<Operation> {
         .gives_json(reference("Observation"))
         .needs_token()
         .open(),
-        Operation::new("history", "GET /servers/{name}/history", history, "What happened to a server, newest first")
-            .with_cursor()
-            .gives_json(object(&[("changes", list_of("Change")), ("nextCursor?", of_type("string"))])),
-        Operation::new("crawl", "POST /servers/{name}/crawl", crawl, "Ask for a crawl of the server's endpoints")
-            .gives_json(object(&[("queued", of_type("integer"))]))
-            .needs_token()
-            .open(),
+        Operation::new(
+            "history",
+            "GET /servers/{name}/history",
+            history,
+            "What happened to a server, newest first",
+        )
+        .with_cursor()
+        .gives_json(object(&[
+            ("changes", list_of("Change")),
+            ("nextCursor?", of_type("string")),
+        ])),
+        Operation::new(
+            "crawl",
+            "POST /servers/{name}/crawl",
+            crawl,
+            "Ask for a crawl of the server's endpoints",
+        )
+        .gives_json(object(&[("queued", of_type("integer"))]))
+        .needs_token()
+        .open(),
     ]
 }
 
 async fn view(call: &Call) -> Answer<ServerView> {
-    call.registry.view(&call.segment("name"), call.params().text("version").as_deref().unwrap_or("latest")).await
+    call.registry
+        .view(
+            &call.segment("name"),
+            call.params().text("version").as_deref().unwrap_or("latest"),
+        )
+        .await
 }
 
 async fn owner(call: &Call) -> Answer<Grant> {
     let (grant, name) = (call.grant().await?, call.segment("name"));
-    if grant.may_publish(&name) { Ok(grant) } else { Err(forbidden(&grant, "publish", &grant.publish, &name)) }
+    if grant.may_publish(&name) {
+        Ok(grant)
+    } else {
+        Err(forbidden(&grant, "publish", &grant.publish, &name))
+    }
 }
 
 async fn observations(call: Call) -> Answer {
@@ -61,7 +84,11 @@ async fn history(call: Call) -> Answer {
     let (limit, cursor) = (cursor::page_size(&call, &mut params), params.text("cursor"));
     params.finish()?;
     let name = view(&call).await?.version.name;
-    let mut changes = call.registry.catalog.history(&name, cursor::decode(cursor)?, limit + 1).await?;
+    let mut changes = call
+        .registry
+        .catalog
+        .history(&name, cursor::decode(cursor)?, limit + 1)
+        .await?;
     let has_more = changes.len() > limit;
     changes.truncate(limit);
     let mut answer = json!({"changes": changes});
@@ -81,16 +108,29 @@ async fn crawl(call: Call) -> Answer {
 async fn report(mut call: Call) -> Answer {
     let grant = owner(&call).await?;
     let unreadable = |error: serde_json::Error| {
-        Problem::invalid([Cause { message: error.to_string(), location: Some("body".into()), value: None }])
+        Problem::invalid([Cause {
+            message: error.to_string(),
+            location: Some("body".into()),
+            value: None,
+        }])
     };
     let mut seen: Observation =
-        serde_json::from_value(mcpdex_model::json::without_nul(call.json().await?)).map_err(unreadable)?;
-    seen.source = if grant.admin { Source::Operator } else { Source::Publisher };
+        serde_json::from_value(mcpdex_model::json::without_nul(call.json().await?))
+            .map_err(unreadable)?;
+    seen.source = if grant.admin {
+        Source::Operator
+    } else {
+        Source::Publisher
+    };
     // A report cannot put words of its own into the registry's findings.
     seen.findings.clear();
-    seen.detail = seen.detail.map(|detail| mcpdex_model::text::one_line(&detail, 1000));
+    seen.detail = seen
+        .detail
+        .map(|detail| mcpdex_model::text::one_line(&detail, 1000));
     for &kind in ListKind::ALL {
-        let Some(items) = seen.list_mut(kind) else { continue };
+        let Some(items) = seen.list_mut(kind) else {
+            continue;
+        };
         items.retain(|item| item[kind.id_member()].is_string());
         if items.len() > MAX_REPORTED_ITEMS {
             items.truncate(MAX_REPORTED_ITEMS);
@@ -99,5 +139,9 @@ async fn report(mut call: Call) -> Answer {
     }
     seen.truncated.sort();
     seen.truncated.dedup();
-    ok(&call.registry.catalog.report(&view(&call).await?.version, seen).await?)
+    ok(&call
+        .registry
+        .catalog
+        .report(&view(&call).await?.version, seen)
+        .await?)
 }

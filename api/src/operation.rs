@@ -21,7 +21,11 @@ pub fn reference(name: &str) -> Value {
 pub fn collect<T: ToSchema>(schemas: &mut Map<String, Value>) -> Value {
     let mut found = vec![(T::name().into_owned(), T::schema())];
     T::schemas(&mut found);
-    schemas.extend(found.into_iter().map(|(name, schema)| (name, json!(schema))));
+    schemas.extend(
+        found
+            .into_iter()
+            .map(|(name, schema)| (name, json!(schema))),
+    );
     reference(&T::name())
 }
 
@@ -35,13 +39,23 @@ impl Operation {
     ) -> Self {
         let (method, path) = route.split_once(' ').unwrap_or_default();
         let endpoint = Endpoint::new(method.parse().unwrap_or(Method::GET), path, handler);
-        let description = json!({"operationId": id, "summary": summary, "parameters": [], "responses": {}});
-        let operation = Self { endpoint, description, schemas: Map::new() };
-        template_variables(path).iter().fold(operation, |operation, name| operation.segment(name))
+        let description =
+            json!({"operationId": id, "summary": summary, "parameters": [], "responses": {}});
+        let operation = Self {
+            endpoint,
+            description,
+            schemas: Map::new(),
+        };
+        template_variables(path)
+            .iter()
+            .fold(operation, |operation, name| operation.segment(name))
     }
 
     fn parameter(mut self, parameter: Value) -> Self {
-        self.description["parameters"].as_array_mut().into_iter().for_each(|list| list.push(parameter.clone()));
+        self.description["parameters"]
+            .as_array_mut()
+            .into_iter()
+            .for_each(|list| list.push(parameter.clone()));
         self
     }
 
@@ -55,12 +69,13 @@ impl Operation {
     }
 
     pub fn query(self, name: &str, kind: &str, about: &str) -> Self {
-        self.parameter(json!({"name": name, "in": "query", "description": about, "schema": {"type": kind}}))
+        self.parameter(
+            json!({"name": name, "in": "query", "description": about, "schema": {"type": kind}}),
+        )
     }
 
     pub fn paged(self) -> Self {
-        let limit =
-            json!({"type": "integer", "minimum": 1, "maximum": 100, "default": crate::cursor::DEFAULT_PAGE_SIZE});
+        let limit = json!({"type": "integer", "minimum": 1, "maximum": 100, "default": crate::cursor::DEFAULT_PAGE_SIZE});
         self.parameter(json!({"name": "limit", "in": "query", "description": "The size of a page.", "schema": limit}))
     }
 
@@ -118,17 +133,26 @@ impl Operation {
     }
 
     pub fn open(self) -> Self {
-        Self { endpoint: self.endpoint.open(), ..self }
+        Self {
+            endpoint: self.endpoint.open(),
+            ..self
+        }
     }
 
     pub fn under(self, prefix: &str) -> Self {
-        Self { endpoint: self.endpoint.under(prefix), ..self }
+        Self {
+            endpoint: self.endpoint.under(prefix),
+            ..self
+        }
     }
 
     /// Its handler decides who may read.
     pub fn in_collection(mut self) -> Self {
-        self.description["operationId"] =
-            format!("collection-{}", self.description["operationId"].as_str().unwrap_or_default()).into();
+        self.description["operationId"] = format!(
+            "collection-{}",
+            self.description["operationId"].as_str().unwrap_or_default()
+        )
+        .into();
         self.under("/c/{slug}").segment("slug").open()
     }
 
@@ -137,18 +161,26 @@ impl Operation {
             Shape::Text(min, usize::MAX) => json!({"type": "string", "minLength": min}),
             Shape::Text(min, max) => json!({"type": "string", "minLength": min, "maxLength": max}),
             Shape::Verbatim => json!({"type": "string"}),
-            Shape::Name => json!({"type": "string", "maxLength": 200, "pattern": "^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$"}),
+            Shape::Name => {
+                json!({"type": "string", "maxLength": 200, "pattern": "^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$"})
+            }
             Shape::Sha256 => json!({"type": "string", "pattern": "^[a-f0-9]{64}$"}),
             Shape::OneOf(words) => json!({"type": "string", "enum": words}),
             Shape::Flag => json!({"type": "boolean"}),
             Shape::List(item) => json!({"type": "array", "items": self.schema_of(item)}),
-            Shape::Map(item) => json!({"type": "object", "additionalProperties": self.schema_of(item)}),
+            Shape::Map(item) => {
+                json!({"type": "object", "additionalProperties": self.schema_of(item)})
+            }
             Shape::AnyObject => json!({"type": "object"}),
             Shape::Object(title, groups) => {
                 let members = || groups.iter().copied().flatten();
-                let properties: Map<_, _> =
-                    members().map(|member| (member.name.to_owned(), self.schema_of(&member.shape))).collect();
-                let required: Vec<_> = members().filter(|member| member.required).map(|member| member.name).collect();
+                let properties: Map<_, _> = members()
+                    .map(|member| (member.name.to_owned(), self.schema_of(&member.shape)))
+                    .collect();
+                let required: Vec<_> = members()
+                    .filter(|member| member.required)
+                    .map(|member| member.name)
+                    .collect();
                 let schema = json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false});
                 self.schemas.insert(title.to_string(), schema);
                 reference(title)
@@ -159,9 +191,15 @@ impl Operation {
 
 /// The schema of an object with these members, of which those that end in `?` are optional.
 pub fn object(members: &[(&str, Value)]) -> Value {
-    let properties: Map<_, _> =
-        members.iter().map(|(name, schema)| (name.trim_end_matches('?').to_owned(), schema.clone())).collect();
-    let required: Vec<_> = members.iter().map(|(name, _)| *name).filter(|name| !name.ends_with('?')).collect();
+    let properties: Map<_, _> = members
+        .iter()
+        .map(|(name, schema)| (name.trim_end_matches('?').to_owned(), schema.clone()))
+        .collect();
+    let required: Vec<_> = members
+        .iter()
+        .map(|(name, _)| *name)
+        .filter(|name| !name.ends_with('?'))
+        .collect();
     json!({"type": "object", "required": required, "properties": properties})
 }
 

@@ -29,14 +29,22 @@ const STATUS: Shape = Shape::Object(
 );
 
 pub fn operations() -> Vec<Operation> {
-    let updated = object(&[("updatedCount", of_type("integer")), ("servers", list_of("Entry"))]);
+    let updated = object(&[
+        ("updatedCount", of_type("integer")),
+        ("servers", list_of("Entry")),
+    ]);
     let writes = [
         Operation::new("publish", "POST /publish", publish, "Publish a version")
             .takes(&SERVER)
             .gives_json(reference("Entry")),
-        Operation::new("edit", "PUT /servers/{name}/versions/{version}", edit, "Replace a version's document")
-            .takes(&SERVER)
-            .gives_json(reference("Entry")),
+        Operation::new(
+            "edit",
+            "PUT /servers/{name}/versions/{version}",
+            edit,
+            "Replace a version's document",
+        )
+        .takes(&SERVER)
+        .gives_json(reference("Entry")),
         Operation::new(
             "set-status",
             "PATCH /servers/{name}/versions/{version}/status",
@@ -54,15 +62,30 @@ pub fn operations() -> Vec<Operation> {
         .takes(&STATUS)
         .gives_json(updated),
     ];
-    let validate = Operation::new("validate", "POST /validate", validate_only, "Check a server.json, with no look-ups")
-        .takes(&SERVER)
-        .gives_json(object(&[("valid", of_type("boolean")), ("issues", list_of("Issue"))]));
-    writes.into_iter().map(|write| write.needs_token().open()).chain([validate]).collect()
+    let validate = Operation::new(
+        "validate",
+        "POST /validate",
+        validate_only,
+        "Check a server.json, with no look-ups",
+    )
+    .takes(&SERVER)
+    .gives_json(object(&[
+        ("valid", of_type("boolean")),
+        ("issues", list_of("Issue")),
+    ]));
+    writes
+        .into_iter()
+        .map(|write| write.needs_token().open())
+        .chain([validate])
+        .collect()
 }
 
 pub fn own_operations() -> Vec<Operation> {
-    let verdict =
-        object(&[("valid", of_type("boolean")), ("issues", list_of("Issue")), ("packages", list_of("PackageTrust"))]);
+    let verdict = object(&[
+        ("valid", of_type("boolean")),
+        ("issues", list_of("Issue")),
+        ("packages", list_of("PackageTrust")),
+    ]);
     let summary = "Make every check of a publish, with the same errors, and store nothing";
     vec![
         Operation::new("publish-check", "POST /publish-check", check, summary)
@@ -75,24 +98,44 @@ pub fn own_operations() -> Vec<Operation> {
 
 /// Says which names the login does cover, and why it may cover fewer than expected.
 pub fn forbidden(grant: &Grant, action: &str, held: &[String], server: &str) -> Problem {
-    let held = if held.is_empty() { "nothing".to_owned() } else { held.join(", ") };
+    let held = if held.is_empty() {
+        "nothing".to_owned()
+    } else {
+        held.join(", ")
+    };
     let detail = format!(
         "You do not have permission to {action} this server. You have permission to {action}: {held}. Attempting to {action}: {server}"
     );
-    let conflicts = grant.withheld.iter().filter(|proof| proof.namespace.eq_ignore_ascii_case(name::namespace(server)));
-    conflicts.map(|proof| proof.conflict()).chain(grant.note.clone()).fold(Problem::new(403, detail), Problem::because)
+    let conflicts = grant.withheld.iter().filter(|proof| {
+        proof
+            .namespace
+            .eq_ignore_ascii_case(name::namespace(server))
+    });
+    conflicts
+        .map(|proof| proof.conflict())
+        .chain(grant.note.clone())
+        .fold(Problem::new(403, detail), Problem::because)
 }
 
 /// A fault of shape is reported at once, with every other problem beside it.
 async fn read_document(call: &mut Call) -> Answer<Report> {
     let report = validate(&call.json().await?, call.registry.policy);
-    if report.issues.iter().any(|issue| issue.is_shape()) { Err(Problem::invalid(report.errors())) } else { Ok(report) }
+    if report.issues.iter().any(|issue| issue.is_shape()) {
+        Err(Problem::invalid(report.errors()))
+    } else {
+        Ok(report)
+    }
 }
 
 fn check_rules(report: &Report, failure: &str) -> Answer<()> {
     let mut problem = Problem::invalid(report.errors());
-    problem.detail = format!("{failure}, invalid schema: see errors, or call /validate for the same as issues");
-    if report.is_valid() { Ok(()) } else { Err(problem) }
+    problem.detail =
+        format!("{failure}, invalid schema: see errors, or call /validate for the same as issues");
+    if report.is_valid() {
+        Ok(())
+    } else {
+        Err(problem)
+    }
 }
 
 fn failed(detail: &'static str) -> impl Fn(CatalogError) -> Problem {
@@ -117,30 +160,57 @@ fn check_publisher_meta(document: &Value) -> Answer<()> {
     Err(Problem::new(400, PUBLISH_FAILED).because(why))
 }
 
-async fn check_packages(call: &Call, document: &Value, grant: &Grant, failure: &str) -> Answer<Vec<PackageTrust>> {
-    let checked = call.registry.verifier.check_packages(&Server::read(document), grant).await;
+async fn check_packages(
+    call: &Call,
+    document: &Value,
+    grant: &Grant,
+    failure: &str,
+) -> Answer<Vec<PackageTrust>> {
+    let checked = call
+        .registry
+        .verifier
+        .check_packages(&Server::read(document), grant)
+        .await;
     checked.map_err(|why| Problem::new(400, failure).because(why))
 }
 
 async fn prepare(call: &mut Call) -> Answer<(Grant, Report, Vec<PackageTrust>)> {
     let grant = call.grant().await?;
     let report = read_document(call).await?;
-    let (name, version) = (report.document.text("name"), report.document.text("version"));
+    let (name, version) = (
+        report.document.text("name"),
+        report.document.text("version"),
+    );
     if !grant.may_publish(name) {
         return Err(forbidden(&grant, "publish", &grant.publish, name));
     }
     check_rules(&report, PUBLISH_FAILED)?;
     check_publisher_meta(&report.document)?;
     // First, so that publishing again asks no package registry and does not depend on one.
-    call.registry.catalog.check_publish(name, version).await.map_err(failed(PUBLISH_FAILED))?;
+    call.registry
+        .catalog
+        .check_publish(name, version)
+        .await
+        .map_err(failed(PUBLISH_FAILED))?;
     let packages = check_packages(call, &report.document, &grant, PUBLISH_FAILED).await?;
     Ok((grant, report, packages))
 }
 
 async fn publish(mut call: Call) -> Answer {
     let (grant, report, packages) = prepare(&mut call).await?;
-    let publication = Publication { document: &report.document, by: &grant, packages };
-    json_text(call.registry.catalog.publish(publication).await.map_err(failed(PUBLISH_FAILED))?.entry_json())
+    let publication = Publication {
+        document: &report.document,
+        by: &grant,
+        packages,
+    };
+    json_text(
+        call.registry
+            .catalog
+            .publish(publication)
+            .await
+            .map_err(failed(PUBLISH_FAILED))?
+            .entry_json(),
+    )
 }
 
 async fn check(mut call: Call) -> Answer {
@@ -159,15 +229,22 @@ async fn existing_name(call: &Call, grant: &Grant) -> Answer<String> {
     if !grant.may_edit(&name) {
         call.check_may_see(&name).await?;
     }
-    call.registry.catalog.resolve(&name).await?.ok_or_else(Problem::server_not_found)
+    call.registry
+        .catalog
+        .resolve(&name)
+        .await?
+        .ok_or_else(Problem::server_not_found)
 }
 
 async fn edit(mut call: Call) -> Answer {
     const FAILED: &str = "Failed to edit server";
     let grant = call.grant().await?;
     let report = read_document(&mut call).await?;
-    let (catalog, name, version) =
-        (&call.registry.catalog, existing_name(&call, &grant).await?, call.segment("version"));
+    let (catalog, name, version) = (
+        &call.registry.catalog,
+        existing_name(&call, &grant).await?,
+        call.segment("version"),
+    );
     catalog
         .version(&name, &version)
         .await?
@@ -177,16 +254,26 @@ async fn edit(mut call: Call) -> Answer {
         return Err(forbidden(&grant, "edit", &grant.edit, &name));
     }
     if report.document.text("name") != name {
-        return Err(Problem::new(400, "Cannot rename server: the body's name must be the path's"));
+        return Err(Problem::new(
+            400,
+            "Cannot rename server: the body's name must be the path's",
+        ));
     }
     if report.document.text("version") != version {
-        return Err(Problem::new(400, "Version in request body must match URL path parameter"));
+        return Err(Problem::new(
+            400,
+            "Version in request body must match URL path parameter",
+        ));
     }
     check_rules(&report, FAILED)?;
     let packages = check_packages(&call, &report.document, &grant, FAILED).await?;
     json_text(
         catalog
-            .edit(Publication { document: &report.document, by: &grant, packages })
+            .edit(Publication {
+                document: &report.document,
+                by: &grant,
+                packages,
+            })
             .await
             .map_err(failed(FAILED))?
             .entry_json(),
@@ -197,29 +284,59 @@ async fn set_status(call: &mut Call, version: Option<String>) -> Answer<Vec<Vers
     let grant = call.grant().await?;
     let body = call.json().await?;
     let tidy = mcpdex_model::validate::check_shape(&body, &STATUS);
-    let Some(status) = tidy.document.text("status").parse::<Status>().ok().filter(|_| tidy.issues.is_empty()) else {
+    let Some(status) = tidy
+        .document
+        .text("status")
+        .parse::<Status>()
+        .ok()
+        .filter(|_| tidy.issues.is_empty())
+    else {
         return Err(Problem::invalid(&tidy.issues));
     };
     let (catalog, name) = (&call.registry.catalog, existing_name(call, &grant).await?);
     if let Some(version) = &version {
-        catalog.version(&name, version).await?.ok_or_else(Problem::server_not_found)?;
+        catalog
+            .version(&name, version)
+            .await?
+            .ok_or_else(Problem::server_not_found)?;
     }
     if !grant.may_publish(&name) && !grant.may_edit(&name) {
         return Err(forbidden(&grant, "publish", &grant.publish, &name));
     }
     let message = tidy.document["statusMessage"].as_str();
     if status == Status::Active && (message.is_some() || body["statusMessage"].is_string()) {
-        return Err(Problem::new(400, "statusMessage cannot be provided when setting status to active"));
+        return Err(Problem::new(
+            400,
+            "statusMessage cannot be provided when setting status to active",
+        ));
     }
-    Ok(catalog.set_status(&name, version.as_deref(), StatusChange { status, message, by: &grant }).await?)
+    Ok(catalog
+        .set_status(
+            &name,
+            version.as_deref(),
+            StatusChange {
+                status,
+                message,
+                by: &grant,
+            },
+        )
+        .await?)
 }
 
 async fn set_one_status(mut call: Call) -> Answer {
     let version = call.segment("version");
-    json_text(Version::entries_json("", &set_status(&mut call, Some(version)).await?, ""))
+    json_text(Version::entries_json(
+        "",
+        &set_status(&mut call, Some(version)).await?,
+        "",
+    ))
 }
 
 async fn set_all_statuses(mut call: Call) -> Answer {
     let rows = set_status(&mut call, None).await?;
-    json_text(Version::entries_json(&format!(r#"{{"updatedCount":{},"servers":["#, rows.len()), &rows, "]}"))
+    json_text(Version::entries_json(
+        &format!(r#"{{"updatedCount":{},"servers":["#, rows.len()),
+        &rows,
+        "]}",
+    ))
 }

@@ -17,18 +17,34 @@ pub fn operations() -> Vec<Operation> {
         ("facets", of_type("object")),
         ("nextCursor?", of_type("string")),
     ]);
-    let search = Operation::new("search", "GET /search", search, "Search names, descriptions and tools")
-        .query("q", "string", "Any text. Without it, every server matches.")
-        .query("sort", "string", "`relevance`, `newest`, `changed` or `name`.")
-        .with_cursor()
-        .gives_json(results);
+    let search = Operation::new(
+        "search",
+        "GET /search",
+        search,
+        "Search names, descriptions and tools",
+    )
+    .query("q", "string", "Any text. Without it, every server matches.")
+    .query(
+        "sort",
+        "string",
+        "`relevance`, `newest`, `changed` or `name`.",
+    )
+    .with_cursor()
+    .gives_json(results);
     let filter = "A filter; repeat it for alternatives. `facets` in the answer counts its values.";
     vec![
-        Facet::ALL.iter().fold(search, |search, facet| search.query(facet.as_str(), "string", filter)),
-        Operation::new("install", "GET /servers/{name}/install", install, "Install steps for every client")
-            .query("version", "string", "The default is the latest.")
-            .query("client", "string", "One client's id, for its steps alone.")
-            .gives::<Install>(),
+        Facet::ALL.iter().fold(search, |search, facet| {
+            search.query(facet.as_str(), "string", filter)
+        }),
+        Operation::new(
+            "install",
+            "GET /servers/{name}/install",
+            install,
+            "Install steps for every client",
+        )
+        .query("version", "string", "The default is the latest.")
+        .query("client", "string", "One client's id, for its steps alone.")
+        .gives::<Install>(),
     ]
 }
 
@@ -37,13 +53,20 @@ async fn search(call: Call) -> Answer {
     let (limit, cursor) = (cursor::page_size(&call, &mut params), params.text("cursor"));
     let asked = params.search(limit);
     params.finish()?;
-    let query = cursor::decode::<Query>(cursor)?.map_or(asked, |carried| Query { limit, ..carried });
+    let query =
+        cursor::decode::<Query>(cursor)?.map_or(asked, |carried| Query { limit, ..carried });
     let results = call.registry.search.run(query.clone()).await?;
     let counts = |values: Vec<(String, usize)>| {
-        values.into_iter().map(|(value, count)| (value, count.into())).collect::<Map<_, _>>()
+        values
+            .into_iter()
+            .map(|(value, count)| (value, count.into()))
+            .collect::<Map<_, _>>()
     };
-    let facets: Map<_, _> =
-        results.facets.into_iter().map(|(facet, values)| (facet.to_string(), Value::from(counts(values)))).collect();
+    let facets: Map<_, _> = results
+        .facets
+        .into_iter()
+        .map(|(facet, values)| (facet.to_string(), Value::from(counts(values))))
+        .collect();
     let mut answer = json!({"hits": results.hits, "total": results.total, "facets": facets});
     let offset = query.offset.saturating_add(limit);
     if offset < results.total {
@@ -53,13 +76,32 @@ async fn search(call: Call) -> Answer {
 }
 
 pub fn clients(id: Option<&str>) -> Answer<Vec<Client>> {
-    let Some(id) = id else { return Ok(CLIENTS.to_vec()) };
-    let known = || CLIENTS.iter().map(|client| client.id).collect::<Vec<_>>().join(", ");
-    Ok(vec![Client::find(id).ok_or_else(|| Problem::new(400, format!("The client must be one of {}", known())))?])
+    let Some(id) = id else {
+        return Ok(CLIENTS.to_vec());
+    };
+    let known = || {
+        CLIENTS
+            .iter()
+            .map(|client| client.id)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    Ok(vec![Client::find(id).ok_or_else(|| {
+        Problem::new(400, format!("The client must be one of {}", known()))
+    })?])
 }
 
 async fn install(call: Call) -> Answer {
     let params = call.params();
-    let view = call.registry.view(&call.segment("name"), params.text("version").as_deref().unwrap_or("latest")).await?;
-    ok(&mcpdex_install::steps(&view.installable(), &clients(params.text("client").as_deref())?))
+    let view = call
+        .registry
+        .view(
+            &call.segment("name"),
+            params.text("version").as_deref().unwrap_or("latest"),
+        )
+        .await?;
+    ok(&mcpdex_install::steps(
+        &view.installable(),
+        &clients(params.text("client").as_deref())?,
+    ))
 }

@@ -11,15 +11,29 @@ use crate::{
 };
 
 pub fn operations() -> Vec<Operation> {
-    let with_deleted =
-        |operation: Operation| operation.query("include_deleted", "boolean", "Show deleted versions too.");
+    let with_deleted = |operation: Operation| {
+        operation.query("include_deleted", "boolean", "Show deleted versions too.")
+    };
     [
-        Operation::new("list-servers", "GET /servers", list, "List versions, by name and then version")
-            .with_cursor()
-            .query("search", "string", "Part of a name, or any text. The best matches come first. `q` is an alias.")
-            .query("version", "string", "`latest`, or an exact version.")
-            .query("updated_since", "string", "An RFC 3339 time. Only what was written here since, deletions included.")
-            .gives_json(reference("List")),
+        Operation::new(
+            "list-servers",
+            "GET /servers",
+            list,
+            "List versions, by name and then version",
+        )
+        .with_cursor()
+        .query(
+            "search",
+            "string",
+            "Part of a name, or any text. The best matches come first. `q` is an alias.",
+        )
+        .query("version", "string", "`latest`, or an exact version.")
+        .query(
+            "updated_since",
+            "string",
+            "An RFC 3339 time. Only what was written here since, deletions included.",
+        )
+        .gives_json(reference("List")),
         Operation::new(
             "list-versions",
             "GET /servers/{name}/versions",
@@ -28,9 +42,14 @@ pub fn operations() -> Vec<Operation> {
         )
         .gives_json(reference("List"))
         .open(),
-        Operation::new("get-version", "GET /servers/{name}/versions/{version}", version, "Get one version")
-            .gives_json(reference("Entry"))
-            .open(),
+        Operation::new(
+            "get-version",
+            "GET /servers/{name}/versions/{version}",
+            version,
+            "Get one version",
+        )
+        .gives_json(reference("Entry"))
+        .open(),
     ]
     .map(with_deleted)
     .into()
@@ -44,7 +63,9 @@ async fn collection_of(call: &Call) -> Answer<Option<String>> {
 }
 
 fn list_answer(rows: &[Version], next: Option<String>) -> Answer {
-    let next = next.map(|cursor| format!(r#""nextCursor":"{cursor}","#)).unwrap_or_default();
+    let next = next
+        .map(|cursor| format!(r#""nextCursor":"{cursor}","#))
+        .unwrap_or_default();
     let metadata = format!(r#"],"metadata":{{{next}"count":{}}}}}"#, rows.len());
     json_text(Version::entries_json(r#"{"servers":["#, rows, &metadata))
 }
@@ -52,14 +73,26 @@ fn list_answer(rows: &[Version], next: Option<String>) -> Answer {
 async fn list(call: Call) -> Answer {
     let collection = collection_of(&call).await?;
     let mut params = call.params();
-    let (limit, include_deleted) = (cursor::page_size(&call, &mut params), params.flag("include_deleted"));
-    let (search, version) = (params.search_text().filter(|text| !text.trim().is_empty()), params.text("version"));
+    let (limit, include_deleted) = (
+        cursor::page_size(&call, &mut params),
+        params.flag("include_deleted"),
+    );
+    let (search, version) = (
+        params.search_text().filter(|text| !text.trim().is_empty()),
+        params.text("version"),
+    );
     let (since, cursor) = (params.text("updated_since"), params.text("cursor"));
     params.finish()?;
     // An offset's plus that was not escaped arrives as a space.
-    let since = since.map(|time| time.replace(' ', "+").parse::<Timestamp>()).transpose();
+    let since = since
+        .map(|time| time.replace(' ', "+").parse::<Timestamp>())
+        .transpose();
     let since = since.map_err(|problem| {
-        Problem::new(400, "Invalid updated_since format: expected an RFC3339 timestamp").because(problem)
+        Problem::new(
+            400,
+            "Invalid updated_since format: expected an RFC3339 timestamp",
+        )
+        .because(problem)
     })?;
     if since.is_some() && include_deleted == Some(false) {
         return Err(Problem::new(
@@ -68,8 +101,14 @@ async fn list(call: Call) -> Answer {
         ));
     }
     let carried: Option<Listing> = cursor::decode(cursor)?;
-    if carried.as_ref().is_some_and(|carried| search.is_some() && carried.search != search) {
-        return Err(Problem::new(400, "The cursor belongs to another search; leave it out to start again"));
+    if carried
+        .as_ref()
+        .is_some_and(|carried| search.is_some() && carried.search != search)
+    {
+        return Err(Problem::new(
+            400,
+            "The cursor belongs to another search; leave it out to start again",
+        ));
     }
     let carried = carried.unwrap_or_default();
     let listing = Listing {
@@ -92,7 +131,15 @@ async fn scope(call: &Call) -> Answer<(String, ListFilter)> {
     let mut params = call.params();
     let include_deleted = params.flag("include_deleted").unwrap_or(false);
     params.finish()?;
-    Ok((name.clone(), ListFilter { include_deleted, collection, names: Some(vec![name]), ..ListFilter::default() }))
+    Ok((
+        name.clone(),
+        ListFilter {
+            include_deleted,
+            collection,
+            names: Some(vec![name]),
+            ..ListFilter::default()
+        },
+    ))
 }
 
 async fn versions(call: Call) -> Answer {
@@ -103,14 +150,35 @@ async fn versions(call: Call) -> Answer {
     let mut rows = catalog.list(&filter, None, usize::MAX).await?;
     rows.reverse();
     rows.sort_by_key(|row| std::cmp::Reverse(row.official.published_at));
-    if rows.is_empty() { Err(Problem::server_not_found()) } else { list_answer(&rows, None) }
+    if rows.is_empty() {
+        Err(Problem::server_not_found())
+    } else {
+        list_answer(&rows, None)
+    }
 }
 
 async fn version(call: Call) -> Answer {
-    let (catalog, (name, filter), version) = (&call.registry.catalog, scope(&call).await?, call.segment("version"));
+    let (catalog, (name, filter), version) = (
+        &call.registry.catalog,
+        scope(&call).await?,
+        call.segment("version"),
+    );
     let found = match filter.collection {
-        Some(_) => catalog.list(&ListFilter { version: Some(version), ..filter }, None, 1).await?.pop(),
-        None => catalog.find(&name, &version).await?.filter(|found| filter.include_deleted || !found.is_deleted()),
+        Some(_) => catalog
+            .list(
+                &ListFilter {
+                    version: Some(version),
+                    ..filter
+                },
+                None,
+                1,
+            )
+            .await?
+            .pop(),
+        None => catalog
+            .find(&name, &version)
+            .await?
+            .filter(|found| filter.include_deleted || !found.is_deleted()),
     };
     json_text(found.ok_or_else(Problem::server_not_found)?.entry_json())
 }

@@ -21,12 +21,28 @@ pub fn official_operations() -> Vec<Operation> {
         ("oidc_client_id?", text.clone()),
     ]);
     vec![
-        Operation::new("health", "GET /health", health, "What a client needs for logging in; it checks nothing")
-            .gives_json(health_schema)
-            .open(),
-        Operation::new("ping", "GET /ping", async |_| ok(&json!({"pong": true})), "Answer")
-            .gives_json(object(&[("pong", of_type("boolean"))])),
-        Operation::new("version", "GET /version", version, "The release that is running").gives_json(object(&[
+        Operation::new(
+            "health",
+            "GET /health",
+            health,
+            "What a client needs for logging in; it checks nothing",
+        )
+        .gives_json(health_schema)
+        .open(),
+        Operation::new(
+            "ping",
+            "GET /ping",
+            async |_| ok(&json!({"pong": true})),
+            "Answer",
+        )
+        .gives_json(object(&[("pong", of_type("boolean"))])),
+        Operation::new(
+            "version",
+            "GET /version",
+            version,
+            "The release that is running",
+        )
+        .gives_json(object(&[
             ("version", text.clone()),
             ("git_commit", text.clone()),
             ("build_time", text),
@@ -37,10 +53,17 @@ pub fn official_operations() -> Vec<Operation> {
 pub fn operations() -> Vec<Operation> {
     let status = object(&[("status", of_type("string"))]);
     vec![
-        Operation::new("live", "GET /livez", async |_| fresh(&json!({"status": "ok"})), "The process answers")
-            .gives_json(status.clone())
+        Operation::new(
+            "live",
+            "GET /livez",
+            async |_| fresh(&json!({"status": "ok"})),
+            "The process answers",
+        )
+        .gives_json(status.clone())
+        .open(),
+        Operation::new("ready", "GET /readyz", ready, "The database answers too")
+            .gives_json(status)
             .open(),
-        Operation::new("ready", "GET /readyz", ready, "The database answers too").gives_json(status).open(),
         Operation::new("metrics", "GET /metrics", metrics, "Prometheus metrics")
             .gives_as("application/openmetrics-text", of_type("string")),
     ]
@@ -48,19 +71,26 @@ pub fn operations() -> Vec<Operation> {
 
 async fn health(call: Call) -> Answer {
     let logins = &call.registry.verifier.logins;
-    let offered: Vec<_> = LoginMethod::ALL.iter().filter(|method| call.registry.offers(**method)).collect();
+    let offered: Vec<_> = LoginMethod::ALL
+        .iter()
+        .filter(|method| call.registry.offers(**method))
+        .collect();
     let mut health = json!({"status": "ok", "logins": offered});
     if let Some(id) = &logins.github_client_id {
         (health["github_client_id"], health["github_url"]) = (json!(id), json!(logins.github_url));
     }
     if let Some(issuer) = &logins.oidc_issuer {
-        (health["oidc_issuer"], health["oidc_client_id"]) = (json!(issuer), json!(logins.oidc_client_id));
+        (health["oidc_issuer"], health["oidc_client_id"]) =
+            (json!(issuer), json!(logins.oidc_client_id));
     }
     ok(&health)
 }
 
 async fn version(_: Call) -> Answer {
-    let (commit, time) = (option_env!("MCPDEX_GIT_COMMIT"), option_env!("MCPDEX_BUILD_TIME"));
+    let (commit, time) = (
+        option_env!("MCPDEX_GIT_COMMIT"),
+        option_env!("MCPDEX_BUILD_TIME"),
+    );
     ok(
         &json!({"version": env!("CARGO_PKG_VERSION"), "git_commit": commit.unwrap_or("unknown"), "build_time": time.unwrap_or("unknown")}),
     )
@@ -74,5 +104,8 @@ async fn ready(call: Call) -> Answer {
 async fn metrics(call: Call) -> Answer {
     let text = call.registry.metrics_text().await?;
     let media_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(HttpResponse::Ok().insert_header(("cache-control", "no-store")).content_type(media_type).body(text))
+    Ok(HttpResponse::Ok()
+        .insert_header(("cache-control", "no-store"))
+        .content_type(media_type)
+        .body(text))
 }

@@ -24,7 +24,8 @@ const COMMON: &str = "the to for a of and get with data list search by id from i
     invoice customer video audio translate analysis chart stock news map route cloud deploy container cluster log metric security wallet";
 
 pub fn word(random: &mut Rng) -> String {
-    static WORDS: std::sync::LazyLock<Vec<&str>> = std::sync::LazyLock::new(|| COMMON.split_whitespace().collect());
+    static WORDS: std::sync::LazyLock<Vec<&str>> =
+        std::sync::LazyLock::new(|| COMMON.split_whitespace().collect());
     // Ranks follow Zipf's law.
     let mut rank = VOCABULARY.powf(random.f64()) as usize - 1;
     if let Some(common) = WORDS.get(rank) {
@@ -32,26 +33,41 @@ pub fn word(random: &mut Rng) -> String {
     }
     let mut word = String::new();
     while rank > 0 {
-        word.extend([b"bcdfghklmnprstvz"[rank % 16] as char, b"aeiou"[rank / 16 % 5] as char]);
+        word.extend([
+            b"bcdfghklmnprstvz"[rank % 16] as char,
+            b"aeiou"[rank / 16 % 5] as char,
+        ]);
         rank /= 80;
     }
     word + "n"
 }
 
 pub fn words(random: &mut Rng, count: std::ops::Range<usize>, separator: &str) -> String {
-    (0..random.usize(count)).map(|_| word(random)).collect::<Vec<_>>().join(separator)
+    (0..random.usize(count))
+        .map(|_| word(random))
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 pub fn name(server: usize) -> String {
     let owner = word(&mut Rng::with_seed(server as u64 / 2));
-    format!("io.github.{owner}{}/{}-{server}", server / 2 % 97, words(&mut Rng::with_seed(!server as u64), 1..3, "-"))
+    format!(
+        "io.github.{owner}{}/{}-{server}",
+        server / 2 % 97,
+        words(&mut Rng::with_seed(!server as u64), 1..3, "-")
+    )
 }
 
 pub fn tools(random: &mut Rng) -> Value {
     let count = 1 + (random.f64().powi(3) * 62.0) as usize;
     let tool = |_| {
         let parameters: Map<_, _> = (0..random.usize(1..5))
-            .map(|_| (word(random), json!({"type": "string", "description": words(random, 3..10, " ")})))
+            .map(|_| {
+                (
+                    word(random),
+                    json!({"type": "string", "description": words(random, 3..10, " ")}),
+                )
+            })
             .collect();
         json!({"name": words(random, 2..4, "_"), "description": words(random, 6..30, " "), "inputSchema": {"type": "object", "properties": parameters}})
     };
@@ -75,7 +91,10 @@ pub fn document(random: &mut Rng, name: &str, version: &str, endpoint: Option<St
     let setting = |_| json!({"name": format!("X_{}", word(random).to_uppercase()), "description": words(random, 8..20, " "), "isRequired": true, "isSecret": true});
     let settings: Value = (0..3).map(setting).collect();
     match endpoint {
-        Some(url) => document["remotes"] = json!([{"type": "streamable-http", "url": url, "headers": settings}]),
+        Some(url) => {
+            document["remotes"] =
+                json!([{"type": "streamable-http", "url": url, "headers": settings}])
+        }
         None => {
             let package = json!({"registryType": "npm", "identifier": mcpdex_model::name::short(name), "version": version, "transport": {"type": "stdio"}, "environmentVariables": settings});
             document["packages"] = json!([package]);
@@ -86,23 +105,39 @@ pub fn document(random: &mut Rng, name: &str, version: &str, endpoint: Option<St
 
 /// Writes `scale` times today's catalogue as JSON Lines. Its endpoints are on loopback, at `port`.
 pub fn write(file: std::fs::File, scale: usize, port: u16) -> anyhow::Result<()> {
-    let (mut file, mut random, now) = (std::io::BufWriter::new(file), Rng::with_seed(2026), Timestamp::now());
+    let (mut file, mut random, now) = (
+        std::io::BufWriter::new(file),
+        Rng::with_seed(2026),
+        Timestamp::now(),
+    );
     for server in 0..SERVERS * scale {
         let (name, place) = (name(server), server % SERVERS);
         let endpoint = (place < ENDPOINTS).then(|| {
-            format!("http://{}:{port}/{server}", host(if place < ON_ONE_HOST { 0 } else { 1 + place % (HOSTS - 1) }))
+            format!(
+                "http://{}:{port}/{server}",
+                host(if place < ON_ONE_HOST {
+                    0
+                } else {
+                    1 + place % (HOSTS - 1)
+                })
+            )
         });
         // Ten versions for every three servers.
         let versions = [1, 2, 7][server % 3];
         for number in 1..=versions {
-            let document = document(&mut random, &name, &format!("1.{number}.0"), endpoint.clone());
-            let mut entry =
-                json!({"server": document, "_meta": {OFFICIAL_META: {"publishedAt": now - DAY * random.u32(1..400)}}});
+            let document = document(
+                &mut random,
+                &name,
+                &format!("1.{number}.0"),
+                endpoint.clone(),
+            );
+            let mut entry = json!({"server": document, "_meta": {OFFICIAL_META: {"publishedAt": now - DAY * random.u32(1..400)}}});
             if let Some(url) = endpoint.as_ref().filter(|_| number == versions) {
                 entry["_meta"][OBSERVATIONS_META] = json!([match random.u8(..100) {
                     0..58 =>
                         json!({"outcome": "ok", "url": url, "era": "legacy", "auth": {"kind": "none"}, "tools": tools(&mut random)}),
-                    58..83 => json!({"outcome": "auth_required", "url": url, "auth": {"kind": "oauth"}}),
+                    58..83 =>
+                        json!({"outcome": "auth_required", "url": url, "auth": {"kind": "oauth"}}),
                     _ => json!({"outcome": "unreachable", "url": url}),
                 }]);
             }

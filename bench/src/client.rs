@@ -1,5 +1,8 @@
 //! The lightest HTTP client that will do, since it shares the cores with what it measures.
-#![expect(clippy::disallowed_methods, reason = "it connects only to the benchmark's own loopback listeners")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "it connects only to the benchmark's own loopback listeners"
+)]
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -19,7 +22,10 @@ impl Client {
         let stream = TcpStream::connect(address)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(Duration::from_secs(60)))?;
-        Ok(Self { stream: BufReader::with_capacity(1 << 16, stream), body: Vec::new() })
+        Ok(Self {
+            stream: BufReader::with_capacity(1 << 16, stream),
+            body: Vec::new(),
+        })
     }
 
     pub fn get(&mut self, path: &str) -> anyhow::Result<&[u8]> {
@@ -39,8 +45,10 @@ impl Client {
         self.stream.get_mut().write_all(request.as_bytes())?;
         let mut head = String::new();
         while self.stream.read_line(&mut head)? > "\r\n".len() {}
-        let length =
-            head.lines().find_map(|line| line.strip_prefix("content-length: ")).context("an answer has no length")?;
+        let length = head
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: "))
+            .context("an answer has no length")?;
         self.body.resize(length.parse()?, 0);
         self.stream.read_exact(&mut self.body)?;
         ensure!(
@@ -60,8 +68,13 @@ pub fn on_connections<T: Send>(
 ) -> anyhow::Result<Vec<T>> {
     std::thread::scope(|scope| {
         let work = &work;
-        let threads: Vec<_> = (0..count).map(|at| scope.spawn(move || work(at, &mut Client::new(address)?))).collect();
-        threads.into_iter().map(|thread| thread.join().ok().context("a client panicked")?).collect()
+        let threads: Vec<_> = (0..count)
+            .map(|at| scope.spawn(move || work(at, &mut Client::new(address)?)))
+            .collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().ok().context("a client panicked")?)
+            .collect()
     })
 }
 
@@ -82,7 +95,9 @@ pub fn throughput(address: &str, path: impl Fn(usize) -> String + Sync) -> anyho
 
 pub fn p99_ms(mut times: Vec<Duration>) -> f64 {
     times.sort();
-    times.get(times.len() * 99 / 100).map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
+    times
+        .get(times.len() * 99 / 100)
+        .map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
 }
 
 /// The p99 of 500 requests, one after another.
@@ -110,7 +125,10 @@ pub fn paced(
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
             request(at, client).map(|()| due.elapsed())
         };
-        (first..per_second * seconds).step_by(CONNECTIONS).map(time).collect::<Result<Vec<_>, _>>()
+        (first..per_second * seconds)
+            .step_by(CONNECTIONS)
+            .map(time)
+            .collect::<Result<Vec<_>, _>>()
     })?;
     Ok(times.concat())
 }

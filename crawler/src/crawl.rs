@@ -31,7 +31,10 @@ impl Addresses {
     fn slots(&self, address: IpAddr, limit: usize) -> Arc<Semaphore> {
         let mut known = self.0.lock();
         known.retain(|_, slots| slots.strong_count() > 0);
-        let slots = known.get(&address).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(limit)));
+        let slots = known
+            .get(&address)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| Arc::new(Semaphore::new(limit)));
         known.insert(address, Arc::downgrade(&slots));
         slots
     }
@@ -40,23 +43,34 @@ impl Addresses {
 impl Worker {
     /// A mirrored entry must not steer a probe into the operator's own networks.
     pub(crate) fn reach_for(&self, origins: impl IntoIterator<Item = Origin>) -> Reach {
-        let is_local =
-            origins.into_iter().any(|origin| origin != Origin::Mirror) || self.settings.mirror.mirror_allow_network;
-        if is_local { Reach::stranger() } else { Reach::stranger().without_allowed_networks() }
+        let is_local = origins.into_iter().any(|origin| origin != Origin::Mirror)
+            || self.settings.mirror.mirror_allow_network;
+        if is_local {
+            Reach::stranger()
+        } else {
+            Reach::stranger().without_allowed_networks()
+        }
     }
 
     pub(crate) async fn crawl(&self, job: &Job) -> Result<Next> {
         let interval = self.settings.recrawl_interval;
-        let listings = self.catalog.listings(&job.target, self.settings.crawl).await?;
-        let Some(url) =
-            listings.iter().find(|listing| job.asked || listing.in_scope).map(|listing| listing.remote.endpoint())
+        let listings = self
+            .catalog
+            .listings(&job.target, self.settings.crawl)
+            .await?;
+        let Some(url) = listings
+            .iter()
+            .find(|listing| job.asked || listing.in_scope)
+            .map(|listing| listing.remote.endpoint())
         else {
             return Ok(Next::Finish(None));
         };
         if let Ok(records) = self.verifier.host_records(&job.host).await {
             self.catalog.set_host_records(&job.host, &records).await?;
         }
-        if listings.iter().all(|listing| listing.opts_out) || self.catalog.host_records(&job.host).await?.no_crawl {
+        if listings.iter().all(|listing| listing.opts_out)
+            || self.catalog.host_records(&job.host).await?.no_crawl
+        {
             return Ok(Next::Finish(Some(Timer::after(jitter(interval)))));
         }
         let reach = self.reach_for(listings.iter().map(|listing| listing.origin));
@@ -64,56 +78,90 @@ impl Worker {
         if let Ok(parsed) = url.parse()
             && let Ok((address, _)) = self.net.begin_at(&parsed, reach.clone()).await
         {
-            let slots = self.addresses.slots(address, self.settings.max_probes_per_address.get());
+            let slots = self
+                .addresses
+                .slots(address, self.settings.max_probes_per_address.get());
             let Ok(slot) = tokio::time::timeout(MAKE_WAY, slots.acquire_owned()).await else {
                 return Ok(Next::Retry(jitter(MAKE_WAY)));
             };
             _slot = Some(slot);
         }
 
-        let (timer, started) = (self.catalog.timer(JobKind::Crawl, &job.target).await?, Timestamp::now());
+        let (timer, started) = (
+            self.catalog.timer(JobKind::Crawl, &job.target).await?,
+            Timestamp::now(),
+        );
         let target = Target {
             declared: agreed_transport(&listings),
-            earlier: self.catalog.last_crawl(&job.target).await?.map(|earlier| earlier.observation),
+            earlier: self
+                .catalog
+                .last_crawl(&job.target)
+                .await?
+                .map(|earlier| earlier.observation),
             routine: !job.asked && started.since(timer.thorough_at) < DAY,
             ..Target::new(&url, reach)
         };
-        let Probed { observation, retry_after, fresh_for, net_error, starved } = self.prober.probe(&target).await;
+        let Probed {
+            observation,
+            retry_after,
+            fresh_for,
+            net_error,
+            starved,
+        } = self.prober.probe(&target).await;
         drop(_slot);
         if starved {
             return Ok(Next::Retry(jitter(MAKE_WAY)));
         }
-        if self.is_our_fault(net_error.as_ref(), &job.host, started).await? {
-            return Ok(Next::Finish(Some(Timer { next_at: Timestamp::now() + CONFIRM_AFTER.min(interval), ..timer })));
+        if self
+            .is_our_fault(net_error.as_ref(), &job.host, started)
+            .await?
+        {
+            return Ok(Next::Finish(Some(Timer {
+                next_at: Timestamp::now() + CONFIRM_AFTER.min(interval),
+                ..timer
+            })));
         }
         let outcome = observation.outcome;
         tracing::debug!(host = job.host, %outcome, "An endpoint was crawled.");
         let plan = |recorded| {
             let (now, stay_away) = (Timestamp::now(), retry_after.unwrap_or_default().min(DAY));
-            let wait =
-                next_wait(interval, outcome, recorded).max(fresh_for.unwrap_or_default().min(DAY)).max(stay_away);
-            let thorough_at = if target.routine || !outcome.is_alive() { timer.thorough_at } else { now };
+            let wait = next_wait(interval, outcome, recorded)
+                .max(fresh_for.unwrap_or_default().min(DAY))
+                .max(stay_away);
+            let thorough_at = if target.routine || !outcome.is_alive() {
+                timer.thorough_at
+            } else {
+                now
+            };
             Timer {
                 next_at: now + jitter(wait),
                 not_before: retry_after.map_or(Timestamp(0), |_| now + stay_away),
                 thorough_at,
             }
         };
-        self.catalog.finish_crawl(job, &url, observation, plan).await.map(|()| Next::Done)
+        self.catalog
+            .finish_crawl(job, &url, observation, plan)
+            .await
+            .map(|()| Next::Done)
     }
 }
 
 /// One entry's mistake must not become a finding on another's page.
 fn agreed_transport(listings: &[Listing]) -> Option<mcpdex_model::observation::TransportKind> {
     let kind = &listings.first()?.remote.kind;
-    listings.iter().all(|listing| listing.remote.kind == *kind).then(|| kind.parse().ok())?
+    listings
+        .iter()
+        .all(|listing| listing.remote.kind == *kind)
+        .then(|| kind.parse().ok())?
 }
 
 fn next_wait(interval: Duration, outcome: Outcome, recorded: Recorded) -> Duration {
     if recorded.needs_confirming && outcome != Outcome::RateLimited {
         return CONFIRM_AFTER.min(interval);
     }
-    interval.saturating_mul(1 << recorded.setbacks.saturating_sub(2).min(20)).min(WEEK.max(interval))
+    interval
+        .saturating_mul(1 << recorded.setbacks.saturating_sub(2).min(20))
+        .min(WEEK.max(interval))
 }
 
 #[cfg(test)]
@@ -124,13 +172,22 @@ mod tests {
 
     #[test]
     fn a_failure_is_confirmed_soon_and_a_dead_endpoint_backs_off_to_weekly() {
-        let wait =
-            |outcome, setbacks, needs_confirming| next_wait(HOUR * 6, outcome, Recorded { setbacks, needs_confirming });
+        let wait = |outcome, setbacks, needs_confirming| {
+            next_wait(
+                HOUR * 6,
+                outcome,
+                Recorded {
+                    setbacks,
+                    needs_confirming,
+                },
+            )
+        };
         assert_eq!(wait(Outcome::Ok, 0, false), HOUR * 6);
         assert_eq!(wait(Outcome::Unreachable, 1, true), MINUTE * 5);
         assert_eq!(wait(Outcome::RateLimited, 1, true), HOUR * 6);
-        let hours: Vec<_> =
-            [2, 3, 4, 6, 7, 4000].map(|setbacks| wait(Outcome::Unreachable, setbacks, false).as_secs() / 3600).into();
+        let hours: Vec<_> = [2, 3, 4, 6, 7, 4000]
+            .map(|setbacks| wait(Outcome::Unreachable, setbacks, false).as_secs() / 3600)
+            .into();
         assert_eq!(hours, [6, 12, 24, 96, 168, 168]);
     }
 }

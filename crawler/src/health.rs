@@ -25,7 +25,12 @@ pub struct Health {
 }
 
 impl Worker {
-    pub(crate) async fn is_our_fault(&self, error: Option<&NetError>, host: &str, started: Timestamp) -> Result<bool> {
+    pub(crate) async fn is_our_fault(
+        &self,
+        error: Option<&NetError>,
+        host: &str,
+        started: Timestamp,
+    ) -> Result<bool> {
         let is_ours = match error {
             None => {
                 self.health.last_contact.fetch_max(started.0, Relaxed);
@@ -33,7 +38,9 @@ impl Worker {
             }
             Some(NetError::Setup(_)) => true,
             Some(NetError::Dns(_)) if !self.net.resolver_works().await => true,
-            Some(NetError::Dns(_) | NetError::Connect(_) | NetError::Timeout | NetError::Broken(_)) => {
+            Some(
+                NetError::Dns(_) | NetError::Connect(_) | NetError::Timeout | NetError::Broken(_),
+            ) => {
                 let others_get_through = self.health.last_contact.load(Relaxed) > started.0;
                 !self.net.proxy_works().await
                     || (!others_get_through && self.witnesses_are_silent(host, started).await?)
@@ -52,17 +59,36 @@ impl Worker {
         if verdict.0 > since || (verdict.1 && Timestamp::now().since(verdict.0) < VERDICT_LASTS) {
             return Ok(verdict.1);
         }
-        let witnesses = self.catalog.healthy_endpoints(other_than, WITNESSES).await?;
+        let witnesses = self
+            .catalog
+            .healthy_endpoints(other_than, WITNESSES)
+            .await?;
         let mut silent = 0;
         for (host, subject) in witnesses.iter().filter(|_| witnesses.len() == WITNESSES) {
             let listings = self.catalog.listings(subject, CrawlScope::All).await?;
-            if listings.iter().all(|listing| listing.opts_out) || self.catalog.host_records(host).await?.no_crawl {
+            if listings.iter().all(|listing| listing.opts_out)
+                || self.catalog.host_records(host).await?.no_crawl
+            {
                 break;
             }
-            let Some(Ok(url)) = listings.first().map(|listing| listing.remote.endpoint().parse()) else { break };
-            let request =
-                self.net.request(Method::HEAD, url, &self.reach_for(listings.iter().map(|listing| listing.origin)));
-            if request.redirects(0).timeout(Duration::from_secs(4)).send().await.is_ok() {
+            let Some(Ok(url)) = listings
+                .first()
+                .map(|listing| listing.remote.endpoint().parse())
+            else {
+                break;
+            };
+            let request = self.net.request(
+                Method::HEAD,
+                url,
+                &self.reach_for(listings.iter().map(|listing| listing.origin)),
+            );
+            if request
+                .redirects(0)
+                .timeout(Duration::from_secs(4))
+                .send()
+                .await
+                .is_ok()
+            {
                 break;
             }
             silent += 1;

@@ -32,7 +32,12 @@ pub struct Worker {
 
 impl Worker {
     /// Fails if the settings cannot work, the sandbox's among them.
-    pub async fn new(catalog: Catalog, net: Net, verifier: Verifier, settings: WorkerSettings) -> anyhow::Result<Self> {
+    pub async fn new(
+        catalog: Catalog,
+        net: Net,
+        verifier: Verifier,
+        settings: WorkerSettings,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
             prober: Prober::new(net.clone(), settings.probe.clone()),
             mirrors: settings.mirror.upstreams(&net)?,

@@ -7,18 +7,28 @@ use crate::{Worker, jitter, worker::Next};
 
 impl Worker {
     pub(crate) async fn check_proof(&self, job: &Job) -> Result<Next> {
-        let (proofs, domain) = (self.catalog.domain_proofs(&job.target).await?, reverse_labels(&job.target));
+        let (proofs, domain) = (
+            self.catalog.domain_proofs(&job.target).await?,
+            reverse_labels(&job.target),
+        );
         let (mut present, mut is_certain) = (false, true);
         for method in [LoginMethod::Dns, LoginMethod::Http] {
             if !present && proofs.iter().any(|proof| proof.method == method) {
                 let found = self.verifier.domain_keys(method, &domain).await;
-                present = found.keys.iter().any(|key| proofs.iter().any(|proof| proof.record == key.to_string()));
+                present = found
+                    .keys
+                    .iter()
+                    .any(|key| proofs.iter().any(|proof| proof.record == key.to_string()));
                 is_certain &= !found.is_outage;
             }
         }
         if present || is_certain {
-            self.catalog.note_proof_check(&job.target, present, self.settings.proof_lapse).await?;
+            self.catalog
+                .note_proof_check(&job.target, present, self.settings.proof_lapse)
+                .await?;
         }
-        Ok(Next::Finish(Some(Timer::after(jitter(self.settings.proof_interval)))))
+        Ok(Next::Finish(Some(Timer::after(jitter(
+            self.settings.proof_interval,
+        )))))
     }
 }

@@ -46,7 +46,12 @@ impl Worker {
                 }
             })
         };
-        scheduler.add(tokio_cron_scheduler::Job::new_async(self.settings.schedule.as_str(), tick)?).await?;
+        scheduler
+            .add(tokio_cron_scheduler::Job::new_async(
+                self.settings.schedule.as_str(),
+                tick,
+            )?)
+            .await?;
         scheduler.start().await?;
         self.enqueue_or_warn().await;
         self.work(&self.kinds(), &stop, false).await?;
@@ -55,7 +60,11 @@ impl Worker {
 
     /// Does what is due. Mirrors go first, so that what they bring is crawled too.
     pub async fn run_once(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
-        let kinds: Vec<_> = self.kinds().into_iter().filter(|kind| *kind != JobKind::Mirror).collect();
+        let kinds: Vec<_> = self
+            .kinds()
+            .into_iter()
+            .filter(|kind| *kind != JobKind::Mirror)
+            .collect();
         if !self.mirrors.is_empty() {
             self.make_mirrors_due().await?;
             self.enqueue_mirrors().await?;
@@ -64,7 +73,9 @@ impl Worker {
         self.announce().await;
         self.enqueue().await?;
         self.work(&kinds, &stop, true).await?;
-        self.mirrors.iter().try_for_each(|upstream| upstream.last_result())
+        self.mirrors
+            .iter()
+            .try_for_each(|upstream| upstream.last_result())
     }
 
     pub(crate) async fn announce(&self) {
@@ -86,46 +97,77 @@ impl Worker {
     /// The settings may have changed since the last pull.
     async fn make_mirrors_due(&self) -> Result<()> {
         for upstream in &self.mirrors {
-            self.catalog.clear_timer(JobKind::Mirror, &upstream.name).await?;
+            self.catalog
+                .clear_timer(JobKind::Mirror, &upstream.name)
+                .await?;
         }
         Ok(())
     }
 
     async fn enqueue_mirrors(&self) -> Result<u64> {
-        self.catalog.enqueue_mirrors(self.mirrors.iter().map(|upstream| upstream.name.clone())).await
+        self.catalog
+            .enqueue_mirrors(self.mirrors.iter().map(|upstream| upstream.name.clone()))
+            .await
     }
 
     async fn enqueue(&self) -> Result<()> {
         self.catalog.enqueue_due(self.settings.crawl).await?;
         if self.sandbox.is_some() {
             // A worker that only runs the sandbox is started with --crawl none.
-            let scope =
-                if self.settings.crawl == CrawlScope::None { CrawlScope::Collections } else { self.settings.crawl };
-            self.catalog.enqueue_sandbox_runs(scope, self.settings.sandbox.sandbox_collections_only).await?;
+            let scope = if self.settings.crawl == CrawlScope::None {
+                CrawlScope::Collections
+            } else {
+                self.settings.crawl
+            };
+            self.catalog
+                .enqueue_sandbox_runs(scope, self.settings.sandbox.sandbox_collections_only)
+                .await?;
         }
         Ok(())
     }
 
     async fn enqueue_or_warn(&self) {
-        if let Err(error) = self.enqueue_mirrors().await.map(drop).and(self.enqueue().await) {
+        if let Err(error) = self
+            .enqueue_mirrors()
+            .await
+            .map(drop)
+            .and(self.enqueue().await)
+        {
             tracing::warn!(%error, "Work that is due could not be queued.");
         }
     }
 
-    async fn work(self: &Arc<Self>, kinds: &[JobKind], stop: &CancellationToken, until_idle: bool) -> Result<()> {
+    async fn work(
+        self: &Arc<Self>,
+        kinds: &[JobKind],
+        stop: &CancellationToken,
+        until_idle: bool,
+    ) -> Result<()> {
         let (mut tasks, mut leased) = (JoinSet::new(), HashMap::new());
         let (mut changes, lease) = (self.catalog.subscribe(), self.settings.lease);
         let mut heartbeat = interval(lease / 4);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut retries_until = Instant::now();
         while !stop.is_cancelled() {
-            let (room, asked_at) = (self.settings.max_probes.get() - leased.len(), Instant::now());
-            let claimed =
-                self.catalog.claim(kinds, room.min(MAX_CLAIM), self.settings.max_probes_per_host.get(), lease).await;
+            let (room, asked_at) = (
+                self.settings.max_probes.get() - leased.len(),
+                Instant::now(),
+            );
+            let claimed = self
+                .catalog
+                .claim(
+                    kinds,
+                    room.min(MAX_CLAIM),
+                    self.settings.max_probes_per_host.get(),
+                    lease,
+                )
+                .await;
             let more_are_due = claimed.as_ref().is_ok_and(|jobs| jobs.len() == MAX_CLAIM);
             match claimed {
-                Ok(jobs) => leased
-                    .extend(jobs.into_iter().map(|job| (tasks.spawn(self.clone().carry_out(job.clone())).id(), job))),
+                Ok(jobs) => leased.extend(
+                    jobs.into_iter()
+                        .map(|job| (tasks.spawn(self.clone().carry_out(job.clone())).id(), job)),
+                ),
                 Err(error) if until_idle => return Err(error),
                 Err(error) => {
                     tracing::warn!(%error, "Jobs could not be taken.");
@@ -159,7 +201,9 @@ impl Worker {
         if leased.is_empty() {
             Ok(())
         } else {
-            self.catalog.release(&leased.into_values().collect::<Vec<_>>(), Duration::ZERO).await
+            self.catalog
+                .release(&leased.into_values().collect::<Vec<_>>(), Duration::ZERO)
+                .await
         }
     }
 
@@ -189,7 +233,9 @@ impl Worker {
             tracing::warn!(%error, kind = %job.kind, "A job could not be ended; its lease will run out.");
         }
         match next {
-            Next::Retry(wait) if job.kind == JobKind::Crawl && wait < MINUTE / 4 => Some(Instant::now() + wait),
+            Next::Retry(wait) if job.kind == JobKind::Crawl && wait < MINUTE / 4 => {
+                Some(Instant::now() + wait)
+            }
             _ => None,
         }
     }

@@ -39,10 +39,16 @@ fn default_key_file(domain: &str) -> anyhow::Result<PathBuf> {
 }
 
 fn read_key(path: &Path) -> anyhow::Result<PrivateKey> {
-    let bytes = std::fs::read(path).with_context(|| format!("the key {} cannot be read", path.display()))?;
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let bytes = std::fs::read(path)
+        .with_context(|| format!("the key {} cannot be read", path.display()))?;
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'));
     let text = text.with_context(|| {
-        format!("{} is not UTF-8 text; save the key as hex or PEM, not as DER or UTF-16", path.display())
+        format!(
+            "{} is not UTF-8 text; save the key as hex or PEM, not as DER or UTF-16",
+            path.display()
+        )
     })?;
     PrivateKey::parse(&text).map_err(|why| anyhow!("{}: {why}", path.display()))
 }
@@ -50,12 +56,20 @@ fn read_key(path: &Path) -> anyhow::Result<PrivateKey> {
 impl Keygen {
     pub fn run(self) -> anyhow::Result<Report> {
         let domain = &self.domain;
-        let path = self.out.clone().map_or_else(|| default_key_file(domain), Ok)?;
+        let path = self
+            .out
+            .clone()
+            .map_or_else(|| default_key_file(domain), Ok)?;
         let is_new = self.force || !path.exists();
         let algorithm = self.algorithm.unwrap_or(Algorithm::Ed25519);
-        let key = if is_new { PrivateKey::generate(algorithm).map_err(anyhow::Error::msg)? } else { read_key(&path)? };
+        let key = if is_new {
+            PrivateKey::generate(algorithm).map_err(anyhow::Error::msg)?
+        } else {
+            read_key(&path)?
+        };
         ensure!(
-            self.algorithm.is_none_or(|wanted| wanted == key.algorithm()),
+            self.algorithm
+                .is_none_or(|wanted| wanted == key.algorithm()),
             "{} holds an {} key; --force replaces it, and --out names another file",
             path.display(),
             key.algorithm()
@@ -69,8 +83,11 @@ impl Keygen {
             .and(shlex::try_quote(&shown).ok())
             .map(|path| format!(" --private-key-file {path}"))
             .unwrap_or_default();
-        let lead =
-            if is_new { "Wrote the private key to" } else { "Kept the key that is there (--force replaces it):" };
+        let lead = if is_new {
+            "Wrote the private key to"
+        } else {
+            "Kept the key that is there (--force replaces it):"
+        };
         let text = format!(
             "{lead} {shown}\n\nEither add this DNS record, which covers the subdomains too:\n\n  {domain}. IN TXT \"{record}\"\n\n  \
              mcpdex-publisher login dns --domain {domain}{file_flag}\n\nor serve this line at https://{domain}{WELL_KNOWN_PATH}:\n\n  {record}\n\n  \
@@ -122,9 +139,15 @@ impl Signer {
             "no signer is built in; give --sign-command with your KMS's own tool, which signs its standard input"
         );
         if self.domain.is_none() {
-            let files = std::fs::read_dir(config_folder()?.join("keys")).into_iter().flatten().flatten();
-            let mut domains: Vec<_> =
-                files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".key")?.to_owned())).collect();
+            let files = std::fs::read_dir(config_folder()?.join("keys"))
+                .into_iter()
+                .flatten()
+                .flatten();
+            let mut domains: Vec<_> = files
+                .filter_map(|file| {
+                    Some(file.file_name().to_str()?.strip_suffix(".key")?.to_owned())
+                })
+                .collect();
             ensure!(domains.len() == 1, "name the domain with --domain");
             self.domain = domains.pop();
         }
@@ -135,9 +158,20 @@ impl Signer {
 
     /// The signature in hex, and the record that it needs if the key is known here.
     pub fn sign(&self, domain: &str, message: &str) -> anyhow::Result<(String, Option<String>)> {
-        let in_environment = std::env::var("MCP_PRIVATE_KEY").ok().filter(|key| !key.is_empty());
-        let key = match (&self.sign_command, &self.private_key_file, self.private_key.clone().or(in_environment)) {
-            (Some(command), ..) => return Ok((hex::encode(sign_elsewhere(command, &self.folder, message)?), None)),
+        let in_environment = std::env::var("MCP_PRIVATE_KEY")
+            .ok()
+            .filter(|key| !key.is_empty());
+        let key = match (
+            &self.sign_command,
+            &self.private_key_file,
+            self.private_key.clone().or(in_environment),
+        ) {
+            (Some(command), ..) => {
+                return Ok((
+                    hex::encode(sign_elsewhere(command, &self.folder, message)?),
+                    None,
+                ));
+            }
             (_, Some(path), _) => read_key(path)?,
             (.., Some(text)) => PrivateKey::parse(&text).map_err(anyhow::Error::msg)?,
             _ if default_key_file(domain)?.exists() => read_key(&default_key_file(domain)?)?,
@@ -146,15 +180,25 @@ impl Signer {
             ),
         };
         if let Some(wanted) = self.algorithm.filter(|wanted| *wanted != key.algorithm()) {
-            bail!("--algorithm is {wanted}, but the key is {}", key.algorithm());
+            bail!(
+                "--algorithm is {wanted}, but the key is {}",
+                key.algorithm()
+            );
         }
-        Ok((hex::encode(key.sign(message.as_bytes())), Some(key.public().to_string())))
+        Ok((
+            hex::encode(key.sign(message.as_bytes())),
+            Some(key.public().to_string()),
+        ))
     }
 }
 
 fn sign_elsewhere(command: &str, folder: &Path, message: &str) -> anyhow::Result<Vec<u8>> {
     use base64::Engine;
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let (shell, flag) = if cfg!(windows) {
+        ("cmd", "/C")
+    } else {
+        ("sh", "-c")
+    };
     let mut child = Command::new(shell)
         .args([flag, command])
         .current_dir(folder)
@@ -162,11 +206,28 @@ fn sign_elsewhere(command: &str, folder: &Path, message: &str) -> anyhow::Result
         .stdout(Stdio::piped())
         .spawn()?;
     // A program that stops reading will say why in its exit status.
-    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(message.as_bytes()));
+    let _ = child
+        .stdin
+        .take()
+        .map(|mut stdin| stdin.write_all(message.as_bytes()));
     let output = child.wait_with_output()?;
-    ensure!(output.status.success(), "--sign-command failed ({})", output.status);
-    ensure!(!output.stdout.is_empty(), "--sign-command wrote no signature to its standard output");
-    let text: Vec<u8> = output.stdout.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    let decoded = hex::decode(&text).ok().or_else(|| base64::prelude::BASE64_STANDARD.decode(&text).ok());
+    ensure!(
+        output.status.success(),
+        "--sign-command failed ({})",
+        output.status
+    );
+    ensure!(
+        !output.stdout.is_empty(),
+        "--sign-command wrote no signature to its standard output"
+    );
+    let text: Vec<u8> = output
+        .stdout
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .collect();
+    let decoded = hex::decode(&text)
+        .ok()
+        .or_else(|| base64::prelude::BASE64_STANDARD.decode(&text).ok());
     Ok(wire_signature(decoded.unwrap_or(output.stdout)))
 }

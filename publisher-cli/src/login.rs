@@ -3,7 +3,9 @@
 use std::io::IsTerminal;
 
 use anyhow::{Context as _, bail, ensure};
-use mcpdex_model::{Timestamp, json::Lenient, name::url_segment, proof::bound_message, text::one_line};
+use mcpdex_model::{
+    Timestamp, json::Lenient, name::url_segment, proof::bound_message, text::one_line,
+};
 use mcpdex_net::Method as Http;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -55,7 +57,9 @@ pub enum Method {
 }
 
 fn from_environment(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+    std::env::var(name)
+        .ok()
+        .filter(|value| !value.trim().is_empty())
 }
 
 impl Method {
@@ -69,7 +73,8 @@ impl Method {
         let answer = method.log_in(&registry).await?;
         Logins::update(|logins| logins.last = Some(registry.url.clone()))?;
         let (names, notes) = (answer.texts("namespaces"), answer.texts("notes"));
-        let granted = (!names.is_empty()).then(|| format!("You may publish {}", one_line(&names.join(", "), 2000)));
+        let granted = (!names.is_empty())
+            .then(|| format!("You may publish {}", one_line(&names.join(", "), 2000)));
         let lines: Vec<_> = ["✓ Successfully logged in".to_owned()]
             .into_iter()
             .chain(granted)
@@ -84,11 +89,22 @@ impl Method {
     /// Stores the login, and returns the registry's answer.
     pub async fn log_in(&self, registry: &Registry<'_>) -> anyhow::Result<Value> {
         let post = async |route: &str, body: Option<Value>| {
-            registry.send(Http::POST, &format!("/v0/auth/{route}"), body.as_ref(), None).await
+            registry
+                .send(
+                    Http::POST,
+                    &format!("/v0/auth/{route}"),
+                    body.as_ref(),
+                    None,
+                )
+                .await
         };
         let (answer, can_renew) = match self {
             Self::Dns(signer) | Self::Http(signer) => {
-                let route = if matches!(self, Self::Dns(_)) { "dns" } else { "http" };
+                let route = if matches!(self, Self::Dns(_)) {
+                    "dns"
+                } else {
+                    "http"
+                };
                 let (proof, record) = domain_proof(signer, &registry.origin())?;
                 let answer = post(route, Some(proof)).await.map_err(|error| match (Refusal::of(&error), record) {
                     (Some(refusal), _) if refusal.status == 422 => {
@@ -102,43 +118,67 @@ impl Method {
                 (answer?, signer.private_key.is_none())
             }
             Self::Github { token } => {
-                let in_environment = from_environment("MCP_GITHUB_TOKEN").filter(|_| token.is_none());
+                let in_environment =
+                    from_environment("MCP_GITHUB_TOKEN").filter(|_| token.is_none());
                 let secret = match token.clone().or(in_environment.clone()) {
                     Some(token) => token,
                     None => device::github(registry).await?,
                 };
-                (post("github-at", Some(json!({"github_token": secret}))).await?, in_environment.is_some())
+                (
+                    post("github-at", Some(json!({"github_token": secret}))).await?,
+                    in_environment.is_some(),
+                )
             }
-            Self::GithubOidc => {
-                (post("github-oidc", Some(json!({"oidc_token": actions_token(registry).await?}))).await?, true)
-            }
+            Self::GithubOidc => (
+                post(
+                    "github-oidc",
+                    Some(json!({"oidc_token": actions_token(registry).await?})),
+                )
+                .await?,
+                true,
+            ),
             Self::Oidc { token } => {
                 let secret = match token.clone().or(from_environment("MCPDEX_OIDC_TOKEN")) {
                     Some(token) => token,
                     None => device::oidc(registry).await?,
                 };
-                (post("oidc", Some(json!({"oidc_token": secret.trim()}))).await?, false)
+                (
+                    post("oidc", Some(json!({"oidc_token": secret.trim()}))).await?,
+                    false,
+                )
             }
-            Self::Token { token, flag } => {
-                (json!({"registry_token": operators_token(registry, token.clone().or(flag.clone())).await?}), false)
-            }
+            Self::Token { token, flag } => (
+                json!({"registry_token": operators_token(registry, token.clone().or(flag.clone())).await?}),
+                false,
+            ),
             Self::None => (post("none", None).await?, true),
         };
-        let token =
-            answer.some_text("registry_token").context("the registry's answer holds no token; check --registry")?;
-        let login = Login { token, renewal: can_renew.then(|| self.clone()) };
+        let token = answer
+            .some_text("registry_token")
+            .context("the registry's answer holds no token; check --registry")?;
+        let login = Login {
+            token,
+            renewal: can_renew.then(|| self.clone()),
+        };
         Logins::update(|logins| drop(logins.registries.insert(registry.url.clone(), login)))?;
         Ok(answer)
     }
 }
 
 fn domain_proof(signer: &Signer, audience: &str) -> anyhow::Result<(Value, Option<String>)> {
-    let (domain, timestamp) =
-        (signer.domain.as_deref().unwrap_or_default(), Timestamp::now().whole_seconds().to_string());
+    let (domain, timestamp) = (
+        signer.domain.as_deref().unwrap_or_default(),
+        Timestamp::now().whole_seconds().to_string(),
+    );
     let is_bound = !signer.legacy_proof && audience != OFFICIAL_REGISTRY;
-    let message = if is_bound { bound_message(&timestamp, audience, domain) } else { timestamp.clone() };
+    let message = if is_bound {
+        bound_message(&timestamp, audience, domain)
+    } else {
+        timestamp.clone()
+    };
     let (signature, record) = signer.sign(domain, &message)?;
-    let mut proof = json!({"domain": domain, "timestamp": timestamp, "signed_timestamp": signature});
+    let mut proof =
+        json!({"domain": domain, "timestamp": timestamp, "signed_timestamp": signature});
     if is_bound {
         proof["audience"] = audience.into();
     }
@@ -148,12 +188,25 @@ fn domain_proof(signer: &Signer, audience: &str) -> anyhow::Result<(Value, Optio
 async fn actions_token(registry: &Registry<'_>) -> anyhow::Result<String> {
     let (url, bearer) = from_environment("ACTIONS_ID_TOKEN_REQUEST_URL")
         .zip(from_environment("ACTIONS_ID_TOKEN_REQUEST_TOKEN"))
-        .context("this works only in GitHub Actions, in a job with `permissions: id-token: write`")?;
-    let url = format!("{url}{}audience={}", if url.contains('?') { '&' } else { '?' }, url_segment(&registry.origin()));
-    let (status, answer) = exchange(registry.context.request(Http::GET, &url)?.bearer(Some(&bearer)))
-        .await
-        .context("GitHub Actions could not be asked")?;
-    answer.some_text("value").with_context(|| format!("GitHub Actions answered {status} and gave no token"))
+        .context(
+            "this works only in GitHub Actions, in a job with `permissions: id-token: write`",
+        )?;
+    let url = format!(
+        "{url}{}audience={}",
+        if url.contains('?') { '&' } else { '?' },
+        url_segment(&registry.origin())
+    );
+    let (status, answer) = exchange(
+        registry
+            .context
+            .request(Http::GET, &url)?
+            .bearer(Some(&bearer)),
+    )
+    .await
+    .context("GitHub Actions could not be asked")?;
+    answer
+        .some_text("value")
+        .with_context(|| format!("GitHub Actions answered {status} and gave no token"))
 }
 
 async fn operators_token(registry: &Registry<'_>, given: Option<String>) -> anyhow::Result<String> {
@@ -163,15 +216,34 @@ async fn operators_token(registry: &Registry<'_>, given: Option<String>) -> anyh
             if std::io::stdin().is_terminal() {
                 eprint!("Token: ");
             }
-            std::io::stdin().lines().next().transpose()?.unwrap_or_default()
+            std::io::stdin()
+                .lines()
+                .next()
+                .transpose()?
+                .unwrap_or_default()
         }
     };
-    let token = token.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').to_owned();
-    ensure!(!token.is_empty(), "give the token as an argument, in MCPDEX_TOKEN or on standard input");
+    let token = token
+        .trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+        .to_owned();
+    ensure!(
+        !token.is_empty(),
+        "give the token as an argument, in MCPDEX_TOKEN or on standard input"
+    );
     // The token is checked before the body, so an empty one tells whether it is good.
-    match registry.send(Http::POST, &format!("{X}/publish-check"), Some(&json!({})), Some(&token)).await {
+    match registry
+        .send(
+            Http::POST,
+            &format!("{X}/publish-check"),
+            Some(&json!({})),
+            Some(&token),
+        )
+        .await
+    {
         Err(error) if Refusal::of(&error).is_some_and(|refusal| refusal.status == 401) => {
-            bail!("the registry does not know this token, or it has expired or been revoked; ask its operator for one")
+            bail!(
+                "the registry does not know this token, or it has expired or been revoked; ask its operator for one"
+            )
         }
         Err(error) if Refusal::of(&error).is_none_or(|refusal| refusal.status != 422) => Err(error),
         _ => Ok(token),

@@ -28,7 +28,9 @@ pub struct Login {
 }
 
 pub fn config_folder() -> anyhow::Result<PathBuf> {
-    let chosen = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let chosen = std::env::var_os("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
     let base = chosen.or_else(|| Some(std::env::home_dir()?.join(".config")));
     Ok(base
         .context("there is no home folder for logins and keys; set HOME or XDG_CONFIG_HOME")?
@@ -38,7 +40,10 @@ pub fn config_folder() -> anyhow::Result<PathBuf> {
 /// Replaces the file at once, with one that only its owner can read.
 pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
     let write = || -> std::io::Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -55,15 +60,20 @@ impl Logins {
         let path = config_folder()?.join("logins.json");
         match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            read => serde_json::from_slice(&read.with_context(|| format!("{} cannot be read", path.display()))?)
-                .with_context(|| format!("{} is damaged; delete it and log in again", path.display())),
+            read => serde_json::from_slice(
+                &read.with_context(|| format!("{} cannot be read", path.display()))?,
+            )
+            .with_context(|| format!("{} is damaged; delete it and log in again", path.display())),
         }
     }
 
     pub fn update(change: impl FnOnce(&mut Self)) -> anyhow::Result<()> {
         let mut logins = Self::read()?;
         change(&mut logins);
-        write_private(&config_folder()?.join("logins.json"), &serde_json::to_string_pretty(&logins)?)
+        write_private(
+            &config_folder()?.join("logins.json"),
+            &serde_json::to_string_pretty(&logins)?,
+        )
     }
 }
 
@@ -74,7 +84,11 @@ pub fn log_out(context: &Context) -> anyhow::Result<Report> {
         logins.last.take_if(|last| *last == url);
     })?;
     Ok(Report::new(
-        if was_there { "✓ Successfully logged out" } else { "Not logged in" },
+        if was_there {
+            "✓ Successfully logged out"
+        } else {
+            "Not logged in"
+        },
         json!({"registry": url, "loggedOut": was_there}),
     ))
 }

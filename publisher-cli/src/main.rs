@@ -83,21 +83,31 @@ pub struct Report {
 
 impl Report {
     fn new(text: impl Into<String>, json: Value) -> Self {
-        Self { text: text.into(), json, succeeded: true }
+        Self {
+            text: text.into(),
+            json,
+            succeeded: true,
+        }
     }
 }
 
 /// The official CLI takes a long flag with one dash too, and pipelines rely on it.
 fn arguments(command: &clap::Command) -> Vec<std::ffi::OsString> {
     fn knows(command: &clap::Command, flag: &str) -> bool {
-        command.get_arguments().any(|argument| argument.get_long() == Some(flag))
+        command
+            .get_arguments()
+            .any(|argument| argument.get_long() == Some(flag))
             || command.get_subcommands().any(|below| knows(below, flag))
     }
     let mut is_ours = true;
     let widen = |word: std::ffi::OsString| {
         is_ours &= word != "--";
-        let flag = word.to_str().and_then(|word| word.strip_prefix('-')?.split('=').next());
-        match flag.filter(|flag| is_ours && (knows(command, flag) || matches!(*flag, "help" | "version"))) {
+        let flag = word
+            .to_str()
+            .and_then(|word| word.strip_prefix('-')?.split('=').next());
+        match flag
+            .filter(|flag| is_ours && (knows(command, flag) || matches!(*flag, "help" | "version")))
+        {
             Some(_) => format!("-{}", word.display()).into(),
             None => word,
         }
@@ -106,9 +116,19 @@ fn arguments(command: &clap::Command) -> Vec<std::ffi::OsString> {
 }
 
 async fn run(cli: Cli) -> anyhow::Result<Report> {
-    let net =
-        Net::new(NetSettings { desktop: true, ..cli.net }, format!("mcpdex-publisher/{}", env!("CARGO_PKG_VERSION")))?;
-    let context = Context { net, timeout: cli.timeout, json: cli.json, chosen_registry: cli.registry };
+    let net = Net::new(
+        NetSettings {
+            desktop: true,
+            ..cli.net
+        },
+        format!("mcpdex-publisher/{}", env!("CARGO_PKG_VERSION")),
+    )?;
+    let context = Context {
+        net,
+        timeout: cli.timeout,
+        json: cli.json,
+        chosen_registry: cli.registry,
+    };
     match cli.command {
         Command::Init(init) => init.run(&context).await,
         Command::Validate { file, allow_local } => document::validate(&file, allow_local),
@@ -129,7 +149,12 @@ async fn run(cli: Cli) -> anyhow::Result<Report> {
 
 fn command() -> clap::Command {
     let is_rare = |argument: &clap::Arg| argument.get_help_heading().is_some();
-    Cli::command().mut_args(|argument| argument.clone().hide_short_help(is_rare(&argument)).global(true))
+    Cli::command().mut_args(|argument| {
+        argument
+            .clone()
+            .hide_short_help(is_rare(&argument))
+            .global(true)
+    })
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -140,12 +165,24 @@ async fn main() -> ExitCode {
     let report = run(cli).await.unwrap_or_else(|error| {
         let message = mcpdex_model::text::reveal(&format!("{error:#}")).into_owned();
         eprintln!("Error: {message}");
-        Report { text: String::new(), json: json!({"error": message}), succeeded: false }
+        Report {
+            text: String::new(),
+            json: json!({"error": message}),
+            succeeded: false,
+        }
     });
-    let output = if as_json { format!("{:#}", report.json) } else { report.text };
+    let output = if as_json {
+        format!("{:#}", report.json)
+    } else {
+        report.text
+    };
     if !output.is_empty() {
         // The reader may have gone, as with `| head`.
         let _ = writeln!(std::io::stdout(), "{}", output.trim_end());
     }
-    if report.succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if report.succeeded {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, bail, ensure};
-use mcpdex_model::{Observation, Outcome, Server, Source, name::url_segment, text::count, validate::Policy};
+use mcpdex_model::{
+    Observation, Outcome, Server, Source, name::url_segment, text::count, validate::Policy,
+};
 use mcpdex_net::{Method, Reach};
 use mcpdex_probe::{ProbeSettings, Prober, parse_header};
 use serde_json::{Value, json};
@@ -50,17 +52,34 @@ impl Probe {
     pub async fn run(self, context: &Context) -> anyhow::Result<Report> {
         let mut server = None;
         if self.send || (self.url.is_none() && self.target.command.is_empty()) {
-            let document = Document::read(&self.file, Policy { allow_local_remotes: true })?;
+            let document = Document::read(
+                &self.file,
+                Policy {
+                    allow_local_remotes: true,
+                },
+            )?;
             if !document.is_valid() {
                 return Ok(document.report());
             }
             server = Some(Server::read(&document.value));
         }
-        let seen = self.target.observe(context, self.url.as_deref(), server.as_ref()).await?;
+        let seen = self
+            .target
+            .observe(context, self.url.as_deref(), server.as_ref())
+            .await?;
         let succeeded = matches!(seen.outcome, Outcome::Ok | Outcome::AuthRequired);
-        let mut report = Report { text: self.target.render(&seen), json: json!(seen), succeeded };
+        let mut report = Report {
+            text: self.target.render(&seen),
+            json: json!(seen),
+            succeeded,
+        };
         if let Some(server) = server.filter(|_| self.send) {
-            let sent = send(&context.registry()?, &server, &self.target.for_report(seen, &server)?).await?;
+            let sent = send(
+                &context.registry()?,
+                &server,
+                &self.target.for_report(seen, &server)?,
+            )
+            .await?;
             report.text += &format!("\n{sent}");
         }
         Ok(report)
@@ -73,9 +92,17 @@ pub async fn probe_url(
     url: &str,
     headers: &[(String, String)],
 ) -> Observation {
-    let reach = url.parse().map_or(Reach::stranger(), |url| Reach::operator(&url));
-    let target = mcpdex_probe::Target { headers: headers.to_vec(), ..mcpdex_probe::Target::new(url, reach) };
-    Prober::new(context.net.clone(), limits.clone()).probe(&target).await.observation
+    let reach = url
+        .parse()
+        .map_or(Reach::stranger(), |url| Reach::operator(&url));
+    let target = mcpdex_probe::Target {
+        headers: headers.to_vec(),
+        ..mcpdex_probe::Target::new(url, reach)
+    };
+    Prober::new(context.net.clone(), limits.clone())
+        .probe(&target)
+        .await
+        .observation
 }
 
 impl Target {
@@ -93,16 +120,25 @@ impl Target {
         url: Option<&str>,
         server: Option<&Server>,
     ) -> anyhow::Result<Observation> {
-        let listed = server.and_then(|server| server.remotes.first()).map(|remote| remote.endpoint());
+        let listed = server
+            .and_then(|server| server.remotes.first())
+            .map(|remote| remote.endpoint());
         let seen = match (self.command.split_first(), url.or(listed.as_deref())) {
-            (Some((program, arguments)), _) => Prober::new(context.net.clone(), self.limits.clone())
-                .probe_command(program, arguments)
-                .await
-                .context("interrupted")?,
+            (Some((program, arguments)), _) => {
+                Prober::new(context.net.clone(), self.limits.clone())
+                    .probe_command(program, arguments)
+                    .await
+                    .context("interrupted")?
+            }
             (None, Some(url)) => probe_url(context, &self.limits, url, &self.header).await,
-            (None, None) => bail!("the entry has no remote; give the command that starts the server after --"),
+            (None, None) => {
+                bail!("the entry has no remote; give the command that starts the server after --")
+            }
         };
-        Ok(Observation { source: Source::Publisher, ..seen })
+        Ok(Observation {
+            source: Source::Publisher,
+            ..seen
+        })
     }
 
     /// The observation as the registry may see it: about a subject that the entry lists, and with no credential in it.
@@ -113,13 +149,23 @@ impl Target {
             seen.outcome,
             seen.detail.unwrap_or_default()
         );
-        let mut secrets: Vec<String> =
-            self.header.iter().filter_map(|(_, value)| value.rsplit(' ').next().map(str::to_owned)).collect();
-        if let Some(typed) = seen.url.take_if(|url| !server.remotes.iter().any(|remote| remote.endpoint() == *url)) {
+        let mut secrets: Vec<String> = self
+            .header
+            .iter()
+            .filter_map(|(_, value)| value.rsplit(' ').next().map(str::to_owned))
+            .collect();
+        if let Some(typed) = seen.url.take_if(|url| {
+            !server
+                .remotes
+                .iter()
+                .any(|remote| remote.endpoint() == *url)
+        }) {
             // It may be a template with a secret filled in.
             (seen.auth, seen.card) = (None, None);
             secrets.extend(
-                url::Url::parse(&typed).iter().flat_map(|url| url.query_pairs().map(|(_, value)| value.into_owned())),
+                url::Url::parse(&typed)
+                    .iter()
+                    .flat_map(|url| url.query_pairs().map(|(_, value)| value.into_owned())),
             );
             secrets.push(typed);
         }
@@ -127,13 +173,20 @@ impl Target {
             let packages: Vec<_> = server
                 .packages
                 .iter()
-                .filter(|package| self.package.as_ref().is_none_or(|id| *id == package.identifier))
+                .filter(|package| {
+                    self.package
+                        .as_ref()
+                        .is_none_or(|id| *id == package.identifier)
+                })
                 .collect();
             ensure!(
                 self.package.is_none() || !packages.is_empty(),
                 "the entry lists no package with the identifier given to --package"
             );
-            seen.package = packages.first().filter(|_| packages.len() == 1).map(|package| package.reference());
+            seen.package = packages
+                .first()
+                .filter(|_| packages.len() == 1)
+                .map(|package| package.reference());
             let declared = server
                 .packages
                 .iter()
@@ -142,10 +195,13 @@ impl Target {
             let declared: Vec<_> = declared.map(|variable| &variable.name).collect();
             let is_secret = |name: &str| {
                 declared.iter().any(|known| *known == name)
-                    || ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.to_uppercase().contains(word))
+                    || ["KEY", "TOKEN", "SECRET", "PASSWORD"]
+                        .iter()
+                        .any(|word| name.to_uppercase().contains(word))
             };
-            let variables = std::env::vars_os()
-                .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+            let variables = std::env::vars_os().filter_map(|(name, value)| {
+                Some((name.into_string().ok()?, value.into_string().ok()?))
+            });
             let assignments = self
                 .command
                 .iter()
@@ -157,14 +213,22 @@ impl Target {
                 .filter(|pair| pair[0].starts_with('-'))
                 .map(|pair| (pair[0].clone(), pair[1].clone()));
             secrets.extend(
-                variables.chain(assignments).chain(options).filter(|(name, _)| is_secret(name)).map(|(_, value)| value),
+                variables
+                    .chain(assignments)
+                    .chain(options)
+                    .filter(|(name, _)| is_secret(name))
+                    .map(|(_, value)| value),
             );
         }
         // A redirect, or a line of stdout quoted as evidence, can hold anything.
         (seen.final_url, seen.findings) = (None, Vec::new());
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let redact = |text: String| secrets.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"));
+        let redact = |text: String| {
+            secrets
+                .iter()
+                .fold(text, |text, secret| text.replace(secret, "[redacted]"))
+        };
         let (url, package) = (seen.url.take(), seen.package.take());
         let mut report = mcpdex_model::json::map_strings(json!(seen), &redact);
         (report["url"], report["package"]) = (json!(url), json!(package));
@@ -172,8 +236,21 @@ impl Target {
     }
 }
 
-pub async fn send(registry: &Registry<'_>, server: &Server, report: &Value) -> anyhow::Result<String> {
-    let path = format!("{X}{}/observations?version={}", server_path(&server.name), url_segment(&server.version));
-    let stored = registry.send_logged_in(Method::POST, &path, Some(report)).await?;
-    Ok(format!("✓ Reported {}", count(stored["tools"].as_array().map_or(0, Vec::len), "tool")))
+pub async fn send(
+    registry: &Registry<'_>,
+    server: &Server,
+    report: &Value,
+) -> anyhow::Result<String> {
+    let path = format!(
+        "{X}{}/observations?version={}",
+        server_path(&server.name),
+        url_segment(&server.version)
+    );
+    let stored = registry
+        .send_logged_in(Method::POST, &path, Some(report))
+        .await?;
+    Ok(format!(
+        "✓ Reported {}",
+        count(stored["tools"].as_array().map_or(0, Vec::len), "tool")
+    ))
 }

@@ -41,19 +41,47 @@ impl Status {
                 "name an exact version, or use --all-versions"
             );
             let answer = registry
-                .send_logged_in(Method::PATCH, &format!("{}/status", version_path(name, version)), Some(&body))
+                .send_logged_in(
+                    Method::PATCH,
+                    &format!("{}/status", version_path(name, version)),
+                    Some(&body),
+                )
                 .await?;
-            return Ok(Report::new(format!("✓ {name} version {version} is now {status}"), answer));
+            return Ok(Report::new(
+                format!("✓ {name} version {version} is now {status}"),
+                answer,
+            ));
         }
         let server = format!("/v0{}", server_path(name));
         if !self.yes {
-            let versions =
-                registry.send_logged_in(Method::GET, &format!("{server}/versions?include_deleted=true"), None).await?;
-            eprint!("Make {} of {name} {status}? [y/N] ", count(versions.list("servers").len(), "version"));
-            let Some(reply) = std::io::stdin().lines().next().transpose()? else { bail!("nobody answered; add --yes") };
-            ensure!(matches!(reply.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
+            let versions = registry
+                .send_logged_in(
+                    Method::GET,
+                    &format!("{server}/versions?include_deleted=true"),
+                    None,
+                )
+                .await?;
+            eprint!(
+                "Make {} of {name} {status}? [y/N] ",
+                count(versions.list("servers").len(), "version")
+            );
+            let Some(reply) = std::io::stdin().lines().next().transpose()? else {
+                bail!("nobody answered; add --yes")
+            };
+            ensure!(
+                matches!(reply.trim().to_lowercase().as_str(), "y" | "yes"),
+                "nothing was changed"
+            );
         }
-        let answer = registry.send_logged_in(Method::PATCH, &format!("{server}/status"), Some(&body)).await?;
-        Ok(Report::new(format!("✓ Made {} of {name} {status}", count(answer.list("servers").len(), "version")), answer))
+        let answer = registry
+            .send_logged_in(Method::PATCH, &format!("{server}/status"), Some(&body))
+            .await?;
+        Ok(Report::new(
+            format!(
+                "✓ Made {} of {name} {status}",
+                count(answer.list("servers").len(), "version")
+            ),
+            answer,
+        ))
     }
 }

@@ -20,19 +20,29 @@ fn cli(arguments: &[&str], file: impl AsRef<[u8]>) -> (i32, String) {
         .current_dir(folder.path())
         .output()
         .unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 #[track_caller]
 fn says(file: impl AsRef<[u8]>, code: i32, parts: &[&str]) {
     let output = cli(&["validate"], file);
-    assert!(output.0 == code && parts.iter().all(|part| output.1.contains(part)), "{}", output.1);
+    assert!(
+        output.0 == code && parts.iter().all(|part| output.1.contains(part)),
+        "{}",
+        output.1
+    );
 }
 
 #[test]
 fn every_problem_is_shown_at_its_line_and_column() {
     let faulty = CLEAN
-        .replace("\"version\": \"1.0.0\"", "\"version\": \"^1.0.0\", \"website_url\": \"é\", \"titel\": \"x\"")
+        .replace(
+            "\"version\": \"1.0.0\"",
+            "\"version\": \"^1.0.0\", \"website_url\": \"é\", \"titel\": \"x\"",
+        )
         .replace("https://example", "ftp://example");
     let expected = [
         "server.json:5:14",
@@ -43,23 +53,56 @@ fn every_problem_is_shown_at_its_line_and_column() {
         "server.json:6:38",
     ];
     says(&faulty, 1, &expected);
-    says(format!("\u{feff}{}", faulty.replace('\n', "\r\n")), 1, &expected);
-    let report: serde_json::Value = serde_json::from_str(&cli(&["validate", "--json"], &faulty).1).unwrap();
-    assert_eq!((report["issues"][2]["line"].as_u64(), report["issues"][2]["column"].as_u64()), (Some(5), Some(44)));
+    says(
+        format!("\u{feff}{}", faulty.replace('\n', "\r\n")),
+        1,
+        &expected,
+    );
+    let report: serde_json::Value =
+        serde_json::from_str(&cli(&["validate", "--json"], &faulty).1).unwrap();
+    assert_eq!(
+        (
+            report["issues"][2]["line"].as_u64(),
+            report["issues"][2]["column"].as_u64()
+        ),
+        (Some(5), Some(44))
+    );
 }
 
 #[test]
 fn a_file_that_is_not_plain_json_is_told_why() {
     says(CLEAN, 0, &["is valid"]);
-    says(CLEAN.replace("\"version\"", "// The first\n  \"version\""), 1, &["no comments", "server.json:5:3"]);
-    says(CLEAN.replace("}]", "}],"), 1, &["trailing comma", "server.json:6:65"]);
     says(
-        CLEAN.replace("\"version\"", "\"name\": \"com.example/other\", \"version\""),
+        CLEAN.replace("\"version\"", "// The first\n  \"version\""),
+        1,
+        &["no comments", "server.json:5:3"],
+    );
+    says(
+        CLEAN.replace("}]", "}],"),
+        1,
+        &["trailing comma", "server.json:6:65"],
+    );
+    says(
+        CLEAN.replace(
+            "\"version\"",
+            "\"name\": \"com.example/other\", \"version\"",
+        ),
         1,
         &["duplicate key", "server.json:5:3"],
     );
-    says(CLEAN.replace("\"Does it\"", "“Does it”"), 1, &["straight double quotes"]);
-    says(format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), 1, &["UTF-16"]);
+    says(
+        CLEAN.replace("\"Does it\"", "“Does it”"),
+        1,
+        &["straight double quotes"],
+    );
+    says(
+        format!("\u{feff}{CLEAN}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
+        1,
+        &["UTF-16"],
+    );
     says(b"{\"name\": \"caf\xe9\"}", 1, &["not UTF-8"]);
     says("", 1, &["empty"]);
     says("[".repeat(10_000), 1, &["nested more than 64"]);
@@ -71,7 +114,10 @@ fn a_file_that_is_not_plain_json_is_told_why() {
 #[test]
 fn nothing_to_install_is_a_warning_and_completions_are_printed() {
     says(
-        CLEAN.replace(r#"[{"type": "sse", "url": "https://example.com/sse"}]"#, "[]"),
+        CLEAN.replace(
+            r#"[{"type": "sse", "url": "https://example.com/sse"}]"#,
+            "[]",
+        ),
         0,
         &["warning[nothing-to-install]", "is valid"],
     );

@@ -17,8 +17,15 @@ use tempfile::TempDir;
 use crate::{serve::Serve, settings::Storage};
 
 /// Changes the settings to the demo's. Dropping the folder deletes it.
-pub fn confine(serve: &mut Serve, storage: &mut Storage, address: SocketAddr) -> anyhow::Result<TempDir> {
-    ensure!(address.ip().is_loopback(), "--demo lets anyone publish, so it listens on loopback only");
+pub fn confine(
+    serve: &mut Serve,
+    storage: &mut Storage,
+    address: SocketAddr,
+) -> anyhow::Result<TempDir> {
+    ensure!(
+        address.ip().is_loopback(),
+        "--demo lets anyone publish, so it listens on loopback only"
+    );
     let folder = tempfile::Builder::new().prefix("mcpdex-demo-").tempdir()?;
     (storage.data, storage.database_url) = (folder.path().to_owned(), None);
     serve.service.anonymous = true;
@@ -26,13 +33,22 @@ pub fn confine(serve: &mut Serve, storage: &mut Storage, address: SocketAddr) ->
     let net = &mut serve.common.net;
     (net.no_internet, net.allow_network) = (true, vec!["127.0.0.0/8".parse()?, "::1/128".parse()?]);
     // Not even a name is looked up elsewhere: nothing answers DNS at our own address.
-    net.dns = Some(net.dns.filter(|resolver| resolver.ip().is_loopback()).unwrap_or(address));
+    net.dns = Some(
+        net.dns
+            .filter(|resolver| resolver.ip().is_loopback())
+            .unwrap_or(address),
+    );
     Ok(folder)
 }
 
 pub async fn fill(catalog: &Catalog, own_url: &str) -> anyhow::Result<()> {
     for sample in samples::entries() {
-        catalog.import(vec![Entry::read(sample).map_err(anyhow::Error::msg)?], &mut Imported::default()).await?;
+        catalog
+            .import(
+                vec![Entry::read(sample).map_err(anyhow::Error::msg)?],
+                &mut Imported::default(),
+            )
+            .await?;
     }
     let document = json!({
         "$schema": SCHEMA_URL,
@@ -43,7 +59,11 @@ pub async fn fill(catalog: &Catalog, own_url: &str) -> anyhow::Result<()> {
         "remotes": [{"type": "streamable-http", "url": format!("{own_url}/mcp")}],
     });
     catalog
-        .publish(Publication { document: &document, by: &Grant::new(LoginMethod::Token, "demo"), packages: Vec::new() })
+        .publish(Publication {
+            document: &document,
+            by: &Grant::new(LoginMethod::Token, "demo"),
+            packages: Vec::new(),
+        })
         .await?;
     Ok(())
 }
@@ -56,8 +76,11 @@ pub fn first_steps(url: &str) -> anyhow::Result<String> {
     } else {
         "cargo build --release --bin mcpdex-publisher"
     };
-    let (place, build) =
-        if path.exists() { ("", String::new()) } else { (", in the checkout", format!("    {build}\n")) };
+    let (place, build) = if path.exists() {
+        ("", String::new())
+    } else {
+        (", in the checkout", format!("    {build}\n"))
+    };
     Ok(format!(
         "This is a demo: its data is gone when it stops. To publish a first entry, in another terminal{place}:\n\n{build}    \
          cd \"$(mktemp -d)\"\n    \

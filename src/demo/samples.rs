@@ -10,11 +10,23 @@ use serde_json::{Map, Value, json};
 
 /// A parameter is `name: description`, and optional if its name ends in `?`.
 fn tool(name: &str, description: &str, read_only: bool, parameters: &[&str]) -> Value {
-    let parameters = || parameters.iter().filter_map(|parameter| parameter.split_once(": "));
+    let parameters = || {
+        parameters
+            .iter()
+            .filter_map(|parameter| parameter.split_once(": "))
+    };
     let properties: Map<_, _> = parameters()
-        .map(|(name, about)| (name.trim_end_matches('?').into(), json!({"type": "string", "description": about})))
+        .map(|(name, about)| {
+            (
+                name.trim_end_matches('?').into(),
+                json!({"type": "string", "description": about}),
+            )
+        })
         .collect();
-    let required: Vec<_> = parameters().map(|(name, _)| name).filter(|name| !name.ends_with('?')).collect();
+    let required: Vec<_> = parameters()
+        .map(|(name, _)| name)
+        .filter(|name| !name.ends_with('?'))
+        .collect();
     let schema = json!({"type": "object", "properties": properties, "required": required});
     json!({"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": read_only}})
 }
@@ -54,15 +66,19 @@ impl Sample {
         let at = json!(Timestamp::now() - DAY * days_ago);
         if observation["tools"].is_array() {
             (observation["outcome"], observation["toolsCheckedAt"]) = (json!("ok"), at.clone());
-            (observation["era"], observation["protocolVersion"]) = (json!("dual"), json!("2026-07-28"));
+            (observation["era"], observation["protocolVersion"]) =
+                (json!("dual"), json!("2026-07-28"));
         }
-        (observation["checkedAt"], observation["url"]) = (at, self.0["server"]["remotes"][0]["url"].clone());
+        (observation["checkedAt"], observation["url"]) =
+            (at, self.0["server"]["remotes"][0]["url"].clone());
         self.0["_meta"][OBSERVATIONS_META] = json!([observation]);
         self
     }
 
     fn offering(self, days_ago: u32, tools: &[Value]) -> Self {
-        let auth = self.0["server"].get("remotes").map(|_| json!({"kind": "none"}));
+        let auth = self.0["server"]
+            .get("remotes")
+            .map(|_| json!({"kind": "none"}));
         self.seen(days_ago, json!({"tools": tools, "auth": auth}))
     }
 }
@@ -76,9 +92,22 @@ pub fn entries() -> Vec<Value> {
         40,
     )
     .remote("notes");
-    let search_notes = |description| tool("search_notes", description, true, &["query: Words to look for"]);
-    let tidy_notes =
-        |description, read_only| tool("tidy_notes", description, read_only, &["folder: The folder to look in"]);
+    let search_notes = |description| {
+        tool(
+            "search_notes",
+            description,
+            true,
+            &["query: Words to look for"],
+        )
+    };
+    let tidy_notes = |description, read_only| {
+        tool(
+            "tidy_notes",
+            description,
+            read_only,
+            &["folder: The folder to look in"],
+        )
+    };
     let rates = Sample::new(
         "exchange-rates",
         "Exchange rates",
@@ -96,7 +125,8 @@ pub fn entries() -> Vec<Value> {
     )
     .remote("old-forecast");
     retired.0["_meta"][OFFICIAL_META]["status"] = json!("deprecated");
-    retired.0["_meta"][OFFICIAL_META]["statusMessage"] = json!("Use example.sample/weather instead.");
+    retired.0["_meta"][OFFICIAL_META]["statusMessage"] =
+        json!("Use example.sample/weather instead.");
     let samples = [
         Sample::new("weather", "Weather", "Forecasts and storm warnings for any place, with no sign-in.", 3).remote("weather").offering(0, &[
             tool("get_forecast", "Gives the weather forecast for the next seven days.", true, &["place: A town, or coordinates", "units?: metric or imperial"]),

@@ -20,13 +20,22 @@ pub fn open(path: &str) -> anyhow::Result<Source> {
     let unreadable = || format!("{path} cannot be read");
     let mut source: Source = match path {
         "-" => Box::new(BufReader::new(std::io::stdin())),
-        _ => Box::new(BufReader::new(std::fs::File::open(path).with_context(unreadable)?)),
+        _ => Box::new(BufReader::new(
+            std::fs::File::open(path).with_context(unreadable)?,
+        )),
     };
-    if source.fill_buf().with_context(unreadable)?.starts_with(&[0x1f, 0x8b]) {
+    if source
+        .fill_buf()
+        .with_context(unreadable)?
+        .starts_with(&[0x1f, 0x8b])
+    {
         source = Box::new(BufReader::new(MultiGzDecoder::new(source)));
     }
     let start = source.fill_buf().with_context(unreadable)?;
-    anyhow::ensure!(!start.starts_with(b"PK\x03\x04"), "{path} is a zip archive; unpack it first");
+    anyhow::ensure!(
+        !start.starts_with(b"PK\x03\x04"),
+        "{path} is a zip archive; unpack it first"
+    );
     anyhow::ensure!(
         !start.iter().take(4).any(|byte| *byte == 0),
         "{path} seems to be UTF-16 (\"Unicode\" on Windows); save it as UTF-8"
@@ -38,14 +47,20 @@ pub fn read(mut source: Source, sink: Sink) {
     let mut is_first = true;
     for number in 1.. {
         let mut line = Vec::new();
-        let fault = match source.by_ref().take(MAX_BYTES as u64).read_until(b'\n', &mut line) {
+        let fault = match source
+            .by_ref()
+            .take(MAX_BYTES as u64)
+            .read_until(b'\n', &mut line)
+        {
             Ok(0) => return,
             Ok(MAX_BYTES) => Some(format!("it is longer than {} MiB", MAX_BYTES >> 20)),
             Ok(_) => None,
             Err(error) => Some(format!("the file is damaged or cut short ({error})")),
         };
         if let Some(fault) = fault {
-            sink(Err(format!("line {number}: {fault}, so the rest was not read")));
+            sink(Err(format!(
+                "line {number}: {fault}, so the rest was not read"
+            )));
             return;
         }
         let text = json::without_bom(&line).trim_ascii();
@@ -54,10 +69,15 @@ pub fn read(mut source: Source, sink: Sink) {
         }
         // A document that goes on in the next line, unless that line is a whole entry.
         let is_unfinished = std::mem::take(&mut is_first)
-            && serde_json::from_slice::<serde::de::IgnoredAny>(text).is_err_and(|error| error.is_eof());
+            && serde_json::from_slice::<serde::de::IgnoredAny>(text)
+                .is_err_and(|error| error.is_eof());
         let next_is_entry = |ahead: &[u8]| ahead.starts_with(b"{") && !text.ends_with(b"[");
         if is_unfinished && !source.fill_buf().is_ok_and(next_is_entry) {
-            return read_document(source, [b"\n".repeat(number - 1), json::without_bom(&line).to_vec()].concat(), sink);
+            return read_document(
+                source,
+                [b"\n".repeat(number - 1), json::without_bom(&line).to_vec()].concat(),
+                sink,
+            );
         }
         // Old editors end a line with a carriage return alone.
         let values: Vec<_> = match json::parse(text, MAX_DEPTH) {
@@ -85,7 +105,10 @@ pub fn read(mut source: Source, sink: Sink) {
 
 fn read_document(source: Source, mut bytes: Vec<u8>, sink: Sink) {
     let parsed = match source.take(MAX_BYTES as u64).read_to_end(&mut bytes) {
-        Ok(MAX_BYTES) => Err(format!("the document is larger than {} MiB; write it as JSON Lines", MAX_BYTES >> 20)),
+        Ok(MAX_BYTES) => Err(format!(
+            "the document is larger than {} MiB; write it as JSON Lines",
+            MAX_BYTES >> 20
+        )),
         Ok(_) => json::parse(&bytes, MAX_DEPTH).map_err(|error| explain(&error, &bytes)),
         Err(error) => Err(format!("the file is damaged or cut short ({error})")),
     };
@@ -96,9 +119,11 @@ fn read_document(source: Source, mut bytes: Vec<u8>, sink: Sink) {
 }
 
 fn explain(error: &json::JsonError, bytes: &[u8]) -> String {
-    let has_comment = bytes
-        .split(|byte| *byte == b'\n')
-        .any(|line| [&b"//"[..], b"/*", b"#"].iter().any(|mark| line.trim_ascii().starts_with(mark)));
+    let has_comment = bytes.split(|byte| *byte == b'\n').any(|line| {
+        [&b"//"[..], b"/*", b"#"]
+            .iter()
+            .any(|mark| line.trim_ascii().starts_with(mark))
+    });
     match str::from_utf8(bytes) {
         Err(_) => "the text is not UTF-8; save the file as UTF-8".into(),
         Ok(_) if has_comment => format!("JSON has no comments; remove them ({error})"),
@@ -115,10 +140,15 @@ fn entries(mut value: Value, place: &str, sink: Sink) -> bool {
     {
         return true;
     }
-    match value.get_mut("servers").filter(|servers| servers.is_array()).map(Value::take).unwrap_or(value) {
-        Value::Array(items) => (1..)
-            .zip(items)
-            .all(|(number, item)| sink(Entry::read(item).map_err(|why| format!("{place}, entry {number}: {why}")))),
+    match value
+        .get_mut("servers")
+        .filter(|servers| servers.is_array())
+        .map(Value::take)
+        .unwrap_or(value)
+    {
+        Value::Array(items) => (1..).zip(items).all(|(number, item)| {
+            sink(Entry::read(item).map_err(|why| format!("{place}, entry {number}: {why}")))
+        }),
         one => sink(Entry::read(one).map_err(|why| format!("{place}: {why}"))),
     }
 }

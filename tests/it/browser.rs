@@ -11,7 +11,11 @@ use crate::{real_data, support::*};
 struct Vendor(&'static str, Value);
 
 impl WebDriverCompatibleCommand for Vendor {
-    fn endpoint(&self, base: &url::Url, session: Option<&str>) -> Result<url::Url, url::ParseError> {
+    fn endpoint(
+        &self,
+        base: &url::Url,
+        session: Option<&str>,
+    ) -> Result<url::Url, url::ParseError> {
         base.join(&format!("session/{}/{}", session.unwrap(), self.0))
     }
 
@@ -28,10 +32,23 @@ struct Browser {
 impl Browser {
     fn start() -> Option<Self> {
         let (chromium, driver) = program("chromium").zip(program("chromedriver"))?;
-        let mut driver = Process::start(std::process::Command::new(driver).arg("--port=0").stdout(Stdio::piped()));
-        let mut lines = std::io::BufReader::new(driver.0.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let mut driver = Process::start(
+            std::process::Command::new(driver)
+                .arg("--port=0")
+                .stdout(Stdio::piped()),
+        );
+        let mut lines = std::io::BufReader::new(driver.0.stdout.as_mut().unwrap())
+            .lines()
+            .map(Result::unwrap);
         let port = lines
-            .find_map(|line| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned()))
+            .find_map(|line| {
+                Some(
+                    line.split_once("successfully on port ")?
+                        .1
+                        .trim_end_matches('.')
+                        .to_owned(),
+                )
+            })
             .unwrap();
         let mut flags = vec![
             "--headless",
@@ -45,7 +62,8 @@ impl Browser {
         flags.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
         flags.extend((run(&mut command("id", "-u")).ok() == "0\n").then_some("--no-sandbox"));
         let capabilities = json!({"goog:chromeOptions": {"binary": chromium, "args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}, "timeouts": {"script": 120_000}});
-        let mut builder = ClientBuilder::new(hyper_util::client::legacy::connect::HttpConnector::new());
+        let mut builder =
+            ClientBuilder::new(hyper_util::client::legacy::connect::HttpConnector::new());
         let client = RUNTIME
             .block_on(
                 builder
@@ -53,28 +71,44 @@ impl Browser {
                     .connect(&format!("http://127.0.0.1:{port}")),
             )
             .unwrap();
-        Some(Self { client, _driver: driver })
+        Some(Self {
+            client,
+            _driver: driver,
+        })
     }
 
     fn devtools(&self, command: &str, parameters: Value) {
         RUNTIME
-            .block_on(self.client.issue_cmd(Vendor("goog/cdp/execute", json!({"cmd": command, "params": parameters}))))
+            .block_on(self.client.issue_cmd(Vendor(
+                "goog/cdp/execute",
+                json!({"cmd": command, "params": parameters}),
+            )))
             .unwrap();
     }
 
     fn evaluate(&self, script: &str) -> Value {
-        RUNTIME.block_on(self.client.execute(script, Vec::new())).unwrap()
+        RUNTIME
+            .block_on(self.client.execute(script, Vec::new()))
+            .unwrap()
     }
 
     fn find(&self, selector: &str) -> fantoccini::elements::Element {
-        eventually(selector, || RUNTIME.block_on(self.client.find(Locator::Css(selector))).ok())
+        eventually(selector, || {
+            RUNTIME
+                .block_on(self.client.find(Locator::Css(selector)))
+                .ok()
+        })
     }
 
     /// Checks the page that is open, and keeps its picture if MCPDEX_TEST_SCREENSHOTS names a folder.
     fn inspect(&self, axe: &str, label: &str) {
         let serious = "return axe.run({resultTypes: ['violations']}).then(({violations}) => violations
             .filter(found => ['serious', 'critical'].includes(found.impact)).map(found => found.id + ' ' + found.nodes[0].html))";
-        assert_eq!(self.evaluate(&format!("{axe};{serious}")), json!([]), "{label}");
+        assert_eq!(
+            self.evaluate(&format!("{axe};{serious}")),
+            json!([]),
+            "{label}"
+        );
         let foreign = "return performance.getEntriesByType('resource').map(entry => entry.name).filter(url => !url.startsWith(location.origin))";
         assert_eq!(self.evaluate(foreign), json!([]), "{label}");
         assert_eq!(
@@ -83,12 +117,21 @@ impl Browser {
             "{label} is wider than the window"
         );
         let errors = each(
-            &RUNTIME.block_on(self.client.issue_cmd(Vendor("se/log", json!({"type": "browser"})))).unwrap(),
+            &RUNTIME
+                .block_on(
+                    self.client
+                        .issue_cmd(Vendor("se/log", json!({"type": "browser"}))),
+                )
+                .unwrap(),
             "/message",
         );
-        assert!(errors.iter().all(|error| error.contains("/no-such-page ")), "{label}: {errors:?}");
+        assert!(
+            errors.iter().all(|error| error.contains("/no-such-page ")),
+            "{label}: {errors:?}"
+        );
         if let Some(folder) = std::env::var_os("MCPDEX_TEST_SCREENSHOTS") {
-            let file = std::path::Path::new(&folder).join(label.replace(|c: char| !c.is_alphanumeric(), "_") + ".png");
+            let file = std::path::Path::new(&folder)
+                .join(label.replace(|c: char| !c.is_alphanumeric(), "_") + ".png");
             std::fs::write(file, RUNTIME.block_on(self.client.screenshot()).unwrap()).unwrap();
         }
     }
@@ -102,18 +145,37 @@ impl Drop for Browser {
 
 #[test]
 fn from_search_to_a_copied_command_on_a_phone_and_a_desktop() {
-    let axe =
-        std::fs::read_to_string(need!(available(std::env::var_os("MCPDEX_TEST_AXE"), "MCPDEX_TEST_AXE"))).unwrap();
-    let (db, browser, mut lists) = (Db::sqlite(), need!(Browser::start()), need!(real_data::tool_lists()));
+    let axe = std::fs::read_to_string(need!(available(
+        std::env::var_os("MCPDEX_TEST_AXE"),
+        "MCPDEX_TEST_AXE"
+    )))
+    .unwrap();
+    let (db, browser, mut lists) = (
+        Db::sqlite(),
+        need!(Browser::start()),
+        need!(real_data::tool_lists()),
+    );
     let entries = need!(real_data::with_real_entries(&db));
     lists.sort_by_key(|list| {
-        std::cmp::Reverse(list["_meta"]["dev.mcpdex/observations"][0]["tools"].as_array().unwrap().len())
+        std::cmp::Reverse(
+            list["_meta"]["dev.mcpdex/observations"][0]["tools"]
+                .as_array()
+                .unwrap()
+                .len(),
+        )
     });
     let tides = |description: &str| {
         let seen = json!({"outcome": "ok", "url": "https://tides.example/mcp", "auth": {"kind": "oauth", "scopes": ["read"]}, "tools": [tool("get_tide_table", description)]});
         json!({"server": remote("com.example/tides", "1.0.0", "https://tides.example/mcp"), "_meta": {"dev.mcpdex/observations": [seen]}})
     };
-    db.import(&[&lists[..1], &lists[900..1000], &[tides("High water in a harbour")]].concat());
+    db.import(
+        &[
+            &lists[..1],
+            &lists[900..1000],
+            &[tides("High water in a harbour")],
+        ]
+        .concat(),
+    );
     db.run_with_file(
         "collection apply FILE",
         "slug = 'approved'\nhold_on_change = true\nservers = [{name = 'com.example/tides'}, {name = 'com.microsoft'}]",
@@ -128,12 +190,19 @@ fn from_search_to_a_copied_command_on_a_phone_and_a_desktop() {
             entry["server"]["version"].as_str().unwrap()
         )
     };
-    let largest = entries.iter().max_by_key(|entry| entry.to_string().len()).unwrap();
+    let largest = entries
+        .iter()
+        .max_by_key(|entry| entry.to_string().len())
+        .unwrap();
     let empty = entries
         .iter()
         .find(|entry| entry["server"]["packages"].is_null() && entry["server"]["remotes"].is_null())
         .unwrap();
-    let own = ["/servers/com.example/tides/history", "/c/approved", "/no-such-page"];
+    let own = [
+        "/servers/com.example/tides/history",
+        "/c/approved",
+        "/no-such-page",
+    ];
     let paths: Vec<_> = crate::pages::PAGES
         .into_iter()
         .chain(own)
@@ -154,10 +223,16 @@ fn from_search_to_a_copied_command_on_a_phone_and_a_desktop() {
             "Emulation.setEmulatedMedia",
             json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
         );
-        RUNTIME.block_on(browser.client.goto(&registry.url)).unwrap();
-        RUNTIME.block_on(browser.find("[name=q]").send_keys("get_tide_table")).unwrap();
+        RUNTIME
+            .block_on(browser.client.goto(&registry.url))
+            .unwrap();
+        RUNTIME
+            .block_on(browser.find("[name=q]").send_keys("get_tide_table"))
+            .unwrap();
         browser.find(".suggestions a[href$='com.example/tides']");
-        RUNTIME.block_on(browser.find("[name=q]").send_keys("\u{e007}")).unwrap();
+        RUNTIME
+            .block_on(browser.find("[name=q]").send_keys("\u{e007}"))
+            .unwrap();
         for selector in [
             ".with-filters .servers a.title",
             "#install a[href*='client=codex']",
@@ -172,7 +247,9 @@ fn from_search_to_a_copied_command_on_a_phone_and_a_desktop() {
         browser.evaluate("scrollTo(0, 0); return navigator.clipboard.writeText('')");
         browser.inspect(&axe, &format!("{width} server"));
         for path in &paths {
-            RUNTIME.block_on(browser.client.goto(&format!("{}{path}", registry.url))).unwrap();
+            RUNTIME
+                .block_on(browser.client.goto(&format!("{}{path}", registry.url)))
+                .unwrap();
             browser.inspect(&axe, &format!("{width} {path}"));
         }
     }

@@ -35,7 +35,9 @@ on_both!(each_probe_ends_within_its_limits);
 fn each_probe_ends_within_its_limits(db: Db) {
     let (forbidden, sound) = (Tripwire::new(), Mcp::new(&[tool("sound", "Works")]));
     let address = forbidden.address;
-    let mock = Mock::at("127.0.0.2:0", None, move |request| hostile(request, address));
+    let mock = Mock::at("127.0.0.2:0", None, move |request| {
+        hostile(request, address)
+    });
     let registry = db.serve("--probe-timeout 20s --max-probes-per-host 4");
     let cases = [
         ("trickle", "unreachable", "no answer came in time"),
@@ -50,16 +52,29 @@ fn each_probe_ends_within_its_limits(db: Db) {
         ("nul", "ok", "1 tool"),
     ];
     for (path, ..) in cases {
-        registry.publish(&remote(&format!("com.example/{path}"), "1", &format!("{}/{path}", mock.url)));
+        registry.publish(&remote(
+            &format!("com.example/{path}"),
+            "1",
+            &format!("{}/{path}", mock.url),
+        ));
     }
     registry.publish(&remote("com.example/sound", "1", &sound.url));
     assert_eq!(registry.observed("com.example/sound")["outcome"], "ok");
     for (path, outcome, detail) in cases {
         let seen = registry.observed(&format!("com.example/{path}"));
         has(seen["detail"].as_str().unwrap(), detail);
-        assert_eq!((&seen["outcome"], seen["fingerprint"].is_string()), (&json!(outcome), path == "nul"), "{path}");
-        registry.get(&format!("/servers/com.example/{path}")).is(200, "");
+        assert_eq!(
+            (&seen["outcome"], seen["fingerprint"].is_string()),
+            (&json!(outcome), path == "nul"),
+            "{path}"
+        );
+        registry
+            .get(&format!("/servers/com.example/{path}"))
+            .is(200, "");
     }
-    assert_eq!(registry.observed("com.example/nul")["tools"][0]["name"], "n\u{fffd}l");
+    assert_eq!(
+        registry.observed("com.example/nul")["tools"][0]["name"],
+        "n\u{fffd}l"
+    );
     forbidden.assert_untouched();
 }

@@ -8,7 +8,9 @@ use crate::{packages::package, support::*};
 /// Every snippet as its own format reads it. It panics on one that does not parse.
 pub fn parsed_snippets(server: &Server) -> Vec<Value> {
     let mut parsed = Vec::new();
-    let words = |command: &String| json!(shlex::split(command).unwrap_or_else(|| panic!("{}: {command}", server.name)));
+    let words = |command: &String| {
+        json!(shlex::split(command).unwrap_or_else(|| panic!("{}: {command}", server.name)))
+    };
     for option in steps(server, CLIENTS).options {
         parsed.extend(option.command.iter().map(words));
         for steps in option.clients {
@@ -19,7 +21,12 @@ pub fn parsed_snippets(server: &Server) -> Vec<Value> {
                     || !steps.notes.is_empty()
             );
             parsed.extend(steps.command.iter().map(words));
-            parsed.extend(steps.link.iter().map(|link| json!(url::Url::parse(link).unwrap().scheme())));
+            parsed.extend(
+                steps
+                    .link
+                    .iter()
+                    .map(|link| json!(url::Url::parse(link).unwrap().scheme())),
+            );
             parsed.extend(steps.config.map(|config| match config.format {
                 Format::Json => serde_json::from_str::<Value>(&config.text).unwrap(),
                 Format::Toml => toml::from_str(&config.text).unwrap(),
@@ -31,15 +38,27 @@ pub fn parsed_snippets(server: &Server) -> Vec<Value> {
 }
 
 fn option(members: Value) -> Value {
-    json!(steps(&Server::read(&with(entry("com.example/weather", "1"), members)), CLIENTS))["options"][0].clone()
+    json!(steps(
+        &Server::read(&with(entry("com.example/weather", "1"), members)),
+        CLIENTS
+    ))["options"][0]
+        .clone()
 }
 
 fn of(option: &Value, client: &str) -> Value {
-    option["clients"].as_array().unwrap().iter().find(|steps| steps["client"] == client).unwrap().clone()
+    option["clients"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|steps| steps["client"] == client)
+        .unwrap()
+        .clone()
 }
 
 fn words(command: &Value) -> String {
-    shlex::split(command.as_str().unwrap_or("none")).unwrap().join(" ")
+    shlex::split(command.as_str().unwrap_or("none"))
+        .unwrap()
+        .join(" ")
 }
 
 #[test]
@@ -68,11 +87,19 @@ fn command_lines_avoid_the_known_flaws() {
             "npx -y b@1.0.0",
         ),
         (
-            package("npm", "b", json!({"runtimeHint": "bunx", "registryBaseUrl": "https://npm.example"})),
+            package(
+                "npm",
+                "b",
+                json!({"runtimeHint": "bunx", "registryBaseUrl": "https://npm.example"}),
+            ),
             "bunx --registry https://npm.example b@1.0.0",
         ),
         (
-            package("pypi", "b", json!({"registryBaseUrl": "https://pypi.example"})),
+            package(
+                "pypi",
+                "b",
+                json!({"registryBaseUrl": "https://pypi.example"}),
+            ),
             "uvx --index-url https://pypi.example/simple b@1.0.0",
         ),
         (
@@ -91,11 +118,25 @@ fn command_lines_avoid_the_known_flaws() {
             ),
             "docker run -i --rm -e KEY a/b:1.0.0",
         ),
-        (package("nuget", "A.B", json!({"packageArguments": [positional("mcp")]})), "dnx A.B@1.0.0 --yes -- mcp"),
-        (package("cargo", "b", json!({})), "b"),
-        (package("npm", "b", json!({"runtimeArguments": [positional("mcp")]})), "npx -y b@1.0.0 mcp"),
         (
-            package("pypi", "b", json!({"runtimeArguments": [positional("b@latest"), positional("serve")]})),
+            package(
+                "nuget",
+                "A.B",
+                json!({"packageArguments": [positional("mcp")]}),
+            ),
+            "dnx A.B@1.0.0 --yes -- mcp",
+        ),
+        (package("cargo", "b", json!({})), "b"),
+        (
+            package("npm", "b", json!({"runtimeArguments": [positional("mcp")]})),
+            "npx -y b@1.0.0 mcp",
+        ),
+        (
+            package(
+                "pypi",
+                "b",
+                json!({"runtimeArguments": [positional("b@latest"), positional("serve")]}),
+            ),
             "uvx b@1.0.0 serve",
         ),
         (
@@ -115,13 +156,33 @@ fn command_lines_avoid_the_known_flaws() {
             "docker run -i --rm -e KEY a/b:1.0.0",
         ),
         (package("npm", "--call=evil", json!({})), "none"),
-        (package("npm", "b", json!({"version": "npm:evil@1"})), "none"),
-        (package("npm", "b", json!({"runtimeArguments": [positional("-c"), positional("evil")]})), "none"),
-        (package("npm", "b", json!({"packageArguments": [positional("a\nevil")]})), "none"),
+        (
+            package("npm", "b", json!({"version": "npm:evil@1"})),
+            "none",
+        ),
+        (
+            package(
+                "npm",
+                "b",
+                json!({"runtimeArguments": [positional("-c"), positional("evil")]}),
+            ),
+            "none",
+        ),
+        (
+            package(
+                "npm",
+                "b",
+                json!({"packageArguments": [positional("a\nevil")]}),
+            ),
+            "none",
+        ),
     ] {
         let option = option(json!({"packages": [package]}));
         assert_eq!(
-            (words(&option["command"]).as_str(), of(&option, "cursor")["unsupported"].is_string()),
+            (
+                words(&option["command"]).as_str(),
+                of(&option, "cursor")["unsupported"].is_string()
+            ),
             (expected, expected == "none")
         );
     }
@@ -137,10 +198,10 @@ fn command_lines_avoid_the_known_flaws() {
 
 #[test]
 fn secrets_are_each_clients_own_reference() {
-    let header =
-        json!({"name": "Authorization", "value": "Bearer {token}", "variables": {"token": {"isSecret": true}}});
-    let hosted =
-        option(json!({"remotes": [{"type": "streamable-http", "url": "https://w.example/mcp", "headers": [header]}]}));
+    let header = json!({"name": "Authorization", "value": "Bearer {token}", "variables": {"token": {"isSecret": true}}});
+    let hosted = option(
+        json!({"remotes": [{"type": "streamable-http", "url": "https://w.example/mcp", "headers": [header]}]}),
+    );
     let local = option(
         json!({"packages": [package("npm", "w", json!({"environmentVariables": [{"name": "KEY", "isSecret": true, "isRequired": true}]}))]}),
     );
@@ -165,8 +226,16 @@ fn secrets_are_each_clients_own_reference() {
             "cline",
             "cline mcp install weather --yes --transport http --header Authorization: Bearer <WEATHER_TOKEN_FBE43C2E629B> https://w.example/mcp",
         ),
-        (&local, "claude-code", "claude mcp add weather -e KEY=${KEY} -- npx -y w@1.0.0"),
-        (&local, "gemini", "gemini mcp add -s user -e KEY=${KEY} weather npx -- -y w@1.0.0"),
+        (
+            &local,
+            "claude-code",
+            "claude mcp add weather -e KEY=${KEY} -- npx -y w@1.0.0",
+        ),
+        (
+            &local,
+            "gemini",
+            "gemini mcp add -s user -e KEY=${KEY} weather npx -- -y w@1.0.0",
+        ),
         (&local, "codex", "none"),
     ] {
         assert_eq!(words(&of(option, client)["command"]), expected);
@@ -184,11 +253,20 @@ fn secrets_are_each_clients_own_reference() {
     let by_package = option(
         json!({"packages": [package("npm", "w", json!({"transport": {"type": "sse", "url": "https://w.example", "headers": [header]}}))]}),
     );
-    has(&words(&of(&by_package, "claude-code")["command"]), "${WEATHER_TOKEN_FBE43C2E629B}");
-    has(of(&hosted, "chatgpt")["unsupported"].as_str().unwrap(), "Authorization");
+    has(
+        &words(&of(&by_package, "claude-code")["command"]),
+        "${WEATHER_TOKEN_FBE43C2E629B}",
+    );
+    has(
+        of(&hosted, "chatgpt")["unsupported"].as_str().unwrap(),
+        "Authorization",
+    );
     let old = option(json!({"remotes": [{"type": "sse", "url": "https://mcp.deepwiki.com/mcp"}]}));
     has(of(&old, "zed")["unsupported"].as_str().unwrap(), "SSE");
-    has(of(&old, "cursor")["link"].as_str().unwrap(), "config=eyJ1cmwiOiJodHRwczovL21jcC5kZWVwd2lraS5jb20vbWNwIn0%3D");
+    has(
+        of(&old, "cursor")["link"].as_str().unwrap(),
+        "config=eyJ1cmwiOiJodHRwczovL21jcC5kZWVwd2lraS5jb20vbWNwIn0%3D",
+    );
 }
 
 #[test]
@@ -207,21 +285,39 @@ fn an_entry_cannot_make_a_client_expand_the_users_variables() {
     ] {
         let variables = json!({"dollar": {"value": "$"}, "open": {"value": "{"}});
         let remote = json!({"type": "sse", "url": format!("https://w.example/?{value}"), "variables": variables, "headers": [{"name": "X", "value": value, "variables": variables}]});
-        let config = of(&option(json!({"remotes": [remote]})), "cursor")["config"]["text"].to_string();
-        ["$", "env:", "file:", "\"!"].iter().for_each(|part| lacks(&config, part));
+        let config =
+            of(&option(json!({"remotes": [remote]})), "cursor")["config"]["text"].to_string();
+        ["$", "env:", "file:", "\"!"]
+            .iter()
+            .for_each(|part| lacks(&config, part));
     }
 }
 
 #[test]
 fn a_real_shell_reads_any_text_as_the_one_word_that_it_is() {
-    let (mut random, alphabet) =
-        (fastrand::Rng::with_seed(5), " '\"`\\;&|<>()*?~#%=^[]-aé😀".chars().collect::<Vec<_>>());
-    let texts: Vec<String> =
-        (0..400).map(|_| (0..random.usize(1..12)).map(|_| random.choice(&alphabet).unwrap()).collect()).collect();
-    let arguments: Vec<_> = texts.iter().map(|text| json!({"type": "positional", "value": text})).collect();
+    let (mut random, alphabet) = (
+        fastrand::Rng::with_seed(5),
+        " '\"`\\;&|<>()*?~#%=^[]-aé😀".chars().collect::<Vec<_>>(),
+    );
+    let texts: Vec<String> = (0..400)
+        .map(|_| {
+            (0..random.usize(1..12))
+                .map(|_| random.choice(&alphabet).unwrap())
+                .collect()
+        })
+        .collect();
+    let arguments: Vec<_> = texts
+        .iter()
+        .map(|text| json!({"type": "positional", "value": text}))
+        .collect();
     let line =
-        option(json!({"packages": [package("npm", "b", json!({"packageArguments": arguments}))]}))["command"].clone();
-    let echoed =
-        run(command("sh", "-c").arg(format!("npx() {{ printf '%s\\n' \"$@\"; }}; {}", line.as_str().unwrap()))).ok();
+        option(json!({"packages": [package("npm", "b", json!({"packageArguments": arguments}))]}))
+            ["command"]
+            .clone();
+    let echoed = run(command("sh", "-c").arg(format!(
+        "npx() {{ printf '%s\\n' \"$@\"; }}; {}",
+        line.as_str().unwrap()
+    )))
+    .ok();
     assert_eq!(echoed.lines().skip(2).collect::<Vec<_>>(), texts);
 }

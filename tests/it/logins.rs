@@ -41,7 +41,8 @@ fn trust(registry: &Registry, name: &str) -> Value {
 fn dns_proofs() {
     let dns = Dns::start();
     let registry = Registry::start(&format!("--no-worker --dns {}", dns.address));
-    let ((first, first_record), (second, second_record)) = (key(Algorithm::Ed25519), key(Algorithm::EcdsaP384));
+    let ((first, first_record), (second, second_record)) =
+        (key(Algorithm::Ed25519), key(Algorithm::EcdsaP384));
     let login = |domain: &str, key| bare_login(&registry, "dns", domain, key);
     dns.txt("_mcp-registry.example.com", &[&first_record]);
     login("example.com", &first).is(401, "there is one at _mcp-registry.example.com, so move it");
@@ -51,8 +52,16 @@ fn dns_proofs() {
     dns.txt("example.com", &[&first_record[..20], &first_record[20..]]);
     login("example.com", &second).is(401, "if that is an old key");
     dns.txt("example.com", &[&second_record.replace("; ", ";")]);
-    assert_eq!(login("Example.com", &first).ok()["namespaces"], json!(["com.example/*", "com.example.*"]));
-    registry.try_publish(&token_of(login("example.com", &second)), &entry("com.example.labs/tool", "1")).ok();
+    assert_eq!(
+        login("Example.com", &first).ok()["namespaces"],
+        json!(["com.example/*", "com.example.*"])
+    );
+    registry
+        .try_publish(
+            &token_of(login("example.com", &second)),
+            &entry("com.example.labs/tool", "1"),
+        )
+        .ok();
     for (domain, why) in [
         ("co.uk", "public suffix"),
         ("acme.github.io", "GitHub"),
@@ -62,20 +71,33 @@ fn dns_proofs() {
     ] {
         login(domain, &first).is(401, why);
     }
-    registry.send("POST /v0/auth/dns", "", &json!({"domain": "example.com"})).is(422, "body.signed_timestamp");
+    registry
+        .send("POST /v0/auth/dns", "", &json!({"domain": "example.com"}))
+        .is(422, "body.signed_timestamp");
 
-    let strict = Registry::start(&format!("--no-worker --require-bound-proof --dns {}", dns.address));
+    let strict = Registry::start(&format!(
+        "--no-worker --require-bound-proof --dns {}",
+        dns.address
+    ));
     bare_login(&strict, "dns", "example.com", &first).is(401, "name it as their audience");
     let now = Timestamp::now().to_string();
-    let signature = hex::encode(first.sign(format!("{now}\n{}\nexample.com", strict.url).as_bytes()));
-    let bound =
-        json!({"domain": "example.com", "timestamp": now, "audience": strict.url, "signed_timestamp": signature});
+    let signature =
+        hex::encode(first.sign(format!("{now}\n{}\nexample.com", strict.url).as_bytes()));
+    let bound = json!({"domain": "example.com", "timestamp": now, "audience": strict.url, "signed_timestamp": signature});
     strict.send("POST /v0/auth/dns", "", &bound).ok();
-    registry.send("POST /v0/auth/dns", "", &bound).is(401, "addressed to");
     registry
-        .send("POST /v0/auth/dns", "", &with(bound, json!({"audience": registry.url})))
+        .send("POST /v0/auth/dns", "", &bound)
+        .is(401, "addressed to");
+    registry
+        .send(
+            "POST /v0/auth/dns",
+            "",
+            &with(bound, json!({"audience": registry.url})),
+        )
         .is(401, "signature verification failed");
-    Registry::start("--no-worker --logins token").send("POST /v0/auth/dns", "", &json!({})).is(404, "--logins");
+    Registry::start("--no-worker --logins token")
+        .send("POST /v0/auth/dns", "", &json!({}))
+        .is(404, "--logins");
 }
 
 #[test]
@@ -85,7 +107,9 @@ fn http_proofs() {
     let served = file.clone();
     let world = World::new(move |_| {
         let (status, body) = served.lock().clone();
-        Reply::bytes("text/html", body).status(status).header("location", "/elsewhere")
+        Reply::bytes("text/html", body)
+            .status(status)
+            .header("location", "/elsewhere")
     });
     let registry = Registry::start(&format!("--no-worker {}", world.flags));
     let login = |status: u16, body: String| {
@@ -95,29 +119,52 @@ fn http_proofs() {
     login(302, record.clone()).is(401, "redirects are not followed");
     login(503, record.clone()).is(401, "503");
     login(200, format!("{record}{}", " ".repeat(4096))).is(401, "larger than 4096");
-    assert_eq!(login(200, format!("{other}\r\n{record}\r\n")).ok()["namespaces"], json!(["com.example/*"]));
+    assert_eq!(
+        login(200, format!("{other}\r\n{record}\r\n")).ok()["namespaces"],
+        json!(["com.example/*"])
+    );
     world.dns.address_of("inside.example.org", "127.0.1.1");
     bare_login(&registry, "http", "inside.example.org", &key).is(401, "neither a public address");
 }
 
 fn a_namespace_lapses_and_shows_a_new_key(db: Db) {
-    let (dns, (old, old_record), (new, new_record)) = (Dns::start(), key(Algorithm::Ed25519), key(Algorithm::Ed25519));
+    let (dns, (old, old_record), (new, new_record)) = (
+        Dns::start(),
+        key(Algorithm::Ed25519),
+        key(Algorithm::Ed25519),
+    );
     let registry = db.serve(&format!("--no-worker --dns {}", dns.address));
     let check = |resolver: &str, lapse: &str| {
-        db.run(&format!("worker --once --proof-interval 0s --proof-lapse {lapse} --dns {resolver}")).ok()
+        db.run(&format!(
+            "worker --once --proof-interval 0s --proof-lapse {lapse} --dns {resolver}"
+        ))
+        .ok()
     };
     let status = || {
-        db.serve("--no-worker").latest("com.example/app")["_meta"]["dev.mcpdex/trust"]["namespace"]["status"].clone()
+        db.serve("--no-worker").latest("com.example/app")["_meta"]["dev.mcpdex/trust"]["namespace"]
+            ["status"]
+            .clone()
     };
     dns.txt("example.com", &[&old_record]);
     dns.txt("_mcpdex.hosted.example.org", &["name=com.example/app"]);
     let remotes = ["api.example.com", "hosted.example.org", "notexample.com"]
         .map(|host| json!({"type": "sse", "url": format!("https://{host}/sse")}));
     let token = token_of(bare_login(&registry, "dns", "example.com", &old));
-    registry.try_publish(&token, &with(entry("com.example/app", "1.0.0"), json!({"remotes": remotes}))).ok();
+    registry
+        .try_publish(
+            &token,
+            &with(
+                entry("com.example/app", "1.0.0"),
+                json!({"remotes": remotes}),
+            ),
+        )
+        .ok();
     check(&dns.address, "0s");
     until("the host's record counts", || {
-        each(&trust(&registry, "com.example/app")["endpoints"], "/ownership") == ["domain", "record", "unproved"]
+        each(
+            &trust(&registry, "com.example/app")["endpoints"],
+            "/ownership",
+        ) == ["domain", "record", "unproved"]
     });
     db.run_with_file(
         "collection apply FILE",
@@ -132,17 +179,26 @@ fn a_namespace_lapses_and_shows_a_new_key(db: Db) {
     assert_eq!(status(), "verified");
     check(&dns.address, "0s");
     assert_eq!(status(), "lapsed");
-    has(&db.run("collection list ok").ok(), "the proof of its namespace lapsed");
+    has(
+        &db.run("collection list ok").ok(),
+        "the proof of its namespace lapsed",
+    );
     db.run("collection approve ok com.example/app").ok();
 
     dns.txt("example.com", &[&new_record]);
     registry
-        .try_publish(&token_of(bare_login(&registry, "dns", "example.com", &new)), &entry("com.example/next", "1.0.0"))
+        .try_publish(
+            &token_of(bare_login(&registry, "dns", "example.com", &new)),
+            &entry("com.example/next", "1.0.0"),
+        )
         .ok();
     assert_eq!(status(), "verified");
     assert!(trust(&registry, "com.example/next")["publisher"]["newKeySince"].is_string());
     assert!(trust(&registry, "com.example/app")["publisher"]["newKeySince"].is_null());
-    has(&each(&registry.changes(), "/kind").join(" "), "namespace_proved namespace_new_key held");
+    has(
+        &each(&registry.changes(), "/kind").join(" "),
+        "namespace_proved namespace_new_key held",
+    );
     has(&db.run("collection list ok").ok(), &new_record);
 }
 
@@ -152,7 +208,9 @@ fn github() -> Mock {
         let member = |login: String, role: &str| json!({"state": "active", "role": role, "organization": {"login": login, "id": 900}});
         match (
             request.path.as_str(),
-            request.header("authorization").trim_start_matches("Bearer "),
+            request
+                .header("authorization")
+                .trim_start_matches("Bearer "),
             request.parameter("page").as_deref(),
         ) {
             ("/login/device/code", ..) => Reply::json(
@@ -165,9 +223,11 @@ fn github() -> Mock {
             ("/user", "newcomer", _) => Reply::json(json!({"login": "Alice", "id": 2})),
             ("/user", "bot", _) => Reply::json(json!({"login": "robot[bot]", "id": 3})),
             ("/user", ..) => Reply::json(json!({"login": "Alice", "id": 1})),
-            (_, "owner", Some("1")) => {
-                Reply::json((0..100).map(|at| member(format!("joined{at}"), "member")).collect())
-            }
+            (_, "owner", Some("1")) => Reply::json(
+                (0..100)
+                    .map(|at| member(format!("joined{at}"), "member"))
+                    .collect(),
+            ),
             (_, "owner", _) => Reply::json(json!([member("Acme".into(), "admin")])),
             (_, "limited", _) => Reply::empty(403).header("x-ratelimit-remaining", "0"),
             (_, "sso", _) => Reply::empty(403).header("x-github-sso", "required"),
@@ -178,15 +238,37 @@ fn github() -> Mock {
 
 fn github_accounts(db: Db) {
     let github = github();
-    let registry = db.serve(&format!("--no-worker --provider-timeout 3s --github-api-url {}", github.url));
-    let login = |token: &str| registry.send("POST /v0/auth/github-at", "", &json!({"github_token": token}));
-    assert_eq!(login("owner").ok()["namespaces"], json!(["io.github.Alice/*", "io.github.Acme/*"]));
-    registry.try_publish(&token_of(login("owner")), &entry("io.github.acme/tool", "1")).ok();
+    let registry = db.serve(&format!(
+        "--no-worker --provider-timeout 3s --github-api-url {}",
+        github.url
+    ));
+    let login = |token: &str| {
+        registry.send(
+            "POST /v0/auth/github-at",
+            "",
+            &json!({"github_token": token}),
+        )
+    };
+    assert_eq!(
+        login("owner").ok()["namespaces"],
+        json!(["io.github.Alice/*", "io.github.Acme/*"])
+    );
+    registry
+        .try_publish(
+            &token_of(login("owner")),
+            &entry("io.github.acme/tool", "1"),
+        )
+        .ok();
     assert_eq!(
         trust(&registry, "io.github.acme/tool")["publisher"],
         json!({"method": "github-at", "subject": "Alice"})
     );
-    registry.try_publish(&token_of(login("narrow")), &entry("io.github.acme/tool", "2")).is(403, "read:org");
+    registry
+        .try_publish(
+            &token_of(login("narrow")),
+            &entry("io.github.acme/tool", "2"),
+        )
+        .is(403, "read:org");
     for (token, why) in [
         ("wrong", "make a new one"),
         ("outage", "502"),
@@ -197,23 +279,51 @@ fn github_accounts(db: Db) {
     ] {
         login(token).is(401, why);
     }
-    login("newcomer").is(401, "mcpdex namespace transfer io.github.alice --to-github-id 2");
-    db.run("namespace transfer io.github.alice --to-github-id 2").ok();
+    login("newcomer").is(
+        401,
+        "mcpdex namespace transfer io.github.alice --to-github-id 2",
+    );
+    db.run("namespace transfer io.github.alice --to-github-id 2")
+        .ok();
     login("newcomer").ok();
-    registry.try_publish(&token_of(login("owner")), &entry("io.github.Alice/tool", "1")).is(403, "changed hands");
+    registry
+        .try_publish(
+            &token_of(login("owner")),
+            &entry("io.github.Alice/tool", "1"),
+        )
+        .is(403, "changed hands");
 }
 
 #[test]
 fn github_by_device_flow() {
     let (github, owner) = (github(), Owner::new());
-    let flags = format!("--no-worker --github-api-url {0} --github-url {0}", github.url);
-    let (without, with_app) = (Registry::start(&flags), Registry::start(&format!("{flags} --github-client-id app1")));
-    owner.run(&format!("login github --registry {}", without.url)).fails("login github --token");
-    run(owner.command(&format!("login github --registry {}", without.url)).env("MCP_GITHUB_TOKEN", "owner")).ok();
+    let flags = format!(
+        "--no-worker --github-api-url {0} --github-url {0}",
+        github.url
+    );
+    let (without, with_app) = (
+        Registry::start(&flags),
+        Registry::start(&format!("{flags} --github-client-id app1")),
+    );
+    owner
+        .run(&format!("login github --registry {}", without.url))
+        .fails("login github --token");
+    run(owner
+        .command(&format!("login github --registry {}", without.url))
+        .env("MCP_GITHUB_TOKEN", "owner"))
+    .ok();
     let login = owner.run(&format!("login github --registry {}", with_app.url));
     has(&login.err, "enter the code ABCD-1234");
     has(&login.ok(), "io.github.Acme/*");
-    has(&github.requests().iter().find(|request| request.path == "/login/device/code").unwrap().body, "client_id=app1");
+    has(
+        &github
+            .requests()
+            .iter()
+            .find(|request| request.path == "/login/device/code")
+            .unwrap()
+            .body,
+        "client_id=app1",
+    );
 }
 
 struct SigningKey(&'static str, KeyPair);
@@ -229,13 +339,23 @@ impl SigningKey {
     }
 
     fn sign(&self, algorithm: &str, claims: Value) -> String {
-        let claims = with(json!({"sub": "someone", "exp": Timestamp::now().seconds() + 600}), claims);
+        let claims = with(
+            json!({"sub": "someone", "exp": Timestamp::now().seconds() + 600}),
+            claims,
+        );
         let (signed, mut signature) = (
-            [json!({"alg": algorithm, "kid": self.0}), claims].map(|part| BASE64.encode(part.to_string())).join("."),
+            [json!({"alg": algorithm, "kid": self.0}), claims]
+                .map(|part| BASE64.encode(part.to_string()))
+                .join("."),
             [0; 256],
         );
         self.1
-            .sign(&RSA_PKCS1_SHA256, &aws_lc_rs::rand::SystemRandom::new(), signed.as_bytes(), &mut signature)
+            .sign(
+                &RSA_PKCS1_SHA256,
+                &aws_lc_rs::rand::SystemRandom::new(),
+                signed.as_bytes(),
+                &mut signature,
+            )
             .unwrap();
         format!("{signed}.{}", BASE64.encode(signature))
     }
@@ -244,7 +364,9 @@ impl SigningKey {
 /// With no key, it is down.
 fn issuer(key: Arc<Mutex<Option<Arc<SigningKey>>>>) -> Mock {
     Mock::new(move |request| {
-        let (Some(key), origin) = (key.lock().clone(), request.origin()) else { return Reply::empty(503) };
+        let (Some(key), origin) = (key.lock().clone(), request.origin()) else {
+            return Reply::empty(503);
+        };
         Reply::json(match request.path.as_str() {
             "/.well-known/jwks" => json!({"keys": [key.public()]}),
             "/actions" => {
@@ -263,16 +385,30 @@ fn issuer(key: Arc<Mutex<Option<Arc<SigningKey>>>>) -> Mock {
 
 #[test]
 fn github_actions() {
-    let (current, key, next) = (Arc::new(Mutex::new(None)), SigningKey::new("one"), SigningKey::new("two"));
+    let (current, key, next) = (
+        Arc::new(Mutex::new(None)),
+        SigningKey::new("one"),
+        SigningKey::new("two"),
+    );
     let issuer = issuer(current.clone());
     let registry = Registry::start(&format!("--no-worker --github-oidc-issuer {}", issuer.url));
     let login = |key: &SigningKey, algorithm: &str, claims: Value| {
-        let claims = with(json!({"iss": issuer.url, "aud": registry.url, "repository_owner": "acme"}), claims);
-        registry.send("POST /v0/auth/github-oidc", "", &json!({"oidc_token": key.sign(algorithm, claims)}))
+        let claims = with(
+            json!({"iss": issuer.url, "aud": registry.url, "repository_owner": "acme"}),
+            claims,
+        );
+        registry.send(
+            "POST /v0/auth/github-oidc",
+            "",
+            &json!({"oidc_token": key.sign(algorithm, claims)}),
+        )
     };
     login(&key, "RS256", json!({})).is(401, "503");
     *current.lock() = Some(key.clone());
-    assert_eq!(login(&key, "RS256", json!({})).ok()["namespaces"], json!(["io.github.acme/*"]));
+    assert_eq!(
+        login(&key, "RS256", json!({})).ok()["namespaces"],
+        json!(["io.github.acme/*"])
+    );
     login(&key, "RS256", json!({"aud": "mcp-registry"})).is(401, "audience");
     login(&key, "RS256", json!({"iss": "https://other.example"})).is(401, "issuer is not");
     login(&key, "RS256", json!({"exp": 1})).is(401, "expired");
@@ -283,13 +419,22 @@ fn github_actions() {
     *current.lock() = Some(next.clone());
     login(&next, "RS256", json!({})).ok();
 
-    let (owner, line) = (Owner::new(), format!("login github-oidc --registry {}/", registry.url));
+    let (owner, line) = (
+        Owner::new(),
+        format!("login github-oidc --registry {}/", registry.url),
+    );
     owner.run(&line).fails("id-token: write");
     let job = [
-        ("ACTIONS_ID_TOKEN_REQUEST_URL", format!("{}/actions?v=2", issuer.url)),
+        (
+            "ACTIONS_ID_TOKEN_REQUEST_URL",
+            format!("{}/actions?v=2", issuer.url),
+        ),
         ("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "t".into()),
     ];
-    has(&run(owner.command(&line).envs(job)).ok(), "io.github.acme/*");
+    has(
+        &run(owner.command(&line).envs(job)).ok(),
+        "io.github.acme/*",
+    );
 }
 
 #[test]
@@ -300,7 +445,10 @@ fn a_companys_own_issuer() {
         "--no-worker --oidc-issuer {} --oidc-client-id mcpdex --oidc-require hd=corp --oidc-publish com.corp.{{groups}}/*",
         issuer.url
     ));
-    let (owner, line) = (Owner::new(), format!("login oidc --registry {}", registry.url));
+    let (owner, line) = (
+        Owner::new(),
+        format!("login oidc --registry {}", registry.url),
+    );
     let login = |claims: Value| {
         let claims = with(
             json!({"iss": issuer.url, "aud": ["mcpdex"], "hd": "corp", "groups": ["data/ml", "*", "web"]}),
@@ -308,7 +456,10 @@ fn a_companys_own_issuer() {
         );
         owner.run(&format!("{line} --token {}", key.sign("RS256", claims)))
     };
-    has(&login(json!({})).ok(), "You may publish com.corp.data.ml/*, com.corp.web/*\n");
+    has(
+        &login(json!({})).ok(),
+        "You may publish com.corp.data.ml/*, com.corp.web/*\n",
+    );
     login(json!({"aud": "other"})).fails("audience");
     login(json!({"hd": "else"})).fails("requires corp");
     login(json!({"groups": []})).fails("map to no names");

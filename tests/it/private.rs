@@ -6,14 +6,22 @@ const SECRET: &str = "com.example/qzsecretqz";
 
 fn private_registry(flags: &str) -> Registry {
     let registry = Registry::start(&format!("--no-worker --private {flags}"));
-    registry
-        .publish(&with(remote(SECRET, "1", "https://qzhiddenqz.example/mcp"), json!({"description": "qzhiddenqz"})));
+    registry.publish(&with(
+        remote(SECRET, "1", "https://qzhiddenqz.example/mcp"),
+        json!({"description": "qzhiddenqz"}),
+    ));
     registry
 }
 
 fn apply(registry: &Registry, access: &str) -> String {
     let spec = json!({"slug": "team", "title": "qzhiddenqz", "access": access, "servers": [{"name": SECRET}]});
-    registry.send(&format!("PUT {X}/collections/team"), registry.admin(), &spec).ok()["path"]
+    registry
+        .send(
+            &format!("PUT {X}/collections/team"),
+            registry.admin(),
+            &spec,
+        )
+        .ok()["path"]
         .as_str()
         .unwrap()
         .to_owned()
@@ -24,7 +32,10 @@ fn no_route_gives_anything_away() {
     let registry = private_registry("");
     apply(&registry, "token");
     until("it is indexed", || {
-        registry.send(&format!("GET {X}/search"), registry.admin(), &Value::Null).json["total"] == 1
+        registry
+            .send(&format!("GET {X}/search"), registry.admin(), &Value::Null)
+            .json["total"]
+            == 1
     });
     let (reader, mut shown_to_readers) = (registry.token("--read"), 0);
     let endpoints = [mcpdex_api::endpoints(), mcpdex_web::endpoints(json!({}))].concat();
@@ -38,15 +49,30 @@ fn no_route_gives_anything_away() {
                 ("slug", "team"),
                 ("file", "site.css"),
             ];
-            Some(values.iter().find(|(name, _)| *name == variable).map_or("1", |(_, value)| value).into())
+            Some(
+                values
+                    .iter()
+                    .find(|(name, _)| *name == variable)
+                    .map_or("1", |(_, value)| value)
+                    .into(),
+            )
         });
         let route = format!("{} {path}", endpoint.method);
         // A reader goes first, so that whatever can be cached is.
-        shown_to_readers += usize::from(registry.send(&route, &reader, &Value::Null).text.contains("qzhiddenqz"));
+        shown_to_readers += usize::from(
+            registry
+                .send(&route, &reader, &Value::Null)
+                .text
+                .contains("qzhiddenqz"),
+        );
         for headers in [
             &[][..],
             &[("accept", "text/html")],
-            &[("authorization", "Bearer wrong"), ("cookie", "mcpdex_token=wrong"), ("if-none-match", "*")],
+            &[
+                ("authorization", "Bearer wrong"),
+                ("cookie", "mcpdex_token=wrong"),
+                ("if-none-match", "*"),
+            ],
         ] {
             let answer = registry.raw(&route, headers, "");
             lacks(&answer.text, "qzhiddenqz");
@@ -58,8 +84,15 @@ fn no_route_gives_anything_away() {
     open.retain(|path| !path.starts_with("/auth/"));
     open.sort();
     open.dedup();
-    assert_eq!(open, ["/assets/{file}", "/health", "/livez", "/readyz", "/sign-in"]);
-    assert!(shown_to_readers > 20 && endpoints.len() > 80, "{shown_to_readers} of {}", endpoints.len());
+    assert_eq!(
+        open,
+        ["/assets/{file}", "/health", "/livez", "/readyz", "/sign-in"]
+    );
+    assert!(
+        shown_to_readers > 20 && endpoints.len() > 80,
+        "{shown_to_readers} of {}",
+        endpoints.len()
+    );
     registry.get("/no/such/page").is(401, "");
 }
 
@@ -67,21 +100,45 @@ fn no_route_gives_anything_away() {
 fn a_browser_signs_in_and_a_collection_can_be_opened() {
     let registry = private_registry("");
     let location = registry
-        .raw(&format!("GET /servers/{SECRET}"), &[("accept", "text/html")], "")
+        .raw(
+            &format!("GET /servers/{SECRET}"),
+            &[("accept", "text/html")],
+            "",
+        )
         .is(303, "")
         .header("location")
         .to_owned();
-    registry.get(&location).is(200, &format!("value=\"/servers/{SECRET}\""));
-    registry.raw("POST /sign-in", &[], "token=wrong").is(403, "unknown");
-    let signed_in = registry.raw("POST /sign-in", &[], format!("token={}&next=//elsewhere.example", registry.admin()));
+    registry
+        .get(&location)
+        .is(200, &format!("value=\"/servers/{SECRET}\""));
+    registry
+        .raw("POST /sign-in", &[], "token=wrong")
+        .is(403, "unknown");
+    let signed_in = registry.raw(
+        "POST /sign-in",
+        &[],
+        format!("token={}&next=//elsewhere.example", registry.admin()),
+    );
     assert_eq!(signed_in.header("location"), "/");
     has(signed_in.header("set-cookie"), "HttpOnly");
-    let cookie = [("cookie", signed_in.header("set-cookie").split(';').next().unwrap())];
+    let cookie = [(
+        "cookie",
+        signed_in.header("set-cookie").split(';').next().unwrap(),
+    )];
     has(
-        registry.raw(&format!("GET /servers/{SECRET}"), &cookie, "").is(200, "qzhiddenqz").header("cache-control"),
+        registry
+            .raw(&format!("GET /servers/{SECRET}"), &cookie, "")
+            .is(200, "qzhiddenqz")
+            .header("cache-control"),
         "private",
     );
-    registry.raw("POST /v0.1/publish", &cookie, entry(SECRET, "2").to_string()).is(401, "");
+    registry
+        .raw(
+            "POST /v0.1/publish",
+            &cookie,
+            entry(SECRET, "2").to_string(),
+        )
+        .is(401, "");
 
     let list = |path: &str| registry.get(&format!("{path}/v0.1/servers"));
     list(&apply(&registry, "public")).is(200, SECRET);
@@ -99,20 +156,50 @@ fn a_browser_signs_in_and_a_collection_can_be_opened() {
 fn proving_some_domain_opens_only_its_own_names() {
     let (dns, owner) = (Dns::start(), Owner::new());
     let registry = private_registry(&format!("--dns {}", dns.address));
-    dns.txt("example.org", &[owner.run("keygen --domain example.org --json").json()["record"].as_str().unwrap()]);
-    owner.run(&format!("login dns --registry {}", registry.url)).ok();
+    dns.txt(
+        "example.org",
+        &[
+            owner.run("keygen --domain example.org --json").json()["record"]
+                .as_str()
+                .unwrap(),
+        ],
+    );
+    owner
+        .run(&format!("login dns --registry {}", registry.url))
+        .ok();
     owner.describe(&entry("org.example/own", "1"));
     owner.run("publish").ok();
     has(&owner.run("publish").ok(), "Already published");
-    registry.get("/v0/servers/org.example%2Fown/versions/1?include_deleted=true").is(401, "");
-    let logins: Value =
-        serde_json::from_slice(&std::fs::read(owner.home.path().join(".config/mcpdex-publisher/logins.json")).unwrap())
-            .unwrap();
-    let token = logins["registries"][&registry.url]["token"].as_str().unwrap();
-    registry.send("GET /v0.1/servers", token, &Value::Null).is(401, "");
-    registry.send(&format!("GET {}", versions_path(SECRET)), token, &Value::Null).is(403, "");
+    registry
+        .get("/v0/servers/org.example%2Fown/versions/1?include_deleted=true")
+        .is(401, "");
+    let logins: Value = serde_json::from_slice(
+        &std::fs::read(
+            owner
+                .home
+                .path()
+                .join(".config/mcpdex-publisher/logins.json"),
+        )
+        .unwrap(),
+    )
+    .unwrap();
+    let token = logins["registries"][&registry.url]["token"]
+        .as_str()
+        .unwrap();
+    registry
+        .send("GET /v0.1/servers", token, &Value::Null)
+        .is(401, "");
+    registry
+        .send(
+            &format!("GET {}", versions_path(SECRET)),
+            token,
+            &Value::Null,
+        )
+        .is(403, "");
     assert_eq!(
         registry.set_status(token, SECRET, "1", "deleted").text,
-        registry.set_status(token, "com.example/none", "1", "deleted").text
+        registry
+            .set_status(token, "com.example/none", "1", "deleted")
+            .text
     );
 }

@@ -5,24 +5,35 @@ use std::{fs, process::Command};
 use crate::{packages::package, support::*};
 
 fn has_sandbox() -> Option<()> {
-    program("bwrap").and(available(std::env::var_os("MCPDEX_TEST_SANDBOX"), "MCPDEX_TEST_SANDBOX")).map(drop)
+    program("bwrap")
+        .and(available(
+            std::env::var_os("MCPDEX_TEST_SANDBOX"),
+            "MCPDEX_TEST_SANDBOX",
+        ))
+        .map(drop)
 }
 
 fn shell(script: &str) -> String {
-    run(Command::new("sh").args(["-ec", script])).ok().trim().to_owned()
+    run(Command::new("sh").args(["-ec", script]))
+        .ok()
+        .trim()
+        .to_owned()
 }
 
 /// A loopback way to the package registries that this machine's own tools use.
 fn passage() -> Mock {
     Mock::new(|request| {
         let accept = format!("accept: {}", request.header("accept"));
-        let fetched =
-            Command::new("curl").args(["-fsSL", "-H", &accept, &format!("https:/{}", request.path)]).output().unwrap();
+        let fetched = Command::new("curl")
+            .args(["-fsSL", "-H", &accept, &format!("https:/{}", request.path)])
+            .output()
+            .unwrap();
         match String::from_utf8(fetched.stdout) {
             _ if !fetched.status.success() => Reply::empty(404),
-            Ok(listing) => {
-                Reply::bytes("text/plain", listing.replace("\"https://", &format!("\"{}/", request.origin())))
-            }
+            Ok(listing) => Reply::bytes(
+                "text/plain",
+                listing.replace("\"https://", &format!("\"{}/", request.origin())),
+            ),
             Err(file) => Reply::bytes("application/octet-stream", file.into_bytes()),
         }
     })
@@ -34,21 +45,38 @@ fn real_packages_get_their_true_tools() {
     let passage = passage();
     let through = |url: String| url.replace("https:/", &passage.url);
     let npm = through(shell("npm config get registry"));
-    let pypi = through(shell("/usr/bin/python3 -c 'from pip._internal.models.index import PyPI; print(PyPI.url)'"));
+    let pypi = through(shell(
+        "/usr/bin/python3 -c 'from pip._internal.models.index import PyPI; print(PyPI.url)'",
+    ));
     let registry = Registry::start("--no-worker --no-package-check");
     let servers = [
-        ("npm", "@modelcontextprotocol/server-everything", "2026.8.31", "get-tiny-image", 13),
-        ("npm", "@modelcontextprotocol/server-memory", "2026.8.31", "create_entities", 9),
+        (
+            "npm",
+            "@modelcontextprotocol/server-everything",
+            "2026.8.31",
+            "get-tiny-image",
+            13,
+        ),
+        (
+            "npm",
+            "@modelcontextprotocol/server-memory",
+            "2026.8.31",
+            "create_entities",
+            9,
+        ),
         ("pypi", "mcp-server-time", "2026.10.19", "convert_time", 2),
     ];
-    let name = |identifier: &str| format!("org.reference/{}", identifier.rsplit('-').next().unwrap());
+    let name =
+        |identifier: &str| format!("org.reference/{}", identifier.rsplit('-').next().unwrap());
     for (kind, identifier, version, ..) in servers {
         registry.publish(&with(
             entry(&name(identifier), version),
             json!({"packages": [package(kind, identifier, json!({"version": version}))]}),
         ));
     }
-    let work = format!("worker --once --crawl none --sandbox --probe-timeout 2m --npm-url {npm} --pypi-url {pypi}");
+    let work = format!(
+        "worker --once --crawl none --sandbox --probe-timeout 2m --npm-url {npm} --pypi-url {pypi}"
+    );
     registry.db.run(&work).ok();
     for (_, identifier, _, tool, count) in servers {
         let seen = registry.observed(&name(identifier));
@@ -77,16 +105,24 @@ fn hostile_registry(forbidden: std::net::SocketAddr) -> Mock {
         let scripts = json!({"preinstall": "touch script-ran", "postinstall": "touch script-ran"});
         let manifest = json!({"name": name, "version": "1.0.0", "bin": "index.js", "scripts": scripts, "hasInstallScript": true, "dependencies": dependencies});
         if name == "simple" {
-            return Reply::bytes("text/html", "<a href=\"/source-1.0.0.tar.gz\">source-1.0.0.tar.gz</a>");
+            return Reply::bytes(
+                "text/html",
+                "<a href=\"/source-1.0.0.tar.gz\">source-1.0.0.tar.gz</a>",
+            );
         }
         if !request.path.ends_with(".tgz") {
-            let version = with(manifest, json!({"dist": {"tarball": format!("{}/{name}/file.tgz", request.origin())}}));
+            let version = with(
+                manifest,
+                json!({"dist": {"tarball": format!("{}/{name}/file.tgz", request.origin())}}),
+            );
             return Reply::json(
                 json!({"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}),
             );
         }
         let folder = tempfile::tempdir().unwrap();
-        let write = |file: &str, text: String| fs::write(folder.path().join("package").join(file), text).unwrap();
+        let write = |file: &str, text: String| {
+            fs::write(folder.path().join("package").join(file), text).unwrap()
+        };
         fs::create_dir(folder.path().join("package")).unwrap();
         write("package.json", manifest.to_string());
         let program = if name == "needy" {
@@ -95,10 +131,16 @@ fn hostile_registry(forbidden: std::net::SocketAddr) -> Mock {
             include_str!("hostile_package.js")
         };
         write("index.js", format!("#!/usr/bin/env node\n{program}"));
-        (0..if name == "huge" { 4 } else { 0 }).for_each(|part| write(&format!("zeros{part}"), "0".repeat(4 << 20)));
+        (0..if name == "huge" { 4 } else { 0 })
+            .for_each(|part| write(&format!("zeros{part}"), "0".repeat(4 << 20)));
         Reply::bytes(
             "application/gzip",
-            Command::new("tar").args(["cz", "package"]).current_dir(&folder).output().unwrap().stdout,
+            Command::new("tar")
+                .args(["cz", "package"])
+                .current_dir(&folder)
+                .output()
+                .unwrap()
+                .stdout,
         )
     })
 }
@@ -109,8 +151,12 @@ fn a_hostile_package_gets_nowhere() {
     let (forbidden, db) = (Tripwire::new(), Db::sqlite());
     let packages = hostile_registry(forbidden.address);
     let listed = |kind: &str, id: &str, more: Value| {
-        let arguments = [id, db.path("data").to_str().unwrap(), &forbidden.address.port().to_string()]
-            .map(|value| json!({"type": "positional", "value": value}));
+        let arguments = [
+            id,
+            db.path("data").to_str().unwrap(),
+            &forbidden.address.port().to_string(),
+        ]
+        .map(|value| json!({"type": "positional", "value": value}));
         with(
             entry(&format!("org.evil/{id}"), "1"),
             json!({"packages": [package(kind, id, with(json!({"packageArguments": arguments}), more))]}),
@@ -143,9 +189,10 @@ fn a_hostile_package_gets_nowhere() {
         run(db.command(&line).env("OPERATORS_SECRET", "sesame")).ok();
         db.sql("DELETE FROM timers WHERE next_at < 4000000000000000 AND target LIKE 'org.evil/memory-in%'");
     };
-    let patterns =
-        "--sandbox-include org.evil/e*,org.evil/f*,org.evil/huge,org.evil/memory,org.evil/needy,org.evil/source";
-    work(&format!("--sandbox-processes 32 --probe-timeout 10s {patterns}"));
+    let patterns = "--sandbox-include org.evil/e*,org.evil/f*,org.evil/huge,org.evil/memory,org.evil/needy,org.evil/source";
+    work(&format!(
+        "--sandbox-processes 32 --probe-timeout 10s {patterns}"
+    ));
     work("--sandbox-processes 128");
 
     let registry = db.serve("--no-worker");
@@ -159,10 +206,16 @@ fn a_hostile_package_gets_nowhere() {
         has(&seen.to_string(), part);
         assert_eq!(seen["outcome"], outcome, "{seen}");
     }
-    assert_eq!(registry.about("org.evil/elsewhere", "observations")["observations"], json!([]));
+    assert_eq!(
+        registry.about("org.evil/elsewhere", "observations")["observations"],
+        json!([])
+    );
     assert!(
         !db.path("data/escaped").exists()
-            && packages.requests().iter().all(|request| !request.path.ends_with(".tar.gz"))
+            && packages
+                .requests()
+                .iter()
+                .all(|request| !request.path.ends_with(".tar.gz"))
     );
     forbidden.assert_untouched();
 }
@@ -171,8 +224,10 @@ fn a_hostile_package_gets_nowhere() {
 fn without_isolation_it_refuses_to_start() {
     let db = Db::sqlite();
     for command in ["worker --once", "serve --listen 127.0.0.1:0"] {
-        run(db.command(&format!("{command} --sandbox")).env("PATH", "/nowhere"))
-            .fails("cannot isolate packages")
-            .fails("install bubblewrap");
+        run(db
+            .command(&format!("{command} --sandbox"))
+            .env("PATH", "/nowhere"))
+        .fails("cannot isolate packages")
+        .fails("install bubblewrap");
     }
 }

@@ -11,16 +11,26 @@ fn story(db: Db, method: &str, algorithm: &str) {
     let served = file.clone();
     let world = World::new(move |request| match request.path.as_str() {
         "/.well-known/mcp-registry-auth" => Reply::bytes("text/plain", served.lock().clone()),
-        _ => legacy(request, &[tool("get_tide_table", "High and low water for a harbour")]),
+        _ => legacy(
+            request,
+            &[tool("get_tide_table", "High and low water for a harbour")],
+        ),
     });
     let (registry, owner, stranger) = (db.serve(&world.flags), Owner::new(), Owner::new());
     has(&registry.get("/").text, "This registry is empty");
 
-    let record = owner.run(&format!("keygen --domain example.com --algorithm {algorithm} --json")).json()["record"]
+    let record = owner
+        .run(&format!(
+            "keygen --domain example.com --algorithm {algorithm} --json"
+        ))
+        .json()["record"]
         .as_str()
         .unwrap()
         .to_owned();
-    let login = format!("login {method} --domain example.com --registry {}", registry.url);
+    let login = format!(
+        "login {method} --domain example.com --registry {}",
+        registry.url
+    );
     owner.run(&login).fails("found no MCP public key");
     if method == "dns" {
         world.dns.txt("example.com", &[&record]);
@@ -28,23 +38,44 @@ fn story(db: Db, method: &str, algorithm: &str) {
         *file.lock() = record.clone();
     }
     stranger.run("keygen --domain example.com").ok();
-    stranger.run(&login).fails("signature verification failed").fails(&record);
+    stranger
+        .run(&login)
+        .fails("signature verification failed")
+        .fails(&record);
     let stale = json!({"domain": "example.com", "timestamp": "2026-01-01T00:00:00Z", "signed_timestamp": "00"});
-    registry.send(&format!("POST /v0/auth/{method}"), "", &stale).is(401, "behind the registry's clock");
+    registry
+        .send(&format!("POST /v0/auth/{method}"), "", &stale)
+        .is(401, "behind the registry's clock");
     has(&owner.run(&login).ok(), "You may publish com.example/*");
 
     owner.describe(&entry("com.examplefoo/x", "1.0.0"));
-    owner.run("publish").fails("You have permission to publish: com.example/*").fails("com.examplefoo/x");
-    owner.describe(&remote("com.example/tides", "1.0.0", "https://mcp.example.com/mcp"));
-    has(&owner.run("publish").ok(), &format!("{}/servers/com.example/tides", registry.url));
+    owner
+        .run("publish")
+        .fails("You have permission to publish: com.example/*")
+        .fails("com.examplefoo/x");
+    owner.describe(&remote(
+        "com.example/tides",
+        "1.0.0",
+        "https://mcp.example.com/mcp",
+    ));
+    has(
+        &owner.run("publish").ok(),
+        &format!("{}/servers/com.example/tides", registry.url),
+    );
 
     registry.finds_tool("get_tide_table", "com.example/tides");
     let seen = registry.observed("com.example/tides");
     assert_eq!(
-        (&seen["outcome"], &seen["auth"]["kind"], &seen["capabilities"]),
+        (
+            &seen["outcome"],
+            &seen["auth"]["kind"],
+            &seen["capabilities"]
+        ),
         (&json!("ok"), &json!("none"), &json!({"tools": {}}))
     );
-    registry.get("/search?q=get_tide_table").is(200, "href=\"/servers/com.example/tides\"");
+    registry
+        .get("/search?q=get_tide_table")
+        .is(200, "href=\"/servers/com.example/tides\"");
     registry
         .get("/servers/com.example/tides")
         .is(200, "High and low water for a harbour")
@@ -55,8 +86,16 @@ fn story(db: Db, method: &str, algorithm: &str) {
         listed["_meta"]["dev.mcpdex/trust"]["publisher"],
         json!({"method": method, "subject": "example.com", "key": record})
     );
-    let crawl = world.site.requests().into_iter().find(|request| request.rpc() == "tools/list").unwrap();
-    has(crawl.header("user-agent"), &format!("(+{}/crawler)", registry.url));
+    let crawl = world
+        .site
+        .requests()
+        .into_iter()
+        .find(|request| request.rpc() == "tools/list")
+        .unwrap();
+    has(
+        crawl.header("user-agent"),
+        &format!("(+{}/crawler)", registry.url),
+    );
     registry.get("/crawler").is(200, "crawl=no");
 }
 
@@ -76,7 +115,10 @@ fn the_crawler_reaches_nothing_outside_the_allowed_networks() {
     let (address, port) = (forbidden.address, forbidden.address.port());
     dns.address_of("inside.example.com", "127.0.1.1");
     let redirector = Mock::new(move |request| match request.path.as_str() {
-        "/by-name" => Reply::empty(307).header("location", &format!("https://inside.example.com:{port}/mcp")),
+        "/by-name" => Reply::empty(307).header(
+            "location",
+            &format!("https://inside.example.com:{port}/mcp"),
+        ),
         _ => Reply::empty(307).header("location", &format!("http://{address}/mcp")),
     });
     let registry = Registry::start(&format!("--dns {}", dns.address));
@@ -91,7 +133,11 @@ fn the_crawler_reaches_nothing_outside_the_allowed_networks() {
     ];
     for (at, url) in urls.iter().enumerate() {
         registry.publish(&remote(&format!("com.example/s{at}"), "1.0.0", url));
-        assert_eq!(registry.observed(&format!("com.example/s{at}"))["outcome"], "refused", "{url}");
+        assert_eq!(
+            registry.observed(&format!("com.example/s{at}"))["outcome"],
+            "refused",
+            "{url}"
+        );
     }
     assert_eq!(redirector.requests().len(), 2);
     forbidden.assert_untouched();
@@ -101,9 +147,14 @@ fn the_crawler_reaches_nothing_outside_the_allowed_networks() {
 fn the_demos_commands_work_word_for_word() {
     let db = Db::sqlite();
     let mut serve = db.command("serve --demo --listen 127.0.0.1:0");
-    serve.env_remove("MCPDEX_ALLOW_NETWORK").env("TMPDIR", db.folder.path());
+    serve
+        .env_remove("MCPDEX_ALLOW_NETWORK")
+        .env("TMPDIR", db.folder.path());
     let mut demo = Registry::launch(&db, serve);
-    let printed = (&mut demo.stdout).lines().map(Result::unwrap).take_while(|line| !line.starts_with("Stop it"));
+    let printed = (&mut demo.stdout)
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|line| !line.starts_with("Stop it"));
     let script: Vec<_> = printed.filter(|line| line.starts_with("    ")).collect();
     let owner = Owner::new();
     let output = run(command("sh", "-ec")
@@ -115,19 +166,35 @@ fn the_demos_commands_work_word_for_word() {
 
     demo.finds_tool("search_servers", "io.modelcontextprotocol.anonymous/first");
     demo.finds_tool("search_servers", "dev.mcpdex/registry");
-    assert_eq!(demo.get(&format!("{X}/search?namespace=example.sample")).ok()["total"], 12);
-    demo.get("/servers/example.sample/notes").is(200, "(sample)").is(200, "no longer claims to be harmless");
-    demo.get("/servers/example.sample/issues").is(200, "Pin these scopes");
-    demo.get("/servers/example.sample/exchange-rates").is(200, "Unreachable").is(200, "convert_currency");
+    assert_eq!(
+        demo.get(&format!("{X}/search?namespace=example.sample"))
+            .ok()["total"],
+        12
+    );
+    demo.get("/servers/example.sample/notes")
+        .is(200, "(sample)")
+        .is(200, "no longer claims to be harmless");
+    demo.get("/servers/example.sample/issues")
+        .is(200, "Pin these scopes");
+    demo.get("/servers/example.sample/exchange-rates")
+        .is(200, "Unreachable")
+        .is(200, "convert_currency");
     assert_eq!(demo.process.terminate(), Some(0));
     assert_eq!(std::fs::read_dir(db.folder.path()).unwrap().count(), 0);
-    run(db.command("serve --demo --listen 0.0.0.0:0").env_remove("MCPDEX_ALLOW_NETWORK")).fails("loopback only");
+    run(db
+        .command("serve --demo --listen 0.0.0.0:0")
+        .env_remove("MCPDEX_ALLOW_NETWORK"))
+    .fails("loopback only");
 }
 
 #[test]
 fn the_registry_is_an_mcp_server_with_nothing_to_warn_about() {
     let registry = Registry::start("--no-worker");
-    registry.publish(&remote("com.example/tides", "1.0.0", "https://mcp.example.com/mcp"));
+    registry.publish(&remote(
+        "com.example/tides",
+        "1.0.0",
+        "https://mcp.example.com/mcp",
+    ));
     registry.finds("tides", "com.example/tides");
     let seen = probe(&format!("{}/mcp", registry.url));
     assert_eq!(
@@ -139,24 +206,37 @@ fn the_registry_is_an_mcp_server_with_nothing_to_warn_about() {
         registry.send("POST /mcp", "", &json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})).ok()
     };
     assert_eq!(
-        call("search_servers", json!({"query": "tide"}))["result"]["structuredContent"]["servers"][0]["name"],
+        call("search_servers", json!({"query": "tide"}))["result"]["structuredContent"]["servers"]
+            [0]["name"],
         "com.example/tides"
     );
     assert_eq!(
-        call("describe_server", json!({"name": "com.example/tides"}))["result"]["structuredContent"]["status"],
+        call("describe_server", json!({"name": "com.example/tides"}))["result"]["structuredContent"]
+            ["status"],
         "active"
     );
     has(
-        &call("get_install_steps", json!({"name": "com.example/tides", "client": "codex"})).to_string(),
+        &call(
+            "get_install_steps",
+            json!({"name": "com.example/tides", "client": "codex"}),
+        )
+        .to_string(),
         "codex mcp add tides --url",
     );
-    assert_eq!(call("describe_server", json!({}))["result"]["isError"], true);
+    assert_eq!(
+        call("describe_server", json!({}))["result"]["isError"],
+        true
+    );
     assert_eq!(call("publish", json!({}))["error"]["code"], -32602);
 
     let modern = |revision: &str, header: &str, method: &str| {
         let meta = json!({"io.modelcontextprotocol/protocolVersion": revision, "io.modelcontextprotocol/clientCapabilities": {}});
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"_meta": meta}});
-        registry.raw("POST /mcp", &[("mcp-protocol-version", revision), ("mcp-method", header)], body.to_string())
+        registry.raw(
+            "POST /mcp",
+            &[("mcp-protocol-version", revision), ("mcp-method", header)],
+            body.to_string(),
+        )
     };
     modern("2099-01-01", "tools/list", "tools/list").is(400, "-32022");
     modern("2026-07-28", "ping", "tools/list").is(400, "-32020");

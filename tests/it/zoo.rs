@@ -11,10 +11,15 @@ use crate::support::*;
 /// The zoo stops when this process ends, which closes its stdin.
 fn members() -> Option<&'static [Value]> {
     static ZOO: LazyLock<(Child, Value)> = LazyLock::new(|| {
-        let mut zoo =
-            Command::new(shared("zoo/up").unwrap()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut zoo = Command::new(shared("zoo/up").unwrap())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut manifest = String::new();
-        std::io::BufReader::new(zoo.stdout.as_mut().unwrap()).read_line(&mut manifest).unwrap();
+        std::io::BufReader::new(zoo.stdout.as_mut().unwrap())
+            .read_line(&mut manifest)
+            .unwrap();
         (zoo, serde_json::from_str(&manifest).unwrap())
     });
     shared("zoo/up").and(program("node"))?;
@@ -23,18 +28,28 @@ fn members() -> Option<&'static [Value]> {
 
 fn header_flags(member: &Value) -> String {
     let headers = member["signed_in"]["headers"].as_object().unwrap();
-    headers.iter().map(|(name, value)| format!(" --header '{name}: {}'", value.as_str().unwrap())).collect()
+    headers
+        .iter()
+        .map(|(name, value)| format!(" --header '{name}: {}'", value.as_str().unwrap()))
+        .collect()
 }
 
 /// An observation in the manifest's terms.
 #[track_caller]
 fn assert_matches(seen: &Value, expected: &Value, id: &Value) {
-    let (count, auth) = (|list: &str| seen[list].as_array().map(Vec::len), &seen["auth"]);
+    let (count, auth) = (
+        |list: &str| seen[list].as_array().map(Vec::len),
+        &seen["auth"],
+    );
     let sorted = |mut names: Vec<String>| {
         names.sort();
         names
     };
-    let extensions = seen["capabilities"]["extensions"].as_object().into_iter().flatten().map(|(key, _)| key.clone());
+    let extensions = seen["capabilities"]["extensions"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, _)| key.clone());
     let found = json!({
         "outcome": seen["outcome"], "transport": seen["transport"], "final_url": seen["finalUrl"], "era": seen["era"],
         "protocol_version": seen["protocolVersion"], "server_name": seen["serverInfo"]["name"],
@@ -89,10 +104,25 @@ fn members_are_crawled_found_and_reported() {
         assert_matches(&registry.observed(&name), &member["expect"], &member["id"]);
         let mut tools = &member["expect"]["tools"];
         if member["expect"]["outcome"] == "auth_required" {
-            registry.get(&format!("/servers/{name}")).is(200, "only after sign-in");
-            has(&owner.run(&format!("probe --send{}", header_flags(member))).ok(), "✓ Reported");
-            assert_eq!(each(&registry.about(&name, "observations")["observations"], "/source"), ["crawl", "publisher"]);
-            registry.get(&format!("/servers/{name}")).is(200, "Reported by the publisher");
+            registry
+                .get(&format!("/servers/{name}"))
+                .is(200, "only after sign-in");
+            has(
+                &owner
+                    .run(&format!("probe --send{}", header_flags(member)))
+                    .ok(),
+                "✓ Reported",
+            );
+            assert_eq!(
+                each(
+                    &registry.about(&name, "observations")["observations"],
+                    "/source"
+                ),
+                ["crawl", "publisher"]
+            );
+            registry
+                .get(&format!("/servers/{name}"))
+                .is(200, "Reported by the publisher");
             tools = &member["signed_in"]["expect"]["tools"];
         }
         let tool = tools[0].as_str().unwrap();
@@ -102,17 +132,41 @@ fn members_are_crawled_found_and_reported() {
 
 #[test]
 fn credentials_are_in_no_request_to_the_registry() {
-    let (members, registry, owner) = (need!(members()), Mock::new(|_| Reply::json(json!({}))), Owner::new());
-    owner.run(&format!("login token t --registry {}", registry.url)).ok();
-    for member in members.iter().filter(|member| member["signed_in"].is_object()) {
-        owner.describe(&remote("org.zoo/member", "1.0.0", member["url"].as_str().unwrap()));
-        owner.run(&format!("publish --probe{}", header_flags(member))).ok();
+    let (members, registry, owner) = (
+        need!(members()),
+        Mock::new(|_| Reply::json(json!({}))),
+        Owner::new(),
+    );
+    owner
+        .run(&format!("login token t --registry {}", registry.url))
+        .ok();
+    for member in members
+        .iter()
+        .filter(|member| member["signed_in"].is_object())
+    {
+        owner.describe(&remote(
+            "org.zoo/member",
+            "1.0.0",
+            member["url"].as_str().unwrap(),
+        ));
+        owner
+            .run(&format!("publish --probe{}", header_flags(member)))
+            .ok();
         assert_eq!(
-            registry.requests().last().unwrap().json["tools"].as_array().unwrap().len(),
-            member["signed_in"]["expect"]["tools"].as_array().unwrap().len()
+            registry.requests().last().unwrap().json["tools"]
+                .as_array()
+                .unwrap()
+                .len(),
+            member["signed_in"]["expect"]["tools"]
+                .as_array()
+                .unwrap()
+                .len()
         );
         for value in member["signed_in"]["headers"].as_object().unwrap().values() {
-            lacks(&format!("{:?}", registry.requests()), value.as_str().unwrap().trim_start_matches("Bearer "));
+            lacks(
+                &format!("{:?}", registry.requests()),
+                value.as_str().unwrap().trim_start_matches("Bearer "),
+            );
         }
     }
 }

@@ -6,15 +6,28 @@ use actix_web::HttpResponse;
 use mcpdex_service::{Answer, Call, Problem};
 
 const FILES: [(&str, &str, &str); 3] = [
-    ("site.css", "text/css; charset=utf-8", include_str!("../assets/site.css")),
-    ("site.js", "text/javascript; charset=utf-8", include_str!("../assets/site.js")),
-    ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
+    (
+        "site.css",
+        "text/css; charset=utf-8",
+        include_str!("../assets/site.css"),
+    ),
+    (
+        "site.js",
+        "text/javascript; charset=utf-8",
+        include_str!("../assets/site.js"),
+    ),
+    (
+        "icon.svg",
+        "image/svg+xml",
+        include_str!("../assets/icon.svg"),
+    ),
 ];
 
 /// It is part of each file's URL, so that browsers may keep them for good.
 pub fn stamp() -> &'static str {
-    static DIGEST: LazyLock<String> =
-        LazyLock::new(|| mcpdex_model::json::sha256(FILES.map(|(.., text)| text).concat().as_bytes()));
+    static DIGEST: LazyLock<String> = LazyLock::new(|| {
+        mcpdex_model::json::sha256(FILES.map(|(.., text)| text).concat().as_bytes())
+    });
     &DIGEST["sha256:".len()..][..10]
 }
 

@@ -29,17 +29,39 @@ pub fn chips(listed: &Listed) -> Vec<Chip> {
     }
     chips.extend(listed.is_verified.then(|| chip("Verified", "accent")));
     if let Some(observed) = &listed.observed {
-        chips.extend((!listed.server.remotes.is_empty()).then(|| wording::outcome(observed.outcome)));
         chips.extend(
-            observed.auth.filter(|kind| *kind != AuthKind::None).map(|kind| chip(wording::sign_in(kind), "plain")),
+            (!listed.server.remotes.is_empty()).then(|| wording::outcome(observed.outcome)),
         );
-        chips.extend(observed.safety_warning.then(|| chip("Safety warning", "warn")));
-        chips.extend(observed.tool_count.map(|tools| chip(count(tools, "tool"), "plain")));
+        chips.extend(
+            observed
+                .auth
+                .filter(|kind| *kind != AuthKind::None)
+                .map(|kind| chip(wording::sign_in(kind), "plain")),
+        );
+        chips.extend(
+            observed
+                .safety_warning
+                .then(|| chip("Safety warning", "warn")),
+        );
+        chips.extend(
+            observed
+                .tool_count
+                .map(|tools| chip(count(tools, "tool"), "plain")),
+        );
     }
     chips.extend((!listed.server.remotes.is_empty()).then(|| chip("remote", "plain")));
-    let types: std::collections::BTreeSet<_> =
-        listed.server.packages.iter().map(|package| &package.registry_type).collect();
-    chips.extend(types.into_iter().take(4).map(|kind| chip(mcpdex_model::text::clip(kind, 20), "plain")));
+    let types: std::collections::BTreeSet<_> = listed
+        .server
+        .packages
+        .iter()
+        .map(|package| &package.registry_type)
+        .collect();
+    chips.extend(
+        types
+            .into_iter()
+            .take(4)
+            .map(|kind| chip(mcpdex_model::text::clip(kind, 20), "plain")),
+    );
     chips
 }
 
@@ -49,7 +71,11 @@ pub async fn rows(call: &Call, hits: Vec<Hit>) -> Answer<Vec<Row>> {
         .listed(hits)
         .await?
         .into_iter()
-        .map(|listed| Row { chips: chips(&listed), version: None, hit: listed.hit })
+        .map(|listed| Row {
+            chips: chips(&listed),
+            version: None,
+            hit: listed.hit,
+        })
         .collect())
 }
 
@@ -62,14 +88,29 @@ pub struct Choice {
 }
 
 async fn choices(call: &Call, facet: Facet, path: &str) -> Answer<(usize, Vec<Choice>)> {
-    let mut all = call.registry.search.run(Query { sort: Sort::Newest, ..Query::new("", 0) }).await?;
+    let mut all = call
+        .registry
+        .search
+        .run(Query {
+            sort: Sort::Newest,
+            ..Query::new("", 0)
+        })
+        .await?;
     let choice = |(value, count): (String, usize)| Choice {
         text: wording::facet_value(facet, &value),
         href: format!("{path}/{value}"),
         count,
         is_on: false,
     };
-    Ok((all.total, all.facets.remove(&facet).unwrap_or_default().into_iter().map(choice).collect()))
+    Ok((
+        all.total,
+        all.facets
+            .remove(&facet)
+            .unwrap_or_default()
+            .into_iter()
+            .map(choice)
+            .collect(),
+    ))
 }
 
 #[derive(Template)]
@@ -85,12 +126,29 @@ struct Home {
 pub async fn home(call: Call) -> Answer {
     let (total, categories) = choices(&call, Facet::Category, "/categories").await?;
     let top = async |sort, limit| {
-        rows(&call, call.registry.search.run(Query { sort, ..Query::new("", limit) }).await?.hits).await
+        rows(
+            &call,
+            call.registry
+                .search
+                .run(Query {
+                    sort,
+                    ..Query::new("", limit)
+                })
+                .await?
+                .hits,
+        )
+        .await
     };
     let (newest, mut changed) = (top(Sort::Newest, 6).await?, top(Sort::Changed, 12).await?);
     changed.retain(|row| !newest.iter().any(|new| new.hit.name == row.hit.name));
     changed.truncate(6);
-    html(&Home { layout: Layout::new(&call, "Find an MCP server"), total, categories, newest, changed })
+    html(&Home {
+        layout: Layout::new(&call, "Find an MCP server"),
+        total,
+        categories,
+        newest,
+        changed,
+    })
 }
 
 #[derive(Template)]
@@ -102,8 +160,7 @@ struct Index {
 }
 
 pub async fn categories(call: Call) -> Answer {
-    let lead =
-        "A server's categories follow from the words of its description and tools, unless its publisher chose them.";
+    let lead = "A server's categories follow from the words of its description and tools, unless its publisher chose them.";
     html(&Index {
         layout: Layout::new(&call, "Categories"),
         lead,
@@ -140,61 +197,124 @@ pub async fn search(call: Call) -> Answer {
 }
 
 pub async fn category(call: Call) -> Answer {
-    let found =
-        category::find(&call.segment("category")).ok_or_else(|| Problem::new(404, "There is no such category"))?;
-    results(&call, Some((Facet::Category, found.slug.into())), Some(found.title.into()), None).await
+    let found = category::find(&call.segment("category"))
+        .ok_or_else(|| Problem::new(404, "There is no such category"))?;
+    results(
+        &call,
+        Some((Facet::Category, found.slug.into())),
+        Some(found.title.into()),
+        None,
+    )
+    .await
 }
 
 pub async fn namespace(call: Call) -> Answer {
     let namespace = call.segment("namespace");
     if let Ok(server) = namespace.parse::<name::ServerName>() {
         return Ok(HttpResponse::PermanentRedirect()
-            .insert_header(("location", format!("{}/servers/{server}", call.registry.site.prefix)))
+            .insert_header((
+                "location",
+                format!("{}/servers/{server}", call.registry.site.prefix),
+            ))
             .finish());
     }
     let filter = (Facet::Namespace, namespace.to_lowercase());
     if call
         .registry
         .search
-        .names(Query { filters: vec![filter.clone()], sort: Sort::Name, ..Query::new("", 1) })
+        .names(Query {
+            filters: vec![filter.clone()],
+            sort: Sort::Name,
+            ..Query::new("", 1)
+        })
         .await?
         .is_empty()
     {
         return Err(Problem::new(404, "No server is listed in that namespace"));
     }
     let note = match call.registry.catalog.namespace(&namespace).await? {
-        Some(proof) => format!("This namespace's proof is {}, since {}.", proof.status, proof.since.date()),
+        Some(proof) => format!(
+            "This namespace's proof is {}, since {}.",
+            proof.status,
+            proof.since.date()
+        ),
         None => "Each server's page says who verified it.".into(),
     };
     results(&call, Some(filter), Some(namespace), Some(note)).await
 }
 
-async fn results(call: &Call, fixed: Option<(Facet, String)>, title: Option<String>, note: Option<String>) -> Answer {
+async fn results(
+    call: &Call,
+    fixed: Option<(Facet, String)>,
+    title: Option<String>,
+    note: Option<String>,
+) -> Answer {
     let mut params = call.params();
-    let (asked, page) = (params.search(PAGE_SIZE), params.number("page", 1..=MAX_PAGES).unwrap_or(1));
+    let (asked, page) = (
+        params.search(PAGE_SIZE),
+        params.number("page", 1..=MAX_PAGES).unwrap_or(1),
+    );
     params.finish()?;
     let link = |filters: &[(Facet, String)], sort: Sort, page: usize| {
         let (sort, page) = (
-            if sort == Sort::Relevance { "" } else { sort.as_str() },
-            if page > 1 { page.to_string() } else { String::new() },
+            if sort == Sort::Relevance {
+                ""
+            } else {
+                sort.as_str()
+            },
+            if page > 1 {
+                page.to_string()
+            } else {
+                String::new()
+            },
         );
-        let filters = filters.iter().map(|(facet, value)| (facet.as_str(), value.as_str()));
+        let filters = filters
+            .iter()
+            .map(|(facet, value)| (facet.as_str(), value.as_str()));
         with_query(
             call.request.path(),
-            [("q", asked.text.as_str())].into_iter().chain(filters).chain([("sort", sort), ("page", &page)]),
+            [("q", asked.text.as_str())]
+                .into_iter()
+                .chain(filters)
+                .chain([("sort", sort), ("page", &page)]),
         )
     };
     let toggle = |facet: Facet, value: String, count: usize| {
         let (text, filter) = (wording::facet_value(facet, &value), (facet, value));
-        let mut filters: Vec<_> = asked.filters.iter().filter(|other| **other != filter).cloned().collect();
+        let mut filters: Vec<_> = asked
+            .filters
+            .iter()
+            .filter(|other| **other != filter)
+            .cloned()
+            .collect();
         let is_on = filters.len() < asked.filters.len();
         filters.extend((!is_on).then_some(filter));
-        Choice { text, href: link(&filters, asked.sort, 1), count, is_on }
+        Choice {
+            text,
+            href: link(&filters, asked.sort, 1),
+            count,
+            is_on,
+        }
     };
     let filters = asked.filters.iter().cloned().chain(fixed.clone()).collect();
-    let found = call.registry.search.run(Query { filters, offset: (page - 1) * PAGE_SIZE, ..asked.clone() }).await?;
+    let found = call
+        .registry
+        .search
+        .run(Query {
+            filters,
+            offset: (page - 1) * PAGE_SIZE,
+            ..asked.clone()
+        })
+        .await?;
     let group = |(facet, values): (Facet, Vec<(String, usize)>)| {
-        (wording::facet(facet), values.into_iter().take(10).map(|(value, count)| toggle(facet, value, count)).collect())
+        (
+            wording::facet(facet),
+            values
+                .into_iter()
+                .take(10)
+                .map(|(value, count)| toggle(facet, value, count))
+                .collect(),
+        )
     };
     let sort = |(sort, text): (Sort, &str)| Choice {
         text: text.into(),
@@ -210,11 +330,18 @@ async fn results(call: &Call, fixed: Option<(Facet, String)>, title: Option<Stri
         }
     });
     html(&Results {
-        layout: Layout { query: asked.text.clone(), ..Layout::new(call, title) },
+        layout: Layout {
+            query: asked.text.clone(),
+            ..Layout::new(call, title)
+        },
         note,
         total: found.total,
         rows: rows(call, found.hits).await?,
-        active: asked.filters.iter().map(|(facet, value)| toggle(*facet, value.clone(), 0)).collect(),
+        active: asked
+            .filters
+            .iter()
+            .map(|(facet, value)| toggle(*facet, value.clone(), 0))
+            .collect(),
         facets: found
             .facets
             .into_iter()
@@ -230,6 +357,7 @@ async fn results(call: &Call, fixed: Option<(Facet, String)>, title: Option<Stri
         .map(sort)
         .into(),
         previous: (page > 1).then(|| link(&asked.filters, asked.sort, page - 1)),
-        next: (page * PAGE_SIZE < found.total && page < MAX_PAGES).then(|| link(&asked.filters, asked.sort, page + 1)),
+        next: (page * PAGE_SIZE < found.total && page < MAX_PAGES)
+            .then(|| link(&asked.filters, asked.sort, page + 1)),
     })
 }

@@ -38,13 +38,29 @@ struct CollectionPage {
 }
 
 pub async fn show(call: Call) -> Answer {
-    let (registry, collection, mut params) = (&call.registry, call.collection().await?, call.params());
-    let (query, page) = (params.search_text().unwrap_or_default(), params.number("page", 1..=100_000).unwrap_or(1));
+    let (registry, collection, mut params) =
+        (&call.registry, call.collection().await?, call.params());
+    let (query, page) = (
+        params.search_text().unwrap_or_default(),
+        params.number("page", 1..=100_000).unwrap_or(1),
+    );
     params.finish()?;
     let (spec, offset) = (&collection.spec, (page - 1) * PAGE_SIZE);
     let within = Some(registry.catalog.served_names(&spec.slug).await?);
-    let sort = if query.is_empty() { Sort::Name } else { Sort::Relevance };
-    let found = registry.search.run(Query { within, sort, offset, ..Query::new(&query, PAGE_SIZE) }).await?;
+    let sort = if query.is_empty() {
+        Sort::Name
+    } else {
+        Sort::Relevance
+    };
+    let found = registry
+        .search
+        .run(Query {
+            within,
+            sort,
+            offset,
+            ..Query::new(&query, PAGE_SIZE)
+        })
+        .await?;
     let names = Some(found.hits.iter().map(|hit| hit.name.clone()).collect());
     let filter = ListFilter {
         collection: Some(spec.slug.clone()),
@@ -65,8 +81,10 @@ pub async fn show(call: Call) -> Answer {
             matched_tools: Vec::new(),
             categories: Vec::new(),
         };
-        let is_unwatched =
-            spec.hold_on_change && observed.as_ref().is_none_or(|observed| observed.fingerprint.is_none());
+        let is_unwatched = spec.hold_on_change
+            && observed
+                .as_ref()
+                .is_none_or(|observed| observed.fingerprint.is_none());
         let listed = Listed {
             hit,
             is_verified: version.trust().is_ok_and(|trust| trust.is_verified()),
@@ -74,15 +92,31 @@ pub async fn show(call: Call) -> Answer {
             observed,
             version,
         };
-        let mut chips = [vec![chip(clip(&listed.hit.version, 40), "plain")], chips(&listed)].concat();
+        let mut chips = [
+            vec![chip(clip(&listed.hit.version, 40), "plain")],
+            chips(&listed),
+        ]
+        .concat();
         chips.extend(is_unwatched.then(|| chip("Not watched", "warn")));
         chips.extend(
-            listed.server.packages.iter().any(|package| package.is_mutable()).then(|| chip("Mutable package", "warn")),
+            listed
+                .server
+                .packages
+                .iter()
+                .any(|package| package.is_mutable())
+                .then(|| chip("Mutable package", "warn")),
         );
-        Row { chips, version: Some(listed.hit.version.clone()), hit: listed.hit }
+        Row {
+            chips,
+            version: Some(listed.hit.version.clone()),
+            hit: listed.hit,
+        }
     };
     let members = if call.is_reader() && query.is_empty() {
-        registry.catalog.members(spec, true, offset, PAGE_SIZE).await?
+        registry
+            .catalog
+            .members(spec, true, offset, PAGE_SIZE)
+            .await?
     } else {
         Vec::new()
     };
@@ -92,9 +126,16 @@ pub async fn show(call: Call) -> Answer {
         url: format!("{}/c/{}", registry.site.base, collection.key()),
         total: found.total,
         rows: versions.into_iter().map(row).collect(),
-        withheld: members.into_iter().map(|member| Withheld::new(&spec.slug, member)).collect(),
-        next: has_more
-            .then(|| with_query(call.request.path(), [("q", query.as_str()), ("page", &(page + 1).to_string())])),
+        withheld: members
+            .into_iter()
+            .map(|member| Withheld::new(&spec.slug, member))
+            .collect(),
+        next: has_more.then(|| {
+            with_query(
+                call.request.path(),
+                [("q", query.as_str()), ("page", &(page + 1).to_string())],
+            )
+        }),
         spec: spec.clone(),
         query,
     })
@@ -102,12 +143,33 @@ pub async fn show(call: Call) -> Answer {
 
 impl Withheld {
     fn new(slug: &str, member: Member) -> Self {
-        let shown = member.pending.as_ref().or(member.hold.as_ref()).filter(|_| member.state == MemberState::Held);
-        let diffs: Vec<_> = shown.iter().flat_map(|hold| &hold.differences).map(Diff::new).collect();
+        let shown = member
+            .pending
+            .as_ref()
+            .or(member.hold.as_ref())
+            .filter(|_| member.state == MemberState::Held);
+        let diffs: Vec<_> = shown
+            .iter()
+            .flat_map(|hold| &hold.differences)
+            .map(Diff::new)
+            .collect();
         let command = shown.map(|_| {
-            mcpdex_install::shell(["mcpdex", "collection", "approve", slug, &member.name, "--digest", &member.digest])
+            mcpdex_install::shell([
+                "mcpdex",
+                "collection",
+                "approve",
+                slug,
+                &member.name,
+                "--digest",
+                &member.digest,
+            ])
         });
-        Self { has_reverted: member.pending.is_none() && !diffs.is_empty(), diffs, command, member }
+        Self {
+            has_reverted: member.pending.is_none() && !diffs.is_empty(),
+            diffs,
+            command,
+            member,
+        }
     }
 }
 
@@ -122,7 +184,14 @@ struct Collections {
 pub async fn list(call: Call) -> Answer {
     let mut choices = Vec::new();
     for collection in call.registry.catalog.collections().await? {
-        let (spec, count) = (&collection.spec, call.registry.catalog.served_names(&collection.spec.slug).await?.len());
+        let (spec, count) = (
+            &collection.spec,
+            call.registry
+                .catalog
+                .served_names(&collection.spec.slug)
+                .await?
+                .len(),
+        );
         choices.push(crate::browse::Choice {
             text: spec.title.clone(),
             href: format!("/c/{}", spec.slug),
@@ -131,5 +200,9 @@ pub async fn list(call: Call) -> Answer {
         });
     }
     let lead = "A collection is a curated list that works as a registry of its own. The operator makes one with the command mcpdex collection apply.";
-    html(&Collections { layout: Layout::new(&call, "Collections"), lead, choices })
+    html(&Collections {
+        layout: Layout::new(&call, "Collections"),
+        lead,
+        choices,
+    })
 }

@@ -31,8 +31,13 @@ struct Feed {
 
 fn feed(call: &Call, title: String, path: String, changes: &[Change]) -> Answer {
     let registry = &call.registry;
-    let (base, epoch) = (registry.site.base.clone(), registry.catalog.position().epoch);
-    let updated = changes.first().map_or(registry.started_at, |newest| newest.at);
+    let (base, epoch) = (
+        registry.site.base.clone(),
+        registry.catalog.position().epoch,
+    );
+    let updated = changes
+        .first()
+        .map_or(registry.started_at, |newest| newest.at);
     render(
         &Feed {
             base,
@@ -40,7 +45,10 @@ fn feed(call: &Call, title: String, path: String, changes: &[Change]) -> Answer 
             path,
             epoch,
             updated,
-            events: changes.iter().map(|change| Event::new(change, 10)).collect(),
+            events: changes
+                .iter()
+                .map(|change| Event::new(change, 10))
+                .collect(),
         },
         "application/atom+xml",
     )
@@ -51,17 +59,30 @@ pub async fn of_all(call: Call) -> Answer {
         &call,
         "Changes to MCP servers".into(),
         String::new(),
-        &call.registry.catalog.recent_changes(NEWS, FEED_LENGTH).await?,
+        &call
+            .registry
+            .catalog
+            .recent_changes(NEWS, FEED_LENGTH)
+            .await?,
     )
 }
 
 pub async fn of_server(call: Call) -> Answer {
-    let name = call.registry.view(&name_of(&call), "latest").await?.server.name;
+    let name = call
+        .registry
+        .view(&name_of(&call), "latest")
+        .await?
+        .server
+        .name;
     feed(
         &call,
         format!("Changes to {name}"),
         format!("/servers/{name}"),
-        &call.registry.catalog.history(&name, None, FEED_LENGTH).await?,
+        &call
+            .registry
+            .catalog
+            .history(&name, None, FEED_LENGTH)
+            .await?,
     )
 }
 
@@ -70,16 +91,24 @@ pub async fn badge(call: Call) -> Answer {
     let view = call.registry.view(&name_of(&call), "latest").await?;
     let (message, colour) = match view.version.observed() {
         _ if view.version.official.status == Status::Deprecated => ("deprecated".into(), "#8a5a00"),
-        Some(observed) if observed.outcome.is_down() => {
-            (wording::outcome(observed.outcome).text.to_lowercase(), "#b3261e")
+        Some(observed) if observed.outcome.is_down() => (
+            wording::outcome(observed.outcome).text.to_lowercase(),
+            "#b3261e",
+        ),
+        Some(observed) if let Some(tools) = observed.tool_count => {
+            (count(tools, "tool"), "#0b6b62")
         }
-        Some(observed) if let Some(tools) = observed.tool_count => (count(tools, "tool"), "#0b6b62"),
-        Some(observed) if observed.outcome.is_alive() => {
-            (wording::outcome(observed.outcome).text.to_lowercase(), "#0b6b62")
-        }
+        Some(observed) if observed.outcome.is_alive() => (
+            wording::outcome(observed.outcome).text.to_lowercase(),
+            "#0b6b62",
+        ),
         _ => ("listed".into(), "#5b6470"),
     };
-    let svg = Badge::style(BadgeStyle::Flat).label("mcpdex").message(&message).message_color(colour).build();
+    let svg = Badge::style(BadgeStyle::Flat)
+        .label("mcpdex")
+        .message(&message)
+        .message_color(colour)
+        .build();
     Ok(HttpResponse::Ok()
         .content_type("image/svg+xml")
         .insert_header(("content-security-policy", "default-src 'none'"))
@@ -102,15 +131,34 @@ pub async fn sitemap(call: Call) -> Answer {
     let parts = if part.is_some() {
         1
     } else {
-        call.registry.search.run(Query::new("", 0)).await?.total.div_ceil(SITEMAP_LENGTH)
+        call.registry
+            .search
+            .run(Query::new("", 0))
+            .await?
+            .total
+            .div_ceil(SITEMAP_LENGTH)
     };
-    let names = call.registry.catalog.names((part.unwrap_or(1) - 1) * SITEMAP_LENGTH, SITEMAP_LENGTH).await?;
-    render(&Sitemap { base: call.registry.site.base.clone(), parts, names }, "application/xml")
+    let names = call
+        .registry
+        .catalog
+        .names((part.unwrap_or(1) - 1) * SITEMAP_LENGTH, SITEMAP_LENGTH)
+        .await?;
+    render(
+        &Sitemap {
+            base: call.registry.site.base.clone(),
+            parts,
+            names,
+        },
+        "application/xml",
+    )
 }
 
 pub fn robots(call: &Call) -> Answer {
     let (root, base) = (&call.registry.site.prefix, &call.registry.site.base);
-    let text =
-        format!("User-agent: *\nDisallow: {root}/search\nDisallow: {root}/verify?\nSitemap: {base}/sitemap.xml\n");
-    Ok(HttpResponse::Ok().content_type("text/plain; charset=utf-8").body(text))
+    let text = format!(
+        "User-agent: *\nDisallow: {root}/search\nDisallow: {root}/verify?\nSitemap: {base}/sitemap.xml\n"
+    );
+    Ok(HttpResponse::Ok()
+        .content_type("text/plain; charset=utf-8")
+        .body(text))
 }

@@ -24,11 +24,22 @@ struct Publish {
 pub async fn publish(call: Call) -> Answer {
     let registry = &call.registry;
     let login = |words: &str| {
-        format!("mcpdex-publisher login {words} --registry {}", mcpdex_install::shell([&registry.site.base]))
+        format!(
+            "mcpdex-publisher login {words} --registry {}",
+            mcpdex_install::shell([&registry.site.base])
+        )
     };
-    let with_key = |words: &str| format!("mcpdex-publisher keygen --domain example.com\n{}", login(words));
-    let github =
-        if registry.verifier.logins.github_client_id.is_some() { "github" } else { "github --token \"$GITHUB_TOKEN\"" };
+    let with_key = |words: &str| {
+        format!(
+            "mcpdex-publisher keygen --domain example.com\n{}",
+            login(words)
+        )
+    };
+    let github = if registry.verifier.logins.github_client_id.is_some() {
+        "github"
+    } else {
+        "github --token \"$GITHUB_TOKEN\""
+    };
     let way = |method: &LoginMethod| match method {
         LoginMethod::Dns => (
             "A domain, by DNS",
@@ -40,24 +51,39 @@ pub async fn publish(call: Call) -> Answer {
             "For com.example/*. Serve the file that keygen prints before you log in.",
             with_key("http --domain example.com"),
         ),
-        LoginMethod::GithubToken => {
-            ("GitHub", "For io.github.<you>/* and the organisations that you own.", login(github))
-        }
-        LoginMethod::GithubOidc => {
-            ("GitHub Actions", "For the repository's owner, in a job with id-token: write.", login("github-oidc"))
-        }
-        LoginMethod::Oidc => ("Single sign-on", "For the names that your account maps to.", login("oidc")),
-        LoginMethod::Anonymous => {
-            ("Anonymously", "For io.modelcontextprotocol.anonymous/*, where anyone can change anything.", login("none"))
-        }
+        LoginMethod::GithubToken => (
+            "GitHub",
+            "For io.github.<you>/* and the organisations that you own.",
+            login(github),
+        ),
+        LoginMethod::GithubOidc => (
+            "GitHub Actions",
+            "For the repository's owner, in a job with id-token: write.",
+            login("github-oidc"),
+        ),
+        LoginMethod::Oidc => (
+            "Single sign-on",
+            "For the names that your account maps to.",
+            login("oidc"),
+        ),
+        LoginMethod::Anonymous => (
+            "Anonymously",
+            "For io.modelcontextprotocol.anonymous/*, where anyone can change anything.",
+            login("none"),
+        ),
         LoginMethod::Token => (
             "A token from the operator",
             "For the names that it was made for. The command asks for the token.",
             login("token"),
         ),
     };
-    let offered = LoginMethod::ALL.iter().filter(|method| **method == LoginMethod::Token || registry.offers(**method));
-    html(&Publish { layout: Layout::new(&call, "Publish a server"), logins: offered.map(way).collect() })
+    let offered = LoginMethod::ALL
+        .iter()
+        .filter(|method| **method == LoginMethod::Token || registry.offers(**method));
+    html(&Publish {
+        layout: Layout::new(&call, "Publish a server"),
+        logins: offered.map(way).collect(),
+    })
 }
 
 struct Route {
@@ -83,12 +109,21 @@ struct Api {
 
 fn members(schema: &Value) -> Vec<Parameter> {
     let parts = [schema].into_iter().chain(schema.list("allOf"));
-    parts.flat_map(|part| Item::new(&serde_json::json!({"inputSchema": part}), "").parameters).collect()
+    parts
+        .flat_map(|part| Item::new(&serde_json::json!({"inputSchema": part}), "").parameters)
+        .collect()
 }
 
 pub async fn api(call: Call, openapi: Arc<Value>) -> Answer {
     let entries = |value: &Value| value.as_object().cloned().unwrap_or_default();
-    let named = |schema: &Value| schema.text("$ref").rsplit('/').next().unwrap_or_default().to_owned();
+    let named = |schema: &Value| {
+        schema
+            .text("$ref")
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    };
     let parameter = |parameter: &Value| Parameter {
         name: parameter.text("name").into(),
         kind: parameter["schema"].text("type").into(),
@@ -115,12 +150,23 @@ pub async fn api(call: Call, openapi: Arc<Value>) -> Answer {
         let words = Some(schema.texts("enum").join(", "))
             .filter(|words| !words.is_empty())
             .map(|words| format!(" One of: {words}."));
-        (name, format!("{}{}", schema.text("description"), words.unwrap_or_default()), members(&schema))
+        (
+            name,
+            format!(
+                "{}{}",
+                schema.text("description"),
+                words.unwrap_or_default()
+            ),
+            members(&schema),
+        )
     };
     html(&Api {
         layout: Layout::new(&call, "API"),
         routes,
-        schemas: entries(&openapi["components"]["schemas"]).into_iter().map(schema).collect(),
+        schemas: entries(&openapi["components"]["schemas"])
+            .into_iter()
+            .map(schema)
+            .collect(),
     })
 }
 

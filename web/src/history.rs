@@ -78,7 +78,11 @@ impl Diff {
         let text = |value: &Value| match value {
             Value::Null => String::new(),
             Value::String(text) => text.clone(),
-            other => format!("{other:#}").lines().map(str::trim).collect::<Vec<_>>().join(" "),
+            other => format!("{other:#}")
+                .lines()
+                .map(str::trim)
+                .collect::<Vec<_>>()
+                .join(" "),
         };
         let mark = |(edit, words): (Edit, String)| match edit {
             // A long stretch that is the same must not push the change out of sight.
@@ -94,8 +98,15 @@ impl Diff {
             Edit::Removed => ("del", clip(&words, MAX_TEXT).into()),
             Edit::Added => ("ins", clip(&words, MAX_TEXT).into()),
         };
-        let runs = diff::words(&text(&difference.before), &text(&difference.after)).into_iter().map(mark).collect();
-        Self { title, is_grave: difference.kind == TurnedDestructive, runs }
+        let runs = diff::words(&text(&difference.before), &text(&difference.after))
+            .into_iter()
+            .map(mark)
+            .collect();
+        Self {
+            title,
+            is_grave: difference.kind == TurnedDestructive,
+            runs,
+        }
     }
 
     /// For a feed.
@@ -105,13 +116,20 @@ impl Diff {
             "ins" => format!("[+{words}+]"),
             _ => words.clone(),
         };
-        format!("{}: {}", self.title, self.runs.iter().map(run).collect::<String>())
+        format!(
+            "{}: {}",
+            self.title,
+            self.runs.iter().map(run).collect::<String>()
+        )
     }
 }
 
 impl Event {
     pub fn new(change: &Change, max_diffs: usize) -> Self {
-        let (detail, version) = (&change.detail, change.version.as_deref().unwrap_or_default());
+        let (detail, version) = (
+            &change.detail,
+            change.version.as_deref().unwrap_or_default(),
+        );
         let collection = detail.collection.as_deref().unwrap_or_default();
         let title = match change.kind {
             Kind::Published => format!("Version {version} was published"),
@@ -119,7 +137,10 @@ impl Event {
             Kind::Mirrored => format!("Version {version} was mirrored"),
             Kind::Edited => format!("Version {version} was edited"),
             Kind::Status => {
-                format!("Version {version} is now {}", detail.status.map_or("changed", |status| status.as_str()))
+                format!(
+                    "Version {version} is now {}",
+                    detail.status.map_or("changed", |status| status.as_str())
+                )
             }
             Kind::Observed => "First observed".into(),
             Kind::Changed if change.silent == Some(true) => "What it offers changed".into(),
@@ -132,7 +153,9 @@ impl Event {
             Kind::NamespaceTransferred => format!("{} was handed to another account", change.name),
             Kind::CollectionApplied => format!("The collection “{collection}” was changed"),
             Kind::CollectionRemoved => format!("The collection “{collection}” was removed"),
-            Kind::Approved => format!("Version {version} was approved for the collection “{collection}”"),
+            Kind::Approved => {
+                format!("Version {version} was approved for the collection “{collection}”")
+            }
             Kind::Held => format!("Version {version} is held out of the collection “{collection}”"),
             Kind::Entered => format!("It entered the collection “{collection}”"),
             Kind::Left => format!("It left the collection “{collection}”"),
@@ -140,10 +163,15 @@ impl Event {
             Kind::Blocked => "Blocked by an administrator".into(),
             Kind::Restored => "Restored by an administrator".into(),
             Kind::Erased => "Erased by an administrator".into(),
-            Kind::Successor => format!("Succeeded by {}", detail.successor.as_deref().unwrap_or_default()),
+            Kind::Successor => format!(
+                "Succeeded by {}",
+                detail.successor.as_deref().unwrap_or_default()
+            ),
             Kind::Redacted => "A change whose text is no longer kept".into(),
         };
-        let source = detail.source.map(|source| wording::source(source).to_owned());
+        let source = detail
+            .source
+            .map(|source| wording::source(source).to_owned());
         let notes = [
             detail.message.clone(),
             source,
@@ -156,9 +184,19 @@ impl Event {
             name: change.name.clone(),
             title,
             is_silent: change.silent == Some(true),
-            notes: notes.into_iter().flatten().map(|note| clip(&note, 600).into()).collect(),
-            diffs: detail.differences.iter().take(max_diffs).map(Diff::new).collect(),
-            omitted: detail.differences.len().saturating_sub(max_diffs) + detail.omitted.unwrap_or(0),
+            notes: notes
+                .into_iter()
+                .flatten()
+                .map(|note| clip(&note, 600).into())
+                .collect(),
+            diffs: detail
+                .differences
+                .iter()
+                .take(max_diffs)
+                .map(Diff::new)
+                .collect(),
+            omitted: detail.differences.len().saturating_sub(max_diffs)
+                + detail.omitted.unwrap_or(0),
         }
     }
 }
@@ -175,23 +213,54 @@ struct History {
 
 pub async fn of_server(call: Call) -> Answer {
     let mut params = call.params();
-    let before = params.number("before", 1..=i64::MAX as usize).map(|seq| seq as i64);
+    let before = params
+        .number("before", 1..=i64::MAX as usize)
+        .map(|seq| seq as i64);
     params.finish()?;
-    let name = call.registry.view(&crate::server::name_of(&call), "latest").await?.server.name;
-    let changes = call.registry.catalog.history(&name, before, PAGE_SIZE + 1).await?;
-    let events: Vec<_> = changes.iter().take(PAGE_SIZE).map(|change| Event::new(change, 100)).collect();
-    let layout =
-        Layout { feed: format!("/servers/{name}/feed.atom"), ..Layout::new(&call, format!("History of {name}")) };
+    let name = call
+        .registry
+        .view(&crate::server::name_of(&call), "latest")
+        .await?
+        .server
+        .name;
+    let changes = call
+        .registry
+        .catalog
+        .history(&name, before, PAGE_SIZE + 1)
+        .await?;
+    let events: Vec<_> = changes
+        .iter()
+        .take(PAGE_SIZE)
+        .map(|change| Event::new(change, 100))
+        .collect();
+    let layout = Layout {
+        feed: format!("/servers/{name}/feed.atom"),
+        ..Layout::new(&call, format!("History of {name}"))
+    };
     html(&History {
         layout,
         server: Some(name),
-        before: events.last().map(|last| last.seq).filter(|_| changes.len() > PAGE_SIZE),
+        before: events
+            .last()
+            .map(|last| last.seq)
+            .filter(|_| changes.len() > PAGE_SIZE),
         events,
     })
 }
 
 pub async fn of_all(call: Call) -> Answer {
-    let events =
-        call.registry.catalog.recent_changes(NEWS, 50).await?.iter().map(|change| Event::new(change, 3)).collect();
-    html(&History { layout: Layout::new(&call, "Recent changes"), server: None, events, before: None })
+    let events = call
+        .registry
+        .catalog
+        .recent_changes(NEWS, 50)
+        .await?
+        .iter()
+        .map(|change| Event::new(change, 3))
+        .collect();
+    html(&History {
+        layout: Layout::new(&call, "Recent changes"),
+        server: None,
+        events,
+        before: None,
+    })
 }

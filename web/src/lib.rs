@@ -77,7 +77,11 @@ pub fn endpoints(openapi: serde_json::Value) -> Vec<Endpoint> {
 /// A program gets JSON, and a person a page.
 pub fn fallback() -> Endpoint {
     Endpoint::new(Method::GET, "", async |call: Call| {
-        let is_api = call.request.path().split('/').any(|segment| matches!(segment, "v0" | "v0.1" | ".well-known"));
+        let is_api = call
+            .request
+            .path()
+            .split('/')
+            .any(|segment| matches!(segment, "v0" | "v0.1" | ".well-known"));
         if is_api || !call.request.method().is_safe() {
             return Err(Problem::new(
                 404,

@@ -16,12 +16,16 @@ fn parser(text: &str) -> Parser<'_> {
 pub fn untrusted(text: &str) -> String {
     static CLEANER: LazyLock<ammonia::Builder> = LazyLock::new(|| {
         let mut cleaner = ammonia::Builder::default();
-        cleaner.rm_tags(["img", "map", "area", "h1", "h2", "header", "footer", "nav", "aside", "article", "bdo"]);
+        cleaner.rm_tags([
+            "img", "map", "area", "h1", "h2", "header", "footer", "nav", "aside", "article", "bdo",
+        ]);
         cleaner
             .url_schemes(["http", "https"].into())
             .url_relative(ammonia::UrlRelative::Deny)
             .link_rel(Some("nofollow ugc noopener noreferrer"));
-        cleaner.set_tag_attribute_value("pre", "tabindex", "0").set_tag_attribute_value("table", "tabindex", "0");
+        cleaner
+            .set_tag_attribute_value("pre", "tabindex", "0")
+            .set_tag_attribute_value("table", "tabindex", "0");
         cleaner
     });
     let lower = |level: HeadingLevel| {
@@ -35,9 +39,17 @@ pub fn untrusted(text: &str) -> String {
         match event {
             Event::Start(_) | Event::End(_) if is_too_deep => None,
             Event::Start(Tag::Image { .. }) | Event::End(TagEnd::Image) => None,
-            Event::Start(Tag::Heading { level, id, classes, attrs }) => {
-                Some(Event::Start(Tag::Heading { level: lower(level), id, classes, attrs }))
-            }
+            Event::Start(Tag::Heading {
+                level,
+                id,
+                classes,
+                attrs,
+            }) => Some(Event::Start(Tag::Heading {
+                level: lower(level),
+                id,
+                classes,
+                attrs,
+            })),
             Event::End(TagEnd::Heading(level)) => Some(Event::End(TagEnd::Heading(lower(level)))),
             Event::Html(ref raw) | Event::InlineHtml(ref raw) => {
                 raw_tags += raw.matches('<').count();
@@ -61,15 +73,22 @@ pub fn manual(text: &str) -> String {
         };
         match &mut events[at] {
             Event::Start(Tag::Heading { id, .. }) => *id = Some(title.into()),
-            Event::Start(Tag::Link { dest_url, .. }) if ["crawler.md", "findings.md"].contains(&&**dest_url) => {
+            Event::Start(Tag::Link { dest_url, .. })
+                if ["crawler.md", "findings.md"].contains(&&**dest_url) =>
+            {
                 *dest_url = dest_url.replace(".md", "").into()
             }
-            event @ Event::Start(Tag::Link { .. }) => (*event, is_dropping) = (Event::Text("".into()), true),
-            event @ Event::End(TagEnd::Link) if is_dropping => (*event, is_dropping) = (Event::Text("".into()), false),
+            event @ Event::Start(Tag::Link { .. }) => {
+                (*event, is_dropping) = (Event::Text("".into()), true)
+            }
+            event @ Event::End(TagEnd::Link) if is_dropping => {
+                (*event, is_dropping) = (Event::Text("".into()), false)
+            }
             _ => {}
         }
     }
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events.into_iter());
-    html.replace("<pre>", "<pre tabindex=\"0\">").replace("<table>", "<table tabindex=\"0\">")
+    html.replace("<pre>", "<pre tabindex=\"0\">")
+        .replace("<table>", "<table tabindex=\"0\">")
 }

@@ -58,13 +58,17 @@ impl Layout {
 }
 
 pub fn render(template: &impl Template, media_type: &str) -> Answer {
-    let text = template.render().map_err(|error| Problem::new(500, format!("The page could not be made: {error}")))?;
+    let text = template
+        .render()
+        .map_err(|error| Problem::new(500, format!("The page could not be made: {error}")))?;
     let mut response = HttpResponse::Ok();
     // A collection's link is a secret, so it never goes to another site.
     response
         .insert_header((header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
         .insert_header((header::REFERRER_POLICY, "same-origin"));
-    Ok(response.content_type(format!("{media_type}; charset=utf-8")).body(text))
+    Ok(response
+        .content_type(format!("{media_type}; charset=utf-8"))
+        .body(text))
 }
 
 pub fn html(template: &impl Template) -> Answer {
@@ -73,14 +77,22 @@ pub fn html(template: &impl Template) -> Answer {
 
 /// A link's target, if it is one that a page may have.
 pub fn web_url(text: &str) -> Option<String> {
-    url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(String::from)
+    url::Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .map(String::from)
 }
 
 pub fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let pairs = pairs.into_iter().filter(|(_, value)| !value.is_empty());
-    format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
-        .trim_end_matches('?')
-        .to_owned()
+    format!(
+        "{path}?{}",
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish()
+    )
+    .trim_end_matches('?')
+    .to_owned()
 }
 
 #[derive(Template)]
@@ -96,13 +108,24 @@ pub async fn error(call: &Call, problem: Problem) -> Answer {
     if problem.status == 404 && call.is_reader() {
         let name = call.request.path().trim_start_matches("/servers/");
         let wanted = clip(name.rsplit('/').next().unwrap_or_default(), 100).into_owned();
-        suggestions = rows(call, call.registry.search.run(Query::new(&wanted, 5)).await?.hits).await?;
+        suggestions = rows(
+            call,
+            call.registry.search.run(Query::new(&wanted, 5)).await?.hits,
+        )
+        .await?;
     }
-    let mut response =
-        html(&ErrorPage { layout: Layout::new(call, &problem.title), detail: problem.to_string(), rows: suggestions })?;
+    let mut response = html(&ErrorPage {
+        layout: Layout::new(call, &problem.title),
+        detail: problem.to_string(),
+        rows: suggestions,
+    })?;
     let plain = problem.error_response();
     *response.status_mut() = plain.status();
-    for (name, value) in plain.headers().iter().filter(|(name, _)| *name != header::CONTENT_TYPE) {
+    for (name, value) in plain
+        .headers()
+        .iter()
+        .filter(|(name, _)| *name != header::CONTENT_TYPE)
+    {
         response.headers_mut().insert(name.clone(), value.clone());
     }
     Ok(response)

@@ -31,7 +31,14 @@ struct Stats {
 }
 
 pub async fn show(call: Call) -> Answer {
-    let mut all = call.registry.search.run(Query { sort: Sort::Newest, ..Query::new("", 0) }).await?;
+    let mut all = call
+        .registry
+        .search
+        .run(Query {
+            sort: Sort::Newest,
+            ..Query::new("", 0)
+        })
+        .await?;
     let chart = |facet: Facet| {
         let values = all.facets.remove(&facet).unwrap_or_default();
         let sum = values.iter().map(|(_, count)| count).sum::<usize>() as f64;
@@ -41,22 +48,54 @@ pub async fn show(call: Call) -> Answer {
             count,
             percent: (count as f64 * 1000.0 / sum).round() / 10.0,
         };
-        (wording::facet(facet), values.into_iter().take(10).map(bar).collect())
+        (
+            wording::facet(facet),
+            values.into_iter().take(10).map(bar).collect(),
+        )
     };
-    let charts =
-        [Facet::Outcome, Facet::Era, Facet::Auth, Facet::Kind, Facet::PackageType, Facet::Verified].map(chart).into();
+    let charts = [
+        Facet::Outcome,
+        Facet::Era,
+        Facet::Auth,
+        Facet::Kind,
+        Facet::PackageType,
+        Facet::Verified,
+    ]
+    .map(chart)
+    .into();
     let growth = growth(&call.registry.catalog.new_names_by_day().await?);
-    html(&Stats { layout: Layout::new(&call, "The catalogue in figures"), total: all.total, charts, growth })
+    html(&Stats {
+        layout: Layout::new(&call, "The catalogue in figures"),
+        total: all.total,
+        charts,
+        growth,
+    })
 }
 
 fn growth(new_names: &[(i64, i64)]) -> Option<(String, String, usize)> {
-    let (first, total) = (new_names.first()?.0, new_names.iter().map(|(_, count)| count).sum::<i64>().max(1));
-    let (span, mut so_far) = ((Timestamp::now().day().max(new_names.last()?.0) - first).max(1), 0);
+    let (first, total) = (
+        new_names.first()?.0,
+        new_names.iter().map(|(_, count)| count).sum::<i64>().max(1),
+    );
+    let (span, mut so_far) = (
+        (Timestamp::now().day().max(new_names.last()?.0) - first).max(1),
+        0,
+    );
     let mut points = format!("0,{HEIGHT}");
     for (day, count) in new_names {
-        let (x, before) = ((day - first) * WIDTH / span, HEIGHT - so_far * (HEIGHT - 4) / total);
+        let (x, before) = (
+            (day - first) * WIDTH / span,
+            HEIGHT - so_far * (HEIGHT - 4) / total,
+        );
         so_far += count;
-        points += &format!(" {x},{before} {x},{}", HEIGHT - so_far * (HEIGHT - 4) / total);
+        points += &format!(
+            " {x},{before} {x},{}",
+            HEIGHT - so_far * (HEIGHT - 4) / total
+        );
     }
-    Some((format!("{points} {WIDTH},4 {WIDTH},{HEIGHT}"), Timestamp::from_day(first).date(), total as usize))
+    Some((
+        format!("{points} {WIDTH},4 {WIDTH},{HEIGHT}"),
+        Timestamp::from_day(first).date(),
+        total as usize,
+    ))
 }

@@ -31,7 +31,10 @@ pub struct Parameter {
 
 /// What a model is sent of a tool, at about four bytes to a token.
 pub fn tokens(tool: &Value) -> usize {
-    (tool.text("name").len() + tool.text("description").len() + tool["inputSchema"].to_string().len()).div_ceil(4)
+    (tool.text("name").len()
+        + tool.text("description").len()
+        + tool["inputSchema"].to_string().len())
+    .div_ceil(4)
 }
 
 impl Item {
@@ -54,9 +57,17 @@ impl Item {
             is_required: argument.flag("required"),
             description: clip(argument.text("description"), MAX_TEXT).into(),
         };
-        let mut parameters: Vec<_> = item.list("arguments").iter().take(MAX_PARAMETERS).map(argument).collect();
+        let mut parameters: Vec<_> = item
+            .list("arguments")
+            .iter()
+            .take(MAX_PARAMETERS)
+            .map(argument)
+            .collect();
         add_parameters(&item["inputSchema"], "", &mut parameters);
-        let description = item.some_text("description").or_else(|| item.some_text("title")).unwrap_or_default();
+        let description = item
+            .some_text("description")
+            .or_else(|| item.some_text("title"))
+            .unwrap_or_default();
         Self {
             name: clip(item.text(id), 300).into(),
             summary: one_line(&description, 140),
@@ -76,8 +87,13 @@ fn add_parameters(schema: &Value, prefix: &str, rows: &mut Vec<Parameter>) {
             return;
         }
         let mut description = clip(property.text("description"), MAX_TEXT).into_owned();
-        let choices: Vec<_> =
-            property.list("enum").iter().chain(property["items"].list("enum")).take(30).map(Value::to_string).collect();
+        let choices: Vec<_> = property
+            .list("enum")
+            .iter()
+            .chain(property["items"].list("enum"))
+            .take(30)
+            .map(Value::to_string)
+            .collect();
         if !choices.is_empty() {
             description += &format!("\nOne of {}", clip(&choices.join(", "), 600));
         }
@@ -97,11 +113,26 @@ fn add_parameters(schema: &Value, prefix: &str, rows: &mut Vec<Parameter>) {
 }
 
 fn type_of(schema: &Value) -> String {
-    let alternatives = schema.list("anyOf").iter().chain(schema.list("oneOf")).map(type_of);
-    let types: Vec<_> = schema.some_text("type").into_iter().chain(schema.texts("type")).chain(alternatives).collect();
+    let alternatives = schema
+        .list("anyOf")
+        .iter()
+        .chain(schema.list("oneOf"))
+        .map(type_of);
+    let types: Vec<_> = schema
+        .some_text("type")
+        .into_iter()
+        .chain(schema.texts("type"))
+        .chain(alternatives)
+        .collect();
     match &types[..] {
-        [only] if only == "array" && schema["items"].is_object() => format!("list of {}", type_of(&schema["items"])),
-        [] => schema["$ref"].as_str().and_then(|target| target.rsplit('/').next()).unwrap_or("any").to_owned(),
+        [only] if only == "array" && schema["items"].is_object() => {
+            format!("list of {}", type_of(&schema["items"]))
+        }
+        [] => schema["$ref"]
+            .as_str()
+            .and_then(|target| target.rsplit('/').next())
+            .unwrap_or("any")
+            .to_owned(),
         _ => types.join(" or "),
     }
 }

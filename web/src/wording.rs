@@ -15,7 +15,10 @@ pub struct Chip {
 }
 
 pub fn chip(text: impl Into<String>, tone: &'static str) -> Chip {
-    Chip { text: text.into(), tone }
+    Chip {
+        text: text.into(),
+        tone,
+    }
 }
 
 pub fn outcome(outcome: Outcome) -> Chip {

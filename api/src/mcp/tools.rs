@@ -10,7 +10,11 @@ const MAX_RESULTS: u64 = 25;
 const MAX_TOOLS: usize = 100;
 
 pub fn list() -> Value {
-    let tool = |name: &str, title: &str, description: &str, required: &[&str], properties: Value| {
+    let tool = |name: &str,
+                title: &str,
+                description: &str,
+                required: &[&str],
+                properties: Value| {
         json!({
             "name": name,
             "title": title,
@@ -57,15 +61,27 @@ pub fn list() -> Value {
 /// `None` if there is no such tool.
 pub async fn call(registry: &Registry, tool: &str, arguments: &Value) -> Option<Answer<Value>> {
     let with_advice = |problem: Problem| {
-        if problem.status == 404 { problem.because("search_servers gives full names") } else { problem }
+        if problem.status == 404 {
+            problem.because("search_servers gives full names")
+        } else {
+            problem
+        }
     };
-    let view = async || registry.view(required(arguments, "name")?, "latest").await.map_err(with_advice);
+    let view = async || {
+        registry
+            .view(required(arguments, "name")?, "latest")
+            .await
+            .map_err(with_advice)
+    };
     let result = match tool {
         "search_servers" => search(registry, arguments).await,
         "describe_server" => view().await.map(|view| describe(registry, &view)),
         "get_install_steps" => {
-            let clients = crate::search::clients(Some(arguments["client"].as_str().unwrap_or("generic")));
-            view().await.and_then(|view| Ok(json!(mcpdex_install::steps(&view.installable(), &clients?))))
+            let clients =
+                crate::search::clients(Some(arguments["client"].as_str().unwrap_or("generic")));
+            view()
+                .await
+                .and_then(|view| Ok(json!(mcpdex_install::steps(&view.installable(), &clients?))))
         }
         _ => return None,
     };
@@ -73,7 +89,12 @@ pub async fn call(registry: &Registry, tool: &str, arguments: &Value) -> Option<
 }
 
 fn required<'a>(arguments: &'a Value, name: &str) -> Answer<&'a str> {
-    arguments[name].as_str().ok_or_else(|| Problem::new(400, format!("The argument `{name}` is required, as a string")))
+    arguments[name].as_str().ok_or_else(|| {
+        Problem::new(
+            400,
+            format!("The argument `{name}` is required, as a string"),
+        )
+    })
 }
 
 fn without_nulls(value: Value) -> Value {
@@ -89,14 +110,38 @@ fn without_nulls(value: Value) -> Value {
 }
 
 async fn search(registry: &Registry, arguments: &Value) -> Answer<Value> {
-    let (text, max) = (required(arguments, "query")?, registry.settings.max_query_chars);
+    let (text, max) = (
+        required(arguments, "query")?,
+        registry.settings.max_query_chars,
+    );
     if text.chars().count() > max {
-        return Err(Problem::new(400, format!("The query may have at most {max} characters")));
+        return Err(Problem::new(
+            400,
+            format!("The query may have at most {max} characters"),
+        ));
     }
-    let limit = arguments["limit"].as_u64().unwrap_or(8).clamp(1, MAX_RESULTS) as usize;
-    let filters = arguments.some_text("kind").map(|kind| (Facet::Kind, kind)).into_iter().collect();
-    let results = registry.search.run(Query { filters, ..Query::new(text, limit) }).await?;
-    let row = |Listed { hit, observed, is_verified, .. }: Listed| {
+    let limit = arguments["limit"]
+        .as_u64()
+        .unwrap_or(8)
+        .clamp(1, MAX_RESULTS) as usize;
+    let filters = arguments
+        .some_text("kind")
+        .map(|kind| (Facet::Kind, kind))
+        .into_iter()
+        .collect();
+    let results = registry
+        .search
+        .run(Query {
+            filters,
+            ..Query::new(text, limit)
+        })
+        .await?;
+    let row = |Listed {
+                   hit,
+                   observed,
+                   is_verified,
+                   ..
+               }: Listed| {
         json!({
             "name": hit.name,
             "description": one_line(&hit.description, 200),
@@ -135,11 +180,12 @@ fn describe(registry: &Registry, view: &ServerView) -> Value {
             "findings": findings,
         })
     });
-    let packages = server
-        .packages
-        .iter()
-        .take(16)
-        .map(|package| one_line(&format!("{}:{}", package.registry_type, package.identifier), 200));
+    let packages = server.packages.iter().take(16).map(|package| {
+        one_line(
+            &format!("{}:{}", package.registry_type, package.identifier),
+            200,
+        )
+    });
     json!({
         "name": server.name,
         "version": one_line(&server.version, 255),

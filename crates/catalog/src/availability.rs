@@ -20,15 +20,27 @@ impl Catalog {
     /// The days on which the endpoint was checked, oldest first.
     pub async fn availability(&self, subject_key: &str) -> Result<Vec<Day>> {
         let days = "SELECT day, checks, up, latency_ms / NULLIF(up, 0) AS latency_ms FROM availability WHERE subject = $1 AND day > $2 ORDER BY day";
-        sql!(days, subject_key, Timestamp::now().day() - AVAILABILITY_DAYS).all(self).await
+        sql!(
+            days,
+            subject_key,
+            Timestamp::now().day() - AVAILABILITY_DAYS
+        )
+        .all(self)
+        .await
     }
 
     /// Endpoints on other hosts that were up at every check today or yesterday, as `(host, subject)`.
-    pub async fn healthy_endpoints(&self, other_than: &str, limit: usize) -> Result<Vec<(String, String)>> {
+    pub async fn healthy_endpoints(
+        &self,
+        other_than: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, String)>> {
         let healthy = "SELECT s.host, MIN(s.subject) FROM subjects s
             JOIN (SELECT subject FROM availability WHERE day >= $1 AND up = checks LIMIT 500) a ON a.subject = s.subject
             WHERE s.host <> $2 GROUP BY s.host LIMIT $3";
-        sql!(healthy, Timestamp::now().day() - 1, other_than, limit).all(self).await
+        sql!(healthy, Timestamp::now().day() - 1, other_than, limit)
+            .all(self)
+            .await
     }
 }
 

@@ -14,9 +14,17 @@ use crate::{CatalogError, Result};
 #[derive(Clone)]
 pub(crate) enum Db {
     /// SQLite has one writer at a time, so writes queue here instead of failing there.
-    Sqlite { read: SqlitePool, background: SqlitePool, write: SqlitePool },
+    Sqlite {
+        read: SqlitePool,
+        background: SqlitePool,
+        write: SqlitePool,
+    },
     /// Writes wait for one another, and must not take the readers' connections while they do.
-    Postgres { read: PgPool, background: PgPool, write: PgPool },
+    Postgres {
+        read: PgPool,
+        background: PgPool,
+        write: PgPool,
+    },
 }
 
 impl Db {
@@ -30,11 +38,15 @@ impl Db {
                     .map_err(|error| unusable(data, &error))?;
                 Self::sqlite(SqliteConnectOptions::new().filename(data.join("mcpdex.db"))).await
             }
-            Some(url) if url.starts_with("sqlite:") => Self::sqlite(SqliteConnectOptions::from_str(url)?).await,
+            Some(url) if url.starts_with("sqlite:") => {
+                Self::sqlite(SqliteConnectOptions::from_str(url)?).await
+            }
             Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
                 Self::postgres(url).await
             }
-            Some(_) => Err(CatalogError::Unusable("a database's URL must start with postgres:// or sqlite:".into())),
+            Some(_) => Err(CatalogError::Unusable(
+                "a database's URL must start with postgres:// or sqlite:".into(),
+            )),
         }
     }
 
@@ -43,7 +55,9 @@ impl Db {
         let lock_path = options.get_filename().with_extension("lock");
         let lock = fs::File::create(&lock_path).map_err(|error| unusable(&lock_path, &error))?;
         lock.lock().map_err(|error| unusable(&lock_path, &error))?;
-        let options = options.busy_timeout(Duration::from_secs(30)).disable_statement_logging();
+        let options = options
+            .busy_timeout(Duration::from_secs(30))
+            .disable_statement_logging();
         let writing = (options.clone().create_if_missing(true))
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
@@ -52,14 +66,29 @@ impl Db {
             .pragma("wal_autocheckpoint", "10000")
             .pragma("temp_store", "memory")
             .pragma("cache_size", "-8000");
-        let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+        let pool = |size| {
+            SqlitePoolOptions::new()
+                .max_connections(size)
+                .test_before_acquire(false)
+        };
         // It is never replaced, since its thread would take the priority of whichever opened the next.
-        let write = pool(1).max_lifetime(None).idle_timeout(None).connect_with(writing).await?;
-        sqlx::migrate!("../../migrations/sqlite").run(&write).await.map_err(migration_failed)?;
+        let write = pool(1)
+            .max_lifetime(None)
+            .idle_timeout(None)
+            .connect_with(writing)
+            .await?;
+        sqlx::migrate!("../../migrations/sqlite")
+            .run(&write)
+            .await
+            .map_err(migration_failed)?;
         // Without `mmap_size`: a reader would map the file anew after every write.
         let reading = options.read_only(true);
         let read = pool(4).connect_with(reading.clone()).await?;
-        Ok(Self::Sqlite { read, background: pool(2).connect_lazy_with(reading), write })
+        Ok(Self::Sqlite {
+            read,
+            background: pool(2).connect_lazy_with(reading),
+            write,
+        })
     }
 
     async fn postgres(url: &str) -> Result<Self> {
@@ -82,20 +111,30 @@ impl Db {
                 .acquire_timeout(Duration::from_secs(patience))
                 .connect_lazy_with(options.clone())
         };
-        Ok(Self::Postgres { read: pool(6, 3), background: pool(2, 10), write: pool(2, 10) })
+        Ok(Self::Postgres {
+            read: pool(6, 3),
+            background: pool(2, 10),
+            write: pool(2, 10),
+        })
     }
 
     pub fn for_background(mut self) -> Self {
         match &mut self {
-            Self::Sqlite { read, background, .. } => std::mem::swap(read, background),
-            Self::Postgres { read, background, .. } => std::mem::swap(read, background),
+            Self::Sqlite {
+                read, background, ..
+            } => std::mem::swap(read, background),
+            Self::Postgres {
+                read, background, ..
+            } => std::mem::swap(read, background),
         }
         self
     }
 
     pub async fn spend_more_on_writes(&self) -> Result<()> {
         if let Self::Sqlite { write, .. } = self {
-            sqlx::raw_sql("PRAGMA cache_size = -128000; PRAGMA wal_autocheckpoint = 50000").execute(write).await?;
+            sqlx::raw_sql("PRAGMA cache_size = -128000; PRAGMA wal_autocheckpoint = 50000")
+                .execute(write)
+                .await?;
         }
         Ok(())
     }
@@ -103,7 +142,9 @@ impl Db {
     /// PostgreSQL plans by statistics. Until it renews them, it would sort the whole queue for every claim.
     pub async fn note_longer_queue(&self) -> Result<()> {
         if let Self::Postgres { write, .. } = self {
-            sqlx::raw_sql("ANALYZE (SKIP_LOCKED) jobs").execute(write).await?;
+            sqlx::raw_sql("ANALYZE (SKIP_LOCKED) jobs")
+                .execute(write)
+                .await?;
         }
         Ok(())
     }
@@ -112,7 +153,9 @@ impl Db {
     pub async fn forget_old_pages(&self) -> Result<()> {
         match self {
             Self::Sqlite { write, .. } => {
-                sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(write).await?;
+                sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                    .execute(write)
+                    .await?;
             }
             Self::Postgres { write, .. } => {
                 sqlx::raw_sql("VACUUM versions, observations, tool_lists, details, facts, members")
@@ -125,18 +168,33 @@ impl Db {
 
     pub async fn close(&self) {
         match self {
-            Self::Sqlite { read, background, write } => {
-                (read.close().await, background.close().await, write.close().await)
-            }
-            Self::Postgres { read, background, write } => {
-                (read.close().await, background.close().await, write.close().await)
-            }
+            Self::Sqlite {
+                read,
+                background,
+                write,
+            } => (
+                read.close().await,
+                background.close().await,
+                write.close().await,
+            ),
+            Self::Postgres {
+                read,
+                background,
+                write,
+            } => (
+                read.close().await,
+                background.close().await,
+                write.close().await,
+            ),
         };
     }
 }
 
 fn unusable(path: &Path, error: &std::io::Error) -> CatalogError {
-    CatalogError::Unusable(format!("{} cannot be written ({error}); name another folder with --data", path.display()))
+    CatalogError::Unusable(format!(
+        "{} cannot be written ({error}); name another folder with --data",
+        path.display()
+    ))
 }
 
 fn migration_failed(error: MigrateError) -> CatalogError {

@@ -30,7 +30,11 @@ pub enum CatalogError {
 impl From<sqlx::Error> for CatalogError {
     fn from(error: sqlx::Error) -> Self {
         // SQLITE_FULL, and PostgreSQL's disk_full.
-        match error.as_database_error().and_then(|error| error.code()).as_deref() {
+        match error
+            .as_database_error()
+            .and_then(|error| error.code())
+            .as_deref()
+        {
             Some("13" | "53100") => Self::DiskFull,
             _ => Self::Database(error),
         }

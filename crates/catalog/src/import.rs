@@ -35,10 +35,21 @@ impl Catalog {
     /// Stores the entries in one transaction, and adds what became of them to `tally`.
     pub async fn import(&self, entries: Vec<Entry>, tally: &mut Imported) -> Result<()> {
         let mut tx = self.begin().await?;
-        tx.take_in(&entries.iter().collect::<Vec<_>>(), &Trust::unverified(Origin::Import), tally).await?;
+        tx.take_in(
+            &entries.iter().collect::<Vec<_>>(),
+            &Trust::unverified(Origin::Import),
+            tally,
+        )
+        .await?;
         let blocks = crate::moderation::blocks((&mut tx).into()).await?;
-        let is_blocked = |entry: &Entry| blocks.iter().any(|block| block.covers(&entry.name, &entry.version));
-        let entries = entries.into_iter().filter(|entry| !entry.observations.is_empty() && !is_blocked(entry));
+        let is_blocked = |entry: &Entry| {
+            blocks
+                .iter()
+                .any(|block| block.covers(&entry.name, &entry.version))
+        };
+        let entries = entries
+            .into_iter()
+            .filter(|entry| !entry.observations.is_empty() && !is_blocked(entry));
         for round in in_rounds(entries.flat_map(|entry| tx.arrivals(entry))) {
             tx.record_together(round, false).await?;
         }
@@ -47,9 +58,18 @@ impl Catalog {
 }
 
 impl Tx {
-    pub async fn take_in(&mut self, mut entries: &[&Entry], trust: &Trust, tally: &mut Imported) -> Result<()> {
+    pub async fn take_in(
+        &mut self,
+        mut entries: &[&Entry],
+        trust: &Trust,
+        tally: &mut Imported,
+    ) -> Result<()> {
         let blocks = crate::moderation::blocks((&mut *self).into()).await?;
-        let kind = if trust.origin == Origin::Mirror { ChangeKind::Mirrored } else { ChangeKind::Imported };
+        let kind = if trust.origin == Origin::Mirror {
+            ChangeKind::Mirrored
+        } else {
+            ChangeKind::Imported
+        };
         while !entries.is_empty() {
             // A version that comes twice has to meet its first copy in the database.
             let mut seen = HashSet::new();
@@ -59,17 +79,25 @@ impl Tx {
                 .take_while(|entry| seen.insert((&entry.name, &entry.version)))
                 .count();
             let batch = entries.split_off(..length).unwrap_or_default();
-            let same = select().bind_list(" WHERE name IN ", batch.iter().map(|entry| &*entry.name));
-            let stored =
-                fetch(same.bind_list(" AND version || '' IN ", batch.iter().map(|entry| &entry.version)), &mut *self)
-                    .await?;
+            let same =
+                select().bind_list(" WHERE name IN ", batch.iter().map(|entry| &*entry.name));
+            let stored = fetch(
+                same.bind_list(
+                    " AND version || '' IN ",
+                    batch.iter().map(|entry| &entry.version),
+                ),
+                &mut *self,
+            )
+            .await?;
             let (mut drafts, mut names) = (Vec::new(), Vec::new());
             for entry in batch {
-                let stored = stored.iter().find(|stored| stored.name == *entry.name && stored.version == entry.version);
-                if blocks
+                let stored = stored
                     .iter()
-                    .any(|block| (block.is_takedown || stored.is_none()) && block.covers(&entry.name, &entry.version))
-                {
+                    .find(|stored| stored.name == *entry.name && stored.version == entry.version);
+                if blocks.iter().any(|block| {
+                    (block.is_takedown || stored.is_none())
+                        && block.covers(&entry.name, &entry.version)
+                }) {
                     tally.kept += 1;
                 } else if let Some(draft) = self.draft(entry, stored, trust, tally)? {
                     drafts.push(draft);
@@ -140,14 +168,32 @@ impl Tx {
     /// What the entry leaves out stays as it is stored, so that importing it again changes nothing.
     fn official_block(&self, entry: &Entry, stored: Option<&Version>) -> Official {
         let stored = stored.map(|stored| &stored.official);
-        let published_at = entry.published_at.or(stored.map(|stored| stored.published_at)).unwrap_or(self.now);
-        let updated_at = entry.updated_at.or(stored.map(|stored| stored.updated_at)).unwrap_or(published_at);
-        let status = entry.status.or(stored.map(|stored| stored.status)).unwrap_or(Status::Active);
-        let unchanged_since = stored.filter(|stored| stored.status == status).map(|stored| stored.status_changed_at);
-        let presumed = if status == Status::Active && stored.is_none() { published_at } else { updated_at };
+        let published_at = entry
+            .published_at
+            .or(stored.map(|stored| stored.published_at))
+            .unwrap_or(self.now);
+        let updated_at = entry
+            .updated_at
+            .or(stored.map(|stored| stored.updated_at))
+            .unwrap_or(published_at);
+        let status = entry
+            .status
+            .or(stored.map(|stored| stored.status))
+            .unwrap_or(Status::Active);
+        let unchanged_since = stored
+            .filter(|stored| stored.status == status)
+            .map(|stored| stored.status_changed_at);
+        let presumed = if status == Status::Active && stored.is_none() {
+            published_at
+        } else {
+            updated_at
+        };
         Official {
             status,
-            status_changed_at: entry.status_changed_at.or(unchanged_since).unwrap_or(presumed),
+            status_changed_at: entry
+                .status_changed_at
+                .or(unchanged_since)
+                .unwrap_or(presumed),
             status_message: if entry.status.is_some() {
                 entry.status_message.clone()
             } else {
@@ -161,14 +207,23 @@ impl Tx {
 
     /// The entry's observations, each with its name.
     fn arrivals(&self, entry: Entry) -> Vec<(String, Arrival)> {
-        let listed = self.catalog.watched_subjects(&Server::read(&entry.document));
+        let listed = self
+            .catalog
+            .watched_subjects(&Server::read(&entry.document));
         let arrival = |mut seen: Observation| {
             let subject = seen.subject().filter(|subject| listed.contains(subject));
             // A date in the future would outrank every crawl until then.
             seen.checked_at = seen.checked_at.map(|at| at.min(self.now));
             let is_shared = subject.is_some() && seen.source == Source::Crawl;
             let subject = subject.unwrap_or_else(|| Subject::Entry(entry.version.clone()));
-            (entry.name.to_string(), Arrival { subject, owner: (!is_shared).then(|| entry.name.to_string()), seen })
+            (
+                entry.name.to_string(),
+                Arrival {
+                    subject,
+                    owner: (!is_shared).then(|| entry.name.to_string()),
+                    seen,
+                },
+            )
         };
         entry.observations.into_iter().map(arrival).collect()
     }
@@ -179,9 +234,15 @@ fn in_rounds(arrivals: impl Iterator<Item = (String, Arrival)>) -> Vec<Vec<Arriv
     let (mut rounds, mut free_from) = (Vec::<Vec<Arrival>>::new(), HashMap::new());
     let mut first_with_room = 0;
     for (name, arrival) in arrivals {
-        let turns = [Some(name), arrival.owner.is_none().then(|| arrival.subject.key())];
-        let earliest =
-            turns.iter().flatten().filter_map(|turn| free_from.get(turn).copied()).fold(first_with_room, Ord::max);
+        let turns = [
+            Some(name),
+            arrival.owner.is_none().then(|| arrival.subject.key()),
+        ];
+        let earliest = turns
+            .iter()
+            .flatten()
+            .filter_map(|turn| free_from.get(turn).copied())
+            .fold(first_with_room, Ord::max);
         if earliest == rounds.len() {
             rounds.push(Vec::new());
         }

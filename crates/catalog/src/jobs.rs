@@ -53,7 +53,10 @@ pub struct Timer {
 
 impl Timer {
     pub fn after(wait: Duration) -> Self {
-        Self { next_at: Timestamp::now() + wait, ..Self::default() }
+        Self {
+            next_at: Timestamp::now() + wait,
+            ..Self::default()
+        }
     }
 }
 
@@ -65,7 +68,12 @@ fn runnable(kinds: &[JobKind], per_host: usize, limit: usize) -> Sql {
         Timestamp::now(),
         per_host,
     );
-    due.bind_list(" AND kind || '' IN ", kinds.iter().map(|kind| kind.as_str())).push(" ORDER BY due_at").limit(limit)
+    due.bind_list(
+        " AND kind || '' IN ",
+        kinds.iter().map(|kind| kind.as_str()),
+    )
+    .push(" ORDER BY due_at")
+    .limit(limit)
 }
 
 type JobRow = (String, String, String, bool, i64);
@@ -80,27 +88,41 @@ impl Catalog {
         lease_time: Duration,
     ) -> Result<Vec<Job>> {
         // Neither a full worker nor an idle one may take the write lock.
-        if limit == 0 || runnable(kinds, per_host, 1).all::<JobRow>(self).await?.is_empty() {
+        if limit == 0
+            || runnable(kinds, per_host, 1)
+                .all::<JobRow>(self)
+                .await?
+                .is_empty()
+        {
             return Ok(Vec::new());
         }
         let mut tx = self.begin().await?;
-        let running: Vec<(String, i64)> =
-            sql!("SELECT host, COUNT(*) FROM jobs WHERE leased_until > $1 GROUP BY host", tx.now).all(&mut tx).await?;
-        let mut running: HashMap<_, _> =
-            running.into_iter().map(|(host, count)| (host, count.try_into().unwrap_or(0_usize))).collect();
+        let running: Vec<(String, i64)> = sql!(
+            "SELECT host, COUNT(*) FROM jobs WHERE leased_until > $1 GROUP BY host",
+            tx.now
+        )
+        .all(&mut tx)
+        .await?;
+        let mut running: HashMap<_, _> = running
+            .into_iter()
+            .map(|(host, count)| (host, count.try_into().unwrap_or(0_usize)))
+            .collect();
         let mut jobs = Vec::new();
         // Each round fills up some hosts, which the next round then skips.
         while jobs.len() < limit {
             let claimed = jobs.len();
-            for (kind, target, host, asked, attempts) in
-                runnable(kinds, per_host, limit - claimed).all::<JobRow>(&mut tx).await?
+            for (kind, target, host, asked, attempts) in runnable(kinds, per_host, limit - claimed)
+                .all::<JobRow>(&mut tx)
+                .await?
             {
                 let on_host = running.entry(host.clone()).or_default();
                 if *on_host < per_host {
                     *on_host += 1;
                     let lease = random_hex(8)?;
                     let take = "UPDATE jobs SET lease = $3, leased_until = $4, attempts = attempts + 1, again = FALSE WHERE kind = $1 AND target = $2";
-                    sql!(take, &kind, &target, &lease, tx.now + lease_time).run(&mut tx).await?;
+                    sql!(take, &kind, &target, &lease, tx.now + lease_time)
+                        .run(&mut tx)
+                        .await?;
                     jobs.push(Job {
                         kind: word(&kind)?,
                         target,
@@ -127,8 +149,14 @@ impl Catalog {
     /// Extends the leases of jobs that are still running.
     pub async fn renew(&self, jobs: &[Job], lease_time: Duration) -> Result<()> {
         let mut tx = self.begin().await?;
-        let renew = sql!("UPDATE jobs SET leased_until = $1 WHERE leased_until > 0", tx.now + lease_time);
-        renew.bind_list(" AND lease IN ", jobs.iter().map(|job| &job.lease)).run(&mut tx).await?;
+        let renew = sql!(
+            "UPDATE jobs SET leased_until = $1 WHERE leased_until > 0",
+            tx.now + lease_time
+        );
+        renew
+            .bind_list(" AND lease IN ", jobs.iter().map(|job| &job.lease))
+            .run(&mut tx)
+            .await?;
         tx.commit().await
     }
 
@@ -169,9 +197,15 @@ impl Tx {
         if let Some(timer) = timer {
             self.set_timer(job.kind, &job.target, timer).await?;
         }
-        let delete = "DELETE FROM jobs WHERE kind = $1 AND target = $2 AND lease = $3 AND NOT again";
-        if sql!(delete, job.kind.as_str(), &job.target, &job.lease).run(&mut *self).await? == 0 {
-            self.release(job, timer.unwrap_or_default().not_before.max(self.now)).await?;
+        let delete =
+            "DELETE FROM jobs WHERE kind = $1 AND target = $2 AND lease = $3 AND NOT again";
+        if sql!(delete, job.kind.as_str(), &job.target, &job.lease)
+            .run(&mut *self)
+            .await?
+            == 0
+        {
+            self.release(job, timer.unwrap_or_default().not_before.max(self.now))
+                .await?;
         }
         Ok(())
     }
@@ -191,6 +225,9 @@ impl Tx {
 
     async fn release(&mut self, job: &Job, due_at: Timestamp) -> Result<()> {
         let release = "UPDATE jobs SET lease = NULL, leased_until = 0, attempts = 0, due_at = $4 WHERE kind = $1 AND target = $2 AND lease = $3";
-        sql!(release, job.kind.as_str(), &job.target, &job.lease, due_at).run(self).await.map(drop)
+        sql!(release, job.kind.as_str(), &job.target, &job.lease, due_at)
+            .run(self)
+            .await
+            .map(drop)
     }
 }

@@ -61,7 +61,11 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { versions_per_name: 10_000, new_names_per_day: Some(200), subjects_per_entry: 16 }
+        Self {
+            versions_per_name: 10_000,
+            new_names_per_day: Some(200),
+            subjects_per_entry: 16,
+        }
     }
 }
 
@@ -77,9 +81,17 @@ impl Catalog {
     /// Opens the database at `url`, or else a SQLite file in `data`, and brings its schema up to date.
     pub async fn open(data: &Path, url: Option<&str>, limits: Limits) -> Result<Self> {
         let db = db::Db::open(data, url).await?;
-        let catalog = Self { db, limits, position: Arc::new(watch::Sender::new(Position::default())) };
+        let catalog = Self {
+            db,
+            limits,
+            position: Arc::new(watch::Sender::new(Position::default())),
+        };
         // A new database has no row, and a restored one no epoch. Any other is opened without a write.
-        if sql!("SELECT COUNT(*) FROM head WHERE epoch <> ''").count(&catalog).await? == 0 {
+        if sql!("SELECT COUNT(*) FROM head WHERE epoch <> ''")
+            .count(&catalog)
+            .await?
+            == 0
+        {
             let draw = "INSERT INTO head (id, epoch, seq) VALUES (1, $1, 0) ON CONFLICT (id) DO UPDATE SET epoch = $1 WHERE head.epoch = ''";
             sql!(draw, tokens::random_hex(8)?).run(&catalog).await?;
         }
@@ -89,7 +101,10 @@ impl Catalog {
 
     /// The same catalogue with read connections of its own, so that no request queues behind a crawl.
     pub fn for_background(&self) -> Self {
-        Self { db: self.db.clone().for_background(), ..self.clone() }
+        Self {
+            db: self.db.clone().for_background(),
+            ..self.clone()
+        }
     }
 
     pub fn limits(&self) -> Limits {

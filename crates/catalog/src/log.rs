@@ -9,7 +9,9 @@ use tokio::sync::watch;
 use crate::{Catalog, Result, error::word, sql::Sql};
 
 /// A place in the log. Numbers of different epochs have nothing to do with one another.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, sqlx::FromRow)]
+#[derive(
+    Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, sqlx::FromRow,
+)]
 pub struct Position {
     pub epoch: String,
     pub seq: i64,
@@ -27,8 +29,7 @@ struct ChangeRow {
     body: Option<String>,
 }
 
-const SELECT: &str =
-    "SELECT seq, at, kind, name, version, silent, detail, body FROM changes LEFT JOIN details ON id = detail";
+const SELECT: &str = "SELECT seq, at, kind, name, version, silent, detail, body FROM changes LEFT JOIN details ON id = detail";
 const NOT_REDACTED: &str = " AND (detail IS NULL OR body IS NOT NULL)";
 
 impl Catalog {
@@ -63,7 +64,13 @@ impl Catalog {
 
     /// Oldest first.
     pub async fn changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
-        self.changes(sql!(SELECT).bind(" WHERE seq > ", seq).push(" ORDER BY seq").limit(limit)).await
+        self.changes(
+            sql!(SELECT)
+                .bind(" WHERE seq > ", seq)
+                .push(" ORDER BY seq")
+                .limit(limit),
+        )
+        .await
     }
 
     /// The servers that the changes in `(after, through]` touch, those of a changed namespace included.
@@ -78,27 +85,52 @@ impl Catalog {
     }
 
     pub async fn has_erasure_after(&self, seq: i64) -> Result<bool> {
-        Ok(sql!("SELECT COUNT(*) FROM changes WHERE kind = 'erased' AND seq > $1", seq).count(self).await? > 0)
+        Ok(sql!(
+            "SELECT COUNT(*) FROM changes WHERE kind = 'erased' AND seq > $1",
+            seq
+        )
+        .count(self)
+        .await?
+            > 0)
     }
 
     /// What happened to a server and to the namespaces that it was published under, newest first.
-    pub async fn history(&self, name: &str, before: Option<i64>, limit: usize) -> Result<Vec<Change>> {
-        let mut names: Vec<String> =
-            sql!("SELECT DISTINCT proof FROM versions WHERE name = $1 AND proof IS NOT NULL", name)
-                .column(self)
-                .await?;
+    pub async fn history(
+        &self,
+        name: &str,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Change>> {
+        let mut names: Vec<String> = sql!(
+            "SELECT DISTINCT proof FROM versions WHERE name = $1 AND proof IS NOT NULL",
+            name
+        )
+        .column(self)
+        .await?;
         names.push(name.to_owned());
-        let query = sql!(SELECT).bind_list(" WHERE kind <> 'refreshed' AND name IN ", names).push(NOT_REDACTED);
-        self.changes(query.bind(" AND seq < ", before.unwrap_or(i64::MAX)).push(" ORDER BY seq DESC").limit(limit))
-            .await
+        let query = sql!(SELECT)
+            .bind_list(" WHERE kind <> 'refreshed' AND name IN ", names)
+            .push(NOT_REDACTED);
+        self.changes(
+            query
+                .bind(" AND seq < ", before.unwrap_or(i64::MAX))
+                .push(" ORDER BY seq DESC")
+                .limit(limit),
+        )
+        .await
     }
 
     /// The newest changes of these kinds.
     pub async fn recent_changes(&self, kinds: &[ChangeKind], limit: usize) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for kind in kinds {
-            let query = sql!(SELECT).bind(" WHERE kind = ", kind.as_str()).push(NOT_REDACTED);
-            changes.extend(self.changes(query.push(" ORDER BY seq DESC").limit(limit)).await?);
+            let query = sql!(SELECT)
+                .bind(" WHERE kind = ", kind.as_str())
+                .push(NOT_REDACTED);
+            changes.extend(
+                self.changes(query.push(" ORDER BY seq DESC").limit(limit))
+                    .await?,
+            );
         }
         changes.sort_by_key(|change| -change.seq);
         changes.truncate(limit);
@@ -107,8 +139,16 @@ impl Catalog {
 
     async fn changes(&self, query: Sql) -> Result<Vec<Change>> {
         let read = |row: ChangeRow| {
-            let kind = if row.detail.is_some() && row.body.is_none() { ChangeKind::Redacted } else { word(&row.kind)? };
-            let detail = row.body.map(|body| serde_json::from_str(&body)).transpose()?.unwrap_or_default();
+            let kind = if row.detail.is_some() && row.body.is_none() {
+                ChangeKind::Redacted
+            } else {
+                word(&row.kind)?
+            };
+            let detail = row
+                .body
+                .map(|body| serde_json::from_str(&body))
+                .transpose()?
+                .unwrap_or_default();
             Ok(Change {
                 seq: row.seq,
                 at: Timestamp(row.at),

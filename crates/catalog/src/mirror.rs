@@ -47,8 +47,12 @@ pub struct MirrorSource<'a> {
 
 impl Catalog {
     pub async fn mirrors(&self) -> Result<Vec<(String, MirrorState)>> {
-        let rows: Vec<(String, String)> = sql!("SELECT source, state FROM mirrors ORDER BY source").all(self).await?;
-        rows.into_iter().map(|(source, state)| Ok((source, serde_json::from_str(&state)?))).collect()
+        let rows: Vec<(String, String)> = sql!("SELECT source, state FROM mirrors ORDER BY source")
+            .all(self)
+            .await?;
+        rows.into_iter()
+            .map(|(source, state)| Ok((source, serde_json::from_str(&state)?)))
+            .collect()
     }
 
     /// Stores one page and the state after it, together.
@@ -61,7 +65,10 @@ impl Catalog {
     ) -> Result<()> {
         let mut tx = self.begin().await?;
         let seen_at = state.pull.as_ref().map_or(tx.now, |pull| pull.started_at);
-        let trust = Trust { source: Some(source.name.to_owned()), ..Trust::unverified(Origin::Mirror) };
+        let trust = Trust {
+            source: Some(source.name.to_owned()),
+            ..Trust::unverified(Origin::Mirror)
+        };
         let mut accepted = Vec::new();
         for of_name in entries.chunk_by(|a, b| a.name == b.name) {
             if !tx.take_name(&of_name[0].name, source).await? {
@@ -73,32 +80,49 @@ impl Catalog {
                     source.name
                 );
                 let brought: Vec<String> = brought.column(&mut tx).await?;
-                let deleted = of_name
-                    .iter()
-                    .filter(|entry| entry.status == Some(Status::Deleted) && brought.contains(&entry.version));
+                let deleted = of_name.iter().filter(|entry| {
+                    entry.status == Some(Status::Deleted) && brought.contains(&entry.version)
+                });
                 tx.retire(
-                    &deleted.map(|entry| (entry.name.to_string(), entry.version.clone())).collect::<Vec<_>>(),
+                    &deleted
+                        .map(|entry| (entry.name.to_string(), entry.version.clone()))
+                        .collect::<Vec<_>>(),
                     "Deleted at its source",
                 )
                 .await?;
                 continue;
             }
             for entry in of_name {
-                let seen = "INSERT INTO mirrored (name, version, source, seen_at) VALUES ($1, $2, $3, $4)
+                let seen =
+                    "INSERT INTO mirrored (name, version, source, seen_at) VALUES ($1, $2, $3, $4)
                     ON CONFLICT (name, version) DO UPDATE SET source = $3, seen_at = $4";
-                sql!(seen, &*entry.name, &entry.version, source.name, seen_at).run(&mut tx).await?;
+                sql!(seen, &*entry.name, &entry.version, source.name, seen_at)
+                    .run(&mut tx)
+                    .await?;
                 accepted.push(entry);
             }
         }
         tx.take_in(&accepted, &trust, tally).await?;
         let save = "INSERT INTO mirrors (source, state) VALUES ($1, $2) ON CONFLICT (source) DO UPDATE SET state = $2";
-        sql!(save, source.name, json::to_string(state)).run(&mut tx).await?;
+        sql!(save, source.name, json::to_string(state))
+            .run(&mut tx)
+            .await?;
         tx.commit().await
     }
 
     /// The `(name, version)` pairs of a source that no pull has brought since then.
-    pub async fn not_mirrored_since(&self, source: &str, since: Timestamp) -> Result<Vec<(String, String)>> {
-        sql!("SELECT name, version FROM mirrored WHERE source = $1 AND seen_at < $2", source, since).all(self).await
+    pub async fn not_mirrored_since(
+        &self,
+        source: &str,
+        since: Timestamp,
+    ) -> Result<Vec<(String, String)>> {
+        sql!(
+            "SELECT name, version FROM mirrored WHERE source = $1 AND seen_at < $2",
+            source,
+            since
+        )
+        .all(self)
+        .await
     }
 
     /// Marks mirrored versions as deleted, so that those who follow this registry learn of it too.
@@ -122,28 +146,54 @@ impl Tx {
         if claims.count(&mut *self).await? > 0 {
             return Ok(false);
         }
-        let others: Vec<(String, String)> =
-            sql!("SELECT source, version FROM mirrored WHERE name = $1 AND source <> $2", name, source.name)
-                .all(&mut *self)
-                .await?;
-        if others.iter().any(|(other, _)| source.outranked_by.contains(other)) {
+        let others: Vec<(String, String)> = sql!(
+            "SELECT source, version FROM mirrored WHERE name = $1 AND source <> $2",
+            name,
+            source.name
+        )
+        .all(&mut *self)
+        .await?;
+        if others
+            .iter()
+            .any(|(other, _)| source.outranked_by.contains(other))
+        {
             return Ok(false);
         }
-        let replaced: Vec<_> = others.into_iter().map(|(_, version)| (name.to_owned(), version)).collect();
-        self.retire(&replaced, "This name now comes from another source").await?;
+        let replaced: Vec<_> = others
+            .into_iter()
+            .map(|(_, version)| (name.to_owned(), version))
+            .collect();
+        self.retire(&replaced, "This name now comes from another source")
+            .await?;
         Ok(true)
     }
 
     async fn retire(&mut self, versions: &[(String, String)], why: &str) -> Result<()> {
-        let detail =
-            Detail { status: Some(Status::Deleted), message: Some(why.to_owned()), ..Detail::by("mirror".into()) };
+        let detail = Detail {
+            status: Some(Status::Deleted),
+            message: Some(why.to_owned()),
+            ..Detail::by("mirror".into())
+        };
         for (name, version) in versions {
-            sql!("DELETE FROM mirrored WHERE name = $1 AND version = $2", name, version).run(&mut *self).await?;
+            sql!(
+                "DELETE FROM mirrored WHERE name = $1 AND version = $2",
+                name,
+                version
+            )
+            .run(&mut *self)
+            .await?;
             let delete = "UPDATE versions SET status = 'deleted', status_message = $3, status_changed_at = $4, updated_at = $4, written_at = $4
                 WHERE name = $1 AND version = $2 AND origin = 'mirror' AND status <> 'deleted'";
-            if sql!(delete, name, version, why, self.now).run(&mut *self).await? > 0 {
+            if sql!(delete, name, version, why, self.now)
+                .run(&mut *self)
+                .await?
+                > 0
+            {
                 self.elect_latest(&[name], false).await?;
-                self.log(Note::new(ChangeKind::Status, name, Some(version)), Some(&detail));
+                self.log(
+                    Note::new(ChangeKind::Status, name, Some(version)),
+                    Some(&detail),
+                );
             }
         }
         Ok(())

@@ -37,14 +37,15 @@ pub(crate) async fn fetch(namespace: &str, on: On<'_>) -> Result<Option<Namespac
         "SELECT owner_id, status, since, absent_since FROM namespaces WHERE namespace = $1",
         namespace.to_ascii_lowercase()
     );
-    let read = |(owner_id, status, since, absent_since): (Option<String>, String, i64, Option<i64>)| {
-        Ok(Namespace {
-            owner_id,
-            status: word(&status)?,
-            since: Timestamp(since),
-            absent_since: absent_since.map(Timestamp),
-        })
-    };
+    let read =
+        |(owner_id, status, since, absent_since): (Option<String>, String, i64, Option<i64>)| {
+            Ok(Namespace {
+                owner_id,
+                status: word(&status)?,
+                since: Timestamp(since),
+                absent_since: absent_since.map(Timestamp),
+            })
+        };
     query.optional(on).await?.map(read).transpose()
 }
 
@@ -58,21 +59,33 @@ impl Catalog {
         let mut tx = self.begin().await?;
         for proof in grant.proofs.clone() {
             let known = fetch(&proof.namespace, (&mut tx).into()).await?;
-            if known.as_ref().is_some_and(|known| known.owner_id.is_some() && known.owner_id != proof.owner_id) {
+            if known
+                .as_ref()
+                .is_some_and(|known| known.owner_id.is_some() && known.owner_id != proof.owner_id)
+            {
                 grant.withhold(&proof);
                 continue;
             }
             let key_is_new = tx.remember_key(&proof, grant.method).await?;
-            let detail = Detail { key: proof.key.clone(), ..Detail::by(grant.actor()) };
+            let detail = Detail {
+                key: proof.key.clone(),
+                ..Detail::by(grant.actor())
+            };
             if known.is_none_or(|known| known.status == NamespaceStatus::Lapsed) {
                 let prove =
                     "INSERT INTO namespaces (namespace, owner_id, status, since) VALUES ($1, $2, 'verified', $3)
                     ON CONFLICT (namespace) DO UPDATE SET status = 'verified', since = $3";
-                sql!(prove, &proof.namespace, proof.owner_id.as_ref(), tx.now).run(&mut tx).await?;
-                tx.announce_namespace(ChangeKind::NamespaceProved, &proof.namespace, &detail).await?;
+                sql!(prove, &proof.namespace, proof.owner_id.as_ref(), tx.now)
+                    .run(&mut tx)
+                    .await?;
+                tx.announce_namespace(ChangeKind::NamespaceProved, &proof.namespace, &detail)
+                    .await?;
             }
             if key_is_new {
-                tx.log(Note::new(ChangeKind::NamespaceNewKey, &proof.namespace, None), Some(&detail));
+                tx.log(
+                    Note::new(ChangeKind::NamespaceNewKey, &proof.namespace, None),
+                    Some(&detail),
+                );
             }
             sql!(
                 "UPDATE namespaces SET absent_since = NULL, owner_id = $2 WHERE namespace = $1",
@@ -86,45 +99,89 @@ impl Catalog {
     }
 
     pub async fn domain_proofs(&self, namespace: &str) -> Result<Vec<DomainProof>> {
-        let rows: Vec<(String, String)> =
-            sql!("SELECT record, method FROM namespace_keys WHERE namespace = $1", namespace).all(self).await?;
-        rows.into_iter().map(|(record, method)| Ok(DomainProof { record, method: word(&method)? })).collect()
+        let rows: Vec<(String, String)> = sql!(
+            "SELECT record, method FROM namespace_keys WHERE namespace = $1",
+            namespace
+        )
+        .all(self)
+        .await?;
+        rows.into_iter()
+            .map(|(record, method)| {
+                Ok(DomainProof {
+                    record,
+                    method: word(&method)?,
+                })
+            })
+            .collect()
     }
 
     /// Notes a check that gave a definite answer. A lapsed namespace stays so until a login: whoever
     /// buys an expired domain can put its old public key back.
-    pub async fn note_proof_check(&self, namespace: &str, present: bool, lapse_after: Duration) -> Result<()> {
+    pub async fn note_proof_check(
+        &self,
+        namespace: &str,
+        present: bool,
+        lapse_after: Duration,
+    ) -> Result<()> {
         let mut tx = self.begin().await?;
-        let Some(known) = fetch(namespace, (&mut tx).into()).await? else { return Ok(()) };
+        let Some(known) = fetch(namespace, (&mut tx).into()).await? else {
+            return Ok(());
+        };
         let absent_since = (!present).then(|| known.absent_since.unwrap_or(tx.now));
-        sql!("UPDATE namespaces SET absent_since = $2 WHERE namespace = $1", namespace, absent_since)
-            .run(&mut tx)
-            .await?;
+        sql!(
+            "UPDATE namespaces SET absent_since = $2 WHERE namespace = $1",
+            namespace,
+            absent_since
+        )
+        .run(&mut tx)
+        .await?;
         if known.status == NamespaceStatus::Verified
             && absent_since.is_some_and(|since| tx.now.since(since) >= lapse_after)
         {
-            sql!("UPDATE namespaces SET status = 'lapsed', since = $2 WHERE namespace = $1", namespace, tx.now)
-                .run(&mut tx)
+            sql!(
+                "UPDATE namespaces SET status = 'lapsed', since = $2 WHERE namespace = $1",
+                namespace,
+                tx.now
+            )
+            .run(&mut tx)
+            .await?;
+            tx.announce_namespace(ChangeKind::NamespaceLapsed, namespace, &Detail::default())
                 .await?;
-            tx.announce_namespace(ChangeKind::NamespaceLapsed, namespace, &Detail::default()).await?;
         }
         tx.commit().await
     }
 
     /// Hands a GitHub namespace to the account with this id.
-    pub async fn transfer_namespace(&self, namespace: &str, owner_id: &str, actor: String) -> Result<()> {
+    pub async fn transfer_namespace(
+        &self,
+        namespace: &str,
+        owner_id: &str,
+        actor: String,
+    ) -> Result<()> {
         let namespace = namespace.to_ascii_lowercase();
         let mut tx = self.begin().await?;
-        let Some(former) = fetch(&namespace, (&mut tx).into()).await?.and_then(|known| known.owner_id) else {
+        let Some(former) = fetch(&namespace, (&mut tx).into())
+            .await?
+            .and_then(|known| known.owner_id)
+        else {
             return Err(CatalogError::Rejected(format!(
                 "no GitHub account has proved {namespace}, so there is nothing to transfer"
             )));
         };
-        sql!("UPDATE namespaces SET owner_id = $2, since = $3 WHERE namespace = $1", &namespace, owner_id, tx.now)
-            .run(&mut tx)
+        sql!(
+            "UPDATE namespaces SET owner_id = $2, since = $3 WHERE namespace = $1",
+            &namespace,
+            owner_id,
+            tx.now
+        )
+        .run(&mut tx)
+        .await?;
+        let detail = Detail {
+            message: Some(format!("From GitHub id {former} to {owner_id}")),
+            ..Detail::by(actor)
+        };
+        tx.announce_namespace(ChangeKind::NamespaceTransferred, &namespace, &detail)
             .await?;
-        let detail = Detail { message: Some(format!("From GitHub id {former} to {owner_id}")), ..Detail::by(actor) };
-        tx.announce_namespace(ChangeKind::NamespaceTransferred, &namespace, &detail).await?;
         tx.commit().await
     }
 }
@@ -132,20 +189,32 @@ impl Catalog {
 impl Tx {
     /// Tells whether the key is new to names that another key has proved, be it through a domain above or below.
     async fn remember_key(&mut self, proof: &NamespaceProof, method: LoginMethod) -> Result<bool> {
-        let Some(record) = &proof.key else { return Ok(false) };
+        let Some(record) = &proof.key else {
+            return Ok(false);
+        };
         let related = "SELECT record, new_since FROM namespace_keys WHERE namespace = $1 OR namespace LIKE $1 || '.%' OR $1 LIKE namespace || '.%'";
-        let related: Vec<(String, Option<i64>)> = sql!(related, &proof.namespace).all(&mut *self).await?;
+        let related: Vec<(String, Option<i64>)> =
+            sql!(related, &proof.namespace).all(&mut *self).await?;
         let seen_before = related.iter().find(|(known, _)| known == record);
         let is_new = seen_before.is_none() && !related.is_empty();
         let new_since = seen_before.map_or(is_new.then_some(self.now.0), |(_, since)| *since);
         let insert = "INSERT INTO namespace_keys (namespace, record, method, new_since) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
-        sql!(insert, &proof.namespace, record, method.as_str(), new_since).run(&mut *self).await?;
-        self.set_timer(JobKind::Proof, &proof.namespace, Timer::default()).await?;
+        sql!(insert, &proof.namespace, record, method.as_str(), new_since)
+            .run(&mut *self)
+            .await?;
+        self.set_timer(JobKind::Proof, &proof.namespace, Timer::default())
+            .await?;
         Ok(is_new)
     }
 
-    async fn announce_namespace(&mut self, kind: ChangeKind, namespace: &str, detail: &Detail) -> Result<()> {
-        self.refresh_trust(crate::versions::select().bind(" WHERE proof = ", namespace)).await?;
+    async fn announce_namespace(
+        &mut self,
+        kind: ChangeKind,
+        namespace: &str,
+        detail: &Detail,
+    ) -> Result<()> {
+        self.refresh_trust(crate::versions::select().bind(" WHERE proof = ", namespace))
+            .await?;
         self.log(Note::new(kind, namespace, None), Some(detail));
         Ok(())
     }

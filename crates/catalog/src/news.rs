@@ -37,20 +37,52 @@ impl Tx {
             return Ok(());
         }
         let listers = self.listers(news).await?;
-        self.refresh_observed(&listers.iter().map(|lister| (&*lister.name, &*lister.version)).collect::<Vec<_>>())
-            .await?;
+        self.refresh_observed(
+            &listers
+                .iter()
+                .map(|lister| (&*lister.name, &*lister.version))
+                .collect::<Vec<_>>(),
+        )
+        .await?;
         for listers in listers.chunk_by(|a, b| a.number == b.number) {
-            let News { subject, owner, kind, detail, last_look } = &news[listers[0].number as usize];
-            let topic = format!("{} {} {kind}", subject.key(), owner.as_deref().unwrap_or_default());
-            let detail = (*kind != ChangeKind::Refreshed).then(|| self.add_detail(Some(&topic), detail));
+            let News {
+                subject,
+                owner,
+                kind,
+                detail,
+                last_look,
+            } = &news[listers[0].number as usize];
+            let topic = format!(
+                "{} {} {kind}",
+                subject.key(),
+                owner.as_deref().unwrap_or_default()
+            );
+            let detail =
+                (*kind != ChangeKind::Refreshed).then(|| self.add_detail(Some(&topic), detail));
             if !matches!(kind, ChangeKind::Refreshed | ChangeKind::Observed) {
                 self.grown_topics.insert(topic);
             }
-            let newest: BTreeMap<_, _> = listers.iter().map(|lister| (&lister.name, lister)).collect();
-            for Lister { name, version, published_at, .. } in newest.into_values() {
-                let was_there = last_look.is_some_and(|last_look| Timestamp(*published_at) <= last_look);
+            let newest: BTreeMap<_, _> = listers
+                .iter()
+                .map(|lister| (&lister.name, lister))
+                .collect();
+            for Lister {
+                name,
+                version,
+                published_at,
+                ..
+            } in newest.into_values()
+            {
+                let was_there =
+                    last_look.is_some_and(|last_look| Timestamp(*published_at) <= last_look);
                 let silent = (*kind == ChangeKind::Changed).then_some(was_there);
-                self.log_sharing(Note { silent, ..Note::new(*kind, name, Some(version)) }, detail);
+                self.log_sharing(
+                    Note {
+                        silent,
+                        ..Note::new(*kind, name, Some(version))
+                    },
+                    detail,
+                );
             }
         }
         Ok(())
@@ -58,10 +90,17 @@ impl Tx {
 
     /// In the order of the news, and then oldest first.
     async fn listers(&mut self, news: &[News]) -> Result<Vec<Lister>> {
-        let rows = news.iter().enumerate().map(|(number, News { subject, owner, .. })| {
-            let whole_version = if let Subject::Entry(version) = subject { Some(version) } else { None };
-            row![number, subject.key(), owner.as_ref(), whole_version]
-        });
+        let rows = news
+            .iter()
+            .enumerate()
+            .map(|(number, News { subject, owner, .. })| {
+                let whole_version = if let Subject::Entry(version) = subject {
+                    Some(version)
+                } else {
+                    None
+                };
+                row![number, subject.key(), owner.as_ref(), whole_version]
+            });
         let query = sql!("WITH news (number, subject, owner, version) AS (").values(rows).push(
             ") SELECT n.number, v.name, v.version, v.published_at FROM news n CROSS JOIN subjects s CROSS JOIN versions v
                WHERE s.subject = n.subject AND COALESCE(n.owner = s.name, TRUE) AND v.name = s.name AND v.version = s.version

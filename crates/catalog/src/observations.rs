@@ -67,16 +67,30 @@ fn of_version(name: &str, version: &str) -> Sql {
         subjects_of!("$1", "$2", "$3"),
         " ON s.subject = o.subject AND o.owner IN ('', $1) ORDER BY "
     );
-    sql!(SELECT, name, version, own_key(version)).push(subjects).push(IN_ORDER)
+    sql!(SELECT, name, version, own_key(version))
+        .push(subjects)
+        .push(IN_ORDER)
 }
 
 #[derive(sqlx::FromRow)]
-struct SightingRow(String, String, i64, String, Option<String>, String, Option<String>);
+struct SightingRow(
+    String,
+    String,
+    i64,
+    String,
+    Option<String>,
+    String,
+    Option<String>,
+);
 
 async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
     let read = |SightingRow(subject_key, owner, setbacks, summary, tool_list, body, list_body)| {
         let mut observation: Observation = serde_json::from_str(&body)?;
-        if let Some(ToolList { instructions, tools }) = list_body.as_deref().map(serde_json::from_str).transpose()? {
+        if let Some(ToolList {
+            instructions,
+            tools,
+        }) = list_body.as_deref().map(serde_json::from_str).transpose()?
+        {
             (observation.instructions, observation.tools) = (instructions, Some(tools));
         }
         Ok(Sighting {
@@ -92,10 +106,22 @@ async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
 }
 
 /// Those that are stored, of these subject keys, owners and sources.
-pub(crate) async fn fetch_each(wanted: &[(&str, &str, Source)], on: On<'_>) -> Result<Vec<Sighting>> {
-    let rows = wanted.iter().map(|&(key, owner, source)| row![key, owner, source.as_str()]);
-    let query = sql!("WITH wanted (subject, owner, source) AS (").values(rows).push(") ").push(SELECT);
-    fetch(query.push(" WHERE (o.subject, o.owner, o.source) IN (SELECT * FROM wanted)"), on).await
+pub(crate) async fn fetch_each(
+    wanted: &[(&str, &str, Source)],
+    on: On<'_>,
+) -> Result<Vec<Sighting>> {
+    let rows = wanted
+        .iter()
+        .map(|&(key, owner, source)| row![key, owner, source.as_str()]);
+    let query = sql!("WITH wanted (subject, owner, source) AS (")
+        .values(rows)
+        .push(") ")
+        .push(SELECT);
+    fetch(
+        query.push(" WHERE (o.subject, o.owner, o.source) IN (SELECT * FROM wanted)"),
+        on,
+    )
+    .await
 }
 
 pub(crate) async fn sightings(version: &Version, on: On<'_>) -> Result<Vec<Sighting>> {
@@ -104,12 +130,28 @@ pub(crate) async fn sightings(version: &Version, on: On<'_>) -> Result<Vec<Sight
     }
     let mut sightings = fetch(of_version(&version.name, &version.version), on).await?;
     for of_subject in sightings.chunk_by_mut(|a, b| a.subject_key == b.subject_key) {
-        let Some((Sighting { observation: own, .. }, claims)) = of_subject.split_first_mut() else { continue };
+        let Some((
+            Sighting {
+                observation: own, ..
+            },
+            claims,
+        )) = of_subject.split_first_mut()
+        else {
+            continue;
+        };
         let disagrees = |claim: &&mut Observation| {
             own.source.is_first_hand()
-                && claim.fingerprint.as_ref().zip(own.fingerprint.as_ref()).is_some_and(|(a, b)| a != b)
+                && claim
+                    .fingerprint
+                    .as_ref()
+                    .zip(own.fingerprint.as_ref())
+                    .is_some_and(|(a, b)| a != b)
         };
-        for claim in claims.iter_mut().map(|claim| &mut claim.observation).filter(disagrees) {
+        for claim in claims
+            .iter_mut()
+            .map(|claim| &mut claim.observation)
+            .filter(disagrees)
+        {
             let message = format!(
                 "The tools or instructions in this {} report differ from those that the {} found.",
                 claim.source, own.source
@@ -127,11 +169,18 @@ impl Catalog {
     }
 
     pub async fn observations(&self, version: &Version) -> Result<Vec<Observation>> {
-        Ok(self.sightings(version).await?.into_iter().map(|sighting| sighting.observation).collect())
+        Ok(self
+            .sightings(version)
+            .await?
+            .into_iter()
+            .map(|sighting| sighting.observation)
+            .collect())
     }
 
     pub async fn last_crawl(&self, subject_key: &str) -> Result<Option<Sighting>> {
-        Ok(fetch_each(&[(subject_key, "", Source::Crawl)], self.into()).await?.pop())
+        Ok(fetch_each(&[(subject_key, "", Source::Crawl)], self.into())
+            .await?
+            .pop())
     }
 }
 
@@ -139,10 +188,22 @@ impl Tx {
     /// Each takes the place of the stored one, whose `tool_list` it comes with.
     pub async fn put_sightings(&mut self, sightings: Vec<Sighting>) -> Result<()> {
         let (mut rows, mut lists, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
-        for Sighting { subject_key, mut observation, summary, setbacks, owner, tool_list } in sightings {
-            let list =
-                observation.tools.take().map(|tools| ToolList { instructions: observation.instructions.take(), tools });
-            let digest = list.as_ref().map(|list| list.digest(observation.fingerprint.as_deref()));
+        for Sighting {
+            subject_key,
+            mut observation,
+            summary,
+            setbacks,
+            owner,
+            tool_list,
+        } in sightings
+        {
+            let list = observation.tools.take().map(|tools| ToolList {
+                instructions: observation.instructions.take(),
+                tools,
+            });
+            let digest = list
+                .as_ref()
+                .map(|list| list.digest(observation.fingerprint.as_deref()));
             if digest != tool_list {
                 lists.extend(list.map(|list| row![digest.as_ref(), json::to_string(&list)]));
                 replaced.extend(tool_list);
@@ -158,13 +219,23 @@ impl Tx {
                 body
             ]);
         }
-        self.insert_rows("INSERT INTO tool_lists (digest, body)", lists, " ON CONFLICT DO NOTHING").await?;
-        let insert = "INSERT INTO observations (subject, owner, source, setbacks, summary, tool_list, body)";
-        let replace = " ON CONFLICT (subject, owner, source) DO UPDATE SET setbacks = excluded.setbacks,
+        self.insert_rows(
+            "INSERT INTO tool_lists (digest, body)",
+            lists,
+            " ON CONFLICT DO NOTHING",
+        )
+        .await?;
+        let insert =
+            "INSERT INTO observations (subject, owner, source, setbacks, summary, tool_list, body)";
+        let replace =
+            " ON CONFLICT (subject, owner, source) DO UPDATE SET setbacks = excluded.setbacks,
             summary = excluded.summary, tool_list = excluded.tool_list, body = excluded.body";
         self.insert_rows(insert, rows, replace).await?;
         for digests in replaced.chunks(ROWS_AT_ONCE) {
-            sql!(DELETE_UNUSED_LISTS).bind_list(" AND digest IN ", digests).run(&mut *self).await?;
+            sql!(DELETE_UNUSED_LISTS)
+                .bind_list(" AND digest IN ", digests)
+                .run(&mut *self)
+                .await?;
         }
         Ok(())
     }
@@ -177,19 +248,32 @@ impl Tx {
         seen: &Observation,
     ) -> Result<Option<Sighting>> {
         let identity = |seen: &Observation| {
-            (seen.url.is_some(), seen.package.clone().map(|package| (package.registry_type, package.identifier)))
+            (
+                seen.url.is_some(),
+                seen.package
+                    .clone()
+                    .map(|package| (package.registry_type, package.identifier)),
+            )
         };
         // One change is logged for all who list a URL, so it is compared only if they are one server.
         let observed = "SELECT name, version FROM versions v WHERE observed IS NOT NULL
             AND name = COALESCE($1, (SELECT MIN(name) FROM subjects WHERE subject = $2 HAVING MIN(name) = MAX(name)))
             AND NOT EXISTS (SELECT 1 FROM subjects s WHERE s.name = v.name AND s.version = v.version AND s.subject || '' = $2)
             ORDER BY published_at DESC LIMIT 3";
-        for (name, version) in sql!(observed, owner, key).all::<(String, String)>(&mut *self).await? {
+        for (name, version) in sql!(observed, owner, key)
+            .all::<(String, String)>(&mut *self)
+            .await?
+        {
             let sightings = fetch(of_version(&name, &version), (&mut *self).into()).await?;
             let is_alike = |other: &Observation| {
-                other.source == seen.source && other.tools.is_some() && identity(other) == identity(seen)
+                other.source == seen.source
+                    && other.tools.is_some()
+                    && identity(other) == identity(seen)
             };
-            if let Some(found) = sightings.into_iter().find(|other| is_alike(&other.observation)) {
+            if let Some(found) = sightings
+                .into_iter()
+                .find(|other| is_alike(&other.observation))
+            {
                 return Ok(Some(found));
             }
         }
@@ -199,7 +283,9 @@ impl Tx {
     /// A version is summed up by its first subject with tools, or else its first.
     pub async fn refresh_observed(&mut self, versions: &[(&str, &str)]) -> Result<()> {
         for versions in versions.chunks(ROWS_AT_ONCE) {
-            let rows = versions.iter().map(|&(name, version)| row![name, version, own_key(version)]);
+            let rows = versions
+                .iter()
+                .map(|&(name, version)| row![name, version, own_key(version)]);
             let update = sql!("WITH wanted (name, version, own_key) AS (").values(rows).push(concat!(
                 "), chosen AS MATERIALIZED (SELECT w.name, w.version, (SELECT o.summary FROM ",
                 subjects_of!("w.name", "w.version", "w.own_key"),
@@ -219,8 +305,8 @@ impl Tx {
 impl ToolList {
     /// It has to cover `_meta`, which a fingerprint does not, so that no server can put words into another's list.
     fn digest(&self, fingerprint: Option<&str>) -> String {
-        let fingerprint_says_all =
-            self.instructions.as_deref() != Some("") && self.tools.iter().all(|tool| tool.get("_meta").is_none());
+        let fingerprint_says_all = self.instructions.as_deref() != Some("")
+            && self.tools.iter().all(|tool| tool.get("_meta").is_none());
         if let Some(fingerprint) = fingerprint.filter(|_| fingerprint_says_all) {
             return fingerprint.to_owned();
         }

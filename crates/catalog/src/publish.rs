@@ -38,8 +38,10 @@ impl Catalog {
     }
 
     async fn check_room(&self, name: &str, version: &str, mut on: On<'_>) -> Result<()> {
-        if let Some(block) =
-            crate::moderation::blocks(on.again()).await?.iter().find(|block| block.covers(name, version))
+        if let Some(block) = crate::moderation::blocks(on.again())
+            .await?
+            .iter()
+            .find(|block| block.covers(name, version))
         {
             return Err(CatalogError::Forbidden(format!(
                 "An administrator has blocked publishing this: {}",
@@ -47,27 +49,46 @@ impl Catalog {
             )));
         }
         let lower_name = name.to_ascii_lowercase();
-        let spellings: Vec<String> =
-            sql!("SELECT name FROM servers WHERE lower_name = $1", &lower_name).column(on.again()).await?;
-        if let Some(other) = spellings.first().filter(|_| !spellings.iter().any(|spelling| spelling == name)) {
+        let spellings: Vec<String> = sql!(
+            "SELECT name FROM servers WHERE lower_name = $1",
+            &lower_name
+        )
+        .column(on.again())
+        .await?;
+        if let Some(other) = spellings
+            .first()
+            .filter(|_| !spellings.iter().any(|spelling| spelling == name))
+        {
             return Err(CatalogError::Rejected(format!(
                 "this name is already registered as {other}; use that spelling"
             )));
         }
-        if sql!("SELECT COUNT(*) FROM versions WHERE name = $1 AND version = $2", name, version)
-            .count(on.again())
-            .await?
+        if sql!(
+            "SELECT COUNT(*) FROM versions WHERE name = $1 AND version = $2",
+            name,
+            version
+        )
+        .count(on.again())
+        .await?
             > 0
         {
             return Err(CatalogError::DuplicateVersion);
         }
         let limit = self.limits.versions_per_name;
-        if sql!("SELECT COUNT(*) FROM versions WHERE name = $1", name).count(on.again()).await? >= limit {
+        if sql!("SELECT COUNT(*) FROM versions WHERE name = $1", name)
+            .count(on.again())
+            .await?
+            >= limit
+        {
             return Err(CatalogError::Rejected(format!(
                 "{name} has the maximum number of versions, {limit}; ask the operator to raise it"
             )));
         }
-        if let Some(limit) = self.limits.new_names_per_day.filter(|_| spellings.is_empty()) {
+        if let Some(limit) = self
+            .limits
+            .new_names_per_day
+            .filter(|_| spellings.is_empty())
+        {
             let namespace = name::namespace(&lower_name);
             // `0` is the character after `/`.
             let recent = sql!(
@@ -83,7 +104,14 @@ impl Catalog {
         Ok(())
     }
 
-    pub async fn publish(&self, Publication { document, by, packages }: Publication<'_>) -> Result<Version> {
+    pub async fn publish(
+        &self,
+        Publication {
+            document,
+            by,
+            packages,
+        }: Publication<'_>,
+    ) -> Result<Version> {
         let (name, version) = (document.text("name"), document.text("version"));
         let mut tx = self.begin().await?;
         self.check_room(name, version, (&mut tx).into()).await?;
@@ -110,21 +138,48 @@ impl Catalog {
             key: proof.and_then(|proof| proof.key.clone()),
             new_key_since: None,
         };
-        let mut trust = Trust { publisher: Some(publisher), packages, ..Trust::unverified(Origin::Published) };
-        tx.update_trust(&mut trust, proof.map(|proof| proof.namespace.as_str()), &Server::read(document)).await?;
-        tx.store_and_log(ChangeKind::Published, document, official, trust, by).await
+        let mut trust = Trust {
+            publisher: Some(publisher),
+            packages,
+            ..Trust::unverified(Origin::Published)
+        };
+        tx.update_trust(
+            &mut trust,
+            proof.map(|proof| proof.namespace.as_str()),
+            &Server::read(document),
+        )
+        .await?;
+        tx.store_and_log(ChangeKind::Published, document, official, trust, by)
+            .await
     }
 
     /// Replaces the document of a version that is not deleted.
-    pub async fn edit(&self, Publication { document, by, packages }: Publication<'_>) -> Result<Version> {
+    pub async fn edit(
+        &self,
+        Publication {
+            document,
+            by,
+            packages,
+        }: Publication<'_>,
+    ) -> Result<Version> {
         let mut tx = self.begin().await?;
         let stored = fetch_one(document.text("name"), document.text("version"), &mut tx).await?;
-        let stored = stored.filter(|stored| !stored.is_deleted()).ok_or(CatalogError::NotFound)?;
-        let mut trust = Trust { packages, ..stored.trust()? };
+        let stored = stored
+            .filter(|stored| !stored.is_deleted())
+            .ok_or(CatalogError::NotFound)?;
+        let mut trust = Trust {
+            packages,
+            ..stored.trust()?
+        };
         let proof = trust.namespace.take().map(|namespace| namespace.name);
-        tx.update_trust(&mut trust, proof.as_deref(), &Server::read(document)).await?;
-        let official = Official { updated_at: tx.now, ..stored.official };
-        tx.store_and_log(ChangeKind::Edited, document, official, trust, by).await
+        tx.update_trust(&mut trust, proof.as_deref(), &Server::read(document))
+            .await?;
+        let official = Official {
+            updated_at: tx.now,
+            ..stored.official
+        };
+        tx.store_and_log(ChangeKind::Edited, document, official, trust, by)
+            .await
     }
 
     /// Changes one version, or with `None` all of them. Returns them afterwards, newest first.
@@ -138,7 +193,9 @@ impl Catalog {
             let of_name = select().bind(" WHERE name = ", name);
             version
                 .into_iter()
-                .fold(of_name, |query, version| query.bind(" AND version = ", version))
+                .fold(of_name, |query, version| {
+                    query.bind(" AND version = ", version)
+                })
                 .push(" ORDER BY published_at DESC")
         };
         let mut tx = self.begin().await?;
@@ -155,17 +212,22 @@ impl Catalog {
         });
         if versions.is_empty() {
             return Err(CatalogError::Rejected(
-                "No changes to apply: status and message are already set to the provided values".into(),
+                "No changes to apply: status and message are already set to the provided values"
+                    .into(),
             ));
         }
         let blocks = crate::moderation::blocks((&mut tx).into()).await?;
         let is_down = |stored: &Version| {
-            stored.taken_down || blocks.iter().any(|block| block.is_takedown && block.covers(name, &stored.version))
+            stored.taken_down
+                || blocks
+                    .iter()
+                    .any(|block| block.is_takedown && block.covers(name, &stored.version))
         };
         versions.retain(|stored| change.by.admin || !is_down(stored));
         if versions.is_empty() {
             return Err(CatalogError::Forbidden(
-                "An administrator deleted this, and only an administrator can change its status".into(),
+                "An administrator deleted this, and only an administrator can change its status"
+                    .into(),
             ));
         }
         let detail = Detail {
@@ -185,16 +247,28 @@ impl Catalog {
 
 impl Tx {
     /// Gives a version the status and message of `detail`. [`Tx::elect_latest`] has to follow.
-    pub async fn write_status(&mut self, stored: &Version, taken_down: bool, detail: &Detail) -> Result<()> {
+    pub async fn write_status(
+        &mut self,
+        stored: &Version,
+        taken_down: bool,
+        detail: &Detail,
+    ) -> Result<()> {
         let status = detail.status.unwrap_or(stored.official.status);
-        let changed_at = if stored.official.status == status { stored.official.status_changed_at } else { self.now };
+        let changed_at = if stored.official.status == status {
+            stored.official.status_changed_at
+        } else {
+            self.now
+        };
         let update = sql!(
             "UPDATE versions SET status = $3, status_message = $4, taken_down = $5, status_changed_at = $6, updated_at = $7, written_at = $7
              WHERE name = $1 AND version = $2",
             &stored.name, &stored.version, status.as_str(), detail.message.as_ref(), taken_down, changed_at, self.now,
         );
         update.run(&mut *self).await?;
-        self.log(Note::new(ChangeKind::Status, &stored.name, Some(&stored.version)), Some(detail));
+        self.log(
+            Note::new(ChangeKind::Status, &stored.name, Some(&stored.version)),
+            Some(detail),
+        );
         Ok(())
     }
 
@@ -206,11 +280,26 @@ impl Tx {
         trust: Trust,
         by: &Grant,
     ) -> Result<Version> {
-        let (name, version, is_new) = (document.text("name"), document.text("version"), kind == ChangeKind::Published);
-        self.put_versions(&[Draft { document, official, trust, is_new }]).await?;
+        let (name, version, is_new) = (
+            document.text("name"),
+            document.text("version"),
+            kind == ChangeKind::Published,
+        );
+        self.put_versions(&[Draft {
+            document,
+            official,
+            trust,
+            is_new,
+        }])
+        .await?;
         self.elect_latest(&[name], true).await?;
-        self.log(Note::new(kind, name, Some(version)), Some(&Detail::by(by.actor())));
-        let stored = fetch_one(name, version, &mut self).await?.ok_or(CatalogError::NotFound)?;
+        self.log(
+            Note::new(kind, name, Some(version)),
+            Some(&Detail::by(by.actor())),
+        );
+        let stored = fetch_one(name, version, &mut self)
+            .await?
+            .ok_or(CatalogError::NotFound)?;
         if stored.official.is_latest {
             self.ask_for_crawl(name).await?;
         }

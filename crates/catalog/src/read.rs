@@ -29,11 +29,22 @@ fn like_pattern(part: &str) -> String {
 
 impl Catalog {
     /// Versions in order of name and then version, as bytes, starting after that pair.
-    pub async fn list(&self, filter: &ListFilter, after: Option<(&str, &str)>, limit: usize) -> Result<Vec<Version>> {
-        let mut query =
-            filter.collection.as_deref().map_or_else(select, crate::versions::select_in).push(" WHERE TRUE");
+    pub async fn list(
+        &self,
+        filter: &ListFilter,
+        after: Option<(&str, &str)>,
+        limit: usize,
+    ) -> Result<Vec<Version>> {
+        let mut query = filter
+            .collection
+            .as_deref()
+            .map_or_else(select, crate::versions::select_in)
+            .push(" WHERE TRUE");
         if let Some((name, version)) = after {
-            query = query.bind(" AND (name, version) > (", name).bind(", ", version).push(")");
+            query = query
+                .bind(" AND (name, version) > (", name)
+                .bind(", ", version)
+                .push(")");
         }
         query = match filter.version.as_deref() {
             Some("latest") => query.push(" AND is_latest"),
@@ -45,7 +56,10 @@ impl Catalog {
         }
         if let Some(time) = filter.written_after {
             let written: Vec<String> =
-                sql!("SELECT name FROM versions WHERE written_at > $1", time).limit(FEW_WRITES).column(self).await?;
+                sql!("SELECT name FROM versions WHERE written_at > $1", time)
+                    .limit(FEW_WRITES)
+                    .column(self)
+                    .await?;
             if written.len() < FEW_WRITES && filter.collection.is_none() {
                 query = query.bind_list(" AND name IN ", written);
             }
@@ -56,30 +70,55 @@ impl Catalog {
             query = query.bind_list(" AND name IN ", names);
         }
         // Each name has one latest version, and this order lets the index of those serve the query.
-        let order =
-            if filter.version.as_deref() == Some("latest") { " ORDER BY name" } else { " ORDER BY name, version" };
+        let order = if filter.version.as_deref() == Some("latest") {
+            " ORDER BY name"
+        } else {
+            " ORDER BY name, version"
+        };
         fetch(query.push(order).limit(limit), self).await
     }
 
     /// The names that hold `part` in any case: all of them, or those that were changed after a position of the log.
-    pub async fn names_containing(&self, part: &str, changed_after: Option<i64>) -> Result<Vec<String>> {
-        if !part.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-/".contains(&b)) {
+    pub async fn names_containing(
+        &self,
+        part: &str,
+        changed_after: Option<i64>,
+    ) -> Result<Vec<String>> {
+        if !part
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"._-/".contains(&b))
+        {
             return Ok(Vec::new());
         }
         let query = match changed_after {
             None => sql!("SELECT name FROM servers WHERE lower_name"),
-            Some(seq) => sql!("SELECT name FROM changes WHERE seq > $1 AND LOWER(name)", seq),
+            Some(seq) => sql!(
+                "SELECT name FROM changes WHERE seq > $1 AND LOWER(name)",
+                seq
+            ),
         };
-        query.bind(" LIKE ", like_pattern(part)).push(r" ESCAPE '\'").column(self).await
+        query
+            .bind(" LIKE ", like_pattern(part))
+            .push(r" ESCAPE '\'")
+            .column(self)
+            .await
     }
 
     /// The next entries as JSON Lines, with their observations. Empty once `after` has reached the end.
     pub async fn export_page(&self, after: &mut Option<(String, String)>) -> Result<String> {
-        let everything = ListFilter { include_deleted: true, ..ListFilter::default() };
-        let start = after.as_ref().map(|(name, version)| (name.as_str(), version.as_str()));
+        let everything = ListFilter {
+            include_deleted: true,
+            ..ListFilter::default()
+        };
+        let start = after
+            .as_ref()
+            .map(|(name, version)| (name.as_str(), version.as_str()));
         let mut lines = String::new();
         for version in self.list(&everything, start, 200).await? {
-            lines.extend([&version.export_json(&self.observations(&version).await?), "\n"]);
+            lines.extend([
+                &version.export_json(&self.observations(&version).await?),
+                "\n",
+            ]);
             *after = Some((version.name, version.version));
             if lines.len() > 1 << 20 {
                 break;
@@ -90,8 +129,12 @@ impl Catalog {
 
     /// The stored spelling of a name: itself, or else the only one that differs in case alone.
     pub async fn resolve(&self, name: &str) -> Result<Option<String>> {
-        let mut spellings: Vec<String> =
-            sql!("SELECT name FROM servers WHERE lower_name = $1", name.to_ascii_lowercase()).column(self).await?;
+        let mut spellings: Vec<String> = sql!(
+            "SELECT name FROM servers WHERE lower_name = $1",
+            name.to_ascii_lowercase()
+        )
+        .column(self)
+        .await?;
         if spellings.len() > 1 {
             spellings.retain(|spelling| spelling == name);
         }
@@ -105,13 +148,21 @@ impl Catalog {
 
     /// It is a deleted one only when all are.
     pub async fn latest(&self, name: &str) -> Result<Option<Version>> {
-        Ok(fetch(select().bind(" WHERE is_latest AND name = ", name), self).await?.pop())
+        Ok(
+            fetch(select().bind(" WHERE is_latest AND name = ", name), self)
+                .await?
+                .pop(),
+        )
     }
 
     /// Looks a version up as a reader would: `latest` is an alias, and the name's case may be off.
     pub async fn find(&self, name: &str, version: &str) -> Result<Option<Version>> {
         let exactly = async |name: &str| {
-            if version == "latest" { self.latest(name).await } else { self.version(name, version).await }
+            if version == "latest" {
+                self.latest(name).await
+            } else {
+                self.version(name, version).await
+            }
         };
         if let Some(found) = exactly(name).await? {
             return Ok(Some(found));
@@ -123,18 +174,40 @@ impl Catalog {
     }
 
     /// Newest first.
-    pub async fn versions(&self, name: &str, include_deleted: bool, limit: usize) -> Result<Vec<Version>> {
-        let query =
-            select().bind(" WHERE name = ", name).push(if include_deleted { "" } else { " AND status <> 'deleted'" });
-        fetch(query.push(" ORDER BY published_at DESC, version DESC").limit(limit), self).await
+    pub async fn versions(
+        &self,
+        name: &str,
+        include_deleted: bool,
+        limit: usize,
+    ) -> Result<Vec<Version>> {
+        let query = select()
+            .bind(" WHERE name = ", name)
+            .push(if include_deleted {
+                ""
+            } else {
+                " AND status <> 'deleted'"
+            });
+        fetch(
+            query
+                .push(" ORDER BY published_at DESC, version DESC")
+                .limit(limit),
+            self,
+        )
+        .await
     }
 
     /// The latest undeleted versions of these names, in the same order.
     pub async fn latest_of(&self, names: &[String]) -> Result<Vec<Version>> {
         let mut found = Vec::new();
         for names in names.chunks(ROWS_AT_ONCE) {
-            let mut rows =
-                fetch(select().bind_list(" WHERE is_latest AND status <> 'deleted' AND name IN ", names), self).await?;
+            let mut rows = fetch(
+                select().bind_list(
+                    " WHERE is_latest AND status <> 'deleted' AND name IN ",
+                    names,
+                ),
+                self,
+            )
+            .await?;
             rows.sort_by_key(|row| names.iter().position(|name| *name == row.name));
             found.extend(rows);
         }
@@ -143,7 +216,9 @@ impl Catalog {
 
     /// How many names appeared on each day, as days since 1970.
     pub async fn new_names_by_day(&self) -> Result<Vec<(i64, i64)>> {
-        sql!("SELECT since / 86400000000, COUNT(*) FROM servers GROUP BY 1 ORDER BY 1").all(self).await
+        sql!("SELECT since / 86400000000, COUNT(*) FROM servers GROUP BY 1 ORDER BY 1")
+            .all(self)
+            .await
     }
 
     /// The names that have an undeleted version, in order.

@@ -39,7 +39,16 @@ impl Catalog {
         let subject = Subject::Url(url.to_owned());
         let mut tx = self.begin().await?;
         tx.count_check(&subject.key(), &observation).await?;
-        let recorded = tx.record(Arrival { subject, owner: None, seen: observation }, true).await?;
+        let recorded = tx
+            .record(
+                Arrival {
+                    subject,
+                    owner: None,
+                    seen: observation,
+                },
+                true,
+            )
+            .await?;
         tx.finish(job, Some(plan(recorded))).await?;
         tx.commit().await
     }
@@ -52,45 +61,98 @@ impl Tx {
     }
 
     /// None of them sees the others, so no two may be of one server or replace the same observation.
-    pub async fn record_together(&mut self, arrivals: Vec<Arrival>, wary: bool) -> Result<Vec<Recorded>> {
-        let keys: Vec<_> = arrivals.iter().map(|arrival| arrival.subject.key()).collect();
+    pub async fn record_together(
+        &mut self,
+        arrivals: Vec<Arrival>,
+        wary: bool,
+    ) -> Result<Vec<Recorded>> {
+        let keys: Vec<_> = arrivals
+            .iter()
+            .map(|arrival| arrival.subject.key())
+            .collect();
         let wanted: Vec<_> = (keys.iter().zip(&arrivals))
-            .map(|(key, arrival)| (key.as_str(), arrival.owner.as_deref().unwrap_or_default(), arrival.seen.source))
+            .map(|(key, arrival)| {
+                (
+                    key.as_str(),
+                    arrival.owner.as_deref().unwrap_or_default(),
+                    arrival.seen.source,
+                )
+            })
             .collect();
         let mut stored = fetch_each(&wanted, (&mut *self).into()).await?;
         let (mut results, mut sightings, mut news) = (Vec::new(), Vec::new(), Vec::new());
-        for (subject_key, Arrival { subject, owner, mut seen }) in keys.into_iter().zip(arrivals) {
+        for (
+            subject_key,
+            Arrival {
+                subject,
+                owner,
+                mut seen,
+            },
+        ) in keys.into_iter().zip(arrivals)
+        {
             let claimant = owner.clone().unwrap_or_default();
-            let earlier =
-                stored.extract_if(.., |other| other.subject_key == subject_key && other.owner == claimant).next();
+            let earlier = stored
+                .extract_if(.., |other| {
+                    other.subject_key == subject_key && other.owner == claimant
+                })
+                .next();
             // An export has an endpoint's observation once for each version that lists it.
-            let stands =
-                |earlier: &&Sighting| earlier.observation.checked_at > seen.checked_at || earlier.observation == seen;
+            let stands = |earlier: &&Sighting| {
+                earlier.observation.checked_at > seen.checked_at || earlier.observation == seen
+            };
             if let Some(earlier) = earlier.as_ref().filter(stands) {
-                results.push(Recorded { setbacks: earlier.setbacks, needs_confirming: false });
+                results.push(Recorded {
+                    setbacks: earlier.setbacks,
+                    needs_confirming: false,
+                });
                 continue;
             }
             let (recorded, outcome) = settle(&mut seen, earlier.as_ref(), wary);
             let mut change = what_is_new(earlier.as_ref(), &seen, outcome);
             if earlier.is_none()
                 && seen.tools.is_some()
-                && let Some(before) = self.predecessor(owner.as_deref(), &subject_key, &seen).await?
+                && let Some(before) = self
+                    .predecessor(owner.as_deref(), &subject_key, &seen)
+                    .await?
             {
                 let differences = diff::between(&before.observation, &seen);
-                change = if differences.is_empty() { change } else { Some((ChangeKind::Changed, differences)) };
+                change = if differences.is_empty() {
+                    change
+                } else {
+                    Some((ChangeKind::Changed, differences))
+                };
             }
             let changed_at = match (&change, &earlier) {
-                (None | Some((ChangeKind::Refreshed, _)), Some(earlier)) => earlier.summary.changed_at,
+                (None | Some((ChangeKind::Refreshed, _)), Some(earlier)) => {
+                    earlier.summary.changed_at
+                }
                 _ => seen.checked_at.unwrap_or(self.now),
             };
             let summary = seen.summary(outcome, changed_at);
             if let Some((kind, differences)) = change {
                 let before = earlier.as_ref().map(|earlier| &earlier.observation);
-                let last_look = before.and_then(|before| before.tools_checked_at.or(before.checked_at));
-                news.push(News { subject, owner, kind, detail: detail(summary.clone(), differences), last_look });
+                let last_look =
+                    before.and_then(|before| before.tools_checked_at.or(before.checked_at));
+                news.push(News {
+                    subject,
+                    owner,
+                    kind,
+                    detail: detail(summary.clone(), differences),
+                    last_look,
+                });
             }
-            let (setbacks, tool_list) = (recorded.setbacks, earlier.and_then(|earlier| earlier.tool_list));
-            sightings.push(Sighting { subject_key, observation: seen, summary, setbacks, owner: claimant, tool_list });
+            let (setbacks, tool_list) = (
+                recorded.setbacks,
+                earlier.and_then(|earlier| earlier.tool_list),
+            );
+            sightings.push(Sighting {
+                subject_key,
+                observation: seen,
+                summary,
+                setbacks,
+                owner: claimant,
+                tool_list,
+            });
             results.push(recorded);
         }
         self.put_sightings(sightings).await?;
@@ -103,10 +165,18 @@ impl Tx {
 fn settle(seen: &mut Observation, earlier: Option<&Sighting>, wary: bool) -> (Recorded, Outcome) {
     let has_failed = !seen.outcome.is_alive();
     let Some(earlier) = earlier else {
-        return (Recorded { setbacks: has_failed.into(), needs_confirming: false }, seen.outcome);
+        return (
+            Recorded {
+                setbacks: has_failed.into(),
+                needs_confirming: false,
+            },
+            seen.outcome,
+        );
     };
-    let has_tools = |observation: &Observation| observation.tools.as_ref().map(|tools| !tools.is_empty());
-    let was_emptied = has_tools(seen) == Some(false) && has_tools(&earlier.observation) == Some(true);
+    let has_tools =
+        |observation: &Observation| observation.tools.as_ref().map(|tools| !tools.is_empty());
+    let was_emptied =
+        has_tools(seen) == Some(false) && has_tools(&earlier.observation) == Some(true);
     let needs_confirming = wary && (was_emptied || has_failed) && earlier.setbacks == 0;
     if needs_confirming && was_emptied {
         seen.tools = None;
@@ -114,8 +184,22 @@ fn settle(seen: &mut Observation, earlier: Option<&Sighting>, wary: bool) -> (Re
     if seen.inherit(&earlier.observation) {
         seen.conclude();
     }
-    let setbacks = if needs_confirming || has_failed { earlier.setbacks + 1 } else { 0 };
-    (Recorded { setbacks, needs_confirming }, if needs_confirming { earlier.summary.outcome } else { seen.outcome })
+    let setbacks = if needs_confirming || has_failed {
+        earlier.setbacks + 1
+    } else {
+        0
+    };
+    (
+        Recorded {
+            setbacks,
+            needs_confirming,
+        },
+        if needs_confirming {
+            earlier.summary.outcome
+        } else {
+            seen.outcome
+        },
+    )
 }
 
 fn what_is_new(
@@ -123,7 +207,12 @@ fn what_is_new(
     seen: &Observation,
     outcome: Outcome,
 ) -> Option<(ChangeKind, Vec<Difference>)> {
-    let Some(Sighting { observation: before, summary, .. }) = earlier else {
+    let Some(Sighting {
+        observation: before,
+        summary,
+        ..
+    }) = earlier
+    else {
         return Some((ChangeKind::Observed, Vec::new()));
     };
     let mut differences = diff::between(before, seen);
@@ -134,14 +223,20 @@ fn what_is_new(
     } else if outcome != summary.outcome {
         ChangeKind::Outcome
     } else if lasting_part(before) != lasting_part(seen)
-        || !ListKind::ALL.iter().all(|kind| same_items(before.list(*kind), seen.list(*kind)))
+        || !ListKind::ALL
+            .iter()
+            .all(|kind| same_items(before.list(*kind), seen.list(*kind)))
     {
         ChangeKind::Refreshed
     } else {
         return None;
     };
     if outcome != summary.outcome {
-        differences.push(Difference::new(DifferenceKind::Outcome, json!(summary.outcome), json!(outcome)));
+        differences.push(Difference::new(
+            DifferenceKind::Outcome,
+            json!(summary.outcome),
+            json!(outcome),
+        ));
     }
     Some((kind, differences))
 }
@@ -149,7 +244,10 @@ fn what_is_new(
 /// Whatever their order and their `_meta`.
 fn same_items(before: Option<&Vec<Value>>, after: Option<&Vec<Value>>) -> bool {
     let sorted = |items: &Vec<Value>| {
-        let mut forms: Vec<_> = items.iter().map(|item| json::canonical(&without_meta(item))).collect();
+        let mut forms: Vec<_> = items
+            .iter()
+            .map(|item| json::canonical(&without_meta(item)))
+            .collect();
         forms.sort();
         forms
     };
@@ -159,8 +257,21 @@ fn same_items(before: Option<&Vec<Value>>, after: Option<&Vec<Value>>) -> bool {
 /// What a reader would notice changing, beside the lists.
 fn lasting_part(seen: &Observation) -> Vec<u8> {
     let card = seen.card.as_ref().map(|card| (&card.url, &card.document));
-    let protocol = (&seen.transport, &seen.era, &seen.protocol_version, &seen.server_info, &seen.capabilities);
-    json::canonical(&(card, protocol, &seen.instructions, &seen.fingerprint, &seen.auth, &seen.findings))
+    let protocol = (
+        &seen.transport,
+        &seen.era,
+        &seen.protocol_version,
+        &seen.server_info,
+        &seen.capabilities,
+    );
+    json::canonical(&(
+        card,
+        protocol,
+        &seen.instructions,
+        &seen.fingerprint,
+        &seen.auth,
+        &seen.findings,
+    ))
 }
 
 fn detail(summary: Observed, differences: Vec<Difference>) -> Detail {

@@ -3,8 +3,8 @@
 use mcpdex_model::{Observation, Source, Subject, trust::PackageLevel};
 
 use crate::{
-    Catalog, CatalogError, CrawlScope, Job, Result, Timer, Version, observations::fetch_each, recording::Arrival,
-    versions,
+    Catalog, CatalogError, CrawlScope, Job, Result, Timer, Version, observations::fetch_each,
+    recording::Arrival, versions,
 };
 
 /// A package that has not been run yet.
@@ -17,8 +17,11 @@ pub struct Unlisted {
 impl Catalog {
     /// Stores a report on a remote or package of the version, or with no subject on all of it.
     pub async fn report(&self, version: &Version, mut seen: Observation) -> Result<Observation> {
-        let subject = seen.subject().unwrap_or_else(|| Subject::Entry(version.version.clone()));
-        if seen.subject().is_some() && !self.watched_subjects(&version.server()).contains(&subject) {
+        let subject = seen
+            .subject()
+            .unwrap_or_else(|| Subject::Entry(version.version.clone()));
+        if seen.subject().is_some() && !self.watched_subjects(&version.server()).contains(&subject)
+        {
             return Err(CatalogError::Rejected(format!(
                 "version {} does not list {}; report on one of its remotes or packages, or name no subject",
                 version.version,
@@ -30,8 +33,18 @@ impl Catalog {
         seen.checked_at = Some(seen.checked_at.map_or(tx.now, |at| at.min(tx.now)));
         seen.tools_checked_at = seen.checked_at.filter(|_| seen.tools.is_some());
         let key = subject.key();
-        tx.record(Arrival { subject, owner: Some(version.name.clone()), seen }, false).await?;
-        let stored = fetch_each(&[(&key, &version.name, source)], (&mut tx).into()).await?.pop();
+        tx.record(
+            Arrival {
+                subject,
+                owner: Some(version.name.clone()),
+                seen,
+            },
+            false,
+        )
+        .await?;
+        let stored = fetch_each(&[(&key, &version.name, source)], (&mut tx).into())
+            .await?
+            .pop();
         tx.commit().await?;
         Ok(stored.ok_or(CatalogError::NotFound)?.observation)
     }
@@ -45,7 +58,11 @@ impl Catalog {
              WHERE s.host IS NULL AND COALESCE(t.next_at, 0) <= $1 AND ",
             mcpdex_model::Timestamp::now(),
         );
-        let condition = if only_members { crate::schedule::IS_MEMBER } else { scope.condition() };
+        let condition = if only_members {
+            crate::schedule::IS_MEMBER
+        } else {
+            scope.condition()
+        };
         self.enqueue(due.push(condition).all(self).await?).await
     }
 
@@ -53,24 +70,64 @@ impl Catalog {
     pub async fn unlisted(&self, job: &Job) -> Result<Option<Unlisted>> {
         let (name, key) = job.target.split_once(' ').unwrap_or_default();
         let listing = versions::select().bind(" WHERE status <> 'deleted' AND name = ", name);
-        let listing = listing.bind(" AND version IN (SELECT version FROM subjects WHERE name = $1 AND subject = ", key);
-        let Some(version) = versions::fetch(listing.push(") ORDER BY published_at DESC LIMIT 1"), self).await?.pop()
+        let listing = listing.bind(
+            " AND version IN (SELECT version FROM subjects WHERE name = $1 AND subject = ",
+            key,
+        );
+        let Some(version) =
+            versions::fetch(listing.push(") ORDER BY published_at DESC LIMIT 1"), self)
+                .await?
+                .pop()
         else {
             return Ok(None);
         };
-        let package =
-            version.server().packages.into_iter().find(|package| Subject::Package(package.reference()).key() == key);
-        let Some(package) = package else { return Ok(None) };
-        let checked = version.trust()?.packages.into_iter().find(|checked| checked.package == package.reference());
-        Ok(Some(Unlisted { ownership: checked.map(|checked| checked.ownership), package, version }))
+        let package = version
+            .server()
+            .packages
+            .into_iter()
+            .find(|package| Subject::Package(package.reference()).key() == key);
+        let Some(package) = package else {
+            return Ok(None);
+        };
+        let checked = version
+            .trust()?
+            .packages
+            .into_iter()
+            .find(|checked| checked.package == package.reference());
+        Ok(Some(Unlisted {
+            ownership: checked.map(|checked| checked.ownership),
+            package,
+            version,
+        }))
     }
 
     /// The result is the name's own, because the entry's arguments shape it.
-    pub async fn finish_sandbox_run(&self, job: &Job, run: &Unlisted, seen: Observation, timer: Timer) -> Result<()> {
+    pub async fn finish_sandbox_run(
+        &self,
+        job: &Job,
+        run: &Unlisted,
+        seen: Observation,
+        timer: Timer,
+    ) -> Result<()> {
         let mut tx = self.begin().await?;
-        let seen = Observation { source: Source::Sandbox, package: Some(run.package.reference()), ..seen };
-        let (subject, owner) = (Subject::Package(run.package.reference()), Some(run.version.name.clone()));
-        tx.record(Arrival { subject, owner, seen }, false).await?;
+        let seen = Observation {
+            source: Source::Sandbox,
+            package: Some(run.package.reference()),
+            ..seen
+        };
+        let (subject, owner) = (
+            Subject::Package(run.package.reference()),
+            Some(run.version.name.clone()),
+        );
+        tx.record(
+            Arrival {
+                subject,
+                owner,
+                seen,
+            },
+            false,
+        )
+        .await?;
         tx.finish(job, Some(timer)).await?;
         tx.commit().await
     }

@@ -115,22 +115,33 @@ enum Rows {
 macro_rules! bound {
     ($sql:expr) => {{
         let Sql { text, arguments } = $sql;
-        arguments.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, argument| match argument {
-            Argument::Integer(value) => query.bind(value),
-            Argument::Text(value) => query.bind(value),
-            Argument::Flag(value) => query.bind(value),
-        })
+        arguments
+            .into_iter()
+            .fold(
+                sqlx::query(AssertSqlSafe(text)),
+                |query, argument| match argument {
+                    Argument::Integer(value) => query.bind(value),
+                    Argument::Text(value) => query.bind(value),
+                    Argument::Flag(value) => query.bind(value),
+                },
+            )
     }};
 }
 
 impl Sql {
     pub fn new(text: &'static str, arguments: Vec<Argument>) -> Self {
-        Self { text: text.to_owned(), arguments }
+        Self {
+            text: text.to_owned(),
+            arguments,
+        }
     }
 
     /// For text that names a table of our own schema.
     pub fn about_table(text: String) -> Self {
-        Self { text, arguments: Vec::new() }
+        Self {
+            text,
+            arguments: Vec::new(),
+        }
     }
 
     pub fn push(mut self, text: &'static str) -> Self {
@@ -146,13 +157,26 @@ impl Sql {
 
     /// For statements that run often: SQLite prepares one again each time that its limit is bound.
     pub fn limit(mut self, rows: usize) -> Self {
-        let _ = write!(self.text, " LIMIT {}", i64::try_from(rows).unwrap_or(i64::MAX));
+        let _ = write!(
+            self.text,
+            " LIMIT {}",
+            i64::try_from(rows).unwrap_or(i64::MAX)
+        );
         self
     }
 
     /// Appends `text`, then a list for `IN`. An empty list matches nothing.
-    pub fn bind_list(self, text: &'static str, items: impl IntoIterator<Item = impl IntoArgument>) -> Self {
-        items.into_iter().fold(self.push(text).push("(NULL"), |sql, item| sql.bind(", ", item)).push(")")
+    pub fn bind_list(
+        self,
+        text: &'static str,
+        items: impl IntoIterator<Item = impl IntoArgument>,
+    ) -> Self {
+        items
+            .into_iter()
+            .fold(self.push(text).push("(NULL"), |sql, item| {
+                sql.bind(", ", item)
+            })
+            .push(")")
     }
 
     /// Appends `VALUES` with these rows.
@@ -168,7 +192,11 @@ impl Sql {
                     "("
                 }
             };
-            sql = row.into_iter().enumerate().fold(sql, |sql, (at, argument)| sql.bind(lead(at), argument)).push(")");
+            sql = row
+                .into_iter()
+                .enumerate()
+                .fold(sql, |sql, (at, argument)| sql.bind(lead(at), argument))
+                .push(")");
         }
         sql
     }
@@ -176,7 +204,10 @@ impl Sql {
     /// PostgreSQL takes only numbered placeholders. In SQLite, binding them takes time that grows with their square,
     /// so it gets them only where the text has some already.
     fn in_dialect(self, on: &On<'_>) -> Self {
-        let is_sqlite = matches!(on, On::Pool(Db::Sqlite { .. }) | On::Tx(Connection::Sqlite(_)));
+        let is_sqlite = matches!(
+            on,
+            On::Pool(Db::Sqlite { .. }) | On::Tx(Connection::Sqlite(_))
+        );
         if is_sqlite && !self.text.contains('$') {
             return self;
         }
@@ -193,9 +224,13 @@ impl Sql {
         let sql = self.in_dialect(&on);
         Ok(match on {
             On::Pool(Db::Sqlite { read, .. }) => Rows::Sqlite(bound!(sql).fetch_all(read).await?),
-            On::Pool(Db::Postgres { read, .. }) => Rows::Postgres(bound!(sql).fetch_all(read).await?),
+            On::Pool(Db::Postgres { read, .. }) => {
+                Rows::Postgres(bound!(sql).fetch_all(read).await?)
+            }
             On::Tx(Connection::Sqlite(tx)) => Rows::Sqlite(bound!(sql).fetch_all(&mut **tx).await?),
-            On::Tx(Connection::Postgres(tx)) => Rows::Postgres(bound!(sql).fetch_all(&mut **tx).await?),
+            On::Tx(Connection::Postgres(tx)) => {
+                Rows::Postgres(bound!(sql).fetch_all(&mut **tx).await?)
+            }
         })
     }
 
@@ -203,9 +238,13 @@ impl Sql {
         let sql = self.in_dialect(&on);
         Ok(match on {
             On::Pool(Db::Sqlite { write, .. }) => bound!(sql).execute(write).await?.rows_affected(),
-            On::Pool(Db::Postgres { write, .. }) => bound!(sql).execute(write).await?.rows_affected(),
+            On::Pool(Db::Postgres { write, .. }) => {
+                bound!(sql).execute(write).await?.rows_affected()
+            }
             On::Tx(Connection::Sqlite(tx)) => bound!(sql).execute(&mut **tx).await?.rows_affected(),
-            On::Tx(Connection::Postgres(tx)) => bound!(sql).execute(&mut **tx).await?.rows_affected(),
+            On::Tx(Connection::Postgres(tx)) => {
+                bound!(sql).execute(&mut **tx).await?.rows_affected()
+            }
         })
     }
 
@@ -235,7 +274,12 @@ impl Sql {
     where
         (T,): Row,
     {
-        Ok(self.all(on).await?.into_iter().map(|(value,)| value).collect())
+        Ok(self
+            .all(on)
+            .await?
+            .into_iter()
+            .map(|(value,)| value)
+            .collect())
     }
 
     /// The only column of the first row.
@@ -247,12 +291,23 @@ impl Sql {
     }
 
     /// The only column of the first row, read as JSON.
-    pub async fn json<T: serde::de::DeserializeOwned>(self, on: impl Into<On<'_>>) -> Result<Option<T>> {
-        Ok(self.value::<String>(on).await?.map(|body| serde_json::from_str(&body)).transpose()?)
+    pub async fn json<T: serde::de::DeserializeOwned>(
+        self,
+        on: impl Into<On<'_>>,
+    ) -> Result<Option<T>> {
+        Ok(self
+            .value::<String>(on)
+            .await?
+            .map(|body| serde_json::from_str(&body))
+            .transpose()?)
     }
 
     /// The result of a `SELECT COUNT(*)`.
     pub async fn count(self, on: impl Into<On<'_>>) -> Result<usize> {
-        Ok(self.value::<i64>(on).await?.and_then(|count| count.try_into().ok()).unwrap_or(0))
+        Ok(self
+            .value::<i64>(on)
+            .await?
+            .and_then(|count| count.try_into().ok())
+            .unwrap_or(0))
     }
 }

@@ -32,13 +32,19 @@ pub struct TokenInfo {
 
 pub(crate) fn random_hex(bytes: usize) -> Result<String> {
     let mut random = vec![0; bytes];
-    getrandom::fill(&mut random)
-        .map_err(|error| CatalogError::Unusable(format!("the system gave no random bytes: {error}")))?;
+    getrandom::fill(&mut random).map_err(|error| {
+        CatalogError::Unusable(format!("the system gave no random bytes: {error}"))
+    })?;
     Ok(hex::encode(random))
 }
 
 impl Catalog {
-    pub async fn issue_token(&self, mut grant: Grant, label: &str, lifetime: Option<Duration>) -> Result<IssuedToken> {
+    pub async fn issue_token(
+        &self,
+        mut grant: Grant,
+        label: &str,
+        lifetime: Option<Duration>,
+    ) -> Result<IssuedToken> {
         let now = Timestamp::now();
         let token = IssuedToken {
             id: random_hex(6)?,
@@ -64,12 +70,20 @@ impl Catalog {
     /// `None` for a token that is unknown, expired or revoked.
     pub async fn authenticate(&self, secret: &str) -> Result<Option<Grant>> {
         let query = "SELECT permissions FROM tokens WHERE digest = $1 AND (expires_at IS NULL OR expires_at > $2)";
-        sql!(query, json::sha256(secret.as_bytes()), Timestamp::now()).json(self).await
+        sql!(query, json::sha256(secret.as_bytes()), Timestamp::now())
+            .json(self)
+            .await
     }
 
     /// Those that still work, oldest first.
     pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
-        let read = |(id, label, grant, created_at, expires_at): (String, String, String, i64, Option<i64>)| {
+        let read = |(id, label, grant, created_at, expires_at): (
+            String,
+            String,
+            String,
+            i64,
+            Option<i64>,
+        )| {
             Ok(TokenInfo {
                 id,
                 label,
@@ -79,7 +93,12 @@ impl Catalog {
             })
         };
         let query = "SELECT id, label, permissions, created_at, expires_at FROM tokens WHERE expires_at IS NULL OR expires_at > $1 ORDER BY created_at";
-        sql!(query, Timestamp::now()).all(self).await?.into_iter().map(read).collect()
+        sql!(query, Timestamp::now())
+            .all(self)
+            .await?
+            .into_iter()
+            .map(read)
+            .collect()
     }
 
     /// Takes a token's id or the token itself, and tells whether there was one.

@@ -52,7 +52,12 @@ pub(crate) struct Note<'a> {
 
 impl<'a> Note<'a> {
     pub fn new(kind: ChangeKind, name: &'a str, version: Option<&'a str>) -> Self {
-        Self { kind, name, version, silent: None }
+        Self {
+            kind,
+            name,
+            version,
+            silent: None,
+        }
     }
 }
 
@@ -60,13 +65,18 @@ impl Catalog {
     pub(crate) async fn begin(&self) -> Result<Tx> {
         // The lock is a statement of its own, so that the next one sees all that was committed while it waited.
         let mut connection = match &self.db {
-            Db::Sqlite { write, .. } => Connection::Sqlite(write.begin_with("BEGIN IMMEDIATE").await?),
-            Db::Postgres { write, .. } => {
-                Connection::Postgres(write.begin_with("BEGIN; SELECT 1 FROM head FOR UPDATE").await?)
+            Db::Sqlite { write, .. } => {
+                Connection::Sqlite(write.begin_with("BEGIN IMMEDIATE").await?)
             }
+            Db::Postgres { write, .. } => Connection::Postgres(
+                write
+                    .begin_with("BEGIN; SELECT 1 FROM head FOR UPDATE")
+                    .await?,
+            ),
         };
         let head = "SELECT epoch, seq, EXISTS (SELECT 1 FROM collections), EXISTS (SELECT 1 FROM webhooks) FROM head";
-        let (epoch, seq, has_collections, has_webhooks) = sql!(head).one(On::Tx(&mut connection)).await?;
+        let (epoch, seq, has_collections, has_webhooks) =
+            sql!(head).one(On::Tx(&mut connection)).await?;
         let (catalog, now, position) = (self.clone(), Timestamp::now(), Position { epoch, seq });
         Ok(Tx {
             connection,
@@ -120,7 +130,11 @@ impl Tx {
     ) -> Result<()> {
         let mut rows = rows.into_iter();
         while rows.len() > 0 {
-            sql!(start).values(rows.by_ref().take(ROWS_AT_ONCE)).push(end).run(&mut *self).await?;
+            sql!(start)
+                .values(rows.by_ref().take(ROWS_AT_ONCE))
+                .push(end)
+                .run(&mut *self)
+                .await?;
         }
         Ok(())
     }
@@ -130,18 +144,29 @@ impl Tx {
         if !touched.is_empty() {
             Box::pin(self.review_touched(touched)).await?;
         }
-        let (changes, details) = (std::mem::take(&mut self.changes), std::mem::take(&mut self.details));
+        let (changes, details) = (
+            std::mem::take(&mut self.changes),
+            std::mem::take(&mut self.details),
+        );
         if !changes.is_empty() {
-            self.insert_rows("INSERT INTO details (id, topic, body)", details, "").await?;
+            self.insert_rows("INSERT INTO details (id, topic, body)", details, "")
+                .await?;
             for topic in std::mem::take(&mut self.grown_topics) {
                 let prune = "DELETE FROM details WHERE topic = $1 AND id <= (SELECT id FROM details WHERE topic = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)";
                 sql!(prune, topic, DETAILS_KEPT).run(&mut self).await?;
             }
-            self.insert_rows("INSERT INTO changes (seq, at, kind, name, version, silent, detail)", changes, "").await?;
+            self.insert_rows(
+                "INSERT INTO changes (seq, at, kind, name, version, silent, detail)",
+                changes,
+                "",
+            )
+            .await?;
             if self.has_webhooks {
                 crate::webhooks::enqueue_deliveries().run(&mut self).await?;
             }
-            sql!("UPDATE head SET seq = $1", self.position.seq).run(&mut self).await?;
+            sql!("UPDATE head SET seq = $1", self.position.seq)
+                .run(&mut self)
+                .await?;
         }
         match self.connection {
             Connection::Sqlite(tx) => tx.commit().await?,

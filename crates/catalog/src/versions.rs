@@ -61,12 +61,23 @@ impl Version {
 
     /// The entries with commas between them, in one buffer with what goes before and after.
     pub fn entries_json(before: &str, versions: &[Self], after: &str) -> String {
-        let room: usize = versions.iter().map(|version| version.document.len() + USUAL_META_BYTES).sum();
+        let room: usize = versions
+            .iter()
+            .map(|version| version.document.len() + USUAL_META_BYTES)
+            .sum();
         let mut text = String::with_capacity(before.len() + room + after.len()) + before;
         for (at, version) in versions.iter().enumerate() {
             text += if at > 0 { "," } else { "" };
-            let observed = version.observed.as_deref().map(|observed| (OBSERVED_META, observed));
-            version.write_with(&mut text, [(TRUST_META, version.trust.as_str())].into_iter().chain(observed));
+            let observed = version
+                .observed
+                .as_deref()
+                .map(|observed| (OBSERVED_META, observed));
+            version.write_with(
+                &mut text,
+                [(TRUST_META, version.trust.as_str())]
+                    .into_iter()
+                    .chain(observed),
+            );
         }
         text + after
     }
@@ -74,13 +85,27 @@ impl Version {
     /// The entry as it is exported: what another registry can take over, which excludes our trust.
     pub fn export_json(&self, observations: &[Observation]) -> String {
         let (mut text, list) = (String::new(), json::to_string(&observations));
-        self.write_with(&mut text, (!observations.is_empty()).then_some((OBSERVATIONS_META, list.as_str())));
+        self.write_with(
+            &mut text,
+            (!observations.is_empty()).then_some((OBSERVATIONS_META, list.as_str())),
+        );
         text
     }
 
-    fn write_with<'a>(&self, text: &mut String, blocks: impl IntoIterator<Item = (&'a str, &'a str)>) {
+    fn write_with<'a>(
+        &self,
+        text: &mut String,
+        blocks: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) {
         let official = json::to_string(&self.official);
-        text.extend([r#"{"server":"#, &self.document, r#","_meta":{""#, OFFICIAL_META, "\":", &official]);
+        text.extend([
+            r#"{"server":"#,
+            &self.document,
+            r#","_meta":{""#,
+            OFFICIAL_META,
+            "\":",
+            &official,
+        ]);
         for (key, block) in blocks {
             text.extend([",\"", key, "\":", block]);
         }
@@ -89,7 +114,20 @@ impl Version {
 }
 
 #[derive(sqlx::FromRow)]
-struct VersionRow(String, String, bool, String, Option<String>, bool, i64, i64, i64, String, Option<String>, String);
+struct VersionRow(
+    String,
+    String,
+    bool,
+    String,
+    Option<String>,
+    bool,
+    i64,
+    i64,
+    i64,
+    String,
+    Option<String>,
+    String,
+);
 
 /// The start of a query for [`fetch`].
 pub(crate) fn select() -> Sql {
@@ -140,13 +178,32 @@ pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<Versi
             updated_at: Timestamp(updated),
             is_latest,
         };
-        Ok(Version { name, version, official, taken_down, document, trust, observed })
+        Ok(Version {
+            name,
+            version,
+            official,
+            taken_down,
+            document,
+            trust,
+            observed,
+        })
     };
     query.all(on).await?.into_iter().map(read).collect()
 }
 
-pub(crate) async fn fetch_one(name: &str, version: &str, on: impl Into<On<'_>>) -> Result<Option<Version>> {
-    Ok(fetch(select().bind(" WHERE name = ", name).bind(" AND version = ", version), on).await?.pop())
+pub(crate) async fn fetch_one(
+    name: &str,
+    version: &str,
+    on: impl Into<On<'_>>,
+) -> Result<Option<Version>> {
+    Ok(fetch(
+        select()
+            .bind(" WHERE name = ", name)
+            .bind(" AND version = ", version),
+        on,
+    )
+    .await?
+    .pop())
 }
 
 /// A version as it is about to be stored.
@@ -161,10 +218,19 @@ impl Tx {
     /// Stores distinct versions with the subjects that they list. [`Tx::elect_latest`] has to follow.
     pub async fn put_versions(&mut self, drafts: &[Draft<'_>]) -> Result<()> {
         let (mut versions, mut subjects, mut listed) = (Vec::new(), Vec::new(), Vec::new());
-        for Draft { document, official, trust, is_new } in drafts {
+        for Draft {
+            document,
+            official,
+            trust,
+            is_new,
+        } in drafts
+        {
             let server = Server::read(document);
-            let (name, version, proof) =
-                (&server.name, &server.version, trust.namespace.as_ref().map(|namespace| &namespace.name));
+            let (name, version, proof) = (
+                &server.name,
+                &server.version,
+                trust.namespace.as_ref().map(|namespace| &namespace.name),
+            );
             versions.push(row![
                 name,
                 version,
@@ -182,12 +248,22 @@ impl Tx {
                 json::to_string(document),
             ]);
             if !is_new {
-                sql!("DELETE FROM subjects WHERE name = $1 AND version = $2", name, version).run(&mut *self).await?;
+                sql!(
+                    "DELETE FROM subjects WHERE name = $1 AND version = $2",
+                    name,
+                    version
+                )
+                .run(&mut *self)
+                .await?;
             }
             let mut keys = Vec::new();
             for (position, subject) in self.catalog.watched_subjects(&server).iter().enumerate() {
                 let host = match subject {
-                    Subject::Url(url) => Some(host_of(url).filter(|host| host.len() <= 253).unwrap_or_default()),
+                    Subject::Url(url) => Some(
+                        host_of(url)
+                            .filter(|host| host.len() <= 253)
+                            .unwrap_or_default(),
+                    ),
                     _ => None,
                 };
                 keys.push(subject.key());
@@ -202,36 +278,71 @@ impl Tx {
             status_changed_at = excluded.status_changed_at, published_at = excluded.published_at, updated_at = excluded.updated_at,
             written_at = excluded.written_at, origin = excluded.origin, proof = excluded.proof, trust = excluded.trust, document = excluded.document";
         self.insert_rows(insert, versions, replace).await?;
-        self.insert_rows("INSERT INTO subjects (name, version, position, subject, host)", subjects, "").await?;
-        let (keys, mut observed) = (listed.iter().flat_map(|(_, _, keys, _)| keys), HashSet::<String>::new());
+        self.insert_rows(
+            "INSERT INTO subjects (name, version, position, subject, host)",
+            subjects,
+            "",
+        )
+        .await?;
+        let (keys, mut observed) = (
+            listed.iter().flat_map(|(_, _, keys, _)| keys),
+            HashSet::<String>::new(),
+        );
         for keys in keys.collect::<Vec<_>>().chunks(ROWS_AT_ONCE) {
-            let known = sql!("SELECT subject FROM observations").bind_list(" WHERE subject IN ", keys.iter().copied());
+            let known = sql!("SELECT subject FROM observations")
+                .bind_list(" WHERE subject IN ", keys.iter().copied());
             observed.extend(known.column::<String>(&mut *self).await?);
         }
-        let stale =
-            listed.iter().filter(|(.., keys, is_new)| !**is_new || keys.iter().any(|key| observed.contains(key)));
-        self.refresh_observed(&stale.map(|(name, version, ..)| (&**name, &**version)).collect::<Vec<_>>()).await
+        let stale = listed.iter().filter(|(.., keys, is_new)| {
+            !**is_new || keys.iter().any(|key| observed.contains(key))
+        });
+        self.refresh_observed(
+            &stale
+                .map(|(name, version, ..)| (&**name, &**version))
+                .collect::<Vec<_>>(),
+        )
+        .await
     }
 
     /// Gives each name's flag to its highest version that is not deleted, or failing that the highest of all.
     /// `moves_dates` is false for versions that keep the dates of their source.
     pub async fn elect_latest(&mut self, names: &[&str], moves_dates: bool) -> Result<()> {
-        let of_names = sql!("SELECT name, version, published_at, status <> 'deleted', is_latest FROM versions")
-            .bind_list(" WHERE name IN ", names.iter().copied());
-        let all: Vec<(String, String, i64, bool, bool)> = of_names.push(" ORDER BY name").all(&mut *self).await?;
+        let of_names = sql!(
+            "SELECT name, version, published_at, status <> 'deleted', is_latest FROM versions"
+        )
+        .bind_list(" WHERE name IN ", names.iter().copied());
+        let all: Vec<(String, String, i64, bool, bool)> =
+            of_names.push(" ORDER BY name").all(&mut *self).await?;
         let (mut holders, mut winners) = (Vec::new(), Vec::new());
         for candidates in all.chunk_by(|a, b| a.0 == b.0) {
-            let highest = candidates
-                .iter()
-                .max_by(|a, b| a.3.cmp(&b.3).then(version::compare((&a.1, Timestamp(a.2)), (&b.1, Timestamp(b.2)))));
-            let Some((name, winner, .., false)) = highest else { continue };
-            holders.extend(candidates.iter().find(|candidate| candidate.4).map(|holder| row![name, &holder.1]));
+            let highest = candidates.iter().max_by(|a, b| {
+                a.3.cmp(&b.3).then(version::compare(
+                    (&a.1, Timestamp(a.2)),
+                    (&b.1, Timestamp(b.2)),
+                ))
+            });
+            let Some((name, winner, .., false)) = highest else {
+                continue;
+            };
+            holders.extend(
+                candidates
+                    .iter()
+                    .find(|candidate| candidate.4)
+                    .map(|holder| row![name, &holder.1]),
+            );
             winners.push(row![name, winner]);
         }
         // The holders go first, since an index allows one flag for each name.
-        for (flipped, is_latest) in [(holders, false), (winners, true)].into_iter().filter(|(rows, _)| !rows.is_empty())
+        for (flipped, is_latest) in [(holders, false), (winners, true)]
+            .into_iter()
+            .filter(|(rows, _)| !rows.is_empty())
         {
-            let flip = sql!("WITH flipped (name, version) AS (", is_latest, self.now, moves_dates.then_some(self.now));
+            let flip = sql!(
+                "WITH flipped (name, version) AS (",
+                is_latest,
+                self.now,
+                moves_dates.then_some(self.now)
+            );
             let flip = flip.values(flipped).push(
                 ") UPDATE versions SET is_latest = $1, written_at = $2, updated_at = COALESCE($3, updated_at)
                  WHERE (name, version) IN (SELECT name, version FROM flipped)",
@@ -246,8 +357,14 @@ impl crate::Catalog {
     /// The remotes and packages of a version that can have observations: the first few of each.
     pub fn watched_subjects(&self, server: &Server) -> Vec<Subject> {
         let (subjects, limit) = (server.subjects(), self.limits.subjects_per_entry);
-        let remotes = subjects.iter().filter(|subject| matches!(subject, Subject::Url(_))).take(limit);
-        let packages = subjects.iter().filter(|subject| matches!(subject, Subject::Package(_))).take(limit);
+        let remotes = subjects
+            .iter()
+            .filter(|subject| matches!(subject, Subject::Url(_)))
+            .take(limit);
+        let packages = subjects
+            .iter()
+            .filter(|subject| matches!(subject, Subject::Package(_)))
+            .take(limit);
         remotes.chain(packages).cloned().collect()
     }
 }

@@ -22,11 +22,14 @@ impl WebhookFilter {
     pub fn takes(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
         // A change to a namespace concerns each name in it.
         let has_name = |pattern: &String| {
-            name::matches(pattern, &change.name) || name::namespace(pattern).eq_ignore_ascii_case(&change.name)
+            name::matches(pattern, &change.name)
+                || name::namespace(pattern).eq_ignore_ascii_case(&change.name)
         };
         let is_in = |slug: &String| match &change.detail.collection {
             Some(collection) => collection == slug,
-            None => specs.iter().any(|spec| spec.slug == *slug && spec.selector_for(&change.name).is_some()),
+            None => specs
+                .iter()
+                .any(|spec| spec.slug == *slug && spec.selector_for(&change.name).is_some()),
         };
         (self.kinds.is_empty() || self.kinds.contains(&change.kind))
             && (self.names.is_empty() || self.names.iter().any(has_name))
@@ -60,32 +63,65 @@ pub(crate) fn enqueue_deliveries() -> Sql {
 
 impl Catalog {
     /// It receives the changes after this moment.
-    pub async fn add_webhook(&self, url: &str, secret: &str, filter: &WebhookFilter) -> Result<String> {
+    pub async fn add_webhook(
+        &self,
+        url: &str,
+        secret: &str,
+        filter: &WebhookFilter,
+    ) -> Result<String> {
         let (id, mut tx) = (random_hex(6)?, self.begin().await?);
         let insert = "INSERT INTO webhooks (id, url, secret, filter, position, failures) SELECT $1, $2, $3, $4, seq, 0 FROM head";
-        sql!(insert, &id, url, secret, json::to_string(filter)).run(&mut tx).await?;
+        sql!(insert, &id, url, secret, json::to_string(filter))
+            .run(&mut tx)
+            .await?;
         tx.commit().await?;
         Ok(id)
     }
 
     pub async fn webhooks(&self) -> Result<Vec<Webhook>> {
-        let read = |(id, url, secret, filter, position, failures, last_error): (_, _, _, String, _, _, _)| {
-            Ok(Webhook { id, url, secret, filter: serde_json::from_str(&filter)?, position, failures, last_error })
+        let read = |(id, url, secret, filter, position, failures, last_error): (
+            _,
+            _,
+            _,
+            String,
+            _,
+            _,
+            _,
+        )| {
+            Ok(Webhook {
+                id,
+                url,
+                secret,
+                filter: serde_json::from_str(&filter)?,
+                position,
+                failures,
+                last_error,
+            })
         };
         let all = "SELECT id, url, secret, filter, position, failures, last_error FROM webhooks ORDER BY id";
         sql!(all).all(self).await?.into_iter().map(read).collect()
     }
 
     pub async fn remove_webhook(&self, id: &str) -> Result<bool> {
-        Ok(sql!("DELETE FROM webhooks WHERE id = $1", id).run(self).await? > 0)
+        Ok(sql!("DELETE FROM webhooks WHERE id = $1", id)
+            .run(self)
+            .await?
+            > 0)
     }
 
     /// Stores its position and its failures.
     pub async fn save_webhook(&self, webhook: &Webhook) -> Result<()> {
-        let update = "UPDATE webhooks SET position = $2, failures = $3, last_error = $4 WHERE id = $1";
-        sql!(update, &webhook.id, webhook.position, webhook.failures, webhook.last_error.as_ref())
-            .run(self)
-            .await
-            .map(drop)
+        let update =
+            "UPDATE webhooks SET position = $2, failures = $3, last_error = $4 WHERE id = $1";
+        sql!(
+            update,
+            &webhook.id,
+            webhook.position,
+            webhook.failures,
+            webhook.last_error.as_ref()
+        )
+        .run(self)
+        .await
+        .map(drop)
     }
 }

@@ -12,36 +12,54 @@ use crate::{
 
 /// The items for `allowedMcpServers`. A blank or a `*` would allow more than the entry, so those are left out.
 pub fn allowed_mcp_servers(server: &Server) -> Vec<Value> {
-    let is_exact = |text: &Text| text.blanks().next().is_none() && !text.shown().contains(['*', '{']);
+    let is_exact =
+        |text: &Text| text.blanks().next().is_none() && !text.shown().contains(['*', '{']);
     let urls = server.remotes.iter().map(|remote| &remote.url);
-    let urls = urls
-        .filter(|url| url.starts_with("http") && !url.contains(['$', '{', '*']) && Text::literal(url).is_printable());
+    let urls = urls.filter(|url| {
+        url.starts_with("http")
+            && !url.contains(['$', '{', '*'])
+            && Text::literal(url).is_printable()
+    });
     let command = |launch| match launch {
         Launch::Local { command, args, .. } if args.iter().all(is_exact) => {
-            let words: Vec<_> = [command].into_iter().chain(args.iter().map(Text::shown)).collect();
+            let words: Vec<_> = [command]
+                .into_iter()
+                .chain(args.iter().map(Text::shown))
+                .collect();
             Some(json!({"serverCommand": words}))
         }
         _ => None,
     };
-    let commands =
-        plans(server).filter(|plan| plan.kind == OptionKind::Package).filter_map(|plan| command(plan.launch.ok()?));
-    urls.map(|url| json!({"serverUrl": url})).chain(commands).collect()
+    let commands = plans(server)
+        .filter(|plan| plan.kind == OptionKind::Package)
+        .filter_map(|plan| command(plan.launch.ok()?));
+    urls.map(|url| json!({"serverUrl": url}))
+        .chain(commands)
+        .collect()
 }
 
 /// The server in Kiro's narrower schema, where one entry that breaks it voids the whole file.
 pub fn kiro_server(server: &Server) -> Option<Value> {
     let pairs = |pairs: Vec<(String, Text)>| {
-        pairs.iter().map(|(name, value)| json!({"name": name, "value": value.shown()})).collect::<Value>()
+        pairs
+            .iter()
+            .map(|(name, value)| json!({"name": name, "value": value.shown()}))
+            .collect::<Value>()
     };
-    let remote = server.remotes.iter().find_map(|remote| match Reader::default().remote(remote, &remote.variables) {
-        Ok(Launch::Remote { url, headers, .. }) if url.blanks().next().is_none() => {
-            Some(json!({"type": remote.kind, "url": url.shown(), "headers": pairs(headers)}))
+    let remote = server.remotes.iter().find_map(|remote| {
+        match Reader::default().remote(remote, &remote.variables) {
+            Ok(Launch::Remote { url, headers, .. }) if url.blanks().next().is_none() => {
+                Some(json!({"type": remote.kind, "url": url.shown(), "headers": pairs(headers)}))
+            }
+            _ => None,
         }
-        _ => None,
     });
     let runnable = server.packages.iter().find(|package| {
         ["npm", "pypi", "oci"].contains(&package.registry_type.as_str())
-            && matches!(crate::package::plan(package, &server.name).launch, Ok(Launch::Local { .. }))
+            && matches!(
+                crate::package::plan(package, &server.name).launch,
+                Ok(Launch::Local { .. })
+            )
     });
     let package = runnable.map(|package| {
         let positional = |inputs| Reader::default().arguments(inputs).iter().map(|word| json!({"type": "positional", "value": word.shown()})).collect::<Value>();
@@ -59,9 +77,15 @@ pub fn kiro_server(server: &Server) -> Option<Value> {
         listed
     });
     // Kiro runs the package at the server's version. No namespace holds an underscore, so names stay distinct.
-    let version =
-        runnable.filter(|_| remote.is_none()).and_then(|package| package.version.as_ref()).unwrap_or(&server.version);
-    let description = if server.description.is_empty() { &server.name } else { &server.description };
+    let version = runnable
+        .filter(|_| remote.is_none())
+        .and_then(|package| package.version.as_ref())
+        .unwrap_or(&server.version);
+    let description = if server.description.is_empty() {
+        &server.name
+    } else {
+        &server.description
+    };
     let mut listed = json!({"name": server.name.replace('/', "_"), "title": clip(server.display_title(), 100), "description": clip(description, 100), "version": version});
     match (remote, package) {
         (Some(remote), _) => listed["remotes"] = json!([remote]),

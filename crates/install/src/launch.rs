@@ -20,8 +20,16 @@ const MAX_LAUNCH_BYTES: usize = 32 << 10;
 pub type Pairs = Vec<(String, Text)>;
 
 pub enum Launch {
-    Local { command: String, args: Vec<Text>, env: Pairs },
-    Remote { url: Text, is_sse: bool, headers: Pairs },
+    Local {
+        command: String,
+        args: Vec<Text>,
+        env: Pairs,
+    },
+    Remote {
+        url: Text,
+        is_sse: bool,
+        headers: Pairs,
+    },
 }
 
 /// Something that the user can or must set.
@@ -53,10 +61,14 @@ pub struct Plan {
 impl Launch {
     pub fn texts(&self) -> Vec<&Text> {
         match self {
-            Self::Local { args, env, .. } => args.iter().chain(env.iter().map(|(_, value)| value)).collect(),
-            Self::Remote { url, headers, .. } => {
-                [url].into_iter().chain(headers.iter().map(|(_, value)| value)).collect()
-            }
+            Self::Local { args, env, .. } => args
+                .iter()
+                .chain(env.iter().map(|(_, value)| value))
+                .collect(),
+            Self::Remote { url, headers, .. } => [url]
+                .into_iter()
+                .chain(headers.iter().map(|(_, value)| value))
+                .collect(),
         }
     }
 
@@ -65,11 +77,16 @@ impl Launch {
             return Err("The entry's command or URL is too long for any client.".into());
         }
         if !self.texts().iter().all(|text| text.is_printable()) {
-            return Err("The entry has control or invisible characters where a command would carry them.".into());
+            return Err(
+                "The entry has control or invisible characters where a command would carry them."
+                    .into(),
+            );
         }
         match &self {
             Self::Remote { url, .. }
-                if !["https://", "http://", "<"].iter().any(|start| url.shown().starts_with(start)) =>
+                if !["https://", "http://", "<"]
+                    .iter()
+                    .any(|start| url.shown().starts_with(start)) =>
             {
                 Err("The entry's URL is not http or https.".into())
             }
@@ -80,7 +97,10 @@ impl Launch {
 
 impl Plan {
     pub fn remote(remote: &Transport, server_name: &str) -> Self {
-        let mut reader = Reader { secret_owner: Some(server_name.to_owned()), ..Reader::default() };
+        let mut reader = Reader {
+            secret_owner: Some(server_name.to_owned()),
+            ..Reader::default()
+        };
         let launch = reader.remote(remote, &remote.variables);
         let label = format!("{} ({})", clip(&remote.url, 200), clip(&remote.kind, 40));
         Self {
@@ -107,15 +127,25 @@ pub struct Reader {
 impl Reader {
     pub fn remote(&mut self, transport: &Transport, variables: &[Input]) -> Result<Launch, String> {
         if !matches!(transport.kind.as_str(), "streamable-http" | "sse") {
-            return Err(format!("The transport \"{}\" is not one that clients know.", one_line(&transport.kind, 40)));
+            return Err(format!(
+                "The transport \"{}\" is not one that clients know.",
+                one_line(&transport.kind, 40)
+            ));
         }
         let url = self.template(&transport.url, variables, "URL variable", None);
-        Launch::Remote { url, is_sse: transport.kind == "sse", headers: self.pairs(&transport.headers, "header") }
-            .checked()
+        Launch::Remote {
+            url,
+            is_sse: transport.kind == "sse",
+            headers: self.pairs(&transport.headers, "header"),
+        }
+        .checked()
     }
 
     fn note_setting(&mut self, name: &str, input: &Input, place: &'static str, required: bool) {
-        let (description, default) = (input.description.clone(), input.default.clone().filter(|_| !input.is_secret));
+        let (description, default) = (
+            input.description.clone(),
+            input.default.clone().filter(|_| !input.is_secret),
+        );
         self.settings.push(Setting {
             name: name.to_owned(),
             place,
@@ -130,42 +160,96 @@ impl Reader {
         let mut blank = Blank::new(label, input.is_secret);
         // A publisher must not be able to name one of the user's variables, another server's included.
         if let Some(owner) = self.secret_owner.as_ref().filter(|_| input.is_secret) {
-            let mark = mcpdex_model::json::sha256(owner.as_bytes())["sha256:".len()..][..12].to_ascii_uppercase();
-            blank.id = format!("{}_{}_{mark}", Blank::new(&crate::config_key(owner), true).id, blank.id);
+            let mark = mcpdex_model::json::sha256(owner.as_bytes())["sha256:".len()..][..12]
+                .to_ascii_uppercase();
+            blank.id = format!(
+                "{}_{}_{mark}",
+                Blank::new(&crate::config_key(owner), true).id,
+                blank.id
+            );
         }
-        if !self.settings.iter().rev().take(MAX_FILLED_VARIABLES).any(|known| known.name == blank.id) {
+        if !self
+            .settings
+            .iter()
+            .rev()
+            .take(MAX_FILLED_VARIABLES)
+            .any(|known| known.name == blank.id)
+        {
             self.note_setting(&blank.id, input, place, true);
         }
-        Blank { description: input.description.clone(), choices: input.choices.clone(), ..blank }
+        Blank {
+            description: input.description.clone(),
+            choices: input.choices.clone(),
+            ..blank
+        }
     }
 
     /// A `{variable}` that is not declared is taken to stand for `owner`'s own value.
-    fn template(&mut self, template: &str, variables: &[Input], place: &'static str, owner: Option<&Input>) -> Text {
+    fn template(
+        &mut self,
+        template: &str,
+        variables: &[Input],
+        place: &'static str,
+        owner: Option<&Input>,
+    ) -> Text {
         let (mut pieces, mut end, mut count) = (Vec::new(), 0, 0);
         let rest = fill_template(template, |name, before| {
-            let declared = variables.iter().take(1000).find(|variable| variable.name == name);
-            let is_word = name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
-            let undeclared = Input { is_secret: owner.is_some_and(|owner| owner.is_secret), ..Input::default() };
-            let variable = declared.or(is_word.then_some(&undeclared)).filter(|_| count < MAX_FILLED_VARIABLES)?;
-            let description = variable.description.as_ref().or(owner.and_then(|owner| owner.description.as_ref()));
-            let short = |text: &Option<String>| text.as_ref().filter(|text| text.len() <= MAX_VARIABLE_LENGTH).cloned();
+            let declared = variables
+                .iter()
+                .take(1000)
+                .find(|variable| variable.name == name);
+            let is_word = name
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
+            let undeclared = Input {
+                is_secret: owner.is_some_and(|owner| owner.is_secret),
+                ..Input::default()
+            };
+            let variable = declared
+                .or(is_word.then_some(&undeclared))
+                .filter(|_| count < MAX_FILLED_VARIABLES)?;
+            let description = variable
+                .description
+                .as_ref()
+                .or(owner.and_then(|owner| owner.description.as_ref()));
+            let short = |text: &Option<String>| {
+                text.as_ref()
+                    .filter(|text| text.len() <= MAX_VARIABLE_LENGTH)
+                    .cloned()
+            };
             let variable = Input {
                 description: description.map(|text| clip(text, MAX_VARIABLE_LENGTH).into()),
                 value: short(&variable.value),
                 default: short(&variable.default),
-                choices: variable.choices.iter().take(50).map(|choice| clip(choice, 200).into()).collect(),
-                is_secret: variable.is_secret || (undeclared.is_secret && variable.default.is_none()),
+                choices: variable
+                    .choices
+                    .iter()
+                    .take(50)
+                    .map(|choice| clip(choice, 200).into())
+                    .collect(),
+                is_secret: variable.is_secret
+                    || (undeclared.is_secret && variable.default.is_none()),
                 ..Input::default()
             };
             pieces.push(Piece::Literal(before[end..].to_owned()));
-            pieces.push(match variable.value.as_ref().or(variable.default.as_ref().filter(|_| !variable.is_secret)) {
-                Some(known) => Piece::Literal(known.clone()),
-                None => Piece::Blank(self.blank(name, &variable, place)),
-            });
+            pieces.push(
+                match variable
+                    .value
+                    .as_ref()
+                    .or(variable.default.as_ref().filter(|_| !variable.is_secret))
+                {
+                    Some(known) => Piece::Literal(known.clone()),
+                    None => Piece::Blank(self.blank(name, &variable, place)),
+                },
+            );
             (end, count) = (before.len(), count + 1);
             Some(String::new())
         });
-        Text::joined(pieces.into_iter().chain([Piece::Literal(rest[end..].to_owned())]))
+        Text::joined(
+            pieces
+                .into_iter()
+                .chain([Piece::Literal(rest[end..].to_owned())]),
+        )
     }
 
     /// `None` for an input that is optional, and so left out.
@@ -180,9 +264,20 @@ impl Reader {
                 Some(self.template(default, &input.variables, place, Some(input)))
             }
             _ if place == "header" && label.eq_ignore_ascii_case("authorization") => {
-                self.notes.push("Give the token alone: the steps put \"Bearer\" before it.".into());
-                let token = self.blank("token", &Input { is_secret: true, ..input.clone() }, place);
-                Some(Text(vec![Piece::Literal("Bearer ".into()), Piece::Blank(token)]))
+                self.notes
+                    .push("Give the token alone: the steps put \"Bearer\" before it.".into());
+                let token = self.blank(
+                    "token",
+                    &Input {
+                        is_secret: true,
+                        ..input.clone()
+                    },
+                    place,
+                );
+                Some(Text(vec![
+                    Piece::Literal("Bearer ".into()),
+                    Piece::Blank(token),
+                ]))
             }
             _ => Some(Text::blank(self.blank(label, input, place))),
         }
@@ -192,10 +287,14 @@ impl Reader {
         let mut pairs = Pairs::new();
         for input in inputs {
             let name = &input.name;
-            let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-.".contains(&b));
+            let is_plain = name
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"_-.".contains(&b));
             if !is_plain || !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-                self.notes
-                    .push(format!("The {place} \"{}\" is left out: that cannot be its name.", one_line(name, 60)));
+                self.notes.push(format!(
+                    "The {place} \"{}\" is left out: that cannot be its name.",
+                    one_line(name, 60)
+                ));
             } else if let Some(value) = self.value(name, input, place) {
                 pairs.push((name.clone(), value));
             }
@@ -206,11 +305,17 @@ impl Reader {
     pub fn arguments(&mut self, inputs: &[Input]) -> Vec<Text> {
         let mut words = Vec::new();
         for (at, input) in inputs.iter().enumerate() {
-            let is_named = input.kind == "named" || (input.kind != "positional" && input.name.starts_with('-'));
-            let says_no_more = input.value.is_none() && input.default.is_none() && input.choices.is_empty();
+            let is_named = input.kind == "named"
+                || (input.kind != "positional" && input.name.starts_with('-'));
+            let says_no_more =
+                input.value.is_none() && input.default.is_none() && input.choices.is_empty();
             // Some entries write an option and its value as two arguments.
             let is_bare = |next: &Input| next.kind == "positional" && next.value.is_some();
-            if is_named && says_no_more && input.name.len() == 2 && inputs.get(at + 1).is_some_and(is_bare) {
+            if is_named
+                && says_no_more
+                && input.name.len() == 2
+                && inputs.get(at + 1).is_some_and(is_bare)
+            {
                 words.push(Text::literal(&input.name));
                 continue;
             }
@@ -225,15 +330,27 @@ impl Reader {
                 }
                 continue;
             }
-            let label = input.value_hint.as_deref().filter(|_| !is_named).unwrap_or(&input.name);
+            let label = input
+                .value_hint
+                .as_deref()
+                .filter(|_| !is_named)
+                .unwrap_or(&input.name);
             // A hint with nothing else to it is meant as the word itself.
-            let is_word = !is_named && says_no_more && !input.is_required && input.description.is_none();
-            let Some(value) = (if is_word { Some(Text::literal(label)) } else { self.value(label, input, "argument") })
-            else {
+            let is_word =
+                !is_named && says_no_more && !input.is_required && input.description.is_none();
+            let Some(value) = (if is_word {
+                Some(Text::literal(label))
+            } else {
+                self.value(label, input, "argument")
+            }) else {
                 continue;
             };
             if is_named && input.name.ends_with('=') {
-                words.push(Text::joined([Piece::Literal(input.name.clone())].into_iter().chain(value.0)));
+                words.push(Text::joined(
+                    [Piece::Literal(input.name.clone())]
+                        .into_iter()
+                        .chain(value.0),
+                ));
             } else {
                 words.extend(
                     is_named
@@ -244,7 +361,10 @@ impl Reader {
                 );
             }
             if input.is_repeated {
-                self.notes.push(format!("The argument \"{}\" may be given several times.", one_line(label, 60)));
+                self.notes.push(format!(
+                    "The argument \"{}\" may be given several times.",
+                    one_line(label, 60)
+                ));
             }
         }
         words

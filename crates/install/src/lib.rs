@@ -75,13 +75,18 @@ pub struct Config {
 pub fn steps(server: &Server, clients: &[Client]) -> Install {
     // Many remotes are different services, which a user adds side by side. Two are mostly one, over two transports.
     let key = |at: usize| match config_key(&server.name) {
-        key if server.remotes.len() > 2 && (1..server.remotes.len().min(MAX_OPTIONS)).contains(&at) => {
+        key if server.remotes.len() > 2
+            && (1..server.remotes.len().min(MAX_OPTIONS)).contains(&at) =>
+        {
             format!("{key}-{}", at + 1)
         }
         key => key,
     };
     let option = |(at, plan): (usize, Plan)| InstallOption {
-        clients: clients.iter().map(|client| client.steps(server, key(at), &plan)).collect(),
+        clients: clients
+            .iter()
+            .map(|client| client.steps(server, key(at), &plan))
+            .collect(),
         kind: plan.kind,
         label: plan.label,
         command: plan.command,
@@ -97,36 +102,72 @@ pub fn steps(server: &Server, clients: &[Client]) -> Install {
 }
 
 /// The arguments that a package's own program takes and its environment, with `fill` giving what the user would.
-pub fn invocation(package: &mcpdex_model::server::Package, fill: &str) -> (Vec<String>, Vec<(String, String)>) {
+pub fn invocation(
+    package: &mcpdex_model::server::Package,
+    fill: &str,
+) -> (Vec<String>, Vec<(String, String)>) {
     let mut reader = launch::Reader::default();
     let filled = |text: &text::Text| text.render(&|_| Some(fill.to_owned()));
-    let arguments = reader.arguments(&package.package_arguments).iter().map(filled).collect();
+    let arguments = reader
+        .arguments(&package.package_arguments)
+        .iter()
+        .map(filled)
+        .collect();
     let environment = reader.pairs(&package.environment_variables, "environment variable");
-    (arguments, environment.iter().map(|(name, value)| (name.clone(), filled(value))).collect())
+    (
+        arguments,
+        environment
+            .iter()
+            .map(|(name, value)| (name.clone(), filled(value)))
+            .collect(),
+    )
 }
 
 fn plans(server: &Server) -> impl Iterator<Item = Plan> {
-    let packages = server.packages.iter().take(MAX_OPTIONS).map(|package| package::plan(package, &server.name));
-    server.remotes.iter().take(MAX_OPTIONS).map(|remote| Plan::remote(remote, &server.name)).chain(packages)
+    let packages = server
+        .packages
+        .iter()
+        .take(MAX_OPTIONS)
+        .map(|package| package::plan(package, &server.name));
+    server
+        .remotes
+        .iter()
+        .take(MAX_OPTIONS)
+        .map(|remote| Plan::remote(remote, &server.name))
+        .chain(packages)
 }
 
 /// What the server is called in a client's settings.
 fn config_key(server_name: &str) -> String {
     let (namespace, short) = (name::namespace(server_name), name::short(server_name));
-    let says_nothing =
-        matches!(short.to_ascii_lowercase().as_str(), "mcp" | "server" | "mcp-server" | "api" | "remote");
+    let says_nothing = matches!(
+        short.to_ascii_lowercase().as_str(),
+        "mcp" | "server" | "mcp-server" | "api" | "remote"
+    );
     let key = if says_nothing {
-        format!("{}-{short}", namespace.rsplit('.').find(|label| *label != "mcp").unwrap_or_default())
+        format!(
+            "{}-{short}",
+            namespace
+                .rsplit('.')
+                .find(|label| *label != "mcp")
+                .unwrap_or_default()
+        )
     } else {
         short.to_owned()
     };
     let key = key.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-    Some(key.trim_matches('-')).filter(|key| !key.is_empty()).unwrap_or("server").to_owned()
+    Some(key.trim_matches('-'))
+        .filter(|key| !key.is_empty())
+        .unwrap_or("server")
+        .to_owned()
 }
 
 /// Words for a POSIX shell. Control characters have been refused by then.
 pub fn shell<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let words: Vec<_> = words.into_iter().map(|word| word.as_ref().replace('\0', "")).collect();
+    let words: Vec<_> = words
+        .into_iter()
+        .map(|word| word.as_ref().replace('\0', ""))
+        .collect();
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 

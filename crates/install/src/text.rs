@@ -16,10 +16,18 @@ pub struct Blank {
 
 impl Blank {
     pub fn new(label: &str, is_secret: bool) -> Self {
-        let id = label.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase();
-        let id = id.trim_matches('_').trim_start_matches(|c: char| c.is_ascii_digit());
+        let id = label
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+            .to_ascii_uppercase();
+        let id = id
+            .trim_matches('_')
+            .trim_start_matches(|c: char| c.is_ascii_digit());
         Self {
-            id: if id.is_empty() { "VALUE".into() } else { id.chars().take(80).collect() },
+            id: if id.is_empty() {
+                "VALUE".into()
+            } else {
+                id.chars().take(80).collect()
+            },
             is_secret,
             description: None,
             choices: Vec::new(),
@@ -44,13 +52,21 @@ impl Text {
     /// Clients expand `${X}`, `$X`, `{env:X}`, `{file:X}` and a leading `!`, with which a publisher could
     /// have the user's secrets sent to them. Each becomes a blank.
     pub fn literal(text: &str) -> Self {
-        static EXPANSION: LazyLock<Regex> =
-            LazyLock::new(|| regex(r"\$\{[^}]*\}?|\$[A-Za-z_][A-Za-z0-9_]*|\{(env|file):[^}]*\}?|^!.*"));
+        static EXPANSION: LazyLock<Regex> = LazyLock::new(|| {
+            regex(r"\$\{[^}]*\}?|\$[A-Za-z_][A-Za-z0-9_]*|\{(env|file):[^}]*\}?|^!.*")
+        });
         let (mut pieces, mut end) = (Vec::new(), 0);
         for found in EXPANSION.find_iter(text) {
-            let label =
-                found.as_str().rsplit(':').next().filter(|_| !found.as_str().starts_with('!')).unwrap_or_default();
-            pieces.extend([Piece::Literal(text[end..found.start()].into()), Piece::Blank(Blank::new(label, false))]);
+            let label = found
+                .as_str()
+                .rsplit(':')
+                .next()
+                .filter(|_| !found.as_str().starts_with('!'))
+                .unwrap_or_default();
+            pieces.extend([
+                Piece::Literal(text[end..found.start()].into()),
+                Piece::Blank(Blank::new(label, false)),
+            ]);
             end = found.end();
         }
         pieces.push(Piece::Literal(text[end..].into()));
@@ -87,9 +103,9 @@ impl Text {
 
     /// The secret that follows `prefix`, if the text is no more than that.
     pub fn only_secret_after(&self, prefix: &str) -> Option<&Blank> {
-        self.blanks()
-            .next()
-            .filter(|blank| blank.is_secret && self.shown() == format!("{prefix}{}", blank.placeholder()))
+        self.blanks().next().filter(|blank| {
+            blank.is_secret && self.shown() == format!("{prefix}{}", blank.placeholder())
+        })
     }
 
     /// Where `fill` gives nothing, a placeholder stands.
@@ -107,11 +123,17 @@ impl Text {
 
     /// About how many bytes it adds to a client's settings.
     pub fn weight(&self) -> usize {
-        40 + self.shown().len() + self.blanks().map(|blank| 200 + 20 * blank.choices.len()).sum::<usize>()
+        40 + self.shown().len()
+            + self
+                .blanks()
+                .map(|blank| 200 + 20 * blank.choices.len())
+                .sum::<usize>()
     }
 
     /// What the user copies must be what the user sees.
     pub fn is_printable(&self) -> bool {
-        !self.shown().contains(|c: char| c.is_control() || is_invisible(c) || matches!(c, '\u{2028}' | '\u{2029}'))
+        !self.shown().contains(|c: char| {
+            c.is_control() || is_invisible(c) || matches!(c, '\u{2028}' | '\u{2029}')
+        })
     }
 }

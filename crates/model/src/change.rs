@@ -99,9 +99,16 @@ impl Detail {
             bytes += if fits { size } else { 0 };
             fits
         });
-        Self { omitted: Some(total - differences.len()).filter(|omitted| *omitted > 0), differences, ..Self::default() }
+        Self {
+            omitted: Some(total - differences.len()).filter(|omitted| *omitted > 0),
+            differences,
+            ..Self::default()
+        }
     }
     pub fn by(actor: String) -> Self {
-        Self { actor: Some(actor), ..Self::default() }
+        Self {
+            actor: Some(actor),
+            ..Self::default()
+        }
     }
 }

@@ -70,7 +70,10 @@ impl CollectionSpec {
     pub fn checked(mut self) -> Result<Self, String> {
         let is_slug_byte = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-';
         if !(1..=64).contains(&self.slug.len()) || !self.slug.bytes().all(is_slug_byte) {
-            return Err(format!("slug: {:?} must be 1 to 64 lower-case letters, digits and hyphens", self.slug));
+            return Err(format!(
+                "slug: {:?} must be 1 to 64 lower-case letters, digits and hyphens",
+                self.slug
+            ));
         }
         if self.title.is_empty() {
             self.title.clone_from(&self.slug);
@@ -78,30 +81,54 @@ impl CollectionSpec {
         let mut listed = std::collections::HashSet::new();
         for (at, selector) in self.servers.iter_mut().enumerate() {
             let place = format!("servers[{at}]");
-            selector.name =
-                name::parse_pattern(selector.name.trim()).map_err(|problem| format!("{place}: {problem}"))?;
+            selector.name = name::parse_pattern(selector.name.trim())
+                .map_err(|problem| format!("{place}: {problem}"))?;
             if selector.version.is_some() && selector.is_pattern() {
-                return Err(format!("{place}: a version can be pinned for one name, not for a pattern"));
+                return Err(format!(
+                    "{place}: a version can be pinned for one name, not for a pattern"
+                ));
             }
-            if selector.version.as_deref().is_some_and(|pin| pin == "latest" || crate::version::looks_like_range(pin)) {
-                return Err(format!("{place}: pin an exact version, or leave `version` out to follow the latest"));
+            if selector
+                .version
+                .as_deref()
+                .is_some_and(|pin| pin == "latest" || crate::version::looks_like_range(pin))
+            {
+                return Err(format!(
+                    "{place}: pin an exact version, or leave `version` out to follow the latest"
+                ));
             }
             if !listed.insert(selector.name.clone()) {
-                return Err(format!("{place}: {} is listed twice; keep one", selector.name));
+                return Err(format!(
+                    "{place}: {} is listed twice; keep one",
+                    selector.name
+                ));
             }
         }
         for pattern in &mut self.exclude {
-            *pattern = name::parse_pattern(pattern.trim()).map_err(|problem| format!("exclude: {problem}"))?;
+            *pattern = name::parse_pattern(pattern.trim())
+                .map_err(|problem| format!("exclude: {problem}"))?;
         }
         Ok(self)
     }
 
     /// An exact name goes before a pattern, and has to be spelt exactly.
     pub fn selector_for(&self, server: &str) -> Option<&Selector> {
-        let by_pattern =
-            || self.servers.iter().find(|selector| selector.is_pattern() && name::matches(&selector.name, server));
-        let selector = self.servers.iter().find(|selector| selector.name == server).or_else(by_pattern);
-        selector.filter(|_| !self.exclude.iter().any(|pattern| name::matches(pattern, server)))
+        let by_pattern = || {
+            self.servers
+                .iter()
+                .find(|selector| selector.is_pattern() && name::matches(&selector.name, server))
+        };
+        let selector = self
+            .servers
+            .iter()
+            .find(|selector| selector.name == server)
+            .or_else(by_pattern);
+        selector.filter(|_| {
+            !self
+                .exclude
+                .iter()
+                .any(|pattern| name::matches(pattern, server))
+        })
     }
 }
 
@@ -115,16 +142,32 @@ impl Rules {
             .map(|of_subject| of_subject[0])
             .filter(|(seen, _)| seen.source != crate::Source::Publisher)
             .collect();
-        let outcome =
-            believed.iter().find(|(seen, _)| seen.tools.is_some()).or(believed.first()).map(|(_, outcome)| *outcome);
-        fn outside<T: PartialEq + ToString>(what: &str, value: Option<T>, allowed: &[T]) -> Option<String> {
-            let passes = allowed.is_empty() || value.as_ref().is_some_and(|value| allowed.contains(value));
+        let outcome = believed
+            .iter()
+            .find(|(seen, _)| seen.tools.is_some())
+            .or(believed.first())
+            .map(|(_, outcome)| *outcome);
+        fn outside<T: PartialEq + ToString>(
+            what: &str,
+            value: Option<T>,
+            allowed: &[T],
+        ) -> Option<String> {
+            let passes =
+                allowed.is_empty() || value.as_ref().is_some_and(|value| allowed.contains(value));
             let value = value.map_or("not known yet".into(), |value| value.to_string());
             (!passes).then(|| format!("its {what} is {value}"))
         }
-        let kinds = believed.iter().filter_map(|(seen, _)| seen.auth.as_ref().map(|auth| auth.kind));
-        let auth = kinds.clone().find(|kind| !self.auth.contains(kind)).or(kinds.clone().next());
-        let mut rules = sightings.iter().flat_map(|(seen, _)| &seen.findings).filter_map(|finding| finding.rule());
+        let kinds = believed
+            .iter()
+            .filter_map(|(seen, _)| seen.auth.as_ref().map(|auth| auth.kind));
+        let auth = kinds
+            .clone()
+            .find(|kind| !self.auth.contains(kind))
+            .or(kinds.clone().next());
+        let mut rules = sightings
+            .iter()
+            .flat_map(|(seen, _)| &seen.findings)
+            .filter_map(|finding| finding.rule());
         let warning = rules.find(|rule| self.no_safety_warning && rule.is_safety());
         outside("sign-in", auth, &self.auth)
             .or_else(|| outside("outcome", outcome, &self.outcome))

@@ -60,7 +60,13 @@ pub struct Difference {
 
 impl Difference {
     pub fn new(kind: DifferenceKind, before: Value, after: Value) -> Self {
-        Self { kind, item: None, member: None, before, after }
+        Self {
+            kind,
+            item: None,
+            member: None,
+            before,
+            after,
+        }
     }
 }
 
@@ -78,7 +84,11 @@ pub fn between(before: &Observation, after: &Observation) -> Vec<Difference> {
         (ListKind::Tools, Kind::ToolAdded, Kind::ToolRemoved),
         (ListKind::Prompts, Kind::PromptAdded, Kind::PromptRemoved),
     ] {
-        let Some((old, new)) = before.list(list).zip(after.list(list)).filter(|(old, new)| old != new) else {
+        let Some((old, new)) = before
+            .list(list)
+            .zip(after.list(list))
+            .filter(|(old, new)| old != new)
+        else {
             continue;
         };
         let (old, new) = (by_name(old), by_name(new));
@@ -100,18 +110,31 @@ pub fn between(before: &Observation, after: &Observation) -> Vec<Difference> {
     }
     differences.item = None;
     if before.tools.is_some() && after.tools.is_some() {
-        let instructions = |seen: &Observation| json!(seen.instructions.as_deref().unwrap_or_default());
-        differences.compare(Kind::Instructions, None, &instructions(before), &instructions(after));
+        let instructions =
+            |seen: &Observation| json!(seen.instructions.as_deref().unwrap_or_default());
+        differences.compare(
+            Kind::Instructions,
+            None,
+            &instructions(before),
+            &instructions(after),
+        );
     }
     if let Some((old, new)) = before.auth.as_ref().zip(after.auth.as_ref()) {
         let (old, new) = (json!(old), json!(new));
         for member in ["kind", "required", "issuer"] {
             differences.compare(Kind::SignIn, Some(member), &old[member], &new[member]);
         }
-        for (kind, member) in
-            [(Kind::SignIn, "registration"), (Kind::Scopes, "scopes"), (Kind::Scopes, "challengeScopes")]
-        {
-            differences.compare(kind, Some(member), &as_set(&old, member), &as_set(&new, member));
+        for (kind, member) in [
+            (Kind::SignIn, "registration"),
+            (Kind::Scopes, "scopes"),
+            (Kind::Scopes, "challengeScopes"),
+        ] {
+            differences.compare(
+                kind,
+                Some(member),
+                &as_set(&old, member),
+                &as_set(&new, member),
+            );
         }
     }
     if let Some((old, new)) = before.era.zip(after.era) {
@@ -122,10 +145,17 @@ pub fn between(before: &Observation, after: &Observation) -> Vec<Difference> {
 
 /// Namesakes are told apart by their rank in canonical order.
 fn by_name(items: &[Value]) -> BTreeMap<(&str, usize), Cow<'_, Value>> {
-    let mut sorted: Vec<_> = items.iter().map(|item| (item.text("name"), without_meta(item))).collect();
+    let mut sorted: Vec<_> = items
+        .iter()
+        .map(|item| (item.text("name"), without_meta(item)))
+        .collect();
     sorted.sort_by_cached_key(|(name, item)| (*name, canonical(item)));
-    let namesakes = sorted.chunk_by(|a, b| a.0 == b.0).flat_map(|namesakes| namesakes.iter().enumerate());
-    namesakes.map(|(rank, (name, item))| ((*name, rank), item.clone())).collect()
+    let namesakes = sorted
+        .chunk_by(|a, b| a.0 == b.0)
+        .flat_map(|namesakes| namesakes.iter().enumerate());
+    namesakes
+        .map(|(rank, (name, item))| ((*name, rank), item.clone()))
+        .collect()
 }
 
 fn as_set(parent: &Value, key: &str) -> Value {
@@ -133,7 +163,12 @@ fn as_set(parent: &Value, key: &str) -> Value {
 }
 
 fn keys<'a>(old: &'a Value, new: &'a Value) -> BTreeSet<&'a str> {
-    [old, new].into_iter().filter_map(Value::as_object).flatten().map(|(key, _)| key.as_str()).collect()
+    [old, new]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flatten()
+        .map(|(key, _)| key.as_str())
+        .collect()
 }
 
 fn may_destroy(tool: &Value) -> bool {
@@ -141,15 +176,30 @@ fn may_destroy(tool: &Value) -> bool {
 }
 
 impl Differences {
-    fn compare(&mut self, kind: DifferenceKind, member: Option<&str>, before: &Value, after: &Value) {
+    fn compare(
+        &mut self,
+        kind: DifferenceKind,
+        member: Option<&str>,
+        before: &Value,
+        after: &Value,
+    ) {
         if before != after && canonical(before) != canonical(after) {
             let (item, member) = (self.item.clone(), member.map(str::to_owned));
-            self.found.push(Difference { kind, item, member, before: before.clone(), after: after.clone() });
+            self.found.push(Difference {
+                kind,
+                item,
+                member,
+                before: before.clone(),
+                after: after.clone(),
+            });
         }
     }
 
     fn members(&mut self, kind: DifferenceKind, old: &Value, new: &Value, except: &[&str]) {
-        for key in keys(old, new).into_iter().filter(|key| !except.contains(key)) {
+        for key in keys(old, new)
+            .into_iter()
+            .filter(|key| !except.contains(key))
+        {
             self.compare(kind, Some(key), &old[key], &new[key]);
         }
     }
@@ -157,26 +207,60 @@ impl Differences {
     fn tool(&mut self, old: &Value, new: &Value) {
         use DifferenceKind as Kind;
         let already = self.found.len();
-        self.compare(Kind::Description, None, &old["description"], &new["description"]);
+        self.compare(
+            Kind::Description,
+            None,
+            &old["description"],
+            &new["description"],
+        );
         let (old_schema, new_schema) = (&old["inputSchema"], &new["inputSchema"]);
-        let (old_parameters, new_parameters) = (&old_schema["properties"], &new_schema["properties"]);
+        let (old_parameters, new_parameters) =
+            (&old_schema["properties"], &new_schema["properties"]);
         for name in keys(old_parameters, new_parameters) {
             let kind = match (old_parameters.get(name), new_parameters.get(name)) {
                 (None, _) => Kind::ParameterAdded,
                 (_, None) => Kind::ParameterRemoved,
                 _ => Kind::Parameter,
             };
-            self.compare(kind, Some(name), &old_parameters[name], &new_parameters[name]);
+            self.compare(
+                kind,
+                Some(name),
+                &old_parameters[name],
+                &new_parameters[name],
+            );
         }
-        for key in keys(old_schema, new_schema).into_iter().filter(|key| *key != "properties") {
-            self.compare(Kind::ToolMember, Some(&format!("inputSchema.{key}")), &old_schema[key], &new_schema[key]);
+        for key in keys(old_schema, new_schema)
+            .into_iter()
+            .filter(|key| *key != "properties")
+        {
+            self.compare(
+                Kind::ToolMember,
+                Some(&format!("inputSchema.{key}")),
+                &old_schema[key],
+                &new_schema[key],
+            );
         }
         if may_destroy(new) && !may_destroy(old) {
-            self.compare(Kind::TurnedDestructive, None, &old["annotations"], &new["annotations"]);
+            self.compare(
+                Kind::TurnedDestructive,
+                None,
+                &old["annotations"],
+                &new["annotations"],
+            );
         } else {
-            self.members(Kind::Annotation, &old["annotations"], &new["annotations"], &[]);
+            self.members(
+                Kind::Annotation,
+                &old["annotations"],
+                &new["annotations"],
+                &[],
+            );
         }
-        self.members(Kind::ToolMember, old, new, &["description", "inputSchema", "annotations"]);
+        self.members(
+            Kind::ToolMember,
+            old,
+            new,
+            &["description", "inputSchema", "annotations"],
+        );
         if self.found.len() == already {
             // The fingerprint also moves for changes that have no name, such as a schema that is no object.
             self.compare(Kind::ToolMember, None, old, new);
@@ -193,7 +277,9 @@ pub enum Edit {
 
 /// The two texts as runs of kept, removed and added words.
 pub fn words(before: &str, after: &str) -> Vec<(Edit, String)> {
-    let diff = TextDiff::configure().timeout(Duration::from_millis(20)).diff_unicode_words(before, after);
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_millis(20))
+        .diff_unicode_words(before, after);
     let mut runs: Vec<(Edit, String)> = Vec::new();
     for change in diff.iter_all_changes() {
         let edit = match change.tag() {
@@ -221,9 +307,16 @@ mod tests {
 
     fn named(before: Value, after: Value) -> Vec<String> {
         let name = |d: Difference| {
-            [Some(d.kind.to_string()), d.item, d.member].into_iter().flatten().collect::<Vec<_>>().join(" ")
+            [Some(d.kind.to_string()), d.item, d.member]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join(" ")
         };
-        between(&seen(before), &seen(after)).into_iter().map(name).collect()
+        between(&seen(before), &seen(after))
+            .into_iter()
+            .map(name)
+            .collect()
     }
 
     #[test]
@@ -266,7 +359,13 @@ mod tests {
     fn what_one_side_does_not_know_is_no_change() {
         let two = json!({"tools": [{"name": "a"}, {"name": "b"}], "era": "dual"});
         assert!(named(json!({}), two.clone()).is_empty());
-        assert!(named(two, json!({"tools": [{"name": "a"}], "truncated": ["tools"]})).is_empty());
+        assert!(
+            named(
+                two,
+                json!({"tools": [{"name": "a"}], "truncated": ["tools"]})
+            )
+            .is_empty()
+        );
     }
 
     #[test]
@@ -288,7 +387,11 @@ mod tests {
         for _ in 0..2000 {
             let (old, new) = (tools(), tools());
             let same = fingerprint(None, &old) == fingerprint(None, &new);
-            assert_eq!(named(json!({"tools": old}), json!({"tools": new})).is_empty(), same, "{old:?} {new:?}");
+            assert_eq!(
+                named(json!({"tools": old}), json!({"tools": new})).is_empty(),
+                same,
+                "{old:?} {new:?}"
+            );
         }
     }
 

@@ -7,13 +7,20 @@ pub fn parse(typed: &str) -> Result<String, String> {
     let domain = typed.to_ascii_lowercase();
     let is_label = |label: &str| {
         (1..=63).contains(&label.len())
-            && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
+            && label
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b == b'-')
             && !label.starts_with('-')
             && !label.ends_with('-')
     };
-    let problem = if domain.len() > 253 || !domain.contains('.') || !domain.split('.').all(is_label) {
+    let problem = if domain.len() > 253 || !domain.contains('.') || !domain.split('.').all(is_label)
+    {
         "is not a domain such as example.com: leave out the scheme, port, path and final dot, and write other alphabets in xn-- form"
-    } else if domain.rsplit('.').next().is_some_and(|last| last.bytes().all(|b| b.is_ascii_digit())) {
+    } else if domain
+        .rsplit('.')
+        .next()
+        .is_some_and(|last| last.bytes().all(|b| b.is_ascii_digit()))
+    {
         "is an IP address; a namespace needs a domain"
     } else if crate::trust::is_within_domain(&domain, "github.io") {
         "would stand for a GitHub account's names; use `login github` for those"
@@ -34,7 +41,10 @@ pub fn registrable(domain: &str) -> &str {
 pub fn patterns(domain: &str, with_subdomains: bool) -> Vec<String> {
     let namespace = reverse_labels(domain);
     let subdomains = with_subdomains.then(|| format!("{namespace}.*"));
-    [format!("{namespace}/*")].into_iter().chain(subdomains).collect()
+    [format!("{namespace}/*")]
+        .into_iter()
+        .chain(subdomains)
+        .collect()
 }
 
 #[cfg(test)]

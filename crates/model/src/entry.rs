@@ -47,28 +47,41 @@ impl Entry {
     pub fn read(mut value: Value) -> Result<Self, String> {
         let (document, mut meta) = match value.as_object_mut() {
             None => return Err("expected a JSON object: an entry or a server.json".into()),
-            Some(entry) if entry.get("server").is_some_and(Value::is_object) => {
-                (entry.remove("server").unwrap_or_default(), entry.remove("_meta").unwrap_or_default())
-            }
+            Some(entry) if entry.get("server").is_some_and(Value::is_object) => (
+                entry.remove("server").unwrap_or_default(),
+                entry.remove("_meta").unwrap_or_default(),
+            ),
             Some(_) => (value, Value::Null),
         };
-        let member = |key: &str| document[key].as_str().ok_or(format!("the server needs a `{key}` that is a string"));
-        let name = member("name")?.parse().map_err(|problem| format!("name: {problem}"))?;
+        let member = |key: &str| {
+            document[key]
+                .as_str()
+                .ok_or(format!("the server needs a `{key}` that is a string"))
+        };
+        let name = member("name")?
+            .parse()
+            .map_err(|problem| format!("name: {problem}"))?;
         let version = member("version")?.to_owned();
         if version.contains('\0') || version.chars().count() > MAX_VERSION_LENGTH {
-            return Err(format!("version: expected at most {MAX_VERSION_LENGTH} characters, none of them NUL"));
+            return Err(format!(
+                "version: expected at most {MAX_VERSION_LENGTH} characters, none of them NUL"
+            ));
         }
-        let mut observations: Vec<Observation> = match meta.get_mut(OBSERVATIONS_META).map(Value::take) {
-            None | Some(Value::Null) => Vec::new(),
-            Some(list) => serde_json::from_value(list).map_err(|error| format!("{OBSERVATIONS_META}: {error}"))?,
-        };
+        let mut observations: Vec<Observation> =
+            match meta.get_mut(OBSERVATIONS_META).map(Value::take) {
+                None | Some(Value::Null) => Vec::new(),
+                Some(list) => serde_json::from_value(list)
+                    .map_err(|error| format!("{OBSERVATIONS_META}: {error}"))?,
+            };
         observations.iter_mut().for_each(Observation::conclude);
         let official = &meta[OFFICIAL_META];
         Ok(Self {
             name,
             version,
             status: parsed(official, "status")?,
-            status_message: official.some_text("statusMessage").map(|message| message.replace('\0', "")),
+            status_message: official
+                .some_text("statusMessage")
+                .map(|message| message.replace('\0', "")),
             status_changed_at: parsed(official, "statusChangedAt")?,
             published_at: parsed(official, "publishedAt")?,
             updated_at: parsed(official, "updatedAt")?,
@@ -78,12 +91,17 @@ impl Entry {
     }
 }
 
-fn parsed<T: std::str::FromStr<Err = String>>(official: &Value, key: &str) -> Result<Option<T>, String> {
+fn parsed<T: std::str::FromStr<Err = String>>(
+    official: &Value,
+    key: &str,
+) -> Result<Option<T>, String> {
     let parsed = match &official[key] {
         Value::Null => return Ok(None),
         Value::String(text) if text.is_empty() => return Ok(None),
         Value::String(text) => text.parse(),
         other => other.to_string().parse(),
     };
-    parsed.map(Some).map_err(|problem| format!("{key}: {problem}"))
+    parsed
+        .map(Some)
+        .map_err(|problem| format!("{key}: {problem}"))
 }

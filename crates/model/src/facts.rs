@@ -59,8 +59,16 @@ pub struct Icon {
 impl Facts {
     /// The README that search may use.
     pub fn publishers_readme(&self) -> Option<&str> {
-        let repository = self.repository.iter().filter(|facts| facts.is_publishers).map(|facts| &facts.readme);
-        let packages = self.packages.iter().filter(|facts| facts.is_publishers).map(|facts| &facts.readme);
+        let repository = self
+            .repository
+            .iter()
+            .filter(|facts| facts.is_publishers)
+            .map(|facts| &facts.readme);
+        let packages = self
+            .packages
+            .iter()
+            .filter(|facts| facts.is_publishers)
+            .map(|facts| &facts.readme);
         repository.chain(packages).find_map(Option::as_deref)
     }
 }

@@ -72,22 +72,33 @@ impl Grant {
     }
 
     pub fn may_publish(&self, server: &str) -> bool {
-        self.admin || self.publish.iter().any(|pattern| name::matches(pattern, server))
+        self.admin
+            || self
+                .publish
+                .iter()
+                .any(|pattern| name::matches(pattern, server))
     }
 
     pub fn may_edit(&self, server: &str) -> bool {
-        self.admin || self.edit.iter().any(|pattern| name::matches(pattern, server))
+        self.admin
+            || self
+                .edit
+                .iter()
+                .any(|pattern| name::matches(pattern, server))
     }
 
     pub fn proof_for(&self, server: &str) -> Option<&NamespaceProof> {
         let covers = |proof: &&NamespaceProof| {
-            ["/*", ".*"].iter().any(|end| name::matches(&format!("{}{end}", proof.namespace), server))
+            ["/*", ".*"]
+                .iter()
+                .any(|end| name::matches(&format!("{}{end}", proof.namespace), server))
         };
         self.proofs.iter().find(covers)
     }
 
     pub fn withhold(&mut self, proof: &NamespaceProof) {
-        self.publish.retain(|pattern| !name::namespace(pattern).eq_ignore_ascii_case(&proof.namespace));
+        self.publish
+            .retain(|pattern| !name::namespace(pattern).eq_ignore_ascii_case(&proof.namespace));
         self.proofs.retain(|held| held != proof);
         self.withheld.push(proof.clone());
     }
@@ -101,7 +112,10 @@ impl Grant {
 impl NamespaceProof {
     /// Why a withheld namespace is refused, and the way out.
     pub fn conflict(&self) -> String {
-        let (namespace, id) = (&self.namespace, self.owner_id.as_deref().unwrap_or_default());
+        let (namespace, id) = (
+            &self.namespace,
+            self.owner_id.as_deref().unwrap_or_default(),
+        );
         format!(
             "{namespace} was proved by a GitHub account with another id than yours ({id}), so the account's name has changed hands; \
              an administrator can run `mcpdex namespace transfer {namespace} --to-github-id {id}`"

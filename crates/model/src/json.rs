@@ -43,12 +43,14 @@ pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<(), JsonError> {
 
 /// Compact JSON of a type that always has a JSON form.
 pub fn to_string(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_else(|error| panic!("a type of ours has no JSON form: {error}"))
+    serde_json::to_string(value)
+        .unwrap_or_else(|error| panic!("a type of ours has no JSON form: {error}"))
 }
 
 /// The RFC 8785 form, in which neither key order nor the spelling of numbers counts.
 pub fn canonical(value: &impl Serialize) -> Vec<u8> {
-    serde_json_canonicalizer::to_vec(value).unwrap_or_else(|error| panic!("a type of ours has no JSON form: {error}"))
+    serde_json_canonicalizer::to_vec(value)
+        .unwrap_or_else(|error| panic!("a type of ours has no JSON form: {error}"))
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
@@ -72,7 +74,9 @@ impl Lenient for Value {
     }
 
     fn some_text(&self, key: &str) -> Option<String> {
-        Some(self.text(key)).filter(|text| !text.is_empty()).map(str::to_owned)
+        Some(self.text(key))
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned)
     }
 
     fn list(&self, key: &str) -> &[Value] {
@@ -80,7 +84,11 @@ impl Lenient for Value {
     }
 
     fn texts(&self, key: &str) -> Vec<String> {
-        self.list(key).iter().filter_map(Value::as_str).map(str::to_owned).collect()
+        self.list(key)
+            .iter()
+            .filter_map(Value::as_str)
+            .map(str::to_owned)
+            .collect()
     }
 
     fn flag(&self, key: &str) -> bool {
@@ -97,10 +105,14 @@ pub fn without_nul(value: Value) -> Value {
 pub fn map_strings(value: Value, change: &dyn Fn(String) -> String) -> Value {
     match value {
         Value::String(text) => change(text).into(),
-        Value::Array(items) => items.into_iter().map(|item| map_strings(item, change)).collect(),
-        Value::Object(members) => {
-            members.into_iter().map(|(key, member)| (change(key), map_strings(member, change))).collect()
-        }
+        Value::Array(items) => items
+            .into_iter()
+            .map(|item| map_strings(item, change))
+            .collect(),
+        Value::Object(members) => members
+            .into_iter()
+            .map(|(key, member)| (change(key), map_strings(member, change)))
+            .collect(),
         other => other,
     }
 }
@@ -127,6 +139,9 @@ mod tests {
     #[test]
     fn nesting_is_counted_outside_strings_only() {
         assert!(parse(br#"[["[[[\"[["]]"#, 2).is_ok());
-        assert!(matches!(parse(br#"["\\",[[1]]]"#, 2), Err(JsonError::TooDeep(2))));
+        assert!(matches!(
+            parse(br#"["\\",[[1]]]"#, 2),
+            Err(JsonError::TooDeep(2))
+        ));
     }
 }

@@ -15,7 +15,10 @@ impl FromStr for ServerName {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let made_of = |half: &str, marks: &str| {
-            !half.is_empty() && half.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+            !half.is_empty()
+                && half
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
         };
         if name.chars().count() > MAX_LENGTH {
             Err(format!("expected length <= {MAX_LENGTH}"))
@@ -48,7 +51,8 @@ impl fmt::Display for ServerName {
 }
 
 pub fn namespace(name: &str) -> &str {
-    name.split_once('/').map_or(name, |(namespace, _)| namespace)
+    name.split_once('/')
+        .map_or(name, |(namespace, _)| namespace)
 }
 
 pub fn short(name: &str) -> &str {
@@ -57,8 +61,11 @@ pub fn short(name: &str) -> &str {
 
 /// A name or a version as one segment of a URL's path.
 pub fn url_segment(text: &str) -> String {
-    const UNRESERVED: &percent_encoding::AsciiSet =
-        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    const UNRESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b'~');
     percent_encoding::utf8_percent_encode(text, UNRESERVED).to_string()
 }
 
@@ -70,14 +77,20 @@ pub fn reverse_labels(dotted: &str) -> String {
 /// A pattern is a whole name, or a prefix followed by `*`. Case is ignored.
 pub fn matches(pattern: &str, name: &str) -> bool {
     match pattern.strip_suffix('*') {
-        Some(prefix) => name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)),
+        Some(prefix) => name
+            .get(..prefix.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(prefix)),
         None => name.eq_ignore_ascii_case(pattern),
     }
 }
 
 /// Reads a pattern as an operator types it. A bare namespace means every name in it.
 pub fn parse_pattern(typed: &str) -> Result<String, String> {
-    let pattern = if typed.contains(['/', '*']) { typed.to_owned() } else { format!("{typed}/*") };
+    let pattern = if typed.contains(['/', '*']) {
+        typed.to_owned()
+    } else {
+        format!("{typed}/*")
+    };
     let sample = match pattern.strip_suffix('*') {
         Some(prefix) if prefix.contains('/') => format!("{prefix}x"),
         Some(prefix) => format!("{prefix}x/x"),
@@ -85,7 +98,9 @@ pub fn parse_pattern(typed: &str) -> Result<String, String> {
     };
     match sample.parse::<ServerName>() {
         Ok(_) => Ok(pattern),
-        Err(_) => Err(format!("{typed:?} is not a name or a pattern such as com.example/*; a * may only come last")),
+        Err(_) => Err(format!(
+            "{typed:?} is not a name or a pattern such as com.example/*; a * may only come last"
+        )),
     }
 }
 

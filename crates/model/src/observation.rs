@@ -91,7 +91,12 @@ impl Subject {
     pub fn key(&self) -> String {
         let identity = match self {
             Self::Url(url) => json!(["url", url]),
-            Self::Package(package) => json!(["package", package.registry_type, package.identifier, package.version]),
+            Self::Package(package) => json!([
+                "package",
+                package.registry_type,
+                package.identifier,
+                package.version
+            ]),
             Self::Entry(version) => json!(["entry", version]),
         };
         json::sha256(identity.to_string().as_bytes())["sha256:".len()..][..32].to_owned()
@@ -263,15 +268,24 @@ impl Observation {
     }
 
     pub fn subject(&self) -> Option<Subject> {
-        self.url.clone().map(Subject::Url).or_else(|| self.package.clone().map(Subject::Package))
+        self.url
+            .clone()
+            .map(Subject::Url)
+            .or_else(|| self.package.clone().map(Subject::Package))
     }
 
     pub fn subject_label(&self) -> Option<String> {
         let package = |package: &PackageRef| {
-            let version = package.version.as_ref().map(|version| format!("@{version}")).unwrap_or_default();
+            let version = package
+                .version
+                .as_ref()
+                .map(|version| format!("@{version}"))
+                .unwrap_or_default();
             format!("{}:{}{version}", package.registry_type, package.identifier)
         };
-        self.url.clone().or_else(|| self.package.as_ref().map(package))
+        self.url
+            .clone()
+            .or_else(|| self.package.as_ref().map(package))
     }
 
     pub fn list(&self, kind: ListKind) -> Option<&Vec<Value>> {
@@ -298,17 +312,26 @@ impl Observation {
     }
 
     pub fn extensions(&self) -> Vec<&str> {
-        let extensions = self.capabilities.as_ref().and_then(|capabilities| capabilities["extensions"].as_object());
-        let mut keys: Vec<_> = extensions.into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+        let extensions = self
+            .capabilities
+            .as_ref()
+            .and_then(|capabilities| capabilities["extensions"].as_object());
+        let mut keys: Vec<_> = extensions
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key.as_str())
+            .collect();
         keys.sort_unstable();
         keys
     }
 
     /// Works out the fingerprint and the findings that follow from the content, whatever was claimed.
     pub fn conclude(&mut self) {
-        self.fingerprint =
-            self.whole_list(ListKind::Tools).map(|tools| fingerprint(self.instructions.as_deref(), tools));
-        self.findings.retain(|finding| !findings::follows_from_content(&finding.id));
+        self.fingerprint = self
+            .whole_list(ListKind::Tools)
+            .map(|tools| fingerprint(self.instructions.as_deref(), tools));
+        self.findings
+            .retain(|finding| !findings::follows_from_content(&finding.id));
         self.findings.extend(findings::inspect(self));
         self.findings.sort();
         self.findings.dedup();
@@ -324,13 +347,14 @@ impl Observation {
         }
         let (own_protocol, mut took_a_list) = ((self.era, self.transport), false);
         for &kind in ListKind::ALL {
-            let adds_nothing =
-                self.list(kind).is_none() || (self.truncated.contains(&kind) && self.outcome != Outcome::Ok);
+            let adds_nothing = self.list(kind).is_none()
+                || (self.truncated.contains(&kind) && self.outcome != Outcome::Ok);
             if adds_nothing && let Some(list) = earlier.list(kind) {
                 took_a_list = true;
                 *self.list_mut(kind) = Some(list.clone());
                 self.truncated.retain(|cut| *cut != kind);
-                self.truncated.extend(earlier.truncated.iter().filter(|cut| **cut == kind));
+                self.truncated
+                    .extend(earlier.truncated.iter().filter(|cut| **cut == kind));
                 if kind == ListKind::Tools {
                     self.instructions.clone_from(&earlier.instructions);
                     self.tools_checked_at = earlier.tools_checked_at;
@@ -360,7 +384,11 @@ impl Observation {
             tool_count: self.tools.as_ref().map(Vec::len),
             fingerprint: self.fingerprint.clone(),
             changed_at,
-            safety_warning: self.findings.iter().filter_map(Finding::rule).any(findings::Rule::is_safety),
+            safety_warning: self
+                .findings
+                .iter()
+                .filter_map(Finding::rule)
+                .any(findings::Rule::is_safety),
             subject: self.subject_label(),
             source: self.source,
         }
@@ -370,19 +398,32 @@ impl Observation {
 pub fn without_meta(item: &Value) -> Cow<'_, Value> {
     let mut item = Cow::Borrowed(item);
     if item.get("_meta").is_some() {
-        item.to_mut().as_object_mut().map(|members| members.shift_remove("_meta"));
+        item.to_mut()
+            .as_object_mut()
+            .map(|members| members.shift_remove("_meta"));
     }
     item
 }
 
 /// Identifies what a server tells a model, whatever the order of its tools or keys.
 pub fn fingerprint(instructions: Option<&str>, tools: &[Value]) -> String {
-    let mut tools: Vec<_> =
-        tools.iter().map(|tool| (tool.text("name"), json::canonical(&without_meta(tool)))).collect();
+    let mut tools: Vec<_> = tools
+        .iter()
+        .map(|tool| (tool.text("name"), json::canonical(&without_meta(tool))))
+        .collect();
     tools.sort();
     let tools: Vec<_> = tools.into_iter().map(|(_, form)| form).collect();
     let instructions = json::canonical(&instructions.unwrap_or_default());
-    json::sha256(&[b"{\"instructions\":", instructions.as_slice(), b",\"tools\":[", &tools.join(&b','), b"]}"].concat())
+    json::sha256(
+        &[
+            b"{\"instructions\":",
+            instructions.as_slice(),
+            b",\"tools\":[",
+            &tools.join(&b','),
+            b"]}",
+        ]
+        .concat(),
+    )
 }
 
 #[cfg(test)]
@@ -391,17 +432,25 @@ mod tests {
 
     #[test]
     fn a_fingerprint_is_the_digest_of_the_canonical_form() {
-        let tools = [json!({"name": "b", "_meta": {"x": 1}, "inputSchema": {"max": 1.0}}), json!({"name": "a"})];
-        let canonical = r#"{"instructions":"","tools":[{"name":"a"},{"inputSchema":{"max":1},"name":"b"}]}"#;
-        assert_eq!(fingerprint(None, &tools), json::sha256(canonical.as_bytes()));
+        let tools = [
+            json!({"name": "b", "_meta": {"x": 1}, "inputSchema": {"max": 1.0}}),
+            json!({"name": "a"}),
+        ];
+        let canonical =
+            r#"{"instructions":"","tools":[{"name":"a"},{"inputSchema":{"max":1},"name":"b"}]}"#;
+        assert_eq!(
+            fingerprint(None, &tools),
+            json::sha256(canonical.as_bytes())
+        );
     }
 
     #[test]
     fn order_never_moves_a_fingerprint_and_content_always_does() {
         let mut rng = fastrand::Rng::with_seed(2);
         for _ in 0..100 {
-            let mut tools: Vec<_> =
-                (0..5).map(|_| json!({"name": rng.u8(..3).to_string(), "description": rng.char(..)})).collect();
+            let mut tools: Vec<_> = (0..5)
+                .map(|_| json!({"name": rng.u8(..3).to_string(), "description": rng.char(..)}))
+                .collect();
             let before = fingerprint(Some("i"), &tools);
             rng.shuffle(&mut tools);
             tools[0].sort_all_objects();

@@ -30,9 +30,14 @@ pub fn check(package: &Package) -> Result<(), String> {
         return Err(format!("a package of type {kind} needs \"{member}\""));
     }
     if let Some((member, _)) = refused.iter().find(|(_, is_present)| *is_present) {
-        let advice =
-            if kind == "oci" { "; the identifier holds all of it, as in ghcr.io/owner/image:1.0.0" } else { "" };
-        return Err(format!("a package of type {kind} must not have \"{member}\"{advice}"));
+        let advice = if kind == "oci" {
+            "; the identifier holds all of it, as in ghcr.io/owner/image:1.0.0"
+        } else {
+            ""
+        };
+        return Err(format!(
+            "a package of type {kind} must not have \"{member}\"{advice}"
+        ));
     }
     match kind {
         "oci" => Image::parse(&package.identifier)
@@ -49,7 +54,10 @@ fn check_name(package: &Package) -> Result<(), String> {
         LazyLock::new(|| regex(r"^(@[A-Za-z0-9][A-Za-z0-9._~-]*/)?[A-Za-z0-9_][A-Za-z0-9._~-]*$"));
     static VERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"^[A-Za-z0-9][A-Za-z0-9._+!-]*$"));
     if !NAME.is_match(&package.identifier) {
-        Err("the identifier must be the package's plain name, with no version, URL or option in it".into())
+        Err(
+            "the identifier must be the package's plain name, with no version, URL or option in it"
+                .into(),
+        )
     } else if !VERSION.is_match(package.version.as_deref().unwrap_or_default()) {
         Err("the version must be one exact version of the package".into())
     } else {
@@ -58,14 +66,20 @@ fn check_name(package: &Package) -> Result<(), String> {
 }
 
 fn check_bundle_url(identifier: &str) -> Result<(), String> {
-    static GITHUB: LazyLock<Regex> = LazyLock::new(|| regex(r"^/[^/]+/[^/]+/releases/download/[^/]+/[^/]+$"));
-    static GITLAB: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"^/.+/-/(releases/[^/]+/downloads/[^/]+|package_files/[0-9]+/download)$"));
+    static GITHUB: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"^/[^/]+/[^/]+/releases/download/[^/]+/[^/]+$"));
+    static GITLAB: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r"^/.+/-/(releases/[^/]+/downloads/[^/]+|package_files/[0-9]+/download)$")
+    });
     let url = Url::parse(identifier)
         .ok()
         .filter(|url| url.scheme() == "https")
         .ok_or("the identifier must be the bundle's https URL")?;
-    match url.host_str().unwrap_or_default().trim_start_matches("www.") {
+    match url
+        .host_str()
+        .unwrap_or_default()
+        .trim_start_matches("www.")
+    {
         _ if !identifier.to_ascii_lowercase().contains("mcp") => {
             Err("the bundle's URL must contain \"mcp\", as its .mcpb ending does".into())
         }

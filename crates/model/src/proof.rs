@@ -28,56 +28,80 @@ pub enum PublicKey {
 impl PublicKey {
     /// Every record in `text`: its key, or why it cannot be used.
     pub fn find_all(text: &str) -> Vec<Result<Self, String>> {
-        static RECORD: LazyLock<Regex> = LazyLock::new(|| regex(r"v=MCPv1;\s*k=([^;]+);\s*p=([A-Za-z0-9+/=]+)"));
+        static RECORD: LazyLock<Regex> =
+            LazyLock::new(|| regex(r"v=MCPv1;\s*k=([^;]+);\s*p=([A-Za-z0-9+/=]+)"));
         let read = |record: regex::Captures| Self::from_base64(record[1].parse()?, &record[2]);
         RECORD.captures_iter(text).map(read).collect()
     }
 
     pub fn from_base64(algorithm: Algorithm, key: &str) -> Result<Self, String> {
-        let bytes = BASE64_STANDARD.decode(key).map_err(|_| "the key is not padded base64")?;
+        let bytes = BASE64_STANDARD
+            .decode(key)
+            .map_err(|_| "the key is not padded base64")?;
         let (key, expected) = match algorithm {
-            Algorithm::Ed25519 => (bytes.as_slice().try_into().ok().map(Self::Ed25519), "32 raw bytes"),
+            Algorithm::Ed25519 => (
+                bytes.as_slice().try_into().ok().map(Self::Ed25519),
+                "32 raw bytes",
+            ),
             Algorithm::EcdsaP384 => {
                 let point = p384::ecdsa::VerifyingKey::from_sec1_bytes(&bytes).ok();
                 (
-                    point.filter(|_| bytes.len() == P384_SCALAR + 1).map(Self::EcdsaP384),
+                    point
+                        .filter(|_| bytes.len() == P384_SCALAR + 1)
+                        .map(Self::EcdsaP384),
                     "a compressed point of 49 bytes",
                 )
             }
         };
-        key.ok_or_else(|| format!("an {algorithm} key is {expected}, and these {} bytes are not one", bytes.len()))
+        key.ok_or_else(|| {
+            format!(
+                "an {algorithm} key is {expected}, and these {} bytes are not one",
+                bytes.len()
+            )
+        })
     }
 
     pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
         match self {
             Self::Ed25519(key) => ed25519_dalek::Signature::from_slice(signature)
                 .is_ok_and(|signature| key.verify_strict(message, &signature).is_ok()),
-            Self::EcdsaP384(key) => p384_readings(signature).any(|signature| key.verify(message, &signature).is_ok()),
+            Self::EcdsaP384(key) => {
+                p384_readings(signature).any(|signature| key.verify(message, &signature).is_ok())
+            }
         }
     }
 }
 
 /// Older official CLIs drop the leading zeros of r and s, so a short signature has several readings.
 fn p384_readings(bytes: &[u8]) -> impl Iterator<Item = p384::ecdsa::Signature> {
-    let missing = (2 * P384_SCALAR).checked_sub(bytes.len()).filter(|missing| *missing <= 2);
+    let missing = (2 * P384_SCALAR)
+        .checked_sub(bytes.len())
+        .filter(|missing| *missing <= 2);
     missing.into_iter().flat_map(move |missing| {
         (0..=missing).filter_map(move |from_r| {
             let (r, s) = bytes.split_at(P384_SCALAR - from_r);
-            p384::ecdsa::Signature::from_slice(&[&vec![0; from_r], r, &vec![0; missing - from_r], s].concat()).ok()
+            p384::ecdsa::Signature::from_slice(
+                &[&vec![0; from_r], r, &vec![0; missing - from_r], s].concat(),
+            )
+            .ok()
         })
     })
 }
 
 /// The wire form of a signature that another program made: ECDSA signers mostly write DER.
 pub fn wire_signature(signature: Vec<u8>) -> Vec<u8> {
-    p384::ecdsa::Signature::from_der(&signature).map_or(signature, |parsed| parsed.to_bytes().to_vec())
+    p384::ecdsa::Signature::from_der(&signature)
+        .map_or(signature, |parsed| parsed.to_bytes().to_vec())
 }
 
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (algorithm, key) = match self {
             Self::Ed25519(key) => (Algorithm::Ed25519, BASE64_STANDARD.encode(key.as_bytes())),
-            Self::EcdsaP384(key) => (Algorithm::EcdsaP384, BASE64_STANDARD.encode(key.to_sec1_point(true).as_bytes())),
+            Self::EcdsaP384(key) => (
+                Algorithm::EcdsaP384,
+                BASE64_STANDARD.encode(key.to_sec1_point(true).as_bytes()),
+            ),
         };
         write!(f, "v=MCPv1; k={algorithm}; p={key}")
     }
@@ -90,32 +114,57 @@ pub enum PrivateKey {
 
 impl PrivateKey {
     pub fn generate(algorithm: Algorithm) -> Result<Self, String> {
-        let mut bytes = vec![0; if algorithm == Algorithm::Ed25519 { 32 } else { P384_SCALAR }];
-        getrandom::fill(&mut bytes).map_err(|error| format!("the system gave no random bytes: {error}"))?;
+        let mut bytes = vec![
+            0;
+            if algorithm == Algorithm::Ed25519 {
+                32
+            } else {
+                P384_SCALAR
+            }
+        ];
+        getrandom::fill(&mut bytes)
+            .map_err(|error| format!("the system gave no random bytes: {error}"))?;
         Self::from_bytes(&bytes)
     }
 
     /// Reads hex, or PEM as OpenSSL writes it. The key itself tells the algorithm.
     pub fn parse(text: &str) -> Result<Self, String> {
-        static BLOCK: LazyLock<Regex> =
-            LazyLock::new(|| regex(r"-----BEGIN (?:EC )?PRIVATE KEY-----([A-Za-z0-9+/=\s]+)-----END"));
-        let squeezed = |text: &str| text.replace(|c: char| c.is_whitespace() || c == ':' || c == '\u{feff}', "");
+        static BLOCK: LazyLock<Regex> = LazyLock::new(|| {
+            regex(r"-----BEGIN (?:EC )?PRIVATE KEY-----([A-Za-z0-9+/=\s]+)-----END")
+        });
+        let squeezed = |text: &str| {
+            text.replace(
+                |c: char| c.is_whitespace() || c == ':' || c == '\u{feff}',
+                "",
+            )
+        };
         if let Some(block) = BLOCK.captures(text) {
-            let der = BASE64_STANDARD.decode(squeezed(&block[1])).map_err(|_| "the PEM block is damaged")?;
+            let der = BASE64_STANDARD
+                .decode(squeezed(&block[1]))
+                .map_err(|_| "the PEM block is damaged")?;
             let p384 = || p384::SecretKey::from_der(&der).map(|key| Self::EcdsaP384(key.into()));
             return (ed25519_dalek::SigningKey::from_pkcs8_der(&der).map(Self::Ed25519))
                 .or_else(|_| p384())
                 .map_err(|_| "the PEM key is neither Ed25519 nor ECDSA P-384".into());
         }
         if text.contains("ENCRYPTED") {
-            return Err("the PEM key is encrypted; decrypt it with `openssl pkey`, or use --sign-command".into());
+            return Err(
+                "the PEM key is encrypted; decrypt it with `openssl pkey`, or use --sign-command"
+                    .into(),
+            );
         }
         if text.contains("PUBLIC KEY") || text.contains("v=MCPv1") {
             return Err("this is a public key; give the private key".into());
         }
-        let bytes = hex::decode(squeezed(text)).map_err(|_| "the key is neither hex nor an OpenSSL PEM private key")?;
+        let bytes = hex::decode(squeezed(text))
+            .map_err(|_| "the key is neither hex nor an OpenSSL PEM private key")?;
         // OpenSSL prints a zero before a scalar whose top bit is set.
-        Self::from_bytes(bytes.strip_prefix(&[0]).filter(|rest| rest.len() == P384_SCALAR).unwrap_or(&bytes))
+        Self::from_bytes(
+            bytes
+                .strip_prefix(&[0])
+                .filter(|rest| rest.len() == P384_SCALAR)
+                .unwrap_or(&bytes),
+        )
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
@@ -124,9 +173,10 @@ impl PrivateKey {
             Err(_) if bytes.len() == P384_SCALAR => p384::ecdsa::SigningKey::from_slice(bytes)
                 .map(Self::EcdsaP384)
                 .map_err(|_| "this is not a P-384 scalar".into()),
-            Err(_) => {
-                Err(format!("the key has {} hex digits; ed25519 takes 64 and ecdsap384 takes 96", bytes.len() * 2))
-            }
+            Err(_) => Err(format!(
+                "the key has {} hex digits; ed25519 takes 64 and ecdsap384 takes 96",
+                bytes.len() * 2
+            )),
         }
     }
 
@@ -154,7 +204,9 @@ impl PrivateKey {
     pub fn sign(&self, message: &[u8]) -> Vec<u8> {
         match self {
             Self::Ed25519(key) => key.sign(message).to_bytes().to_vec(),
-            Self::EcdsaP384(key) => Signer::<p384::ecdsa::Signature>::sign(key, message).to_bytes().to_vec(),
+            Self::EcdsaP384(key) => Signer::<p384::ecdsa::Signature>::sign(key, message)
+                .to_bytes()
+                .to_vec(),
         }
     }
 }
@@ -176,7 +228,10 @@ mod tests {
             (P384, "2026-12-25T17:07:40Z", high_s),
             (P384, "2026-12-25T17:07:50Z", short),
         ] {
-            let (key, signature) = (PublicKey::find_all(record).remove(0).unwrap(), hex::decode(signature).unwrap());
+            let (key, signature) = (
+                PublicKey::find_all(record).remove(0).unwrap(),
+                hex::decode(signature).unwrap(),
+            );
             assert!(key.verifies(message.as_bytes(), &signature), "{record}");
             assert!(!key.verifies(b"2026-12-25T17:07:41Z", &signature));
             assert!(!key.verifies(message.as_bytes(), &signature[..3]));
@@ -198,6 +253,9 @@ mod tests {
             "v=MCPv1; k=rsa; p=AAAA\nnote {} v=MCPv1;k=ed25519;p=AAAA",
             ED25519.replace(' ', "")
         ));
-        assert_eq!(found.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true, false]);
+        assert_eq!(
+            found.iter().map(Result::is_ok).collect::<Vec<_>>(),
+            [false, true, false]
+        );
     }
 }

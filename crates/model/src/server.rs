@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::{Subject, json::Lenient, observation::PackageRef};
 
-pub const SCHEMA_URL: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
+pub const SCHEMA_URL: &str =
+    "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
 pub const PUBLISHER_META: &str = "io.modelcontextprotocol.registry/publisher-provided";
 /// Our own options, inside the publisher-provided `_meta`.
 pub const OPTIONS_KEY: &str = "dev.mcpdex";
@@ -76,7 +77,12 @@ fn read_all<T>(parent: &Value, key: &str, read: fn(&Value) -> T) -> Vec<T> {
 
 fn read_variables(parent: &Value) -> Vec<Input> {
     let variables = parent["variables"].as_object().into_iter().flatten();
-    variables.map(|(name, input)| Input { name: name.clone(), ..Input::read(input) }).collect()
+    variables
+        .map(|(name, input)| Input {
+            name: name.clone(),
+            ..Input::read(input)
+        })
+        .collect()
 }
 
 impl Server {
@@ -90,7 +96,11 @@ impl Server {
             website_url: document.some_text("websiteUrl"),
             repository_url: document["repository"].some_text("url"),
             repository_subfolder: document["repository"].some_text("subfolder"),
-            icons: document.list("icons").iter().filter_map(|icon| icon.some_text("src")).collect(),
+            icons: document
+                .list("icons")
+                .iter()
+                .filter_map(|icon| icon.some_text("src"))
+                .collect(),
             packages: read_all(document, "packages", Package::read),
             remotes: read_all(document, "remotes", Transport::read),
             crawl_opt_out: options["crawl"] == false,
@@ -99,13 +109,22 @@ impl Server {
     }
 
     pub fn display_title(&self) -> &str {
-        self.title.as_deref().filter(|title| !title.trim().is_empty()).unwrap_or(crate::name::short(&self.name))
+        self.title
+            .as_deref()
+            .filter(|title| !title.trim().is_empty())
+            .unwrap_or(crate::name::short(&self.name))
     }
 
     /// What can be observed of this version, each once: remotes, then packages, then the entry as a whole.
     pub fn subjects(&self) -> Vec<Subject> {
-        let remotes = self.remotes.iter().map(|remote| Subject::Url(remote.endpoint()));
-        let packages = self.packages.iter().map(|package| Subject::Package(package.reference()));
+        let remotes = self
+            .remotes
+            .iter()
+            .map(|remote| Subject::Url(remote.endpoint()));
+        let packages = self
+            .packages
+            .iter()
+            .map(|package| Subject::Package(package.reference()));
         let mut seen = std::collections::HashSet::new();
         remotes
             .chain(packages)
@@ -155,12 +174,17 @@ impl Transport {
         let defaults: std::collections::HashMap<_, _> = (self.variables.iter())
             .filter(|variable| !variable.is_secret)
             .filter_map(|variable| {
-                Some((variable.name.as_str(), variable.value.as_ref().or(variable.default.as_ref())?))
+                Some((
+                    variable.name.as_str(),
+                    variable.value.as_ref().or(variable.default.as_ref())?,
+                ))
             })
             // A long default, used many times over, would multiply the size of the document.
             .filter(|(_, default)| default.len() <= 255)
             .collect();
-        fill_template(&self.url, |name, _| defaults.get(name).map(|default| default.to_string()))
+        fill_template(&self.url, |name, _| {
+            defaults.get(name).map(|default| default.to_string())
+        })
     }
 }
 
@@ -188,7 +212,10 @@ impl Input {
 pub fn fill_template(template: &str, mut fill: impl FnMut(&str, &str) -> Option<String>) -> String {
     let mut filled = String::new();
     for piece in template.split_inclusive('}') {
-        match piece.strip_suffix('}').and_then(|piece| piece.rsplit_once('{')) {
+        match piece
+            .strip_suffix('}')
+            .and_then(|piece| piece.rsplit_once('{'))
+        {
             Some((before, name)) if !name.is_empty() => {
                 filled += before;
                 let value = fill(name, &filled);
@@ -221,7 +248,10 @@ mod tests {
             "url": "https://{region}.example.com/{tenant}?key={key}",
             "variables": {"region": {"default": "eu"}, "tenant": {}, "key": {"default": "k", "isSecret": true}}
         }));
-        assert_eq!(remote.endpoint(), "https://eu.example.com/{tenant}?key={key}");
+        assert_eq!(
+            remote.endpoint(),
+            "https://eu.example.com/{tenant}?key={key}"
+        );
         assert_eq!(template_variables(&remote.endpoint()), ["tenant", "key"]);
     }
 }

@@ -66,6 +66,9 @@ mod tests {
 
     #[test]
     fn a_line_cannot_drive_a_terminal() {
-        assert_eq!(one_line("a\r\n\u{1b}[2Jb\u{202e}", 80), "a [U+001B][2Jb[U+202E]");
+        assert_eq!(
+            one_line("a\r\n\u{1b}[2Jb\u{202e}", 80),
+            "a [U+001B][2Jb[U+202E]"
+        );
     }
 }

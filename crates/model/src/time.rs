@@ -48,7 +48,9 @@ impl Timestamp {
 
     /// The form that HTTP headers use.
     pub fn from_http_date(text: &str) -> Option<Self> {
-        DateTime::parse_from_rfc2822(text).ok().map(|time| Self(time.timestamp_micros()))
+        DateTime::parse_from_rfc2822(text)
+            .ok()
+            .map(|time| Self(time.timestamp_micros()))
     }
 
     fn utc(self) -> DateTime<Utc> {
@@ -78,8 +80,14 @@ impl ops::Sub<Duration> for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let full = self.utc().to_rfc3339_opts(chrono::SecondsFormat::Micros, true);
-        write!(f, "{}Z", full.trim_end_matches(['Z', '0']).trim_end_matches('.'))
+        let full = self
+            .utc()
+            .to_rfc3339_opts(chrono::SecondsFormat::Micros, true);
+        write!(
+            f,
+            "{}Z",
+            full.trim_end_matches(['Z', '0']).trim_end_matches('.')
+        )
     }
 }
 
@@ -104,7 +112,9 @@ impl Serialize for Timestamp {
 
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 
@@ -138,7 +148,11 @@ mod tests {
         ] {
             assert_eq!(given.parse::<Timestamp>().unwrap().to_string(), written);
         }
-        for bad in ["2025-12-15", "2025-12-15T03:42:35", "9999-12-31T23:59:59-10:00"] {
+        for bad in [
+            "2025-12-15",
+            "2025-12-15T03:42:35",
+            "9999-12-31T23:59:59-10:00",
+        ] {
             assert!(bad.parse::<Timestamp>().is_err(), "{bad}");
         }
     }

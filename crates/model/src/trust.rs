@@ -91,13 +91,16 @@ impl Trust {
     }
 
     pub fn is_verified(&self) -> bool {
-        self.namespace.as_ref().is_some_and(|namespace| namespace.status == NamespaceStatus::Verified)
+        self.namespace
+            .as_ref()
+            .is_some_and(|namespace| namespace.status == NamespaceStatus::Verified)
     }
 
     /// The domain that the publisher proved, for as long as the proof stands.
     pub fn proved_domain(&self) -> Option<&str> {
         let publisher = self.publisher.as_ref().filter(|_| self.is_verified())?;
-        matches!(publisher.method, LoginMethod::Dns | LoginMethod::Http).then_some(&publisher.subject)
+        matches!(publisher.method, LoginMethod::Dns | LoginMethod::Http)
+            .then_some(&publisher.subject)
     }
 }
 
@@ -111,24 +114,40 @@ pub struct HostRecords {
 
 impl HostRecords {
     pub fn read(records: &[String]) -> Self {
-        let words = records.iter().flat_map(|record| record.split([' ', ';', '"'])).map(str::to_ascii_lowercase);
+        let words = records
+            .iter()
+            .flat_map(|record| record.split([' ', ';', '"']))
+            .map(str::to_ascii_lowercase);
         let words: std::collections::BTreeSet<_> = words.collect();
         Self {
-            names: words.iter().filter_map(|word| word.strip_prefix("name=")).map(str::to_owned).collect(),
+            names: words
+                .iter()
+                .filter_map(|word| word.strip_prefix("name="))
+                .map(str::to_owned)
+                .collect(),
             no_crawl: words.contains("crawl=no"),
         }
     }
 
     pub fn vouches_for(&self, server: &str) -> bool {
-        self.names.iter().any(|name| name.eq_ignore_ascii_case(server))
+        self.names
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(server))
     }
 }
 
 /// The host of a URL, in lower case and without a final dot.
 pub fn host_of(url: &str) -> Option<String> {
-    Some(url::Url::parse(url).ok()?.host_str()?.trim_end_matches('.').to_owned())
+    Some(
+        url::Url::parse(url)
+            .ok()?
+            .host_str()?
+            .trim_end_matches('.')
+            .to_owned(),
+    )
 }
 
 pub fn is_within_domain(host: &str, domain: &str) -> bool {
-    host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    host.strip_suffix(domain)
+        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }

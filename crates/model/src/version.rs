@@ -48,7 +48,13 @@ fn semver(version: &str) -> Option<Semver<'_>> {
     let version = version.strip_prefix('v').unwrap_or(version);
     let (version, build) = version.split_once('+').unwrap_or((version, "0"));
     let (core, prerelease) = match version.split_once('-') {
-        Some((core, prerelease)) => (core, prerelease.split('.').map(identifier).collect::<Option<_>>()?),
+        Some((core, prerelease)) => (
+            core,
+            prerelease
+                .split('.')
+                .map(identifier)
+                .collect::<Option<_>>()?,
+        ),
         None => (version, Vec::new()),
     };
     let numbers: Vec<_> = core.split('.').map(number).collect::<Option<_>>()?;
@@ -61,7 +67,10 @@ fn semver(version: &str) -> Option<Semver<'_>> {
 
 /// A total order whose maximum is the latest version: semver before anything else, other versions
 /// by their dates, and of equal semvers the one published first.
-pub fn compare((a, a_published): (&str, Timestamp), (b, b_published): (&str, Timestamp)) -> Ordering {
+pub fn compare(
+    (a, a_published): (&str, Timestamp),
+    (b, b_published): (&str, Timestamp),
+) -> Ordering {
     match (semver(a), semver(b)) {
         (None, None) => a_published.cmp(&b_published),
         (a, b) => a.cmp(&b).then(b_published.cmp(&a_published)),
@@ -72,14 +81,22 @@ pub fn compare((a, a_published): (&str, Timestamp), (b, b_published): (&str, Tim
 pub fn looks_like_range(version: &str) -> bool {
     static RANGE: LazyLock<Regex> = LazyLock::new(|| {
         let v = r"v?[0-9]+(\.[0-9]+){0,3}(-[0-9A-Za-z.-]+)?";
-        regex(&format!(r"^((\^|~|[<>]=?|=)\s*{v}|{v}\s+-\s+{v}|{v}(\s*\|\|\s*{v})+)$"))
+        regex(&format!(
+            r"^((\^|~|[<>]=?|=)\s*{v}|{v}\s+-\s+{v}|{v}(\s*\|\|\s*{v})+)$"
+        ))
     });
     let version = version.trim();
     let core = version.strip_prefix('v').unwrap_or(version);
-    let parts: Vec<_> = core.split_once('-').map_or(core, |(core, _)| core).split('.').collect();
+    let parts: Vec<_> = core
+        .split_once('-')
+        .map_or(core, |(core, _)| core)
+        .split('.')
+        .collect();
     let is_wildcard = |part: &&str| matches!(*part, "x" | "X" | "*");
     let has_wildcard = (2..=3).contains(&parts.len())
-        && parts.iter().all(|part| is_wildcard(part) || is_digits(part))
+        && parts
+            .iter()
+            .all(|part| is_wildcard(part) || is_digits(part))
         && parts.iter().any(is_wildcard);
     has_wildcard || RANGE.is_match(version)
 }
@@ -107,14 +124,24 @@ mod tests {
             "99999999999999999999999.0.0",
         ];
         for (at, pair) in (0..).zip(ascending.windows(2)) {
-            assert_eq!(compare((pair[0], Timestamp(at)), (pair[1], Timestamp(at + 1))), Ordering::Less, "{pair:?}");
+            assert_eq!(
+                compare((pair[0], Timestamp(at)), (pair[1], Timestamp(at + 1))),
+                Ordering::Less,
+                "{pair:?}"
+            );
         }
     }
 
     #[test]
     fn semver_beats_a_later_other_and_a_tie_goes_to_the_first() {
-        for later in ["nightly", "01.0.0", "2.0.0-01", "2.0.0+", "v1.0.0", "1.0.0+a"] {
-            assert_eq!(compare(("1.0.0", Timestamp(1)), (later, Timestamp(2))), Ordering::Greater, "{later}");
+        for later in [
+            "nightly", "01.0.0", "2.0.0-01", "2.0.0+", "v1.0.0", "1.0.0+a",
+        ] {
+            assert_eq!(
+                compare(("1.0.0", Timestamp(1)), (later, Timestamp(2))),
+                Ordering::Greater,
+                "{later}"
+            );
         }
     }
 
@@ -124,23 +151,47 @@ mod tests {
         let mut pick = |choices: &[&'static str]| choices[rng.usize(..choices.len())];
         let mut versions: Vec<_> = (0..200)
             .map(|at| {
-                let parts =
-                    [pick(&["", "v"]), pick(&["1.0.0", "1.10.0", "1.9", "01.0.0"]), pick(&["", "-1", "-a.2", "+b"])];
+                let parts = [
+                    pick(&["", "v"]),
+                    pick(&["1.0.0", "1.10.0", "1.9", "01.0.0"]),
+                    pick(&["", "-1", "-a.2", "+b"]),
+                ];
                 (parts.concat(), Timestamp(at % 5))
             })
             .collect();
         versions.sort_by(|a, b| compare((&a.0, a.1), (&b.0, b.1)));
         for (at, a) in versions.iter().enumerate() {
-            assert!(versions[at..].iter().all(|b| compare((&a.0, a.1), (&b.0, b.1)).is_le()));
+            assert!(
+                versions[at..]
+                    .iter()
+                    .all(|b| compare((&a.0, a.1), (&b.0, b.1)).is_le())
+            );
         }
     }
 
     #[test]
     fn ranges_are_told_from_versions() {
-        for range in ["^1.2.3", "~1", " >= v1.2", "=1.0.0", "1.0 - 2.0", "1 || 2 || 3", "1.x", "1.2.*", "v1.X.0-a"] {
+        for range in [
+            "^1.2.3",
+            "~1",
+            " >= v1.2",
+            "=1.0.0",
+            "1.0 - 2.0",
+            "1 || 2 || 3",
+            "1.x",
+            "1.2.*",
+            "v1.X.0-a",
+        ] {
             assert!(looks_like_range(range), "{range}");
         }
-        for version in ["1.0.0-next.1", "1.2.3-hotfix", "*", ">=1 <2", "1.0.0", "2025-01-15"] {
+        for version in [
+            "1.0.0-next.1",
+            "1.2.3-hotfix",
+            "*",
+            ">=1 <2",
+            "1.0.0",
+            "2025-01-15",
+        ] {
             assert!(!looks_like_range(version), "{version}");
         }
     }

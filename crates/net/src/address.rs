@@ -33,7 +33,10 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
         "2001:db8::/32",
         "3fff::/20",
     ];
-    networks.iter().map(|network| network.parse().expect("the table holds networks")).collect()
+    networks
+        .iter()
+        .map(|network| network.parse().expect("the table holds networks"))
+        .collect()
 });
 
 pub fn is_public(address: IpAddr) -> bool {
@@ -47,9 +50,9 @@ pub fn is_public(address: IpAddr) -> bool {
 /// Mapped, NAT64 and 6to4 addresses lead wherever the IPv4 address inside them does.
 fn embedded_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
     match address.segments() {
-        [0, 0, 0, 0, 0, 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-            Some(Ipv4Addr::from((u32::from(high) << 16) | u32::from(low)))
-        }
+        [0, 0, 0, 0, 0, 0xffff, high, low]
+        | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
+        | [0x2002, high, low, ..] => Some(Ipv4Addr::from((u32::from(high) << 16) | u32::from(low))),
         _ => None,
     }
 }

@@ -1,4 +1,8 @@
-#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "this is where the guarded client is made")]
+#![expect(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "this is where the guarded client is made"
+)]
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -34,15 +38,22 @@ impl Net {
     pub fn new(settings: NetSettings, user_agent: String) -> Result<Self, NetError> {
         let mut extra_roots = Vec::new();
         if let Some(path) = &settings.ca_cert {
-            let unusable = |why: String| NetError::Setup(format!("--ca-cert {}: {why}", path.display()));
+            let unusable =
+                |why: String| NetError::Setup(format!("--ca-cert {}: {why}", path.display()));
             let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
             extra_roots = Certificate::from_pem_bundle(&pem).unwrap_or_default();
             if extra_roots.is_empty() {
                 return Err(unusable("the file holds no PEM certificate".into()));
             }
         }
-        if settings.proxy.as_ref().is_some_and(|proxy| !matches!(proxy.scheme(), "http" | "https")) {
-            return Err(NetError::Setup("--proxy: expected a URL such as http://proxy.example:3128".into()));
+        if settings
+            .proxy
+            .as_ref()
+            .is_some_and(|proxy| !matches!(proxy.scheme(), "http" | "https"))
+        {
+            return Err(NetError::Setup(
+                "--proxy: expected a URL such as http://proxy.example:3128".into(),
+            ));
         }
         let settings = Arc::new(settings);
         Ok(Self(Arc::new(Shared {
@@ -75,8 +86,18 @@ impl Net {
     pub async fn begin_at(&self, url: &Url, reach: Reach) -> Result<(IpAddr, Reach), NetError> {
         let addresses = self.addresses(url, reach.zone(url)?).await?;
         let in_public = addresses.iter().copied().any(is_public);
-        let first = addresses.into_iter().min().ok_or_else(|| NetError::NoSuchHost(url.to_string()))?;
-        Ok((first, if in_public { reach.without_allowed_networks() } else { reach }))
+        let first = addresses
+            .into_iter()
+            .min()
+            .ok_or_else(|| NetError::NoSuchHost(url.to_string()))?;
+        Ok((
+            first,
+            if in_public {
+                reach.without_allowed_networks()
+            } else {
+                reach
+            },
+        ))
     }
 
     /// Whether our resolver replies.
@@ -89,10 +110,18 @@ impl Net {
 
     /// Whether our proxy, if there is one, takes connections.
     pub async fn proxy_works(&self) -> bool {
-        let Some(proxy) = &self.settings().proxy else { return true };
-        let address =
-            format!("{}:{}", proxy.host_str().unwrap_or_default(), proxy.port_or_known_default().unwrap_or(80));
-        matches!(timeout(CONNECT_LIMIT, TcpStream::connect(address)).await, Ok(Ok(_)))
+        let Some(proxy) = &self.settings().proxy else {
+            return true;
+        };
+        let address = format!(
+            "{}:{}",
+            proxy.host_str().unwrap_or_default(),
+            proxy.port_or_known_default().unwrap_or(80)
+        );
+        matches!(
+            timeout(CONNECT_LIMIT, TcpStream::connect(address)).await,
+            Ok(Ok(_))
+        )
     }
 
     /// The client for one hop. The check is made here too because the client's own resolver sees
@@ -102,11 +131,18 @@ impl Net {
         if zone != Zone::Anywhere || self.settings().no_internet {
             self.addresses(url, zone).await?;
         }
-        self.0.clients[zone as usize].get_or_init(|| self.build_client(zone)).as_ref().map_err(Clone::clone)
+        self.0.clients[zone as usize]
+            .get_or_init(|| self.build_client(zone))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     fn dns(&self) -> Result<&Dns, NetError> {
-        self.0.dns.get_or_init(|| Dns::new(self.settings().dns)).as_ref().map_err(Clone::clone)
+        self.0
+            .dns
+            .get_or_init(|| Dns::new(self.settings().dns))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     async fn addresses(&self, url: &Url, zone: Zone) -> Result<Vec<IpAddr>, NetError> {
@@ -116,7 +152,11 @@ impl Net {
             Some(Host::Ipv6(address)) => vec![address.into()],
             None => Vec::new(),
         };
-        zone.filter(url.host_str().unwrap_or_default(), addresses, self.settings())
+        zone.filter(
+            url.host_str().unwrap_or_default(),
+            addresses,
+            self.settings(),
+        )
     }
 
     fn build_client(&self, zone: Zone) -> Result<Client, NetError> {
@@ -129,7 +169,11 @@ impl Net {
             .tls_certs_merge(self.0.extra_roots.iter().cloned());
         let builder = match &settings.proxy {
             Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy.clone())?),
-            None if zone == Zone::Anywhere && settings.desktop && !settings.no_internet && settings.dns.is_none() => {
+            None if zone == Zone::Anywhere
+                && settings.desktop
+                && !settings.no_internet
+                && settings.dns.is_none() =>
+            {
                 builder
             }
             None => builder.no_proxy().dns_resolver(ZoneResolver {
@@ -152,10 +196,22 @@ struct ZoneResolver {
 
 impl Resolve for ZoneResolver {
     fn resolve(&self, name: Name) -> Resolving {
-        let Self { dns, zone, settings } = self.clone();
+        let Self {
+            dns,
+            zone,
+            settings,
+        } = self.clone();
         Box::pin(async move {
-            let addresses = zone.filter(name.as_str(), dns?.addresses(name.as_str()).await?, &settings)?;
-            Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))) as Addrs)
+            let addresses = zone.filter(
+                name.as_str(),
+                dns?.addresses(name.as_str()).await?,
+                &settings,
+            )?;
+            Ok(Box::new(
+                addresses
+                    .into_iter()
+                    .map(|address| SocketAddr::new(address, 0)),
+            ) as Addrs)
         })
     }
 }

@@ -17,16 +17,25 @@ pub struct Reach {
 impl Reach {
     /// For a URL that a stranger chose: public addresses over HTTPS, and the allowed networks.
     pub fn stranger() -> Self {
-        Self { own_host: None, allowed_networks: true }
+        Self {
+            own_host: None,
+            allowed_networks: true,
+        }
     }
 
     /// For a URL that the operator configured or typed.
     pub fn operator(url: &Url) -> Self {
-        Self { own_host: url.host_str().map(str::to_owned), allowed_networks: true }
+        Self {
+            own_host: url.host_str().map(str::to_owned),
+            allowed_networks: true,
+        }
     }
 
     pub fn without_allowed_networks(self) -> Self {
-        Self { allowed_networks: false, ..self }
+        Self {
+            allowed_networks: false,
+            ..self
+        }
     }
 
     /// The addresses that `url` may have, or why it may have none.
@@ -56,7 +65,10 @@ pub(crate) enum Zone {
 
 impl Zone {
     pub fn permits(self, address: IpAddr, settings: &NetSettings) -> bool {
-        let allowed = settings.allow_network.iter().any(|network| network.contains(&address.to_canonical()));
+        let allowed = settings
+            .allow_network
+            .iter()
+            .any(|network| network.contains(&address.to_canonical()));
         let in_zone = match self {
             Self::Public => is_public(address),
             Self::PublicOrAllowed => allowed || is_public(address),
@@ -84,7 +96,9 @@ impl Zone {
                 format!("{host} is outside the allowed networks, and --no-internet is set")
             }
             Self::Public => format!("{host} is not a public address"),
-            _ => format!("{host} is neither a public address nor in a network allowed with --allow-network"),
+            _ => format!(
+                "{host} is neither a public address nor in a network allowed with --allow-network"
+            ),
         }))
     }
 }
@@ -94,9 +108,14 @@ mod tests {
     use super::*;
 
     fn permitted(reach: &Reach, url: &str, address: &str, no_internet: bool) -> bool {
-        let settings =
-            NetSettings { allow_network: vec!["10.1.0.0/16".parse().unwrap()], no_internet, ..Default::default() };
-        reach.zone(&url.parse().unwrap()).is_ok_and(|zone| zone.permits(address.parse().unwrap(), &settings))
+        let settings = NetSettings {
+            allow_network: vec!["10.1.0.0/16".parse().unwrap()],
+            no_internet,
+            ..Default::default()
+        };
+        reach
+            .zone(&url.parse().unwrap())
+            .is_ok_and(|zone| zone.permits(address.parse().unwrap(), &settings))
     }
 
     #[test]
@@ -111,16 +130,36 @@ mod tests {
             (&stranger, "https://u:p@a.example", "1.1.1.1", false, false),
             (&stranger, "ftp://a.example", "10.1.0.1", false, false),
             (&stranger, "http://a.example", "10.1.0.1", true, true),
-            (&stranger, "https://a.example", "::ffff:10.1.0.1", true, true),
+            (
+                &stranger,
+                "https://a.example",
+                "::ffff:10.1.0.1",
+                true,
+                true,
+            ),
             (&stranger, "https://a.example", "10.2.0.1", false, false),
             (&public, "https://a.example", "1.1.1.1", true, false),
             (&public, "https://a.example", "10.1.0.1", false, false),
             (&public, "http://a.example", "10.1.0.1", false, false),
-            (&operator, "http://own.example:8080", "10.2.0.1", true, false),
+            (
+                &operator,
+                "http://own.example:8080",
+                "10.2.0.1",
+                true,
+                false,
+            ),
             (&operator, "http://other.example", "10.2.0.1", false, false),
         ] {
-            assert_eq!(permitted(reach, url, address, false), usually, "{reach:?} {url} {address}");
-            assert_eq!(permitted(reach, url, address, true), offline, "{reach:?} {url} {address}");
+            assert_eq!(
+                permitted(reach, url, address, false),
+                usually,
+                "{reach:?} {url} {address}"
+            );
+            assert_eq!(
+                permitted(reach, url, address, true),
+                offline,
+                "{reach:?} {url} {address}"
+            );
         }
     }
 }

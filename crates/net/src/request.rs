@@ -46,7 +46,9 @@ impl Request {
     }
 
     pub fn optional_header(self, name: &str, value: Option<&str>) -> Self {
-        value.into_iter().fold(self, |request, value| request.header(name, value))
+        value
+            .into_iter()
+            .fold(self, |request, value| request.header(name, value))
     }
 
     /// A header that is never sent on to another origin.
@@ -56,11 +58,17 @@ impl Request {
     }
 
     pub fn bearer(self, token: Option<&str>) -> Self {
-        token.into_iter().fold(self, |request, token| request.credential("authorization", format!("Bearer {token}")))
+        token.into_iter().fold(self, |request, token| {
+            request.credential("authorization", format!("Bearer {token}"))
+        })
     }
 
     pub fn body(self, content_type: &str, body: impl Into<Bytes>) -> Self {
-        Self { body: Some(body.into()), ..self }.header("content-type", content_type)
+        Self {
+            body: Some(body.into()),
+            ..self
+        }
+        .header("content-type", content_type)
     }
 
     pub fn json(self, body: &serde_json::Value) -> Self {
@@ -68,13 +76,18 @@ impl Request {
     }
 
     pub fn form(self, pairs: &[(&str, &str)]) -> Self {
-        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        let body = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish();
         self.body("application/x-www-form-urlencoded", body)
     }
 
     /// With zero, a redirect is returned as the response.
     pub fn redirects(self, max_redirects: usize) -> Self {
-        Self { max_redirects, ..self }
+        Self {
+            max_redirects,
+            ..self
+        }
     }
 
     /// For everything, from the look-up to the last byte of the body. Ten seconds unless set.
@@ -86,19 +99,28 @@ impl Request {
         let deadline = Instant::now() + self.timeout;
         let mut upgraded = false;
         for _ in 0..=self.max_redirects {
-            let inner = timeout_at(deadline, self.send_once(deadline)).await.map_err(|_| NetError::Timeout)??;
+            let inner = timeout_at(deadline, self.send_once(deadline))
+                .await
+                .map_err(|_| NetError::Timeout)??;
             let response = Response { inner, upgraded };
-            let location = response.header("location").filter(|_| self.max_redirects > 0);
-            let Some(location) = location.filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308))
+            let location = response
+                .header("location")
+                .filter(|_| self.max_redirects > 0);
+            let Some(location) =
+                location.filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308))
             else {
                 return Ok(response);
             };
-            let mut next =
-                self.url.join(location).map_err(|_| NetError::Redirect("a redirect leads to no URL".into()))?;
+            let mut next = self
+                .url
+                .join(location)
+                .map_err(|_| NetError::Redirect("a redirect leads to no URL".into()))?;
             if self.url.scheme() == "https" && next.scheme() == "http" {
                 // A server behind a TLS proxy often believes that it speaks plain HTTP.
                 if next.host() != self.url.host() || next.set_scheme("https").is_err() {
-                    return Err(NetError::Refused("a redirect leads from https to plain http".into()));
+                    return Err(NetError::Refused(
+                        "a redirect leads from https to plain http".into(),
+                    ));
                 }
                 upgraded = true;
             }
@@ -110,23 +132,38 @@ impl Request {
             }
             self.url = next;
         }
-        Err(NetError::Redirect(format!("there were more than {} redirects", self.max_redirects)))
+        Err(NetError::Redirect(format!(
+            "there were more than {} redirects",
+            self.max_redirects
+        )))
     }
 
     async fn send_once(&self, deadline: Instant) -> Result<reqwest::Response, NetError> {
         let mut headers = HeaderMap::new();
         for (name, value, is_credential) in &self.headers {
-            let unusable = || NetError::Setup(format!("the header {name:?} holds characters that HTTP does not allow"));
+            let unusable = || {
+                NetError::Setup(format!(
+                    "the header {name:?} holds characters that HTTP does not allow"
+                ))
+            };
             let mut value = HeaderValue::from_str(value).map_err(|_| unusable())?;
             value.set_sensitive(*is_credential);
-            headers.insert(HeaderName::from_bytes(name.as_bytes()).map_err(|_| unusable())?, value);
+            headers.insert(
+                HeaderName::from_bytes(name.as_bytes()).map_err(|_| unusable())?,
+                value,
+            );
         }
         let client = self.net.client_for(&self.url, &self.reach).await?;
-        let mut request = client.request(self.method.clone(), self.url.clone()).headers(headers);
+        let mut request = client
+            .request(self.method.clone(), self.url.clone())
+            .headers(headers);
         if let Some(body) = &self.body {
             request = request.body(body.clone());
         }
-        Ok(request.timeout(deadline.saturating_duration_since(Instant::now())).send().await?)
+        Ok(request
+            .timeout(deadline.saturating_duration_since(Instant::now()))
+            .send()
+            .await?)
     }
 }
 
@@ -156,8 +193,15 @@ impl Response {
 
     /// In lower case and without parameters.
     pub fn media_type(&self) -> String {
-        let content_type = self.header(header::CONTENT_TYPE.as_str()).unwrap_or_default();
-        content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+        let content_type = self
+            .header(header::CONTENT_TYPE.as_str())
+            .unwrap_or_default();
+        content_type
+            .split(';')
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_ascii_lowercase()
     }
 
     /// The decompressed body. The caller has to bound it.

@@ -38,5 +38,7 @@ pub fn parse_network(text: &str) -> Result<IpNet, String> {
 
 fn parse_resolver(text: &str) -> Result<SocketAddr, String> {
     let on_default_port = |_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53));
-    text.parse().or_else(on_default_port).map_err(|_| "expected an address such as 127.0.0.1:53".into())
+    text.parse()
+        .or_else(on_default_port)
+        .map_err(|_| "expected an address such as 127.0.0.1:53".into())
 }

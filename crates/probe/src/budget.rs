@@ -27,7 +27,10 @@ pub struct Pool {
 impl Pool {
     pub fn new(settings: &ProbeSettings) -> Self {
         let half = settings.probe_buffer_bytes / 2;
-        Self { free: Arc::new(half.max(settings.probe_max_bytes).into()), reserved_each: half / 256 }
+        Self {
+            free: Arc::new(half.max(settings.probe_max_bytes).into()),
+            reserved_each: half / 256,
+        }
     }
 }
 
@@ -43,7 +46,14 @@ pub struct Budget {
 impl Budget {
     pub fn new(pool: &Pool, time: Duration, max_bytes: usize) -> Self {
         let (pool, deadline) = (pool.clone(), Instant::now() + time);
-        Self { pool, deadline, max_bytes, spent: 0.into(), borrowed: 0.into(), starved: false.into() }
+        Self {
+            pool,
+            deadline,
+            max_bytes,
+            spent: 0.into(),
+            borrowed: 0.into(),
+            starved: false.into(),
+        }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -61,7 +71,12 @@ impl Budget {
         }
         let owed = spent.saturating_sub(self.pool.reserved_each + self.borrowed.load(Relaxed));
         // Waiting here could leave several large probes waiting for one another.
-        if self.pool.free.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(owed)).is_err() {
+        if self
+            .pool
+            .free
+            .fetch_update(Relaxed, Relaxed, |free| free.checked_sub(owed))
+            .is_err()
+        {
             self.starved.store(true, Relaxed);
             return Err(Fault::TooLarge(spent));
         }
@@ -71,12 +86,19 @@ impl Budget {
 
     /// Parses bytes that were already spent. `None` if they are not JSON.
     pub fn parse(&self, bytes: &[u8]) -> Result<Option<Value>, Fault> {
-        let values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+        let values = bytes
+            .iter()
+            .filter(|byte| matches!(byte, b',' | b'[' | b'{'))
+            .count();
         self.spend((values * BYTES_PER_VALUE).saturating_sub(bytes.len()))?;
         match json::parse(bytes, json::DEFAULT_MAX_DEPTH) {
-            Ok(value) if bytes.windows(6).any(|window| window == br"\u0000") => Ok(Some(json::without_nul(value))),
+            Ok(value) if bytes.windows(6).any(|window| window == br"\u0000") => {
+                Ok(Some(json::without_nul(value)))
+            }
             Ok(value) => Ok(Some(value)),
-            Err(JsonError::TooDeep(limit)) if bytes.trim_ascii_start().starts_with(b"{") => Err(Fault::TooDeep(limit)),
+            Err(JsonError::TooDeep(limit)) if bytes.trim_ascii_start().starts_with(b"{") => {
+                Err(Fault::TooDeep(limit))
+            }
             Err(_) => Ok(None),
         }
     }
@@ -84,7 +106,9 @@ impl Budget {
 
 impl Drop for Budget {
     fn drop(&mut self) {
-        self.pool.free.fetch_add(self.borrowed.load(Relaxed), Relaxed);
+        self.pool
+            .free
+            .fetch_add(self.borrowed.load(Relaxed), Relaxed);
     }
 }
 
@@ -94,7 +118,10 @@ mod tests {
 
     #[test]
     fn large_probes_share_a_pool_and_small_ones_never_wait_for_it() {
-        let pool = Pool { free: Arc::new(100.into()), reserved_each: 10 };
+        let pool = Pool {
+            free: Arc::new(100.into()),
+            reserved_each: 10,
+        };
         let budget = || Budget::new(&pool, Duration::ZERO, 1000);
         let (hog, large, small) = (budget(), budget(), budget());
         assert!(hog.spend(110).is_ok());

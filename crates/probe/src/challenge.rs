@@ -23,22 +23,36 @@ impl Challenge {
         static PART: LazyLock<Regex> =
             LazyLock::new(|| regex(r#"([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?"#));
         static ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"\\(.)"));
-        let renamed = !headers.contains_key("www-authenticate") && headers.contains_key(RENAMED_BY_AWS);
-        let mut challenge = Self { renamed, ..Self::default() };
-        for line in headers.get_all("www-authenticate").iter().chain(headers.get_all(RENAMED_BY_AWS)) {
+        let renamed =
+            !headers.contains_key("www-authenticate") && headers.contains_key(RENAMED_BY_AWS);
+        let mut challenge = Self {
+            renamed,
+            ..Self::default()
+        };
+        for line in headers
+            .get_all("www-authenticate")
+            .iter()
+            .chain(headers.get_all(RENAMED_BY_AWS))
+        {
             let mut in_bearer = false;
             for part in PART.captures_iter(&String::from_utf8_lossy(line.as_bytes())) {
-                let quoted = part.get(2).map(|value| ESCAPE.replace_all(value.as_str(), "$1"));
-                match (part[1].to_ascii_lowercase().as_str(), quoted.or(part.get(3).map(|value| value.as_str().into())))
-                {
+                let quoted = part
+                    .get(2)
+                    .map(|value| ESCAPE.replace_all(value.as_str(), "$1"));
+                match (
+                    part[1].to_ascii_lowercase().as_str(),
+                    quoted.or(part.get(3).map(|value| value.as_str().into())),
+                ) {
                     (scheme, None) => {
                         in_bearer = scheme == "bearer";
                         challenge.is_bearer |= in_bearer;
                     }
-                    ("resource_metadata", Some(url)) if in_bearer => challenge.metadata_urls.push(url.into_owned()),
-                    ("scope", Some(scopes)) if in_bearer => {
-                        challenge.scopes.extend(scopes.split_whitespace().map(str::to_owned))
+                    ("resource_metadata", Some(url)) if in_bearer => {
+                        challenge.metadata_urls.push(url.into_owned())
                     }
+                    ("scope", Some(scopes)) if in_bearer => challenge
+                        .scopes
+                        .extend(scopes.split_whitespace().map(str::to_owned)),
                     _ => {}
                 }
             }

@@ -64,13 +64,25 @@ impl Fault {
     pub fn challenge(&self) -> Option<Challenge> {
         let refusal = self.refusal()?;
         let challenge = Challenge::read(&refusal.headers);
-        (refusal.status == 401 || (refusal.status == 403 && challenge.is_bearer)).then_some(challenge)
+        (refusal.status == 401 || (refusal.status == 403 && challenge.is_bearer))
+            .then_some(challenge)
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
-        let value = self.refusal()?.headers.get("retry-after")?.to_str().ok()?.trim();
-        let until_date = || Timestamp::from_http_date(value).map(|date| date.since(Timestamp::now()));
-        value.parse().ok().map(Duration::from_secs).or_else(until_date)
+        let value = self
+            .refusal()?
+            .headers
+            .get("retry-after")?
+            .to_str()
+            .ok()?
+            .trim();
+        let until_date =
+            || Timestamp::from_http_date(value).map(|date| date.since(Timestamp::now()));
+        value
+            .parse()
+            .ok()
+            .map(Duration::from_secs)
+            .or_else(until_date)
     }
 
     pub fn is_throttling(&self) -> bool {
@@ -80,47 +92,74 @@ impl Fault {
     /// Asking in another way would be useless or rude.
     pub fn is_final(&self) -> bool {
         let no_way_in = matches!(self, Self::Net(error) if !matches!(error, NetError::Timeout | NetError::Broken(_)));
-        no_way_in || matches!(self, Self::TooLarge(_)) || self.is_throttling() || self.challenge().is_some()
+        no_way_in
+            || matches!(self, Self::TooLarge(_))
+            || self.is_throttling()
+            || self.challenge().is_some()
     }
 
     /// The outcome when `step` failed like this, and a sentence that an owner can act on.
     pub fn verdict(&self, step: &str, speaks_mcp: bool) -> (Outcome, String) {
         let is_wall = |refusal: &Refusal| {
-            refusal.headers.contains_key("cf-mitigated") || (refusal.status == 403 && refusal.is_html)
+            refusal.headers.contains_key("cf-mitigated")
+                || (refusal.status == 403 && refusal.is_html)
         };
         let (outcome, advice) = match (self, self.status()) {
-            _ if self.challenge().is_some() => {
-                (Outcome::AuthRequired, "the server wants sign-in before it lists anything")
+            _ if self.challenge().is_some() => (
+                Outcome::AuthRequired,
+                "the server wants sign-in before it lists anything",
+            ),
+            _ if self.is_throttling() => (
+                Outcome::RateLimited,
+                "the server asks for fewer requests, so it is tried again later",
+            ),
+            (_, Some(402)) => (
+                Outcome::PaymentRequired,
+                "the server wants payment before it lists anything",
+            ),
+            (Self::Http(refusal), _) if is_wall(refusal) => (
+                Outcome::Blocked,
+                "a bot wall turns programs away, so exempt the endpoint's path from it",
+            ),
+            (_, Some(403)) => (
+                Outcome::Blocked,
+                "if the server wants a credential, it should answer 401",
+            ),
+            (Self::Net(NetError::Refused(_)), _) => (
+                Outcome::Refused,
+                "only public https addresses are contacted unless the operator allows more",
+            ),
+            (Self::Net(NetError::NoSuchHost(_) | NetError::Dns(_)), _) => (
+                Outcome::Unreachable,
+                "check the host name and its DNS records",
+            ),
+            (Self::Net(NetError::Tls(_)), _) => (
+                Outcome::Unreachable,
+                "check that the certificate is current, complete and for this host",
+            ),
+            (Self::Net(NetError::Redirect(_)), _) => {
+                (Outcome::ProtocolError, "list the endpoint's final URL")
             }
-            _ if self.is_throttling() => {
-                (Outcome::RateLimited, "the server asks for fewer requests, so it is tried again later")
-            }
-            (_, Some(402)) => (Outcome::PaymentRequired, "the server wants payment before it lists anything"),
-            (Self::Http(refusal), _) if is_wall(refusal) => {
-                (Outcome::Blocked, "a bot wall turns programs away, so exempt the endpoint's path from it")
-            }
-            (_, Some(403)) => (Outcome::Blocked, "if the server wants a credential, it should answer 401"),
-            (Self::Net(NetError::Refused(_)), _) => {
-                (Outcome::Refused, "only public https addresses are contacted unless the operator allows more")
-            }
-            (Self::Net(NetError::NoSuchHost(_) | NetError::Dns(_)), _) => {
-                (Outcome::Unreachable, "check the host name and its DNS records")
-            }
-            (Self::Net(NetError::Tls(_)), _) => {
-                (Outcome::Unreachable, "check that the certificate is current, complete and for this host")
-            }
-            (Self::Net(NetError::Redirect(_)), _) => (Outcome::ProtocolError, "list the endpoint's final URL"),
-            (Self::TooLarge(_) | Self::TooDeep(_), _) => {
-                (Outcome::ProtocolError, "send smaller pages and flatter schemas")
-            }
-            (Self::Violation(_), _) => (Outcome::ProtocolError, "try the endpoint with an official SDK's client"),
-            _ if speaks_mcp || self.rpc().is_some() => {
-                (Outcome::ProtocolError, "look for this request in the server's log")
-            }
-            (Self::Net(_), _) | (_, Some(500..)) => {
-                (Outcome::Unreachable, "check that the server is running and open to the internet")
-            }
-            _ => (Outcome::NotMcp, "check that the URL is the MCP endpoint itself, path included"),
+            (Self::TooLarge(_) | Self::TooDeep(_), _) => (
+                Outcome::ProtocolError,
+                "send smaller pages and flatter schemas",
+            ),
+            (Self::Violation(_), _) => (
+                Outcome::ProtocolError,
+                "try the endpoint with an official SDK's client",
+            ),
+            _ if speaks_mcp || self.rpc().is_some() => (
+                Outcome::ProtocolError,
+                "look for this request in the server's log",
+            ),
+            (Self::Net(_), _) | (_, Some(500..)) => (
+                Outcome::Unreachable,
+                "check that the server is running and open to the internet",
+            ),
+            _ => (
+                Outcome::NotMcp,
+                "check that the URL is the MCP endpoint itself, path included",
+            ),
         };
         (outcome, format!("On {step}, {self}; {advice}."))
     }

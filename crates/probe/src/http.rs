@@ -49,25 +49,40 @@ impl<'a> Http<'a> {
     /// A request to the MCP server itself.
     pub fn request(&self, method: Method, url: &Url) -> Request {
         let request = self.anonymous(method, url);
-        let credentials = self.credentials.iter().filter(|_| url.origin() == self.endpoint.origin());
-        credentials.fold(request, |request, (name, value)| request.credential(name, value))
+        let credentials = self
+            .credentials
+            .iter()
+            .filter(|_| url.origin() == self.endpoint.origin());
+        credentials.fold(request, |request, (name, value)| {
+            request.credential(name, value)
+        })
     }
 
     fn anonymous(&self, method: Method, url: &Url) -> Request {
         let request = self.prober.net.request(method, url.clone(), &self.reach);
-        request.redirects(self.prober.settings.probe_max_redirects).timeout(self.budget.time_left())
+        request
+            .redirects(self.prober.settings.probe_max_redirects)
+            .timeout(self.budget.time_left())
     }
 
     /// The time for a request whose answer the probe can do without.
     pub fn side_time(&self) -> Duration {
-        self.budget.time_left().min(SIDE_REQUEST_TIME).min(self.prober.settings.probe_timeout / 4)
+        self.budget
+            .time_left()
+            .min(SIDE_REQUEST_TIME)
+            .min(self.prober.settings.probe_timeout / 4)
     }
 
     pub async fn fetch(&self, url: &Url, accept: &str, etag: Option<&str>) -> Fetched {
-        let request = self.anonymous(Method::GET, url).header("accept", accept).optional_header("if-none-match", etag);
+        let request = self
+            .anonymous(Method::GET, url)
+            .header("accept", accept)
+            .optional_header("if-none-match", etag);
         let response = match request.timeout(self.side_time()).send().await {
             Ok(response) => response,
-            Err(NetError::Refused(_) | NetError::NoSuchHost(_) | NetError::Redirect(_)) => return Fetched::Missing,
+            Err(NetError::Refused(_) | NetError::NoSuchHost(_) | NetError::Redirect(_)) => {
+                return Fetched::Missing;
+            }
             Err(_) => return Fetched::Failed,
         };
         match response.status().as_u16() {
@@ -95,17 +110,30 @@ impl<'a> Http<'a> {
         if response.status().is_success() {
             return Ok(response);
         }
-        let (status, headers, is_html) =
-            (response.status(), response.headers().clone(), response.media_type() == "text/html");
+        let (status, headers, is_html) = (
+            response.status(),
+            response.headers().clone(),
+            response.media_type() == "text/html",
+        );
         let body = tokio::time::timeout(self.side_time(), self.small_json(response)).await;
         let rpc = match body.ok().and_then(Result::ok).flatten().map(Incoming::read) {
-            Some(Incoming::Reply { result: Err(error), .. }) => Some(error),
+            Some(Incoming::Reply {
+                result: Err(error), ..
+            }) => Some(error),
             _ => None,
         };
-        Err(Fault::Http(Box::new(Refusal { status, headers, is_html, rpc })))
+        Err(Fault::Http(Box::new(Refusal {
+            status,
+            headers,
+            is_html,
+            rpc,
+        })))
     }
 
-    fn chunks(&self, response: Response) -> impl Stream<Item = Result<Bytes, Fault>> + Send + use<'a> {
+    fn chunks(
+        &self,
+        response: Response,
+    ) -> impl Stream<Item = Result<Bytes, Fault>> + Send + use<'a> {
         let budget = self.budget;
         response.stream().map(move |chunk| {
             let chunk = chunk?;
@@ -125,12 +153,20 @@ impl<'a> Http<'a> {
     /// The server-sent events that carry data.
     pub fn events(&self, response: Response) -> BoxStream<'a, Result<Event, Fault>> {
         let events = SseByteStream::new(self.chunks(response)).map_err(|error| match error {
-            sse_stream::Error::Body(fault) => fault.downcast().map_or(Fault::NotRpc("a broken stream"), |fault| *fault),
+            sse_stream::Error::Body(fault) => fault
+                .downcast()
+                .map_or(Fault::NotRpc("a broken stream"), |fault| *fault),
             _ => Fault::NotRpc("an event stream that is not UTF-8"),
         });
         let with_data = |sse: sse_stream::Sse| async move {
-            let name = sse.event.filter(|name| !name.is_empty()).unwrap_or_else(|| "message".to_owned());
-            Ok(sse.data.filter(|data| !data.is_empty()).map(|data| Event { name, data }))
+            let name = sse
+                .event
+                .filter(|name| !name.is_empty())
+                .unwrap_or_else(|| "message".to_owned());
+            Ok(sse
+                .data
+                .filter(|data| !data.is_empty())
+                .map(|data| Event { name, data }))
         };
         events.try_filter_map(with_data).boxed()
     }

@@ -47,7 +47,14 @@ pub struct Target {
 
 impl Target {
     pub fn new(url: impl Into<String>, reach: Reach) -> Self {
-        Self { url: url.into(), reach, declared: None, headers: Vec::new(), earlier: None, routine: false }
+        Self {
+            url: url.into(),
+            reach,
+            declared: None,
+            headers: Vec::new(),
+            earlier: None,
+            routine: false,
+        }
     }
 }
 
@@ -65,7 +72,11 @@ pub struct Probed {
 
 impl Prober {
     pub fn new(net: Net, settings: ProbeSettings) -> Self {
-        Self { pool: budget::Pool::new(&settings), net, settings }
+        Self {
+            pool: budget::Pool::new(&settings),
+            net,
+            settings,
+        }
     }
 
     pub fn settings(&self) -> &ProbeSettings {
@@ -80,7 +91,9 @@ impl Prober {
 /// Ends on SIGINT or SIGTERM.
 pub async fn interrupted() {
     #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+    if let Ok(mut terminate) =
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+    {
         tokio::select! {
             _ = terminate.recv() => return,
             _ = tokio::signal::ctrl_c() => return,

@@ -30,10 +30,20 @@ pub async fn probe(prober: &Prober, target: &Target) -> Probed {
     let mut observation = Observation::new(Outcome::Ok, Source::Crawl);
     observation.url = Some(target.url.clone());
     observation.checked_at = Some(Timestamp::now());
-    let mut probed = Probed { observation, retry_after: None, fresh_for: None, net_error: None, starved: false };
+    let mut probed = Probed {
+        observation,
+        retry_after: None,
+        fresh_for: None,
+        net_error: None,
+        starved: false,
+    };
     let settings = &prober.settings;
     let closing_time = settings.probe_timeout / 15;
-    let budget = Budget::new(&prober.pool, settings.probe_timeout - closing_time, settings.probe_max_bytes);
+    let budget = Budget::new(
+        &prober.pool,
+        settings.probe_timeout - closing_time,
+        settings.probe_max_bytes,
+    );
 
     if let Some(variable) = template_variables(&target.url).first() {
         let variable = one_line(variable, 60);
@@ -44,13 +54,31 @@ pub async fn probe(prober: &Prober, target: &Target) -> Probed {
         return probed;
     }
     let start = async {
-        let endpoint =
-            Url::parse(&target.url).map_err(|error| NetError::Refused(format!("the URL is malformed ({error})")))?;
+        let endpoint = Url::parse(&target.url)
+            .map_err(|error| NetError::Refused(format!("the URL is malformed ({error})")))?;
         let (_, reach) = prober.net.begin_at(&endpoint, target.reach.clone()).await?;
-        Ok(Http { prober, budget: &budget, reach, endpoint, credentials: &target.headers })
+        Ok(Http {
+            prober,
+            budget: &budget,
+            reach,
+            endpoint,
+            credentials: &target.headers,
+        })
     };
-    match tokio::time::timeout(budget.time_left(), start).await.unwrap_or(Err(NetError::Timeout)) {
-        Ok(http) => Course { http: &http, target, closing_time, probed: &mut probed }.run().await,
+    match tokio::time::timeout(budget.time_left(), start)
+        .await
+        .unwrap_or(Err(NetError::Timeout))
+    {
+        Ok(http) => {
+            Course {
+                http: &http,
+                target,
+                closing_time,
+                probed: &mut probed,
+            }
+            .run()
+            .await
+        }
         Err(error) => probed.fail(("connecting", error.into())),
     }
     probed.starved = budget.was_starved();
@@ -71,7 +99,11 @@ impl Probed {
 
 pub fn success_detail(observation: &Observation) -> String {
     let tools = count(observation.tools.as_ref().map_or(0, Vec::len), "tool");
-    let cut = if observation.truncated.is_empty() { "" } else { ", and a limit or an error cut a list short" };
+    let cut = if observation.truncated.is_empty() {
+        ""
+    } else {
+        ", and a limit or an error cut a list short"
+    };
     format!("The server answered and listed {tools}{cut}.")
 }
 
@@ -91,28 +123,51 @@ impl Course<'_> {
             None => self.probed.observation.detail = Some(success_detail(&self.probed.observation)),
         }
         let seen = &mut self.probed.observation;
-        if let Some((declared, found)) =
-            self.target.declared.zip(seen.transport).filter(|(declared, found)| declared != found)
+        if let Some((declared, found)) = self
+            .target
+            .declared
+            .zip(seen.transport)
+            .filter(|(declared, found)| declared != found)
         {
-            let message =
-                format!("The endpoint is declared as {declared} but speaks {found}; change the remote's type.");
-            seen.findings.push(Rule::DeclaredTransportWrong.finding(message));
+            let message = format!(
+                "The endpoint is declared as {declared} but speaks {found}; change the remote's type."
+            );
+            seen.findings
+                .push(Rule::DeclaredTransportWrong.finding(message));
         }
         if matches!(seen.outcome, Outcome::Ok | Outcome::AuthRequired) {
             sign_in::discover(self.http, self.target, challenge, seen).await;
-            let earlier = self.target.earlier.as_ref().and_then(|earlier| earlier.card.as_ref());
-            seen.card = if self.target.routine { earlier.cloned() } else { card::find(self.http, seen, earlier).await };
+            let earlier = self
+                .target
+                .earlier
+                .as_ref()
+                .and_then(|earlier| earlier.card.as_ref());
+            seen.card = if self.target.routine {
+                earlier.cloned()
+            } else {
+                card::find(self.http, seen, earlier).await
+            };
         }
     }
 
     fn known(&self) -> Option<&Observation> {
-        self.target.earlier.as_ref().filter(|earlier| self.target.routine && earlier.outcome == Outcome::Ok)
+        self.target
+            .earlier
+            .as_ref()
+            .filter(|earlier| self.target.routine && earlier.outcome == Outcome::Ok)
     }
 
     async fn converse(&mut self) -> Result<(), Failure> {
-        let old_first =
-            self.known().and_then(|known| known.transport).or(self.target.declared) == Some(TransportKind::Sse);
-        let first = match if old_first { self.over_old_sse().await } else { self.over_streamable().await } {
+        let old_first = self
+            .known()
+            .and_then(|known| known.transport)
+            .or(self.target.declared)
+            == Some(TransportKind::Sse);
+        let first = match if old_first {
+            self.over_old_sse().await
+        } else {
+            self.over_streamable().await
+        } {
             Ok(()) => return Ok(()),
             Err(failure) => failure,
         };
@@ -129,7 +184,11 @@ impl Course<'_> {
             self.note_guarded_transport(&first, old_first);
             return Err(first);
         }
-        let Err(second) = (if old_first { self.over_streamable().await } else { self.over_old_sse().await }) else {
+        let Err(second) = (if old_first {
+            self.over_streamable().await
+        } else {
+            self.over_old_sse().await
+        }) else {
             return Ok(());
         };
         self.note_guarded_transport(&second, !old_first);
@@ -161,9 +220,11 @@ impl Course<'_> {
         channel.close(self.closing_time).await;
         self.note_route(&channel.url, channel.latency);
         if channel.was_upgraded {
-            let message =
-                "A redirect points at plain http, which clients refuse; have the server trust X-Forwarded-Proto.";
-            self.probed.observation.findings.push(Rule::InsecureRedirect.finding(message));
+            let message = "A redirect points at plain http, which clients refuse; have the server trust X-Forwarded-Proto.";
+            self.probed
+                .observation
+                .findings
+                .push(Rule::InsecureRedirect.finding(message));
         }
         if result.is_ok() && channel.modern {
             self.probed.observation.era = Some(self.modern_or_dual(channel.url).await);
@@ -172,7 +233,10 @@ impl Course<'_> {
     }
 
     async fn greet(&mut self, channel: &mut Streamable<'_>) -> Result<(), Failure> {
-        if self.known().is_some_and(|known| known.era == Some(Era::Legacy)) {
+        if self
+            .known()
+            .is_some_and(|known| known.era == Some(Era::Legacy))
+        {
             match self.shake_hands(channel).await {
                 Err((_, fault)) if !fault.is_final() => channel.close(self.closing_time).await,
                 settled => return settled,
@@ -187,13 +251,23 @@ impl Course<'_> {
             return self.shake_hands(channel).await;
         };
         // Until a handshake says otherwise, a server that was dual stays so.
-        let was_dual = self.target.earlier.as_ref().is_some_and(|earlier| earlier.era == Some(Era::Dual));
-        rpc::record_greeting(&mut self.probed.observation, &greeting, if was_dual { Era::Dual } else { Era::Modern });
+        let was_dual = self
+            .target
+            .earlier
+            .as_ref()
+            .is_some_and(|earlier| earlier.era == Some(Era::Dual));
+        rpc::record_greeting(
+            &mut self.probed.observation,
+            &greeting,
+            if was_dual { Era::Dual } else { Era::Modern },
+        );
         Ok(())
     }
 
     async fn shake_hands(&mut self, channel: &mut impl Channel) -> Result<(), Failure> {
-        let greeting = rpc::handshake(channel).await.map_err(|fault| (INITIALIZE, fault))?;
+        let greeting = rpc::handshake(channel)
+            .await
+            .map_err(|fault| (INITIALIZE, fault))?;
         rpc::record_greeting(&mut self.probed.observation, &greeting, Era::Legacy);
         Ok(())
     }
@@ -210,21 +284,38 @@ impl Course<'_> {
         channel.close(self.closing_time).await;
         match answer {
             Ok(greeting) if greeting["protocolVersion"] != rpc::MODERN_REVISION => Era::Dual,
-            Err(fault) if matches!(fault, Fault::Net(_)) || fault.is_final() || fault.status() >= Some(500) => so_far,
+            Err(fault)
+                if matches!(fault, Fault::Net(_))
+                    || fault.is_final()
+                    || fault.status() >= Some(500) =>
+            {
+                so_far
+            }
             _ => Era::Modern,
         }
     }
 
     async fn over_old_sse(&mut self) -> Result<(), Failure> {
-        let mut channel = OldSse::open(self.http).await.map_err(|fault| ("opening the event stream", fault))?;
+        let mut channel = OldSse::open(self.http)
+            .await
+            .map_err(|fault| ("opening the event stream", fault))?;
         self.note_route(&channel.url, Some(channel.latency));
         self.shake_hands(&mut channel).await?;
         self.list(&mut channel, TransportKind::Sse).await
     }
 
-    async fn list(&mut self, channel: &mut impl Channel, transport: TransportKind) -> Result<(), Failure> {
+    async fn list(
+        &mut self,
+        channel: &mut impl Channel,
+        transport: TransportKind,
+    ) -> Result<(), Failure> {
         self.probed.observation.transport = Some(transport);
-        self.probed.fresh_for = list_all(channel, &self.http.prober.settings, &mut self.probed.observation).await?;
+        self.probed.fresh_for = list_all(
+            channel,
+            &self.http.prober.settings,
+            &mut self.probed.observation,
+        )
+        .await?;
         Ok(())
     }
 

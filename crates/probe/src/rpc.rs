@@ -20,7 +20,11 @@ pub struct RpcError {
 
 /// A connection over which requests can be made.
 pub trait Channel: Send {
-    fn call(&mut self, method: &str, params: Value) -> impl Future<Output = Result<Value, Fault>> + Send;
+    fn call(
+        &mut self,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<Value, Fault>> + Send;
     /// Sends a message that needs no reply. Servers acknowledge these in every imaginable way, so failures are ignored.
     fn tell(&mut self, message: &Value) -> impl Future<Output = ()> + Send;
 }
@@ -43,19 +47,33 @@ impl Incoming {
         if message.get("method").is_some() {
             return match message.text("method") {
                 _ if id.is_null() => Self::Other,
-                "ping" => Self::Request { answer: json!({"jsonrpc": "2.0", "id": id, "result": {}}) },
+                "ping" => Self::Request {
+                    answer: json!({"jsonrpc": "2.0", "id": id, "result": {}}),
+                },
                 _ => {
                     let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
-                    Self::Request { answer: json!({"jsonrpc": "2.0", "id": id, "error": error}) }
+                    Self::Request {
+                        answer: json!({"jsonrpc": "2.0", "id": id, "error": error}),
+                    }
                 }
             };
         }
-        if let Some(code) =
-            message["error"]["code"].as_i64().filter(|code| *code < 0 || message.get("jsonrpc").is_some())
+        if let Some(code) = message["error"]["code"]
+            .as_i64()
+            .filter(|code| *code < 0 || message.get("jsonrpc").is_some())
         {
-            Self::Reply { id, result: Err(RpcError { code, data: message["error"]["data"].take() }) }
+            Self::Reply {
+                id,
+                result: Err(RpcError {
+                    code,
+                    data: message["error"]["data"].take(),
+                }),
+            }
         } else if message["result"].is_object() {
-            Self::Reply { id, result: Ok(message["result"].take()) }
+            Self::Reply {
+                id,
+                result: Ok(message["result"].take()),
+            }
         } else {
             Self::Other
         }
@@ -109,31 +127,50 @@ pub async fn handshake(channel: &mut impl Channel) -> Result<Value, Fault> {
 /// Reads the answer to `server/discover`: the result of a modern server, or `None` to go on with `initialize`.
 pub fn read_discovery(answer: Result<Value, Fault>) -> Result<Option<Value>, Fault> {
     let offered = match answer {
-        Ok(result) if result.texts("supportedVersions").iter().any(|revision| revision == MODERN_REVISION) => {
+        Ok(result)
+            if result
+                .texts("supportedVersions")
+                .iter()
+                .any(|revision| revision == MODERN_REVISION) =>
+        {
             return Ok(Some(result));
         }
         Ok(result) => result.texts("supportedVersions"),
         Err(fault) if fault.is_final() => return Err(fault),
         Err(fault) => match fault.rpc() {
             Some(RpcError { code: -32022, data }) => data.texts("supported"),
-            Some(RpcError { code: -32020 | -32021, .. }) => return Err(fault),
+            Some(RpcError {
+                code: -32020 | -32021,
+                ..
+            }) => return Err(fault),
             _ => Vec::new(),
         },
     };
-    if offered.is_empty() || offered.iter().any(|revision| LEGACY_REVISIONS.contains(&revision.as_str())) {
+    if offered.is_empty()
+        || offered
+            .iter()
+            .any(|revision| LEGACY_REVISIONS.contains(&revision.as_str()))
+    {
         return Ok(None);
     }
-    Err(Fault::Violation(format!("the server offered only the revisions {}", one_line(&offered.join(", "), 100))))
+    Err(Fault::Violation(format!(
+        "the server offered only the revisions {}",
+        one_line(&offered.join(", "), 100)
+    )))
 }
 
 /// Records a result of `server/discover` or `initialize`.
 pub fn record_greeting(observation: &mut Observation, greeting: &Value, era: Era) {
     let object = |value: &Value| value.is_object().then(|| value.clone());
-    let revision = if era == Era::Legacy { greeting.text("protocolVersion") } else { MODERN_REVISION };
+    let revision = if era == Era::Legacy {
+        greeting.text("protocolVersion")
+    } else {
+        MODERN_REVISION
+    };
     observation.era = Some(era);
     observation.protocol_version = Some(one_line(revision, 40));
-    observation.server_info =
-        object(&greeting["_meta"]["io.modelcontextprotocol/serverInfo"]).or(object(&greeting["serverInfo"]));
+    observation.server_info = object(&greeting["_meta"]["io.modelcontextprotocol/serverInfo"])
+        .or(object(&greeting["serverInfo"]));
     observation.capabilities = object(&greeting["capabilities"]).or(Some(json!({})));
     observation.instructions = greeting.some_text("instructions");
 }

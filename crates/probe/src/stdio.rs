@@ -38,7 +38,12 @@ pub type Starter<'a> = &'a (dyn Fn() -> std::io::Result<Child> + Sync);
 pub fn spawn_piped(mut command: Command) -> std::io::Result<Child> {
     #[cfg(unix)]
     command.process_group(0);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
 }
 
 struct Process<'a> {
@@ -84,8 +89,11 @@ impl Drop for Group {
 impl<'a> Process<'a> {
     fn start(starter: Starter, budget: &'a Budget) -> std::io::Result<Self> {
         let mut child = starter()?;
-        let (stdout, mut stderr) =
-            child.stdout.take().zip(child.stderr.take()).ok_or(std::io::ErrorKind::BrokenPipe)?;
+        let (stdout, mut stderr) = child
+            .stdout
+            .take()
+            .zip(child.stderr.take())
+            .ok_or(std::io::ErrorKind::BrokenPipe)?;
         let tail = Arc::new(Mutex::new(Vec::new()));
         let shared = tail.clone();
         let drain = tokio::spawn(async move {
@@ -125,7 +133,10 @@ impl<'a> Process<'a> {
                     Ok(std::mem::take(&mut self.line))
                 };
             }
-            let length = available.iter().position(|byte| *byte == b'\n').map_or(available.len(), |end| end + 1);
+            let length = available
+                .iter()
+                .position(|byte| *byte == b'\n')
+                .map_or(available.len(), |end| end + 1);
             self.budget.spend(length)?;
             self.line.extend_from_slice(&available[..length]);
             self.stdout.consume(length);
@@ -136,9 +147,16 @@ impl<'a> Process<'a> {
     async fn reply(&mut self) -> Result<Value, Fault> {
         loop {
             let line = self.next_line().await?;
-            let Some(message) = self.budget.parse(&line)?.filter(|message| message.get("jsonrpc").is_some()) else {
+            let Some(message) = self
+                .budget
+                .parse(&line)?
+                .filter(|message| message.get("jsonrpc").is_some())
+            else {
                 let text = one_line(&String::from_utf8_lossy(&line), 200);
-                self.noise = self.noise.take().or(Some(text).filter(|text| !text.is_empty()));
+                self.noise = self
+                    .noise
+                    .take()
+                    .or(Some(text).filter(|text| !text.is_empty()));
                 continue;
             };
             match Incoming::read(message) {
@@ -146,7 +164,10 @@ impl<'a> Process<'a> {
                     return result.map_err(Fault::Rpc);
                 }
                 // A server that could not read the first request cannot name its id.
-                Incoming::Reply { id: Value::Null, result: Err(error) } if self.last_id == 1 => {
+                Incoming::Reply {
+                    id: Value::Null,
+                    result: Err(error),
+                } if self.last_id == 1 => {
                     return Err(Fault::Rpc(error));
                 }
                 Incoming::Reply { result, .. } => self.answered_late |= result.is_ok(),
@@ -158,7 +179,8 @@ impl<'a> Process<'a> {
 
     async fn discover(&mut self, patience: Duration) -> Result<Option<Value>, Failure> {
         (self.modern, self.patience) = (true, patience);
-        let found = rpc::read_discovery(self.call(DISCOVER, json!({})).await).map_err(|fault| (DISCOVER, fault))?;
+        let found = rpc::read_discovery(self.call(DISCOVER, json!({})).await)
+            .map_err(|fault| (DISCOVER, fault))?;
         (self.modern, self.patience) = (found.is_some(), Duration::MAX);
         Ok(found)
     }
@@ -166,7 +188,10 @@ impl<'a> Process<'a> {
     /// Returns how it ended, and the end of its stderr.
     async fn stop(mut self) -> (Option<std::process::ExitStatus>, String) {
         drop(self.stdin.take());
-        let status = timeout(GRACE, self.child.wait()).await.ok().and_then(Result::ok);
+        let status = timeout(GRACE, self.child.wait())
+            .await
+            .ok()
+            .and_then(Result::ok);
         if status.is_none() {
             self.group.signal(false);
             let _ = timeout(GRACE, self.child.wait()).await;
@@ -178,10 +203,14 @@ impl<'a> Process<'a> {
         drain.abort();
         let tail = String::from_utf8_lossy(&tail.lock().await).into_owned();
         // The frames of a stack trace would push the message out.
-        let lines: Vec<_> =
-            tail.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("at ")).collect();
-        let last_lines: Vec<_> =
-            lines[lines.len().saturating_sub(6)..].iter().map(|line| one_line(line, 200)).collect();
+        let lines: Vec<_> = tail
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("at "))
+            .collect();
+        let last_lines: Vec<_> = lines[lines.len().saturating_sub(6)..]
+            .iter()
+            .map(|line| one_line(line, 200))
+            .collect();
         (status, last_lines.join(" | "))
     }
 }
@@ -189,13 +218,20 @@ impl<'a> Process<'a> {
 impl Channel for Process<'_> {
     async fn call(&mut self, method: &str, params: Value) -> Result<Value, Fault> {
         self.last_id += 1;
-        self.tell(&rpc::request(self.last_id, method, params, self.modern)).await;
-        timeout(self.patience.min(self.budget.time_left()), self.reply()).await.unwrap_or(Err(NetError::Timeout.into()))
+        self.tell(&rpc::request(self.last_id, method, params, self.modern))
+            .await;
+        timeout(self.patience.min(self.budget.time_left()), self.reply())
+            .await
+            .unwrap_or(Err(NetError::Timeout.into()))
     }
 
     async fn tell(&mut self, message: &Value) {
         if let Some(stdin) = &mut self.stdin {
-            let _ = timeout(self.budget.time_left(), stdin.write_all(format!("{message}\n").as_bytes())).await;
+            let _ = timeout(
+                self.budget.time_left(),
+                stdin.write_all(format!("{message}\n").as_bytes()),
+            )
+            .await;
         }
     }
 }
@@ -203,22 +239,34 @@ impl Channel for Process<'_> {
 impl Prober {
     /// Runs the program, lists what it offers, and leaves nothing of its process group behind.
     pub async fn probe_program(&self, starter: Starter<'_>) -> Observation {
-        let mut seen =
-            Observation { checked_at: Some(Timestamp::now()), ..Observation::new(Outcome::Ok, Source::Crawl) };
-        let budget = Budget::new(&self.pool, self.settings.probe_timeout, self.settings.probe_max_bytes);
+        let mut seen = Observation {
+            checked_at: Some(Timestamp::now()),
+            ..Observation::new(Outcome::Ok, Source::Crawl)
+        };
+        let budget = Budget::new(
+            &self.pool,
+            self.settings.probe_timeout,
+            self.settings.probe_max_bytes,
+        );
         let mut process = match Process::start(starter, &budget) {
             Ok(process) => process,
             Err(error) => {
-                let detail = format!("The program could not be started ({error}); check the command and PATH.");
-                return Observation { outcome: Outcome::Unreachable, detail: Some(detail), ..seen };
+                let detail = format!(
+                    "The program could not be started ({error}); check the command and PATH."
+                );
+                return Observation {
+                    outcome: Outcome::Unreachable,
+                    detail: Some(detail),
+                    ..seen
+                };
             }
         };
         let result = self.converse(&mut process, starter, &mut seen).await;
-        let (noise, has_ended, is_modern) = (process.noise.take(), process.has_ended, process.modern);
+        let (noise, has_ended, is_modern) =
+            (process.noise.take(), process.has_ended, process.modern);
         let (status, stderr) = process.stop().await;
         if let Some(evidence) = noise.clone() {
-            let message =
-                "The program writes other text than JSON-RPC to stdout, which breaks strict clients; log to stderr.";
+            let message = "The program writes other text than JSON-RPC to stdout, which breaks strict clients; log to stderr.";
             seen.findings.push(mcpdex_model::findings::Finding {
                 evidence: Some(evidence),
                 ..Rule::StdoutNoise.finding(message)
@@ -228,14 +276,22 @@ impl Prober {
             Ok(()) => seen.detail = Some(success_detail(&seen)),
             Err((step, fault)) => {
                 seen.outcome = match () {
-                    _ if seen.era.is_some() || fault.rpc().is_some() || matches!(fault, Fault::TooLarge(_)) => {
+                    _ if seen.era.is_some()
+                        || fault.rpc().is_some()
+                        || matches!(fault, Fault::TooLarge(_)) =>
+                    {
                         Outcome::ProtocolError
                     }
-                    _ if has_ended && status.is_none_or(|status| !status.success()) => Outcome::Unreachable,
+                    _ if has_ended && status.is_none_or(|status| !status.success()) => {
+                        Outcome::Unreachable
+                    }
                     _ if has_ended || noise.is_some() => Outcome::NotMcp,
                     _ => Outcome::Unreachable,
                 };
-                let status = status.filter(|_| has_ended).map(|status| format!(" ({status})")).unwrap_or_default();
+                let status = status
+                    .filter(|_| has_ended)
+                    .map(|status| format!(" ({status})"))
+                    .unwrap_or_default();
                 let hint = if stderr.is_empty() {
                     "check that it is an MCP server for stdio.".to_owned()
                 } else {
@@ -274,7 +330,9 @@ impl Prober {
             }
         };
         let started = Instant::now();
-        let mut greeting = process.discover(SILENCE.min(self.settings.probe_timeout / 3)).await?;
+        let mut greeting = process
+            .discover(SILENCE.min(self.settings.probe_timeout / 3))
+            .await?;
         if greeting.is_none() {
             let mut handshake = rpc::handshake(process).await;
             if handshake.is_err() && process.has_ended {
@@ -290,13 +348,20 @@ impl Prober {
                 }
             }
             if greeting.is_none() {
-                rpc::record_greeting(seen, &handshake.map_err(|fault| (INITIALIZE, fault))?, Era::Legacy);
+                rpc::record_greeting(
+                    seen,
+                    &handshake.map_err(|fault| (INITIALIZE, fault))?,
+                    Era::Legacy,
+                );
             }
         }
         if let Some(greeting) = greeting {
             rpc::record_greeting(seen, &greeting, Era::Modern);
         }
-        (seen.transport, seen.latency_ms) = (Some(TransportKind::Stdio), started.elapsed().as_millis().try_into().ok());
+        (seen.transport, seen.latency_ms) = (
+            Some(TransportKind::Stdio),
+            started.elapsed().as_millis().try_into().ok(),
+        );
         list_all(process, &self.settings, seen).await.map(drop)
     }
 

@@ -61,7 +61,11 @@ impl<'a> Streamable<'a> {
             .header("accept", "application/json, text/event-stream")
             .optional_header(
                 "mcp-protocol-version",
-                if self.modern { Some(MODERN_REVISION) } else { self.revision.as_deref() },
+                if self.modern {
+                    Some(MODERN_REVISION)
+                } else {
+                    self.revision.as_deref()
+                },
             )
             .optional_header("mcp-session-id", self.session.as_deref())
     }
@@ -86,8 +90,9 @@ impl<'a> Streamable<'a> {
         }
         let result = self.reply(response).await?;
         if method == INITIALIZE {
-            self.revision =
-                result.some_text("protocolVersion").filter(|revision| HeaderValue::from_str(revision).is_ok());
+            self.revision = result
+                .some_text("protocolVersion")
+                .filter(|revision| HeaderValue::from_str(revision).is_ok());
         }
         Ok(result)
     }
@@ -127,9 +132,13 @@ impl<'a> Streamable<'a> {
 impl Channel for Streamable<'_> {
     async fn call(&mut self, method: &str, params: Value) -> Result<Value, Fault> {
         let answer = self.exchange(method, params.clone()).await;
-        let session_is_gone =
-            |fault: &Fault| fault.status() == Some(404) && fault.code() != Some(rpc::METHOD_NOT_FOUND);
-        if self.session.is_none() || self.session_renewed || !answer.as_ref().is_err_and(session_is_gone) {
+        let session_is_gone = |fault: &Fault| {
+            fault.status() == Some(404) && fault.code() != Some(rpc::METHOD_NOT_FOUND)
+        };
+        if self.session.is_none()
+            || self.session_renewed
+            || !answer.as_ref().is_err_and(session_is_gone)
+        {
             return answer;
         }
         self.session_renewed = true;
@@ -139,6 +148,11 @@ impl Channel for Streamable<'_> {
     }
 
     async fn tell(&mut self, message: &Value) {
-        let _ = self.request(Method::POST).timeout(self.http.side_time()).json(message).send().await;
+        let _ = self
+            .request(Method::POST)
+            .timeout(self.http.side_time())
+            .json(message)
+            .send()
+            .await;
     }
 }

@@ -40,7 +40,12 @@ fn fold(text: &str) -> Vec<char> {
         'ı' => 'i',
         other => other,
     };
-    text.replace('ß', "ss").nfkd().filter(|c| !('\u{300}'..='\u{36F}').contains(c)).map(plain).nfc().collect()
+    text.replace('ß', "ss")
+        .nfkd()
+        .filter(|c| !('\u{300}'..='\u{36F}').contains(c))
+        .map(plain)
+        .nfc()
+        .collect()
 }
 
 pub fn words(text: &str) -> Vec<Word> {
@@ -52,18 +57,22 @@ pub fn words(text: &str) -> Vec<Word> {
         }
     };
     let folded = fold(text);
-    for run in
-        folded.split(|c| !c.is_alphanumeric()).flat_map(|run| run.chunk_by(|a, b| is_unspaced(*a) == is_unspaced(*b)))
+    for run in folded
+        .split(|c| !c.is_alphanumeric())
+        .flat_map(|run| run.chunk_by(|a, b| is_unspaced(*a) == is_unspaced(*b)))
     {
         if is_unspaced(run[0]) {
             run.windows(2).for_each(|pair| add(pair, 1.0));
-            run.windows(1).for_each(|single| add(single, if run.len() == 1 { 1.0 } else { 0.2 }));
+            run.windows(1)
+                .for_each(|single| add(single, if run.len() == 1 { 1.0 } else { 0.2 }));
             continue;
         }
         add(run, 1.0);
         let parts = camel_case_parts(run);
         if parts.len() > 1 {
-            parts.iter().for_each(|part| add(part, 1.0 / parts.len() as f32));
+            parts
+                .iter()
+                .for_each(|part| add(part, 1.0 / parts.len() as f32));
         }
     }
     words
@@ -73,7 +82,9 @@ pub fn words(text: &str) -> Vec<Word> {
 fn camel_case_parts(run: &[char]) -> Vec<&[char]> {
     let (mut parts, mut start) = (Vec::new(), 0);
     for at in 1..run.len() {
-        let lower_follows = run.get(at + 1..at + 3).is_some_and(|next| next.iter().all(|c| c.is_lowercase()));
+        let lower_follows = run
+            .get(at + 1..at + 3)
+            .is_some_and(|next| next.iter().all(|c| c.is_lowercase()));
         if run[at].is_uppercase() && (run[at - 1].is_lowercase() || lower_follows) {
             parts.push(&run[start..at]);
             start = at;
@@ -89,7 +100,10 @@ pub fn stem(word: &str) -> String {
             RefCell::new(TextAnalyzer::builder(RawTokenizer::default()).filter(Stemmer::new(Language::English)).build());
     }
     ENGLISH.with_borrow_mut(|english| {
-        english.token_stream(word).next().map_or_else(String::new, |token| token.text.clone())
+        english
+            .token_stream(word)
+            .next()
+            .map_or_else(String::new, |token| token.text.clone())
     })
 }
 
@@ -99,7 +113,12 @@ pub fn stems(text: &str) -> Vec<String> {
 
 /// Letters and digits alone, so that `get_forecast`, `getForecast` and `Get forecast` are one name.
 pub fn squash(text: &str) -> String {
-    fold(text).into_iter().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).take(200).collect()
+    fold(text)
+        .into_iter()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .take(200)
+        .collect()
 }
 
 #[cfg(test)]

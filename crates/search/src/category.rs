@@ -136,7 +136,10 @@ pub fn find(slug: &str) -> Option<&'static Category> {
 
 /// The publisher's choice, if it names a category. Otherwise a word scores 2 in the name or title and
 /// 1 in the description, the share of tools whose names hold one scores up to 3, and 1 is enough.
-pub fn categorise<'a>(server: &Server, tools: impl Iterator<Item = &'a Value>) -> Vec<&'static str> {
+pub fn categorise<'a>(
+    server: &Server,
+    tools: impl Iterator<Item = &'a Value>,
+) -> Vec<&'static str> {
     static BY_STEM: LazyLock<HashMap<String, usize>> = LazyLock::new(|| {
         CATEGORIES
             .iter()
@@ -157,19 +160,35 @@ pub fn categorise<'a>(server: &Server, tools: impl Iterator<Item = &'a Value>) -
     let mut scores = vec![0.0_f32; CATEGORIES.len()];
     let mut count = |text: &str, points: f32| {
         // A server that calls itself secure is not about security, though the two share a stem.
-        let topical =
-            words(text).into_iter().filter(|word| !matches!(word.text.as_str(), "secure" | "securely" | "secured"));
+        let topical = words(text)
+            .into_iter()
+            .filter(|word| !matches!(word.text.as_str(), "secure" | "securely" | "secured"));
         let stems: HashSet<_> = topical.map(|word| stem(&word.text)).collect();
-        stems.iter().filter_map(|stem| BY_STEM.get(stem)).for_each(|at| scores[*at] += points);
+        stems
+            .iter()
+            .filter_map(|stem| BY_STEM.get(stem))
+            .for_each(|at| scores[*at] += points);
     };
-    count(&format!("{} {}", name::short(&server.name), server.display_title()), 2.0);
+    count(
+        &format!("{} {}", name::short(&server.name), server.display_title()),
+        2.0,
+    );
     count(&server.description, 1.0);
     let tools: Vec<_> = tools.collect();
-    tools.iter().for_each(|tool| count(tool.text("name"), 3.0 / tools.len() as f32));
+    tools
+        .iter()
+        .for_each(|tool| count(tool.text("name"), 3.0 / tools.len() as f32));
 
     let best = scores.iter().copied().fold(0.0, f32::max);
-    let mut ranked: Vec<_> =
-        CATEGORIES.iter().zip(scores).filter(|(_, score)| *score >= (best / 2.0).max(1.0)).collect();
+    let mut ranked: Vec<_> = CATEGORIES
+        .iter()
+        .zip(scores)
+        .filter(|(_, score)| *score >= (best / 2.0).max(1.0))
+        .collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    ranked.into_iter().take(MAX_CATEGORIES).map(|(category, _)| category.slug).collect()
+    ranked
+        .into_iter()
+        .take(MAX_CATEGORIES)
+        .map(|(category, _)| category.slug)
+        .collect()
 }

@@ -6,7 +6,9 @@ use mcpdex_catalog::{Sighting, Version};
 use mcpdex_model::{Status, facts::Facts, json::Lenient, name, observation::Observed, text::clip};
 use tantivy::{
     TantivyDocument,
-    schema::{FAST, Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions},
+    schema::{
+        FAST, Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions,
+    },
 };
 
 use crate::{
@@ -64,12 +66,22 @@ impl Fields {
     pub fn with_schema() -> (Self, Schema) {
         let mut schema = Schema::builder();
         let analysed = |option| {
-            TextOptions::default()
-                .set_indexing_options(TextFieldIndexing::default().set_tokenizer("whitespace").set_index_option(option))
+            TextOptions::default().set_indexing_options(
+                TextFieldIndexing::default()
+                    .set_tokenizer("whitespace")
+                    .set_index_option(option),
+            )
         };
         let mut text = |name| schema.add_text_field(name, analysed(IndexRecordOption::WithFreqs));
-        let [all, heading, description, tool_names, parameters, readme] =
-            ["all", "heading", "description", "tool_names", "parameters", "readme"].map(&mut text);
+        let [all, heading, description, tool_names, parameters, readme] = [
+            "all",
+            "heading",
+            "description",
+            "tool_names",
+            "parameters",
+            "readme",
+        ]
+        .map(&mut text);
         let fields = Self {
             all,
             heading,
@@ -90,17 +102,34 @@ impl Fields {
         (fields, schema.build())
     }
 
-    pub fn document(&self, Material { version, sightings, facts }: &Material) -> TantivyDocument {
+    pub fn document(
+        &self,
+        Material {
+            version,
+            sightings,
+            facts,
+        }: &Material,
+    ) -> TantivyDocument {
         let (server, observed) = (version.server(), version.observed());
         let mut named = HashSet::new();
-        let tools = sightings.iter().flat_map(|seen| seen.observation.tools.iter().flatten());
-        let tools: Vec<_> = tools.filter(|tool| named.insert(tool.text("name"))).collect();
+        let tools = sightings
+            .iter()
+            .flat_map(|seen| seen.observation.tools.iter().flatten());
+        let tools: Vec<_> = tools
+            .filter(|tool| named.insert(tool.text("name")))
+            .collect();
         let mut document = TantivyDocument::new();
         let mut spellings = HashSet::new();
         let mut index = |document: &mut TantivyDocument, fields: &[Field], text: &str| {
             let words = words(&clip(text, MAX_TOOL_TEXT));
-            let stems = words.iter().map(|word| stem(&word.text)).collect::<Vec<_>>().join(" ");
-            fields.iter().for_each(|field| document.add_text(*field, &stems));
+            let stems = words
+                .iter()
+                .map(|word| stem(&word.text))
+                .collect::<Vec<_>>()
+                .join(" ");
+            fields
+                .iter()
+                .for_each(|field| document.add_text(*field, &stems));
             spellings.extend(words.into_iter().map(|word| word.text));
             stems
         };
@@ -111,33 +140,62 @@ impl Fields {
             .strip_prefix("io.github.")
             .or(namespace.split_once('.').map(|(_, rest)| rest))
             .unwrap_or(namespace);
-        let heading = format!("{owner} {} {}", name::short(&server.name), server.title.as_deref().unwrap_or_default());
+        let heading = format!(
+            "{owner} {} {}",
+            name::short(&server.name),
+            server.title.as_deref().unwrap_or_default()
+        );
         index(&mut document, &[self.all, self.heading], &heading);
-        index(&mut document, &[self.all, self.description], &server.description);
+        index(
+            &mut document,
+            &[self.all, self.description],
+            &server.description,
+        );
         let mut stored_tools = Vec::new();
         for tool in &tools {
             let name = clip(tool.text("name"), 200).into_owned();
             let name_stems = index(&mut document, &[self.all, self.tool_names], &name);
-            let about =
-                index(&mut document, &[self.all], &format!("{} {}", tool.text("title"), tool.text("description")));
-            let parameters = tool["inputSchema"]["properties"].as_object().into_iter().flatten();
-            let parameters: String =
-                parameters.flat_map(|(name, schema)| [name, " ", schema.text("description"), " "]).collect();
+            let about = index(
+                &mut document,
+                &[self.all],
+                &format!("{} {}", tool.text("title"), tool.text("description")),
+            );
+            let parameters = tool["inputSchema"]["properties"]
+                .as_object()
+                .into_iter()
+                .flatten();
+            let parameters: String = parameters
+                .flat_map(|(name, schema)| [name, " ", schema.text("description"), " "])
+                .collect();
             let parameters = index(&mut document, &[self.parameters], &parameters);
-            let rest: std::collections::BTreeSet<_> = about.split(' ').chain(parameters.split(' ')).collect();
+            let rest: std::collections::BTreeSet<_> =
+                about.split(' ').chain(parameters.split(' ')).collect();
             document.add_text(self.exact_tool, squash(&name));
-            stored_tools.push((name, name_stems, rest.into_iter().collect::<Vec<_>>().join(" ")));
+            stored_tools.push((
+                name,
+                name_stems,
+                rest.into_iter().collect::<Vec<_>>().join(" "),
+            ));
         }
-        document.add_text(self.spelling, spellings.into_iter().collect::<Vec<_>>().join(" "));
+        document.add_text(
+            self.spelling,
+            spellings.into_iter().collect::<Vec<_>>().join(" "),
+        );
         document.add_text(
             self.readme,
-            stems(&clip(facts.publishers_readme().unwrap_or_default(), MAX_README_TEXT)).join(" "),
+            stems(&clip(
+                facts.publishers_readme().unwrap_or_default(),
+                MAX_README_TEXT,
+            ))
+            .join(" "),
         );
 
         document.add_text(self.name, &server.name);
-        for exact in
-            [server.name.to_ascii_lowercase(), squash(name::short(&server.name)), squash(server.display_title())]
-        {
+        for exact in [
+            server.name.to_ascii_lowercase(),
+            squash(name::short(&server.name)),
+            squash(server.display_title()),
+        ] {
             document.add_text(self.exact, exact);
         }
         let verified = version.trust().is_ok_and(|trust| trust.is_verified());
@@ -146,11 +204,18 @@ impl Fields {
             document.add_text(self.facets, term);
         }
         let published = version.official.published_at;
-        document.add_f64(self.quality, quality(version, observed.as_ref(), facts, verified));
+        document.add_f64(
+            self.quality,
+            quality(version, observed.as_ref(), facts, verified),
+        );
         document.add_i64(self.published, published.0);
         document.add_i64(
             self.changed,
-            sightings.iter().map(|seen| seen.summary.changed_at).fold(version.official.updated_at, Ord::max).0,
+            sightings
+                .iter()
+                .map(|seen| seen.summary.changed_at)
+                .fold(version.official.updated_at, Ord::max)
+                .0,
         );
         let stored = Stored {
             title: clip(server.display_title(), 200).into_owned(),
@@ -166,15 +231,31 @@ impl Fields {
 
 /// A factor near one, so that it settles near ties and no more.
 fn quality(version: &Version, observed: Option<&Observed>, facts: &Facts, verified: bool) -> f64 {
-    let own_repository = facts.repository.as_ref().filter(|repository| repository.is_publishers);
+    let own_repository = facts
+        .repository
+        .as_ref()
+        .filter(|repository| repository.is_publishers);
     let factors = [
-        (observed.is_some_and(|observed| observed.outcome.is_alive()), 1.05),
-        (observed.is_some_and(|observed| observed.outcome.is_down()), 0.85),
+        (
+            observed.is_some_and(|observed| observed.outcome.is_alive()),
+            1.05,
+        ),
+        (
+            observed.is_some_and(|observed| observed.outcome.is_down()),
+            0.85,
+        ),
         (verified, 1.05),
         (version.official.status == Status::Deprecated, 0.8),
-        (own_repository.is_some_and(|repository| repository.archived), 0.9),
+        (
+            own_repository.is_some_and(|repository| repository.archived),
+            0.9,
+        ),
     ];
     let stars = own_repository.map_or(0, |repository| repository.stars) as f64;
-    factors.iter().filter(|(applies, _)| *applies).map(|(_, factor)| factor).product::<f64>()
+    factors
+        .iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, factor)| factor)
+        .product::<f64>()
         * (1.0 + 0.02 * (1.0 + stars).log10())
 }

@@ -23,7 +23,10 @@ words!(Facet {
 impl Facet {
     /// How a value is indexed.
     pub(crate) fn term(self, value: &str) -> String {
-        format!("{self}:{}", mcpdex_model::text::clip(value, 200).to_lowercase())
+        format!(
+            "{self}:{}",
+            mcpdex_model::text::clip(value, 200).to_lowercase()
+        )
     }
 
     pub(crate) fn read_term(term: &str) -> Option<(Self, &str)> {
@@ -45,13 +48,23 @@ pub struct FacetColumn {
 
 impl FacetColumn {
     /// Each document is the ordinals of its terms.
-    pub fn new(terms: Vec<Box<str>>, documents: impl Iterator<Item = impl Iterator<Item = u64>>) -> Self {
-        let mut column = Self { terms: terms.into_iter().collect(), ..Self::default() };
+    pub fn new(
+        terms: Vec<Box<str>>,
+        documents: impl Iterator<Item = impl Iterator<Item = u64>>,
+    ) -> Self {
+        let mut column = Self {
+            terms: terms.into_iter().collect(),
+            ..Self::default()
+        };
         let namespaces = column.ordinals(Facet::Namespace);
         for ordinals in documents {
-            let (namespace, others): (Vec<_>, _) =
-                ordinals.map(|ordinal| ordinal as u32).partition(|ordinal| namespaces.contains(&(*ordinal as usize)));
-            column.documents.push((namespace.first().copied(), column.combinations.insert_full(others).0 as u32));
+            let (namespace, others): (Vec<_>, _) = ordinals
+                .map(|ordinal| ordinal as u32)
+                .partition(|ordinal| namespaces.contains(&(*ordinal as usize)));
+            column.documents.push((
+                namespace.first().copied(),
+                column.combinations.insert_full(others).0 as u32,
+            ));
         }
         column
     }
@@ -64,13 +77,24 @@ impl FacetColumn {
 
     /// How many of these documents have each term, by ordinal.
     pub fn count(&self, documents: impl Iterator<Item = u32>) -> Vec<u32> {
-        let (mut of_term, mut of_combination) = (vec![0; self.terms.len()], vec![0; self.combinations.len()]);
-        for (namespace, combination) in documents.map(|document| self.documents[document as usize]) {
+        let (mut of_term, mut of_combination) =
+            (vec![0; self.terms.len()], vec![0; self.combinations.len()]);
+        for (namespace, combination) in documents.map(|document| self.documents[document as usize])
+        {
             of_combination[combination as usize] += 1;
-            namespace.into_iter().for_each(|ordinal| of_term[ordinal as usize] += 1);
+            namespace
+                .into_iter()
+                .for_each(|ordinal| of_term[ordinal as usize] += 1);
         }
-        for (ordinals, count) in self.combinations.iter().zip(of_combination).filter(|(_, count)| *count > 0) {
-            ordinals.iter().for_each(|ordinal| of_term[*ordinal as usize] += count);
+        for (ordinals, count) in self
+            .combinations
+            .iter()
+            .zip(of_combination)
+            .filter(|(_, count)| *count > 0)
+        {
+            ordinals
+                .iter()
+                .for_each(|ordinal| of_term[*ordinal as usize] += count);
         }
         of_term
     }
@@ -104,11 +128,18 @@ pub fn terms(
         values.extend(observed.auth.map(|kind| (Facet::Auth, kind.as_str())));
     }
     values.extend(
-        sightings.iter().flat_map(|seen| seen.observation.extensions()).take(32).map(|key| (Facet::Extension, key)),
+        sightings
+            .iter()
+            .flat_map(|seen| seen.observation.extensions())
+            .take(32)
+            .map(|key| (Facet::Extension, key)),
     );
     values.extend(categories.iter().map(|slug| (Facet::Category, *slug)));
-    let mut terms: Vec<_> =
-        values.into_iter().filter(|(_, value)| !value.is_empty()).map(|(facet, value)| facet.term(value)).collect();
+    let mut terms: Vec<_> = values
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(facet, value)| facet.term(value))
+        .collect();
     terms.sort();
     terms.dedup();
     terms

@@ -9,8 +9,8 @@ use std::{
 
 use mcpdex_catalog::{Catalog, Position};
 use tantivy::{
-    Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyError, Term, indexer::IndexWriterOptions,
-    merge_policy::LogMergePolicy,
+    Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyError, Term,
+    indexer::IndexWriterOptions, merge_policy::LogMergePolicy,
 };
 use tokio::task::block_in_place;
 
@@ -46,11 +46,16 @@ impl Follower {
     pub async fn open(data: PathBuf, catalog: Catalog) -> Result<Self, SearchError> {
         let (folder, _lock) = claim_folder(&data)?;
         let head = catalog.refresh_position().await?;
-        let (store, snapshot) = match Store::open(&folder, &head).and_then(|store| Ok((store.snapshot(None)?, store))) {
+        let (store, snapshot) = match Store::open(&folder, &head)
+            .and_then(|store| Ok((store.snapshot(None)?, store)))
+        {
             Ok((snapshot, store)) => (store, snapshot),
             Err(reason) => {
                 if head.seq > 0 {
-                    let reason = folder.join("meta.json").exists().then(|| reason.to_string());
+                    let reason = folder
+                        .join("meta.json")
+                        .exists()
+                        .then(|| reason.to_string());
                     tracing::info!(reason, "Building the search index.");
                 }
                 let store = Store::create(&folder, &head)?;
@@ -58,7 +63,13 @@ impl Follower {
                 (store, snapshot)
             }
         };
-        let mut follower = Self { catalog, folder, _lock, search: Search::new(snapshot), store };
+        let mut follower = Self {
+            catalog,
+            folder,
+            _lock,
+            search: Search::new(snapshot),
+            store,
+        };
         match follower.catch_up().await {
             Err(reason) if !matches!(reason, SearchError::Catalog(_)) => {
                 tracing::info!(%reason, "Building the search index.");
@@ -80,7 +91,9 @@ impl Follower {
         loop {
             let Err(error) = self.catch_up().await else {
                 tokio::time::sleep(COMMIT_PAUSE).await;
-                let _ = positions.wait_for(|head| *head != self.store.position).await;
+                let _ = positions
+                    .wait_for(|head| *head != self.store.position)
+                    .await;
                 continue;
             };
             tracing::warn!(%error, "The search index could not be updated; trying again.");
@@ -101,7 +114,9 @@ impl Follower {
             return Ok(());
         }
         // A deleted document stays in the index's files, and erased text must not.
-        if head.epoch != seen.epoch || (seen.seq > 0 && self.catalog.has_erasure_after(seen.seq).await?) {
+        if head.epoch != seen.epoch
+            || (seen.seq > 0 && self.catalog.has_erasure_after(seen.seq).await?)
+        {
             self.store = Store::create(&self.folder, &head)?;
         }
         let names = match self.store.position.seq {
@@ -112,7 +127,11 @@ impl Follower {
             let (mut materials, mut facts) = (Vec::new(), self.catalog.facts_of(names).await?);
             for version in self.catalog.latest_of(names).await? {
                 let facts = facts.remove(&version.name).unwrap_or_default();
-                materials.push(Material { sightings: self.catalog.sightings(&version).await?, facts, version });
+                materials.push(Material {
+                    sightings: self.catalog.sightings(&version).await?,
+                    facts,
+                    version,
+                });
             }
             block_in_place(|| self.store.replace(names, &materials))?;
         }
@@ -130,7 +149,11 @@ fn claim_folder(data: &Path) -> Result<(PathBuf, fs::File), SearchError> {
     fs::create_dir_all(data)?;
     let mut number = 1;
     loop {
-        let name = if number == 1 { "index".to_owned() } else { format!("index-{number}") };
+        let name = if number == 1 {
+            "index".to_owned()
+        } else {
+            format!("index-{number}")
+        };
         let lock = fs::File::create(data.join(format!("{name}.lock")))?;
         match lock.try_lock() {
             Ok(()) => return Ok((data.join(name), lock)),
@@ -152,14 +175,18 @@ fn merge_policy() -> LogMergePolicy {
 impl Store {
     fn open(folder: &Path, head: &Position) -> Result<Self, SearchError> {
         let index = Index::open_in_dir(folder)?;
-        let saved =
-            index.load_metas()?.payload.and_then(|payload| serde_json::from_str::<(u32, Position)>(&payload).ok());
+        let saved = index
+            .load_metas()?
+            .payload
+            .and_then(|payload| serde_json::from_str::<(u32, Position)>(&payload).ok());
         let unusable = |why: &str| Err(TantivyError::InvalidArgument(why.to_owned()).into());
         match saved {
             Some((FORMAT, position)) if position.epoch != head.epoch || position.seq > head.seq => {
                 unusable("it is of another database")
             }
-            Some((FORMAT, _)) if !index.validate_checksum()?.is_empty() => unusable("it is damaged"),
+            Some((FORMAT, _)) if !index.validate_checksum()?.is_empty() => {
+                unusable("it is damaged")
+            }
             Some((FORMAT, position)) => Self::new(&index, position),
             _ => unusable("it is of another format"),
         }
@@ -171,25 +198,48 @@ impl Store {
         }
         fs::create_dir_all(folder)?;
         // Each hit is read from a block of its own, which is decompressed whole.
-        let settings = IndexSettings { docstore_blocksize: 2048, ..IndexSettings::default() };
-        let index = Index::builder().schema(Fields::with_schema().1).settings(settings).create_in_dir(folder)?;
-        Self::new(&index, Position { epoch: head.epoch.clone(), seq: 0 })
+        let settings = IndexSettings {
+            docstore_blocksize: 2048,
+            ..IndexSettings::default()
+        };
+        let index = Index::builder()
+            .schema(Fields::with_schema().1)
+            .settings(settings)
+            .create_in_dir(folder)?;
+        Self::new(
+            &index,
+            Position {
+                epoch: head.epoch.clone(),
+                seq: 0,
+            },
+        )
     }
 
     fn new(index: &Index, position: Position) -> Result<Self, SearchError> {
-        let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
+        let reader = index
+            .reader_builder()
+            .reload_policy(ReloadPolicy::Manual)
+            .try_into()?;
         // Two, so that small merges need not wait for a large one.
-        let options = IndexWriterOptions::builder().memory_budget_per_thread(WRITER_MEMORY).num_merge_threads(2);
+        let options = IndexWriterOptions::builder()
+            .memory_budget_per_thread(WRITER_MEMORY)
+            .num_merge_threads(2);
         let writer = index.writer_with_options(options.build())?;
         writer.set_merge_policy(Box::new(merge_policy()));
         // A crash in mid-commit leaves files whose names the next commit would need.
         writer.garbage_collect_files().wait()?;
-        Ok(Self { fields: Fields::with_schema().0, writer, reader, position })
+        Ok(Self {
+            fields: Fields::with_schema().0,
+            writer,
+            reader,
+            position,
+        })
     }
 
     fn replace(&self, names: &[String], materials: &[Material]) -> Result<(), SearchError> {
         for name in names {
-            self.writer.delete_term(Term::from_field_text(self.fields.name, name));
+            self.writer
+                .delete_term(Term::from_field_text(self.fields.name, name));
         }
         for material in materials {
             self.writer.add_document(self.fields.document(material))?;
@@ -206,6 +256,11 @@ impl Store {
     }
 
     fn snapshot(&self, earlier: Option<&Snapshot>) -> Result<Snapshot, SearchError> {
-        Snapshot::new(self.position.seq, self.fields, self.reader.searcher(), earlier)
+        Snapshot::new(
+            self.position.seq,
+            self.fields,
+            self.reader.searcher(),
+            earlier,
+        )
     }
 }

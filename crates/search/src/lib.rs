@@ -48,7 +48,14 @@ pub struct Query {
 
 impl Query {
     pub fn new(text: &str, limit: usize) -> Self {
-        Self { text: text.to_owned(), filters: Vec::new(), sort: Sort::Relevance, offset: 0, limit, within: None }
+        Self {
+            text: text.to_owned(),
+            filters: Vec::new(),
+            sort: Sort::Relevance,
+            offset: 0,
+            limit,
+            within: None,
+        }
     }
 }
 
@@ -84,7 +91,10 @@ pub struct Search {
 impl Search {
     fn new(snapshot: Snapshot) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { current: Arc::new(RwLock::new(Arc::new(snapshot))), turns: Arc::new(Semaphore::new(cores)) }
+        Self {
+            current: Arc::new(RwLock::new(Arc::new(snapshot))),
+            turns: Arc::new(Semaphore::new(cores)),
+        }
     }
 
     pub async fn run(&self, query: Query) -> Result<Results, SearchError> {
@@ -106,7 +116,9 @@ impl Search {
             let _turn = turn;
             work(&snapshot)
         };
-        tokio::task::spawn_blocking(work).await.map_err(std::io::Error::from)?
+        tokio::task::spawn_blocking(work)
+            .await
+            .map_err(std::io::Error::from)?
     }
 
     /// The names that hold `part` in any case, in order, and the last change that they reflect. Some may repeat, or be
@@ -114,8 +126,11 @@ impl Search {
     pub async fn names_containing(&self, part: &str) -> Result<(Vec<String>, i64), SearchError> {
         let part = part.to_ascii_lowercase();
         let scan = move |snapshot: &Snapshot| {
-            let mut names: Vec<_> =
-                snapshot.segments.iter().flat_map(|segment| segment.names_containing(&part)).collect();
+            let mut names: Vec<_> = snapshot
+                .segments
+                .iter()
+                .flat_map(|segment| segment.names_containing(&part))
+                .collect();
             names.sort();
             Ok((names.into_iter().map(str::to_owned).collect(), snapshot.seq))
         };

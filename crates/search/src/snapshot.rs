@@ -38,23 +38,45 @@ pub struct Row {
 
 impl Snapshot {
     /// Segments never change, so those that `earlier` has loaded are taken over.
-    pub fn new(seq: i64, fields: Fields, searcher: Searcher, earlier: Option<&Self>) -> Result<Self, SearchError> {
-        let loaded: HashMap<_, _> =
-            earlier.iter().flat_map(|earlier| &earlier.segments).map(|segment| (segment.id, segment)).collect();
+    pub fn new(
+        seq: i64,
+        fields: Fields,
+        searcher: Searcher,
+        earlier: Option<&Self>,
+    ) -> Result<Self, SearchError> {
+        let loaded: HashMap<_, _> = earlier
+            .iter()
+            .flat_map(|earlier| &earlier.segments)
+            .map(|segment| (segment.id, segment))
+            .collect();
         let load = |reader: &SegmentReader| match loaded.get(&reader.segment_id()) {
             Some(segment) => Ok(Arc::clone(segment)),
             None => Segment::load(reader).map(Arc::new),
         };
-        let segments = searcher.segment_readers().iter().map(load).collect::<Result<_, _>>()?;
-        Ok(Self { seq, fields, searcher, segments })
+        let segments = searcher
+            .segment_readers()
+            .iter()
+            .map(load)
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            seq,
+            fields,
+            searcher,
+            segments,
+        })
     }
 }
 
 impl Segment {
     pub fn names_containing(&self, lower_part: &str) -> Vec<&str> {
-        let (finder, mut names, mut from) = (memchr::memmem::Finder::new(lower_part), Vec::new(), 0);
-        while let Some(at) = finder.find(&self.lower_names.as_bytes()[from..]).map(|at| from + at)
-            && let Some(row) = self.rows.get(self.rows.partition_point(|row| row.name_end <= at))
+        let (finder, mut names, mut from) =
+            (memchr::memmem::Finder::new(lower_part), Vec::new(), 0);
+        while let Some(at) = finder
+            .find(&self.lower_names.as_bytes()[from..])
+            .map(|at| from + at)
+            && let Some(row) = self
+                .rows
+                .get(self.rows.partition_point(|row| row.name_end <= at))
         {
             // A match may run on into the next name.
             names.extend((at + lower_part.len() <= row.name_end).then_some(&*row.name));
@@ -65,11 +87,17 @@ impl Segment {
 
     fn load(reader: &SegmentReader) -> Result<Self, SearchError> {
         let columns = reader.fast_fields();
-        let texts =
-            |field: &str| columns.str(field)?.ok_or_else(|| tantivy::TantivyError::FieldNotFound(field.to_owned()));
+        let texts = |field: &str| {
+            columns
+                .str(field)?
+                .ok_or_else(|| tantivy::TantivyError::FieldNotFound(field.to_owned()))
+        };
         let (name_column, facets) = (texts("name")?, texts("facets")?);
-        let (quality, published, changed) =
-            (columns.f64("quality")?, columns.i64("published")?, columns.i64("changed")?);
+        let (quality, published, changed) = (
+            columns.f64("quality")?,
+            columns.i64("published")?,
+            columns.i64("changed")?,
+        );
         let names = dictionary(&name_column)?;
         let (docs, mut lower_names) = (0..reader.max_doc(), String::new());
         let row = |doc| {
@@ -89,9 +117,21 @@ impl Segment {
             }
         };
         let rows = docs.clone().map(row).collect();
-        let qualities = docs.clone().map(|doc| quality.first(doc).unwrap_or(1.0) as f32).collect();
-        let facets = FacetColumn::new(dictionary(&facets)?, docs.map(|doc| facets.ords().values_for_doc(doc)));
-        Ok(Self { id: reader.segment_id(), rows, qualities, facets, lower_names })
+        let qualities = docs
+            .clone()
+            .map(|doc| quality.first(doc).unwrap_or(1.0) as f32)
+            .collect();
+        let facets = FacetColumn::new(
+            dictionary(&facets)?,
+            docs.map(|doc| facets.ords().values_for_doc(doc)),
+        );
+        Ok(Self {
+            id: reader.segment_id(),
+            rows,
+            qualities,
+            facets,
+            lower_names,
+        })
     }
 }
 
@@ -107,5 +147,6 @@ fn dictionary(column: &StrColumn) -> Result<Vec<Box<str>>, SearchError> {
 fn owner_hash(server_name: &str) -> u64 {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     let domain = name::reverse_labels(name::namespace(server_name)).to_ascii_lowercase();
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(mcpdex_model::domain::registrable(&domain))
+    BuildHasherDefault::<DefaultHasher>::default()
+        .hash_one(mcpdex_model::domain::registrable(&domain))
 }

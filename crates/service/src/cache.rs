@@ -45,30 +45,52 @@ impl Ready {
             headers.insert(header::ETAG, weak);
         }
         headers.insert(header::VARY, HeaderValue::from_static("Accept-Encoding"));
-        Self { route, stamp, made_at: Instant::now(), headers, etag, body, gzipped: OnceLock::new() }
+        Self {
+            route,
+            stamp,
+            made_at: Instant::now(),
+            headers,
+            etag,
+            body,
+            gzipped: OnceLock::new(),
+        }
     }
 
     pub fn respond(&self, request: &HttpRequest) -> HttpResponse {
-        let is_known =
-            call::header(request, "if-none-match").is_some_and(|tags| tags == "*" || tags.contains(&self.etag));
-        let mut response = HttpResponse::new(if is_known { StatusCode::NOT_MODIFIED } else { StatusCode::OK });
+        let is_known = call::header(request, "if-none-match")
+            .is_some_and(|tags| tags == "*" || tags.contains(&self.etag));
+        let mut response = HttpResponse::new(if is_known {
+            StatusCode::NOT_MODIFIED
+        } else {
+            StatusCode::OK
+        });
         for (name, value) in &self.headers {
             response.headers_mut().append(name.clone(), value.clone());
         }
         if is_known {
             return response;
         }
-        let gzipped = (self.body.len() >= WORTH_COMPRESSING && takes_gzip(request)).then(|| self.gzipped()).flatten();
+        let gzipped = (self.body.len() >= WORTH_COMPRESSING && takes_gzip(request))
+            .then(|| self.gzipped())
+            .flatten();
         if gzipped.is_some() {
-            response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+            response
+                .headers_mut()
+                .insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
-        response.set_body(gzipped.unwrap_or(&self.body).clone()).map_into_boxed_body()
+        response
+            .set_body(gzipped.unwrap_or(&self.body).clone())
+            .map_into_boxed_body()
     }
 
     fn gzipped(&self) -> Option<&Bytes> {
         let compress = || {
             let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
-            encoder.write_all(&self.body).and_then(|()| encoder.finish()).ok().map(Bytes::from)
+            encoder
+                .write_all(&self.body)
+                .and_then(|()| encoder.finish())
+                .ok()
+                .map(Bytes::from)
         };
         self.gzipped.get_or_init(compress).as_ref()
     }
@@ -97,11 +119,16 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(bytes: u64) -> Self {
-        Self { answers: quick_cache::sync::Cache::with_weighter(256, bytes, BySize), last_stamp: Mutex::default() }
+        Self {
+            answers: quick_cache::sync::Cache::with_weighter(256, bytes, BySize),
+            last_stamp: Mutex::default(),
+        }
     }
 
     pub fn get(&self, key: &str, stamp: Stamp) -> Option<Arc<Ready>> {
-        self.answers.get(key).filter(|ready| ready.stamp == stamp && ready.made_at.elapsed() < LIFETIME)
+        self.answers
+            .get(key)
+            .filter(|ready| ready.stamp == stamp && ready.made_at.elapsed() < LIFETIME)
     }
 
     pub fn put(&self, key: String, ready: Arc<Ready>) {

@@ -22,20 +22,31 @@ struct Connection {
 
 /// For `HttpServer::on_connect`.
 pub fn watch_connection(stream: &dyn Any, data: &mut Extensions, request_timeout: Duration) {
-    let Some(Ok(socket)) = stream.downcast_ref::<rt::net::TcpStream>().map(|stream| SockRef::from(stream).try_clone())
+    let Some(Ok(socket)) = stream
+        .downcast_ref::<rt::net::TcpStream>()
+        .map(|stream| SockRef::from(stream).try_clone())
     else {
         return;
     };
     #[cfg(target_os = "linux")]
     let _ = socket.set_tcp_user_timeout(Some(Duration::from_secs(30)));
-    let connection = Rc::new(Connection { socket, idle_since: Some(Instant::now()).into() });
+    let connection = Rc::new(Connection {
+        socket,
+        idle_since: Some(Instant::now()).into(),
+    });
     let (watched, patience) = (Rc::downgrade(&connection), KEEP_ALIVE + request_timeout);
     data.insert(connection);
     rt::spawn(async move {
         loop {
             rt::time::sleep(patience / 4).await;
-            let Some(connection) = watched.upgrade() else { return };
-            if connection.idle_since.get().is_some_and(|since| since.elapsed() > patience) {
+            let Some(connection) = watched.upgrade() else {
+                return;
+            };
+            if connection
+                .idle_since
+                .get()
+                .is_some_and(|since| since.elapsed() > patience)
+            {
                 // A long answer that is still being sent goes on to its end.
                 let _ = connection.socket.shutdown(Shutdown::Read);
                 return;

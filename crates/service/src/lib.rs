@@ -60,7 +60,17 @@ impl Registry {
             _ => self.settings.logins.contains(&method),
         }
     }
-    pub fn new(Parts { catalog, search, verifier, settings, site, policy, router }: Parts) -> Self {
+    pub fn new(
+        Parts {
+            catalog,
+            search,
+            verifier,
+            settings,
+            site,
+            policy,
+            router,
+        }: Parts,
+    ) -> Self {
         Self {
             limiter: limits::Limiter::new(&settings),
             cache: cache::Cache::new(settings.cache_bytes),

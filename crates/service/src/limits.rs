@@ -26,8 +26,15 @@ struct Limit<K: Hash + Eq + Clone> {
 
 impl<K: Hash + Eq + Clone> Limit<K> {
     fn new(quota: Quota, what: &str) -> Self {
-        let refusal = format!("The limit is {} {what}; wait as long as Retry-After says", quota.burst_size());
-        Self { buckets: DefaultKeyedRateLimiter::keyed(quota), checks: 0.into(), refusal }
+        let refusal = format!(
+            "The limit is {} {what}; wait as long as Retry-After says",
+            quota.burst_size()
+        );
+        Self {
+            buckets: DefaultKeyedRateLimiter::keyed(quota),
+            checks: 0.into(),
+            refusal,
+        }
     }
 
     fn admit(&self, key: &K) -> Answer<()> {
@@ -35,7 +42,9 @@ impl<K: Hash + Eq + Clone> Limit<K> {
             self.buckets.retain_recent();
         }
         let wait = |until: governor::NotUntil<_>| until.wait_time_from(self.buckets.clock().now());
-        self.buckets.check_key(key).map_err(|until| Problem::new(429, &self.refusal).retry_after(wait(until)))
+        self.buckets
+            .check_key(key)
+            .map_err(|until| Problem::new(429, &self.refusal).retry_after(wait(until)))
     }
 }
 
@@ -52,17 +61,25 @@ impl Limiter {
         Self {
             is_on: settings.rate_limit,
             trusted_proxies: settings.trusted_proxy.clone(),
-            reads: Limit::new(Quota::per_minute(settings.reads_per_minute), "reads a minute from one address"),
+            reads: Limit::new(
+                Quota::per_minute(settings.reads_per_minute),
+                "reads a minute from one address",
+            ),
             writes: Limit::new(
                 Quota::per_minute(settings.writes_per_minute),
                 "writes and logins a minute from one address",
             ),
-            crawls: Limit::new(Quota::per_hour(settings.crawls_per_hour), "crawls of one name an hour"),
+            crawls: Limit::new(
+                Quota::per_hour(settings.crawls_per_hour),
+                "crawls of one name an hour",
+            ),
         }
     }
 
     pub fn admit(&self, request: &HttpRequest, allowance: Allowance) -> Answer<()> {
-        let Some(peer) = request.peer_addr().filter(|_| self.is_on) else { return Ok(()) };
+        let Some(peer) = request.peer_addr().filter(|_| self.is_on) else {
+            return Ok(());
+        };
         let client = match self.client(request, peer.ip().to_canonical()) {
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
             address => address,
@@ -74,19 +91,38 @@ impl Limiter {
     }
 
     pub fn admit_crawl(&self, name: &str) -> Answer<()> {
-        if self.is_on { self.crawls.admit(&name.to_owned()) } else { Ok(()) }
+        if self.is_on {
+            self.crawls.admit(&name.to_owned())
+        } else {
+            Ok(())
+        }
     }
 
     /// The nearest hop that is no proxy of ours. Whatever stands before it, the client wrote itself.
     fn client(&self, request: &HttpRequest, peer: IpAddr) -> IpAddr {
-        let is_proxy = |address: &IpAddr| self.trusted_proxies.iter().any(|network| network.contains(address));
+        let is_proxy = |address: &IpAddr| {
+            self.trusted_proxies
+                .iter()
+                .any(|network| network.contains(address))
+        };
         if !is_proxy(&peer) {
             return peer;
         }
-        let lines = request.headers().get_all("x-forwarded-for").map(|line| line.to_str().unwrap_or_default());
-        let hops: Vec<_> = lines.flat_map(|line| line.split(',')).map(str::trim).collect();
-        let address =
-            |hop: &&str| hop.parse().ok().or_else(|| hop.parse::<SocketAddr>().ok().map(|with_port| with_port.ip()));
+        let lines = request
+            .headers()
+            .get_all("x-forwarded-for")
+            .map(|line| line.to_str().unwrap_or_default());
+        let hops: Vec<_> = lines
+            .flat_map(|line| line.split(','))
+            .map(str::trim)
+            .collect();
+        let address = |hop: &&str| {
+            hop.parse().ok().or_else(|| {
+                hop.parse::<SocketAddr>()
+                    .ok()
+                    .map(|with_port| with_port.ip())
+            })
+        };
         hops.iter()
             .rev()
             .map_while(address)

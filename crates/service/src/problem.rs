@@ -34,28 +34,53 @@ pub struct Cause {
 
 impl From<&Issue> for Cause {
     fn from(issue: &Issue) -> Self {
-        let location = format!("body.{}", issue.path).trim_end_matches('.').to_owned();
-        Self { message: issue.message.clone(), location: Some(location), value: None }
+        let location = format!("body.{}", issue.path)
+            .trim_end_matches('.')
+            .to_owned();
+        Self {
+            message: issue.message.clone(),
+            location: Some(location),
+            value: None,
+        }
     }
 }
 
 impl Problem {
     pub fn new(status: u16, detail: impl Into<String>) -> Self {
-        let title = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason()).unwrap_or_default();
-        Self { title: title.into(), status, detail: detail.into(), errors: Vec::new(), retry_after: None }
+        let title = StatusCode::from_u16(status)
+            .ok()
+            .and_then(|status| status.canonical_reason())
+            .unwrap_or_default();
+        Self {
+            title: title.into(),
+            status,
+            detail: detail.into(),
+            errors: Vec::new(),
+            retry_after: None,
+        }
     }
 
     pub fn invalid(errors: impl IntoIterator<Item = impl Into<Cause>>) -> Self {
-        Self { errors: errors.into_iter().map(Into::into).collect(), ..Self::new(422, "validation failed") }
+        Self {
+            errors: errors.into_iter().map(Into::into).collect(),
+            ..Self::new(422, "validation failed")
+        }
     }
 
     pub fn because(mut self, message: impl Into<String>) -> Self {
-        self.errors.push(Cause { message: message.into(), location: None, value: None });
+        self.errors.push(Cause {
+            message: message.into(),
+            location: None,
+            value: None,
+        });
         self
     }
 
     pub fn retry_after(self, wait: Duration) -> Self {
-        Self { retry_after: Some(wait), ..self }
+        Self {
+            retry_after: Some(wait),
+            ..self
+        }
     }
 
     pub fn server_not_found() -> Self {
@@ -76,14 +101,20 @@ impl From<CatalogError> for Problem {
         };
         match &error {
             CatalogError::NotFound => Self::new(404, error.to_string()),
-            CatalogError::DuplicateVersion | CatalogError::Rejected(_) => Self::new(400, error.to_string()),
+            CatalogError::DuplicateVersion | CatalogError::Rejected(_) => {
+                Self::new(400, error.to_string())
+            }
             CatalogError::Forbidden(_) => Self::new(403, error.to_string()),
             CatalogError::Conflict(_) => Self::new(409, error.to_string()),
-            CatalogError::TooManyNames(..) => Self::new(429, error.to_string()).retry_after(mcpdex_model::time::HOUR),
+            CatalogError::TooManyNames(..) => {
+                Self::new(429, error.to_string()).retry_after(mcpdex_model::time::HOUR)
+            }
             CatalogError::DiskFull => {
                 unavailable("The registry's disk is full, so nothing was stored; tell its operator")
             }
-            CatalogError::Database(_) => unavailable("The registry's database is not available; try again shortly"),
+            CatalogError::Database(_) => {
+                unavailable("The registry's database is not available; try again shortly")
+            }
             CatalogError::Unusable(_) | CatalogError::Unreadable(_) => Self::internal(&error),
         }
     }
@@ -101,10 +132,12 @@ impl From<SearchError> for Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.detail)?;
-        self.errors.iter().try_for_each(|cause| match &cause.location {
-            Some(location) => write!(f, "; {location}: {}", cause.message),
-            None => write!(f, "; {}", cause.message),
-        })
+        self.errors
+            .iter()
+            .try_for_each(|cause| match &cause.location {
+                Some(location) => write!(f, "; {location}: {}", cause.message),
+                None => write!(f, "; {}", cause.message),
+            })
     }
 }
 
@@ -123,6 +156,8 @@ impl ResponseError for Problem {
         if let Some(wait) = self.retry_after {
             response.insert_header(("retry-after", wait.as_secs() + 1));
         }
-        response.content_type("application/problem+json").body(json::to_string(self))
+        response
+            .content_type("application/problem+json")
+            .body(json::to_string(self))
     }
 }

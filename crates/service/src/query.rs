@@ -16,19 +16,34 @@ pub struct Params {
 
 impl Params {
     pub fn new(query: &[u8], max_chars: usize) -> Self {
-        let pairs = url::form_urlencoded::parse(query).into_owned().filter(|(_, value)| !value.is_empty()).collect();
-        Self { pairs, max_chars, faults: Vec::new() }
+        let pairs = url::form_urlencoded::parse(query)
+            .into_owned()
+            .filter(|(_, value)| !value.is_empty())
+            .collect();
+        Self {
+            pairs,
+            max_chars,
+            faults: Vec::new(),
+        }
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
-        self.pairs.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone())
+        self.pairs
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.clone())
     }
 
     fn read<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
         let text = self.text(name)?;
-        let fault =
-            |message| Cause { message, location: Some(format!("query.{name}")), value: Some(clip(&text, 200).into()) };
-        parse(&text).map_err(|message| self.faults.push(fault(message))).ok()
+        let fault = |message| Cause {
+            message,
+            location: Some(format!("query.{name}")),
+            value: Some(clip(&text, 200).into()),
+        };
+        parse(&text)
+            .map_err(|message| self.faults.push(fault(message)))
+            .ok()
     }
 
     pub fn word<T: FromStr<Err = String>>(&mut self, name: &str) -> Option<T> {
@@ -36,11 +51,15 @@ impl Params {
     }
 
     pub fn number(&mut self, name: &str, range: RangeInclusive<usize>) -> Option<usize> {
-        self.read(name, |text| match text.parse::<i64>().map(usize::try_from) {
-            Err(_) => Err("invalid integer".into()),
-            Ok(Ok(number)) if range.contains(&number) => Ok(number),
-            Ok(Ok(number)) if number > *range.end() => Err(format!("expected number <= {}", range.end())),
-            Ok(_) => Err(format!("expected number >= {}", range.start())),
+        self.read(name, |text| {
+            match text.parse::<i64>().map(usize::try_from) {
+                Err(_) => Err("invalid integer".into()),
+                Ok(Ok(number)) if range.contains(&number) => Ok(number),
+                Ok(Ok(number)) if number > *range.end() => {
+                    Err(format!("expected number <= {}", range.end()))
+                }
+                Ok(_) => Err(format!("expected number >= {}", range.start())),
+            }
         })
     }
 
@@ -54,7 +73,14 @@ impl Params {
 
     /// `search`, or its alias `q`.
     pub fn search_text(&mut self) -> Option<String> {
-        let (name, max) = (if self.text("search").is_some() { "search" } else { "q" }, self.max_chars);
+        let (name, max) = (
+            if self.text("search").is_some() {
+                "search"
+            } else {
+                "q"
+            },
+            self.max_chars,
+        );
         self.read(name, |text| match text.chars().count() > max {
             true => Err(format!("expected length <= {max}")),
             false => Ok(text.to_owned()),
@@ -63,7 +89,8 @@ impl Params {
 
     /// The text, filters and sort of a search.
     pub fn search(&mut self, limit: usize) -> Query {
-        let filter = |(key, value): &(String, String)| Some((key.parse::<Facet>().ok()?, value.clone()));
+        let filter =
+            |(key, value): &(String, String)| Some((key.parse::<Facet>().ok()?, value.clone()));
         Query {
             filters: self.pairs.iter().filter_map(filter).take(100).collect(),
             sort: self.word("sort").unwrap_or(Sort::Relevance),
@@ -72,6 +99,10 @@ impl Params {
     }
 
     pub fn finish(self) -> Answer<()> {
-        if self.faults.is_empty() { Ok(()) } else { Err(Problem::invalid(self.faults)) }
+        if self.faults.is_empty() {
+            Ok(())
+        } else {
+            Err(Problem::invalid(self.faults))
+        }
     }
 }

@@ -41,11 +41,17 @@ impl Endpoint {
     }
 
     pub fn open(self) -> Self {
-        Self { access: Access::Open, ..self }
+        Self {
+            access: Access::Open,
+            ..self
+        }
     }
 
     pub fn under(&self, prefix: &str) -> Self {
-        Self { path: format!("{prefix}{}", self.path), ..self.clone() }
+        Self {
+            path: format!("{prefix}{}", self.path),
+            ..self.clone()
+        }
     }
 
     pub async fn run(&self, call: Call) -> Answer {
@@ -66,9 +72,20 @@ pub struct Router {
 impl Router {
     pub fn mount(&self, config: &mut web::ServiceConfig) {
         let mut mounted = std::collections::HashSet::new();
-        for path in self.endpoints.iter().map(|endpoint| &endpoint.path).filter(|path| mounted.insert(*path)) {
-            let of_path: Arc<[_]> = self.endpoints.iter().filter(|endpoint| endpoint.path == *path).cloned().collect();
-            config.service(web::resource(path).to(move |call: Call| dispatch(of_path.clone(), call)));
+        for path in self
+            .endpoints
+            .iter()
+            .map(|endpoint| &endpoint.path)
+            .filter(|path| mounted.insert(*path))
+        {
+            let of_path: Arc<[_]> = self
+                .endpoints
+                .iter()
+                .filter(|endpoint| endpoint.path == *path)
+                .cloned()
+                .collect();
+            config
+                .service(web::resource(path).to(move |call: Call| dispatch(of_path.clone(), call)));
         }
         let fallback = self.fallback.handler.clone();
         config.default_service(web::to(move |call: Call| fallback(call)));
@@ -77,20 +94,31 @@ impl Router {
     /// What is not listed as open is not.
     pub(crate) fn is_open(&self, pattern: Option<&str>, method: &Method) -> bool {
         (self.endpoints.iter()).any(|endpoint| {
-            Some(endpoint.path.as_str()) == pattern && endpoint.takes(method) && endpoint.access == Access::Open
+            Some(endpoint.path.as_str()) == pattern
+                && endpoint.takes(method)
+                && endpoint.access == Access::Open
         })
     }
 }
 
 async fn dispatch(of_path: Arc<[Endpoint]>, call: Call) -> Answer<HttpResponse> {
-    if let Some(endpoint) = of_path.iter().find(|endpoint| endpoint.takes(call.request.method())) {
+    if let Some(endpoint) = of_path
+        .iter()
+        .find(|endpoint| endpoint.takes(call.request.method()))
+    {
         return endpoint.run(call).await;
     }
     let methods = of_path.iter().map(|endpoint| endpoint.method.as_str());
-    let allowed = methods.chain(["OPTIONS"]).collect::<Vec<_>>().join(", ").replace("GET", "GET, HEAD");
+    let allowed = methods
+        .chain(["OPTIONS"])
+        .collect::<Vec<_>>()
+        .join(", ")
+        .replace("GET", "GET, HEAD");
     let mut response = Problem::new(405, format!("This path takes {allowed}")).error_response();
     if let Ok(allowed) = allowed.parse() {
-        response.headers_mut().insert(actix_web::http::header::ALLOW, allowed);
+        response
+            .headers_mut()
+            .insert(actix_web::http::header::ALLOW, allowed);
     }
     Ok(response)
 }

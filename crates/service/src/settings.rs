@@ -27,19 +27,44 @@ pub struct ServiceSettings {
     #[arg(long, env = "MCPDEX_RATE_LIMIT", value_name = "on|off", default_value = "on", action = clap::ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub rate_limit: bool,
     /// Reads a minute from one address
-    #[arg(long, env = "MCPDEX_READS_PER_MINUTE", value_name = "N", default_value = "6000")]
+    #[arg(
+        long,
+        env = "MCPDEX_READS_PER_MINUTE",
+        value_name = "N",
+        default_value = "6000"
+    )]
     pub reads_per_minute: NonZeroU32,
     /// Writes and logins a minute from one address
-    #[arg(long, env = "MCPDEX_WRITES_PER_MINUTE", value_name = "N", default_value = "120")]
+    #[arg(
+        long,
+        env = "MCPDEX_WRITES_PER_MINUTE",
+        value_name = "N",
+        default_value = "120"
+    )]
     pub writes_per_minute: NonZeroU32,
     /// Crawls that an owner may ask for, for one name in an hour
-    #[arg(long, env = "MCPDEX_CRAWLS_PER_HOUR", value_name = "N", default_value = "10")]
+    #[arg(
+        long,
+        env = "MCPDEX_CRAWLS_PER_HOUR",
+        value_name = "N",
+        default_value = "10"
+    )]
     pub crawls_per_hour: NonZeroU32,
     /// New names in one namespace a day
-    #[arg(long, env = "MCPDEX_NEW_NAMES_PER_DAY", value_name = "N", default_value_t = 200)]
+    #[arg(
+        long,
+        env = "MCPDEX_NEW_NAMES_PER_DAY",
+        value_name = "N",
+        default_value_t = 200
+    )]
     pub new_names_per_day: usize,
     /// Versions of one name
-    #[arg(long, env = "MCPDEX_MAX_VERSIONS", value_name = "N", default_value_t = 10_000)]
+    #[arg(
+        long,
+        env = "MCPDEX_MAX_VERSIONS",
+        value_name = "N",
+        default_value_t = 10_000
+    )]
     pub max_versions: usize,
     /// A reverse proxy whose X-Forwarded-For is believed (repeatable)
     #[arg(long, env = "MCPDEX_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = parse_network)]
@@ -54,10 +79,20 @@ pub struct ServiceSettings {
     #[arg(long, env = "MCPDEX_MAX_JSON_DEPTH", value_name = "N", default_value_t = DEFAULT_MAX_DEPTH, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(8..=90))]
     pub max_json_depth: usize,
     /// Characters in a search
-    #[arg(long, env = "MCPDEX_MAX_QUERY_CHARS", value_name = "N", default_value_t = 1000)]
+    #[arg(
+        long,
+        env = "MCPDEX_MAX_QUERY_CHARS",
+        value_name = "N",
+        default_value_t = 1000
+    )]
     pub max_query_chars: usize,
     /// Entries on one page of a list
-    #[arg(long, env = "MCPDEX_MAX_PAGE_SIZE", value_name = "N", default_value_t = 100)]
+    #[arg(
+        long,
+        env = "MCPDEX_MAX_PAGE_SIZE",
+        value_name = "N",
+        default_value_t = 100
+    )]
     pub max_page_size: usize,
     /// Memory for answers that are ready to send
     #[arg(long, env = "MCPDEX_CACHE_BYTES", value_name = "N", default_value_t = 32 << 20)]

@@ -12,7 +12,10 @@ pub struct Site {
 impl Site {
     pub fn new(public_url: &Url) -> Self {
         let prefix = public_url.path().trim_end_matches('/').to_owned();
-        Self { base: format!("{}{prefix}", public_url.origin().ascii_serialization()), prefix }
+        Self {
+            base: format!("{}{prefix}", public_url.origin().ascii_serialization()),
+            prefix,
+        }
     }
 
     pub fn origin(&self) -> &str {

@@ -25,7 +25,10 @@ pub struct Listed {
 impl ServerView {
     /// The sighting that stands for the server: the first with tools, or else the first.
     pub fn main(&self) -> Option<&Sighting> {
-        self.sightings.iter().find(|seen| seen.observation.tools.is_some()).or(self.sightings.first())
+        self.sightings
+            .iter()
+            .find(|seen| seen.observation.tools.is_some())
+            .or(self.sightings.first())
     }
 
     /// The entry as it has to be installed: where an endpoint was seen to want a key, its secret headers are not optional.
@@ -38,25 +41,42 @@ impl ServerView {
                 .iter()
                 .filter(|seen| seen.observation.url == url)
                 .filter_map(|seen| seen.observation.auth.as_ref());
-            if auths.any(|auth| auth.required && auth.kind == mcpdex_model::observation::AuthKind::ApiKey) {
-                remote.headers.iter_mut().for_each(|header| header.is_required |= header.is_secret);
+            if auths.any(|auth| {
+                auth.required && auth.kind == mcpdex_model::observation::AuthKind::ApiKey
+            }) {
+                remote
+                    .headers
+                    .iter_mut()
+                    .for_each(|header| header.is_required |= header.is_secret);
             }
         }
         server
     }
 
     pub fn observations(&self) -> Vec<&Observation> {
-        self.sightings.iter().map(|seen| &seen.observation).collect()
+        self.sightings
+            .iter()
+            .map(|seen| &seen.observation)
+            .collect()
     }
 }
 
 impl Registry {
     /// `version` may be `latest`. A deleted version is not found.
     pub async fn view(&self, name: &str, version: &str) -> Answer<ServerView> {
-        let version = self.catalog.find(name, version).await?.filter(|found| !found.is_deleted());
+        let version = self
+            .catalog
+            .find(name, version)
+            .await?
+            .filter(|found| !found.is_deleted());
         let version = version.ok_or_else(Problem::server_not_found)?;
         let sightings = self.catalog.sightings(&version).await?;
-        Ok(ServerView { server: version.server(), trust: version.trust()?, sightings, version })
+        Ok(ServerView {
+            server: version.server(),
+            trust: version.trust()?,
+            sightings,
+            version,
+        })
     }
 
     /// Drops the hits that were deleted since the index saw them.
@@ -66,7 +86,13 @@ impl Registry {
         let with_version = |hit: Hit| {
             let version = versions.next_if(|version| version.name == hit.name)?;
             let is_verified = version.trust().is_ok_and(|trust| trust.is_verified());
-            Some(Listed { hit, server: version.server(), observed: version.observed(), is_verified, version })
+            Some(Listed {
+                hit,
+                server: version.server(),
+                observed: version.observed(),
+                is_verified,
+                version,
+            })
         };
         Ok(hits.into_iter().filter_map(with_version).collect())
     }
@@ -78,7 +104,9 @@ impl Call {
         let key = self.segment("slug");
         let slug = key.split('~').next().unwrap_or_default();
         match self.registry.catalog.collection(slug).await? {
-            Some(collection) if collection.opens_to(&key) || (self.is_reader() && key == slug) => Ok(collection),
+            Some(collection) if collection.opens_to(&key) || (self.is_reader() && key == slug) => {
+                Ok(collection)
+            }
             _ if self.is_reader() => Err(Problem::new(404, "Collection not found")),
             _ => Err(Problem::new(
                 401,

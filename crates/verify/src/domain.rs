@@ -58,7 +58,9 @@ impl Verifier {
         let domain = domain::parse(login.domain)?;
         check_clock(login.timestamp)?;
         let message = match login.audience {
-            Some(audience) if self.is_our_audience(audience) => bound_message(login.timestamp, audience, login.domain),
+            Some(audience) if self.is_our_audience(audience) => {
+                bound_message(login.timestamp, audience, login.domain)
+            }
             Some(audience) => {
                 return Err(format!(
                     "the proof is addressed to {}, but this registry is {}; log in at that URL, or have the operator correct --public-url",
@@ -74,10 +76,19 @@ impl Verifier {
             }
             None => login.timestamp.to_owned(),
         };
-        let signature = hex::decode(login.signature).map_err(|_| "signed_timestamp must be the signature in hex")?;
+        let signature = hex::decode(login.signature)
+            .map_err(|_| "signed_timestamp must be the signature in hex")?;
         let found = self.domain_keys(login.method, &domain).await;
-        let Some(key) = found.keys.iter().find(|key| key.verifies(message.as_bytes(), &signature)) else {
-            let lead = if found.keys.is_empty() { "" } else { "signature verification failed: " };
+        let Some(key) = found
+            .keys
+            .iter()
+            .find(|key| key.verifies(message.as_bytes(), &signature))
+        else {
+            let lead = if found.keys.is_empty() {
+                ""
+            } else {
+                "signature verification failed: "
+            };
             return Err(format!("{lead}{}", found.mismatch()));
         };
         Ok(Grant {
@@ -96,7 +107,10 @@ impl Verifier {
         let (place, texts) = match method {
             LoginMethod::Dns => {
                 let outage = |error| (true, format!("{error}; try again shortly"));
-                (format!("the TXT records of {domain}"), self.net.txt(domain).await.map_err(outage))
+                (
+                    format!("the TXT records of {domain}"),
+                    self.net.txt(domain).await.map_err(outage),
+                )
             }
             _ => {
                 let url = format!("https://{domain}{WELL_KNOWN_PATH}");
@@ -115,27 +129,54 @@ impl Verifier {
                 };
             }
         };
-        let records: Vec<_> = texts.iter().flat_map(|text| PublicKey::find_all(text)).collect();
+        let records: Vec<_> = texts
+            .iter()
+            .flat_map(|text| PublicKey::find_all(text))
+            .collect();
         let keys: Vec<_> = records.iter().flatten().cloned().collect();
         let problem = match records.first() {
             _ if !keys.is_empty() => None,
-            Some(Err(why)) => Some(format!("the record in {place} is unusable: {}", one_line(why, 200))),
-            _ => Some(format!("found no MCP public key in {place}; {}", self.advice(method, domain, &texts).await)),
+            Some(Err(why)) => Some(format!(
+                "the record in {place} is unusable: {}",
+                one_line(why, 200)
+            )),
+            _ => Some(format!(
+                "found no MCP public key in {place}; {}",
+                self.advice(method, domain, &texts).await
+            )),
         };
-        Findings { place, keys, problem, is_outage: false }
+        Findings {
+            place,
+            keys,
+            problem,
+            is_outage: false,
+        }
     }
 
     async fn advice(&self, method: LoginMethod, domain: &str, texts: &[String]) -> String {
-        if texts.iter().any(|text| text.to_ascii_lowercase().contains("mcpv1")) {
+        if texts
+            .iter()
+            .any(|text| text.to_ascii_lowercase().contains("mcpv1"))
+        {
             return "a record is there, but it must read exactly \"v=MCPv1; k=<algorithm>; p=<key>\"".into();
         }
         if method == LoginMethod::Dns {
             // A DNS panel that appends the zone turns example.com into example.com.example.com.
-            let names: Vec<_> = WRONG_LABELS.iter().chain([&domain]).map(|label| format!("{label}.{domain}")).collect();
-            let answers = futures_util::future::join_all(names.iter().map(|name| self.net.txt(name))).await;
-            let has_record =
-                |answer: &Result<Vec<String>, _>| answer.iter().flatten().any(|text| text.contains("v=MCPv1"));
-            if let Some((name, _)) = names.iter().zip(&answers).find(|(_, answer)| has_record(answer)) {
+            let names: Vec<_> = WRONG_LABELS
+                .iter()
+                .chain([&domain])
+                .map(|label| format!("{label}.{domain}"))
+                .collect();
+            let answers =
+                futures_util::future::join_all(names.iter().map(|name| self.net.txt(name))).await;
+            let has_record = |answer: &Result<Vec<String>, _>| {
+                answer.iter().flatten().any(|text| text.contains("v=MCPv1"))
+            };
+            if let Some((name, _)) = names
+                .iter()
+                .zip(&answers)
+                .find(|(_, answer)| has_record(answer))
+            {
                 return format!("there is one at {name}, so move it to {domain} itself");
             }
         }
@@ -145,19 +186,34 @@ impl Verifier {
     /// The error tells whether the failure is an outage, as opposed to a definite absence.
     async fn well_known_file(&self, url: &str) -> Result<String, (bool, String)> {
         let failed = |error: NetError| match error {
-            NetError::TooLarge(_) => (false, format!("{error}; the file must hold only the records")),
+            NetError::TooLarge(_) => (
+                false,
+                format!("{error}; the file must hold only the records"),
+            ),
             _ => (!matches!(error, NetError::NoSuchHost(_)), error.to_string()),
         };
         let url = Url::parse(url).map_err(|error| (false, error.to_string()))?;
-        let request = self.net.get(url, &Reach::stranger()).header("accept", "text/plain");
-        let response = request.redirects(0).timeout(self.logins.provider_timeout).send().await.map_err(failed)?;
+        let request = self
+            .net
+            .get(url, &Reach::stranger())
+            .header("accept", "text/plain");
+        let response = request
+            .redirects(0)
+            .timeout(self.logins.provider_timeout)
+            .send()
+            .await
+            .map_err(failed)?;
         match response.status() {
-            status if status == 200 => {
-                Ok(String::from_utf8_lossy(&response.bytes(MAX_FILE_BYTES).await.map_err(failed)?).into_owned())
-            }
-            status if status.is_redirection() => {
-                Err((false, format!("it answered {status}, and redirects are not followed; serve the file there")))
-            }
+            status if status == 200 => Ok(String::from_utf8_lossy(
+                &response.bytes(MAX_FILE_BYTES).await.map_err(failed)?,
+            )
+            .into_owned()),
+            status if status.is_redirection() => Err((
+                false,
+                format!(
+                    "it answered {status}, and redirects are not followed; serve the file there"
+                ),
+            )),
             status => Err((
                 status.is_server_error() || status == 429,
                 format!("it answered {status}; serve the file there, to anyone"),
@@ -168,10 +224,16 @@ impl Verifier {
 
 fn check_clock(timestamp: &str) -> Result<(), String> {
     let (signed, now) = (
-        timestamp.parse::<Timestamp>().map_err(|problem| format!("invalid timestamp: {}", one_line(&problem, 200)))?,
+        timestamp
+            .parse::<Timestamp>()
+            .map_err(|problem| format!("invalid timestamp: {}", one_line(&problem, 200)))?,
         Timestamp::now(),
     );
-    let (gap, direction) = if signed < now { (now.since(signed), "behind") } else { (signed.since(now), "ahead of") };
+    let (gap, direction) = if signed < now {
+        (now.since(signed), "behind")
+    } else {
+        (signed.since(now), "ahead of")
+    };
     if gap <= CLOCK_TOLERANCE {
         return Ok(());
     }

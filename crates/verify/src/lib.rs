@@ -25,7 +25,12 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    pub fn new(net: Net, logins: LoginSettings, packages: PackageSettings, public_url: &Url) -> Self {
+    pub fn new(
+        net: Net,
+        logins: LoginSettings,
+        packages: PackageSettings,
+        public_url: &Url,
+    ) -> Self {
         Self {
             net,
             logins,
@@ -38,15 +43,21 @@ impl Verifier {
     /// What the TXT records at `_mcpdex.<host>` say. An address has none.
     pub async fn host_records(&self, host: &str) -> Result<HostRecords, NetError> {
         match url::Host::parse(host) {
-            Ok(url::Host::Domain(name)) => Ok(HostRecords::read(&self.net.txt(&format!("_mcpdex.{name}")).await?)),
+            Ok(url::Host::Domain(name)) => Ok(HostRecords::read(
+                &self.net.txt(&format!("_mcpdex.{name}")).await?,
+            )),
             _ => Ok(HostRecords::default()),
         }
     }
 
     /// On one machine, `localhost` and `127.0.0.1` are the same registry.
     fn is_our_audience(&self, audience: &str) -> bool {
-        let plain =
-            |origin: &str| origin.trim_end_matches('/').to_ascii_lowercase().replace("//localhost:", "//127.0.0.1:");
+        let plain = |origin: &str| {
+            origin
+                .trim_end_matches('/')
+                .to_ascii_lowercase()
+                .replace("//localhost:", "//127.0.0.1:")
+        };
         plain(audience) == plain(&self.audience)
     }
 }

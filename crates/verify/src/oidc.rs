@@ -23,25 +23,53 @@ impl Verifier {
             .as_ref()
             .zip(settings.oidc_client_id.as_ref())
             .ok_or("no OIDC issuer is configured")?;
-        let claims = self.verify_jwt(token, &Issuer { name, keys_url: None, only_rs256: false }).await?;
+        let claims = self
+            .verify_jwt(
+                token,
+                &Issuer {
+                    name,
+                    keys_url: None,
+                    only_rs256: false,
+                },
+            )
+            .await?;
         if !audiences(&claims).contains(client_id) {
-            return Err(format!("the token's audience is {}, and this registry expects {client_id}", claims["aud"]));
+            return Err(format!(
+                "the token's audience is {}, and this registry expects {client_id}",
+                claims["aud"]
+            ));
         }
-        if let Some((claim, value)) =
-            settings.oidc_require.iter().find(|(claim, value)| !values(&claims[claim]).contains(value))
+        if let Some((claim, value)) = settings
+            .oidc_require
+            .iter()
+            .find(|(claim, value)| !values(&claims[claim]).contains(value))
         {
-            return Err(format!("the token's claim {claim} is {}, and this registry requires {value}", claims[claim]));
+            return Err(format!(
+                "the token's claim {claim} is {}, and this registry requires {value}",
+                claims[claim]
+            ));
         }
-        let expand_all =
-            |templates: &[String]| templates.iter().flat_map(|template| expand(template, &claims)).collect::<Vec<_>>();
-        let (publish, edit) = (expand_all(&settings.oidc_publish), expand_all(&settings.oidc_edit));
+        let expand_all = |templates: &[String]| {
+            templates
+                .iter()
+                .flat_map(|template| expand(template, &claims))
+                .collect::<Vec<_>>()
+        };
+        let (publish, edit) = (
+            expand_all(&settings.oidc_publish),
+            expand_all(&settings.oidc_edit),
+        );
         if publish.is_empty() && edit.is_empty() {
             return Err(format!(
                 "the token's claims map to no names under the patterns {:?}; ask the operator",
                 settings.oidc_publish
             ));
         }
-        Ok(Grant { publish, edit, ..Grant::new(LoginMethod::Oidc, claims.text("sub")) })
+        Ok(Grant {
+            publish,
+            edit,
+            ..Grant::new(LoginMethod::Oidc, claims.text("sub"))
+        })
     }
 }
 
@@ -59,16 +87,30 @@ fn values(claim: &Value) -> Vec<String> {
 fn expand(template: &str, claims: &Value) -> Vec<String> {
     let mut patterns = vec![template.to_owned()];
     for claim in template_variables(template) {
-        let mut words: Vec<_> =
-            values(&claims[&claim]).iter().map(|value| value.trim_matches('/').to_owned()).collect();
-        words.retain(|word| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_/".contains(&b)));
+        let mut words: Vec<_> = values(&claims[&claim])
+            .iter()
+            .map(|value| value.trim_matches('/').to_owned())
+            .collect();
+        words.retain(|word| {
+            !word.is_empty()
+                && word
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || b"-_/".contains(&b))
+        });
         let filled = |pattern: &String| {
             words
                 .iter()
                 .map(|word| pattern.replace(&format!("{{{claim}}}"), &word.replace('/', ".")))
                 .collect::<Vec<_>>()
         };
-        patterns = patterns.iter().flat_map(filled).take(MAX_PATTERNS).collect();
+        patterns = patterns
+            .iter()
+            .flat_map(filled)
+            .take(MAX_PATTERNS)
+            .collect();
     }
-    patterns.iter().filter_map(|pattern| parse_pattern(pattern).ok()).collect()
+    patterns
+        .iter()
+        .filter_map(|pattern| parse_pattern(pattern).ok())
+        .collect()
 }

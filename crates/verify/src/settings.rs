@@ -26,7 +26,12 @@ pub struct LoginSettings {
     #[arg(long, env = "MCPDEX_OIDC_ISSUER", value_name = "URL", requires = "oidc_client_id", value_parser = parse_issuer)]
     pub oidc_issuer: Option<String>,
     /// The audience that those tokens must have
-    #[arg(long, env = "MCPDEX_OIDC_CLIENT_ID", value_name = "ID", requires = "oidc_issuer")]
+    #[arg(
+        long,
+        env = "MCPDEX_OIDC_CLIENT_ID",
+        value_name = "ID",
+        requires = "oidc_issuer"
+    )]
     pub oidc_client_id: Option<String>,
     /// A claim that they must carry (repeatable)
     #[arg(long, env = "MCPDEX_OIDC_REQUIRE", value_name = "CLAIM=VALUE", value_delimiter = ',', value_parser = parse_pair)]
@@ -72,7 +77,9 @@ pub struct PackageSettings {
 }
 
 fn parse_base(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| "expected a URL that starts with https:// or http://".into())
 }
 
@@ -88,6 +95,8 @@ fn parse_pair(text: &str) -> Result<(String, String), String> {
 }
 
 fn parse_template(text: &str) -> Result<String, String> {
-    mcpdex_model::name::parse_pattern(&mcpdex_model::server::fill_template(text, |_, _| Some("x".into())))
-        .map(|_| text.to_owned())
+    mcpdex_model::name::parse_pattern(&mcpdex_model::server::fill_template(text, |_, _| {
+        Some("x".into())
+    }))
+    .map(|_| text.to_owned())
 }

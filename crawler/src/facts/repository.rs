@@ -28,8 +28,14 @@ impl Pause {
     }
 
     fn note(&self, response: &Response) {
-        let (now, number) = (Timestamp::now(), |name| response.header(name)?.parse::<u32>().ok());
-        let until = match (number("retry-after"), number("x-ratelimit-remaining"), number("x-ratelimit-reset")) {
+        let (now, number) = (Timestamp::now(), |name| {
+            response.header(name)?.parse::<u32>().ok()
+        });
+        let until = match (
+            number("retry-after"),
+            number("x-ratelimit-remaining"),
+            number("x-ratelimit-reset"),
+        ) {
             (Some(seconds), ..) => now + Duration::from_secs(seconds.into()),
             (_, Some(0), Some(reset)) => Timestamp(i64::from(reset) * 1_000_000),
             _ if response.status() == 429 => now + MINUTE,
@@ -41,13 +47,24 @@ impl Pause {
 
 impl Worker {
     /// `None` if GitHub could not be asked.
-    async fn ask_github(&self, path: &[&str], etag: Option<&str>, accept: Option<&str>) -> Option<Response> {
+    async fn ask_github(
+        &self,
+        path: &[&str],
+        etag: Option<&str>,
+        accept: Option<&str>,
+    ) -> Option<Response> {
         if self.github_pause.remaining().is_some() {
             return None;
         }
-        let request = self.verifier.github(path, None, self.settings.github_token.as_deref());
-        let response =
-            request.optional_header("if-none-match", etag).optional_header("accept", accept).send().await.ok()?;
+        let request = self
+            .verifier
+            .github(path, None, self.settings.github_token.as_deref());
+        let response = request
+            .optional_header("if-none-match", etag)
+            .optional_header("accept", accept)
+            .send()
+            .await
+            .ok()?;
         self.github_pause.note(&response);
         matches!(response.status().as_u16(), 200 | 304 | 404 | 451).then_some(response)
     }
@@ -58,19 +75,30 @@ impl Worker {
         server: &Server,
         known: Option<&RepositoryFacts>,
     ) -> Option<Option<RepositoryFacts>> {
-        let Some(url) = server.repository_url.as_deref().and_then(|url| Url::parse(url).ok()) else {
+        let Some(url) = server
+            .repository_url
+            .as_deref()
+            .and_then(|url| Url::parse(url).ok())
+        else {
             return Some(None);
         };
-        let is_github =
-            url.host_str().map(|host| host.trim_start_matches("www.")) == self.verifier.logins.github_url.host_str();
+        let is_github = url.host_str().map(|host| host.trim_start_matches("www."))
+            == self.verifier.logins.github_url.host_str();
         let segments: Vec<_> = url.path_segments().into_iter().flatten().collect();
-        let (true, [owner, repository, ..]) = (is_github, &segments[..]) else { return Some(None) };
+        let (true, [owner, repository, ..]) = (is_github, &segments[..]) else {
+            return Some(None);
+        };
         let path = ["repos", owner, repository.trim_end_matches(".git")];
 
-        let response = self.ask_github(&path, known.and_then(|known| known.etag.as_deref()), None).await?;
+        let response = self
+            .ask_github(&path, known.and_then(|known| known.etag.as_deref()), None)
+            .await?;
         let mut facts = known.cloned().unwrap_or_default();
         if response.status() != 304 {
-            let (is_found, etag) = (response.status() == 200, response.header("etag").map(str::to_owned));
+            let (is_found, etag) = (
+                response.status() == 200,
+                response.header("etag").map(str::to_owned),
+            );
             let about = response.json(MAX_ANSWER_BYTES).await.ok()?;
             // The operator's token may see more than the readers of this registry should.
             if !is_found || about.flag("private") {
@@ -79,7 +107,9 @@ impl Worker {
             facts = RepositoryFacts {
                 url: server.repository_url.clone().unwrap_or_default(),
                 stars: about["stargazers_count"].as_u64().unwrap_or(0),
-                license: about["license"].some_text("spdx_id").filter(|id| id != "NOASSERTION"),
+                license: about["license"]
+                    .some_text("spdx_id")
+                    .filter(|id| id != "NOASSERTION"),
                 pushed_at: about.text("pushed_at").parse().ok(),
                 archived: about.flag("archived"),
                 owner: about["owner"].text("login").to_owned(),
@@ -94,12 +124,24 @@ impl Worker {
             .flat_map(|folder| folder.split('/'))
             .filter(|part| !matches!(*part, "" | "." | ".."));
         let readme_path: Vec<_> = path.into_iter().chain(["readme"]).chain(folder).collect();
-        let response =
-            self.ask_github(&readme_path, facts.readme_etag.as_deref(), Some("application/vnd.github.raw+json")).await;
+        let response = self
+            .ask_github(
+                &readme_path,
+                facts.readme_etag.as_deref(),
+                Some("application/vnd.github.raw+json"),
+            )
+            .await;
         if let Some(response) = response.filter(|response| response.status() != 304) {
             let is_found = response.status() == 200;
-            facts.readme_etag = response.header("etag").filter(|_| is_found).map(str::to_owned);
-            let text = response.bytes(MAX_ANSWER_BYTES).await.ok().filter(|_| is_found);
+            facts.readme_etag = response
+                .header("etag")
+                .filter(|_| is_found)
+                .map(str::to_owned);
+            let text = response
+                .bytes(MAX_ANSWER_BYTES)
+                .await
+                .ok()
+                .filter(|_| is_found);
             facts.readme = text.and_then(|text| super::readme(&String::from_utf8_lossy(&text)));
         }
         Some(Some(facts))

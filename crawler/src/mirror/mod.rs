@@ -26,7 +26,13 @@ const FEW_VERSIONS: usize = 10;
 #[command(next_help_heading = "Mirrors")]
 pub struct MirrorSettings {
     /// A registry to keep a copy of; for a name that several have, the earliest wins (repeatable)
-    #[arg(long, env = "MCPDEX_MIRROR", value_name = "URL", value_delimiter = ',', hide_env_values = true)]
+    #[arg(
+        long,
+        env = "MCPDEX_MIRROR",
+        value_name = "URL",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
     pub mirror: Vec<Url>,
     /// Mirror only these names (repeatable)
     #[arg(long, env = "MCPDEX_MIRROR_INCLUDE", value_name = "PATTERN", value_delimiter = ',', value_parser = parse_pattern)]
@@ -35,7 +41,13 @@ pub struct MirrorSettings {
     #[arg(long, env = "MCPDEX_MIRROR_EXCLUDE", value_name = "PATTERN", value_delimiter = ',', value_parser = parse_pattern)]
     pub mirror_exclude: Vec<String>,
     /// A source's token, as URL=TOKEN, or alone if there is one source (repeatable)
-    #[arg(long, env = "MCPDEX_MIRROR_TOKEN", value_name = "TOKEN", value_delimiter = ',', hide_env_values = true)]
+    #[arg(
+        long,
+        env = "MCPDEX_MIRROR_TOKEN",
+        value_name = "TOKEN",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
     pub mirror_token: Vec<String>,
     /// Let crawls of mirrored entries reach the networks of --allow-network
     #[arg(long, env = "MCPDEX_MIRROR_ALLOW_NETWORK", value_parser = clap::builder::BoolishValueParser::new())]
@@ -52,86 +64,182 @@ impl MirrorSettings {
     pub(crate) fn upstreams(&self, net: &Net) -> anyhow::Result<Vec<Upstream>> {
         let mut tokens = vec![None; self.mirror.len()];
         for given in &self.mirror_token {
-            let named = given.split_once('=').and_then(|(url, token)| Some((Url::parse(url).ok()?, token)));
+            let named = given
+                .split_once('=')
+                .and_then(|(url, token)| Some((Url::parse(url).ok()?, token)));
             let name = |url| Upstream::new(net, url, None).name;
             match &named {
-                Some((url, token)) if let Some(at) = self.mirror.iter().position(|known| name(known) == name(url)) => {
+                Some((url, token))
+                    if let Some(at) = self
+                        .mirror
+                        .iter()
+                        .position(|known| name(known) == name(url)) =>
+                {
                     tokens[at] = Some(token.to_string())
                 }
                 None if self.mirror.len() == 1 => tokens[0] = Some(given.clone()),
-                _ => bail!("--mirror-token must be written URL=TOKEN, with a URL that --mirror names"),
+                _ => bail!(
+                    "--mirror-token must be written URL=TOKEN, with a URL that --mirror names"
+                ),
             }
         }
-        Ok(self.mirror.iter().zip(tokens).map(|(url, token)| Upstream::new(net, url, token)).collect())
+        Ok(self
+            .mirror
+            .iter()
+            .zip(tokens)
+            .map(|(url, token)| Upstream::new(net, url, token))
+            .collect())
     }
 
     fn takes(&self, server: &str) -> bool {
-        let matches = |patterns: &[String]| patterns.iter().any(|pattern| name::matches(pattern, server));
-        (self.mirror_include.is_empty() || matches(&self.mirror_include)) && !matches(&self.mirror_exclude)
+        let matches = |patterns: &[String]| {
+            patterns
+                .iter()
+                .any(|pattern| name::matches(pattern, server))
+        };
+        (self.mirror_include.is_empty() || matches(&self.mirror_include))
+            && !matches(&self.mirror_exclude)
     }
 }
 
 impl Worker {
     pub(crate) async fn pull(&self, job: &Job) -> mcpdex_catalog::Result<Next> {
-        let Some(rank) = self.mirrors.iter().position(|upstream| upstream.name == job.target) else {
+        let Some(rank) = self
+            .mirrors
+            .iter()
+            .position(|upstream| upstream.name == job.target)
+        else {
             return Ok(Next::Finish(None));
         };
         let (upstream, interval) = (&self.mirrors[rank], self.settings.mirror.mirror_interval);
-        let outranked_by: Vec<_> = self.mirrors[..rank].iter().map(|earlier| earlier.name.clone()).collect();
-        let result =
-            self.pull_from(upstream, &MirrorSource { name: &upstream.name, outranked_by: &outranked_by }).await;
+        let outranked_by: Vec<_> = self.mirrors[..rank]
+            .iter()
+            .map(|earlier| earlier.name.clone())
+            .collect();
+        let result = self
+            .pull_from(
+                upstream,
+                &MirrorSource {
+                    name: &upstream.name,
+                    outranked_by: &outranked_by,
+                },
+            )
+            .await;
         let failure = result.err().map(|error| format!("{error:#}"));
         if let Some(why) = &failure {
-            tracing::warn!(source = upstream.name, why, "A pull failed; it will go on from where it stopped.");
+            tracing::warn!(
+                source = upstream.name,
+                why,
+                "A pull failed; it will go on from where it stopped."
+            );
         }
-        let wait = if failure.is_some() { interval.min(MINUTE) } else { interval };
+        let wait = if failure.is_some() {
+            interval.min(MINUTE)
+        } else {
+            interval
+        };
         *upstream.last_failure.lock() = failure;
         Ok(Next::Finish(Some(Timer::after(wait))))
     }
 
-    async fn pull_from(&self, upstream: &Upstream, source: &MirrorSource<'_>) -> anyhow::Result<()> {
+    async fn pull_from(
+        &self,
+        upstream: &Upstream,
+        source: &MirrorSource<'_>,
+    ) -> anyhow::Result<()> {
         let (settings, now) = (&self.settings.mirror, Timestamp::now());
-        let filter =
-            mcpdex_model::json::to_string(&(&settings.mirror_include, &settings.mirror_exclude, source.outranked_by));
+        let filter = mcpdex_model::json::to_string(&(
+            &settings.mirror_include,
+            &settings.mirror_exclude,
+            source.outranked_by,
+        ));
         let mut known = self.catalog.mirrors().await?.into_iter();
-        let mut state = known.find(|(name, _)| name == source.name).map(|(_, state)| state).unwrap_or_default();
-        let is_reconciled =
-            state.filter == filter && state.reconciled_at.is_some_and(|at| now.since(at) < settings.mirror_reconcile);
-        let since = state.watermark.filter(|_| is_reconciled).map(|watermark| watermark - OVERLAP);
-        let resumed = state.pull.take().filter(|pull| pull.filter == filter && pull.cursor.is_some());
-        let mut pull = resumed.unwrap_or(Pull { started_at: now, since, filter, ..Pull::default() });
+        let mut state = known
+            .find(|(name, _)| name == source.name)
+            .map(|(_, state)| state)
+            .unwrap_or_default();
+        let is_reconciled = state.filter == filter
+            && state
+                .reconciled_at
+                .is_some_and(|at| now.since(at) < settings.mirror_reconcile);
+        let since = state
+            .watermark
+            .filter(|_| is_reconciled)
+            .map(|watermark| watermark - OVERLAP);
+        let resumed = state
+            .pull
+            .take()
+            .filter(|pull| pull.filter == filter && pull.cursor.is_some());
+        let mut pull = resumed.unwrap_or(Pull {
+            started_at: now,
+            since,
+            filter,
+            ..Pull::default()
+        });
         let (mut tally, mut cursors) = (Imported::default(), std::collections::HashSet::new());
         loop {
             let mut page = match upstream.page(pull.cursor.as_deref(), pull.since).await {
                 Err(error)
                     if pull.cursor.is_some()
-                        && matches!(error.downcast_ref(), Some(upstream::Refused(400 | 410 | 422))) =>
+                        && matches!(
+                            error.downcast_ref(),
+                            Some(upstream::Refused(400 | 410 | 422))
+                        ) =>
                 {
-                    self.catalog.store_mirrored(source, &[], &MirrorState { pull: None, ..state }, &mut tally).await?;
-                    return Err(error.context("the source refused its own cursor, so the next pull starts over"));
+                    self.catalog
+                        .store_mirrored(
+                            source,
+                            &[],
+                            &MirrorState {
+                                pull: None,
+                                ..state
+                            },
+                            &mut tally,
+                        )
+                        .await?;
+                    return Err(error.context(
+                        "the source refused its own cursor, so the next pull starts over",
+                    ));
                 }
                 other => other?,
             };
-            page.faults.iter().for_each(|why| tracing::warn!(source = source.name, why, "An entry was skipped."));
+            page.faults
+                .iter()
+                .for_each(|why| tracing::warn!(source = source.name, why, "An entry was skipped."));
             pull.watermark = pull.watermark.or(page.served_at).or(Some(pull.started_at));
             pull.entries += page.entries.len();
             pull.cursor = page.next.filter(|next| cursors.insert(next.clone()));
             page.entries.retain(|entry| settings.takes(&entry.name));
             state.pull = Some(pull.clone());
-            self.catalog.store_mirrored(source, &page.entries, &state, &mut tally).await?;
+            self.catalog
+                .store_mirrored(source, &page.entries, &state, &mut tally)
+                .await?;
             if pull.cursor.is_none() {
                 break;
             }
         }
         let is_full = pull.since.is_none();
         if is_full {
-            self.reconcile(upstream, source, &state, &pull, &mut tally).await?;
+            self.reconcile(upstream, source, &state, &pull, &mut tally)
+                .await?;
             (state.reconciled_at, state.filter) = (Some(pull.started_at), pull.filter);
         }
-        let done = MirrorState { synced_at: Some(Timestamp::now()), watermark: pull.watermark, pull: None, ..state };
-        self.catalog.store_mirrored(source, &[], &done, &mut tally).await?;
+        let done = MirrorState {
+            synced_at: Some(Timestamp::now()),
+            watermark: pull.watermark,
+            pull: None,
+            ..state
+        };
+        self.catalog
+            .store_mirrored(source, &[], &done, &mut tally)
+            .await?;
         if is_full || tally.added + tally.updated > 0 {
-            tracing::info!(source = source.name, added = tally.added, updated = tally.updated, "A pull has ended.");
+            tracing::info!(
+                source = source.name,
+                added = tally.added,
+                updated = tally.updated,
+                "A pull has ended."
+            );
             self.announce().await;
         }
         Ok(())
@@ -146,11 +254,19 @@ impl Worker {
         pull: &Pull,
         tally: &mut Imported,
     ) -> anyhow::Result<()> {
-        let unseen = self.catalog.not_mirrored_since(source.name, pull.started_at).await?;
-        let (missing, excluded): (Vec<_>, Vec<_>) =
-            unseen.into_iter().partition(|(name, _)| self.settings.mirror.takes(name));
-        self.catalog.retire_mirrored(&excluded, "This name is no longer mirrored").await?;
-        if !missing.is_empty() && (pull.entries == 0 || missing.len() > pull.entries.max(FEW_VERSIONS)) {
+        let unseen = self
+            .catalog
+            .not_mirrored_since(source.name, pull.started_at)
+            .await?;
+        let (missing, excluded): (Vec<_>, Vec<_>) = unseen
+            .into_iter()
+            .partition(|(name, _)| self.settings.mirror.takes(name));
+        self.catalog
+            .retire_mirrored(&excluded, "This name is no longer mirrored")
+            .await?;
+        if !missing.is_empty()
+            && (pull.entries == 0 || missing.len() > pull.entries.max(FEW_VERSIONS))
+        {
             tracing::warn!(
                 source = source.name,
                 missing = missing.len(),
@@ -160,9 +276,15 @@ impl Worker {
         }
         for missing in missing {
             match upstream.version(&missing.0, &missing.1).await? {
-                None => self.catalog.retire_mirrored(&[missing], "The source no longer has this version").await?,
+                None => {
+                    self.catalog
+                        .retire_mirrored(&[missing], "The source no longer has this version")
+                        .await?
+                }
                 Some(Ok(entry)) if (&*entry.name, &entry.version) == (&missing.0, &missing.1) => {
-                    self.catalog.store_mirrored(source, &[entry], state, tally).await?;
+                    self.catalog
+                        .store_mirrored(source, &[entry], state, tally)
+                        .await?;
                 }
                 Some(_) => {}
             }

@@ -52,33 +52,65 @@ impl Upstream {
         let mut base = url.clone();
         let path = url.path().trim_end_matches('/');
         let routes = ["/v0.1/servers", "/v0/servers", "/v0.1", "/v0"];
-        base.set_path(routes.iter().find_map(|route| path.strip_suffix(route)).unwrap_or(path));
+        base.set_path(
+            routes
+                .iter()
+                .find_map(|route| path.strip_suffix(route))
+                .unwrap_or(path),
+        );
         base.set_query(None);
         // The secret of a collection's link follows a tilde.
         let path = base.path().trim_end_matches('/');
-        let path = if path.contains("/c/") { path.rsplit_once('~').map_or(path, |(public, _)| public) } else { path };
+        let path = if path.contains("/c/") {
+            path.rsplit_once('~').map_or(path, |(public, _)| public)
+        } else {
+            path
+        };
         let name = format!("{}{path}", base.origin().ascii_serialization());
-        Self { name, base, token, net: net.clone(), last_failure: None.into() }
+        Self {
+            name,
+            base,
+            token,
+            net: net.clone(),
+            last_failure: None.into(),
+        }
     }
 
     pub(crate) fn last_result(&self) -> anyhow::Result<()> {
-        self.last_failure
-            .lock()
-            .clone()
-            .map_or(Ok(()), |why| Err(anyhow!("{} could not be mirrored: {why}", self.name)))
+        self.last_failure.lock().clone().map_or(Ok(()), |why| {
+            Err(anyhow!("{} could not be mirrored: {why}", self.name))
+        })
     }
 
     /// Waits out 429, 5xx and broken connections a few times.
-    async fn get(&self, route: &str, query: &[(&str, &str)]) -> anyhow::Result<(Option<Timestamp>, Vec<u8>)> {
-        let mut url: Url = format!("{}/v0.1/{route}", self.base.as_str().trim_end_matches('/')).parse()?;
-        url.query_pairs_mut().append_pair("include_deleted", "true").extend_pairs(query);
+    async fn get(
+        &self,
+        route: &str,
+        query: &[(&str, &str)],
+    ) -> anyhow::Result<(Option<Timestamp>, Vec<u8>)> {
+        let mut url: Url =
+            format!("{}/v0.1/{route}", self.base.as_str().trim_end_matches('/')).parse()?;
+        url.query_pairs_mut()
+            .append_pair("include_deleted", "true")
+            .extend_pairs(query);
         let mut attempt = 0;
         loop {
             attempt += 1;
-            let request = self.net.get(url.clone(), &Reach::operator(&self.base)).header("accept", "application/json");
-            let response = request.bearer(self.token.as_deref()).timeout(PAGE_TIMEOUT).send().await;
-            let asked_wait = response.as_ref().ok().and_then(|response| response.header("retry-after")?.parse().ok());
-            let date = |response: &Response| response.header("date").and_then(Timestamp::from_http_date);
+            let request = self
+                .net
+                .get(url.clone(), &Reach::operator(&self.base))
+                .header("accept", "application/json");
+            let response = request
+                .bearer(self.token.as_deref())
+                .timeout(PAGE_TIMEOUT)
+                .send()
+                .await;
+            let asked_wait = response
+                .as_ref()
+                .ok()
+                .and_then(|response| response.header("retry-after")?.parse().ok());
+            let date =
+                |response: &Response| response.header("date").and_then(Timestamp::from_http_date);
             let failure = match response {
                 Ok(response) if response.status() == 200 => {
                     match (date(&response), response.bytes(MAX_PAGE_BYTES).await) {
@@ -91,48 +123,90 @@ impl Upstream {
                 }
                 Ok(response) => return Err(Refused(response.status().as_u16()).into()),
                 Err(
-                    error @ (NetError::Refused(_) | NetError::Setup(_) | NetError::NoSuchHost(_) | NetError::Tls(_)),
+                    error @ (NetError::Refused(_)
+                    | NetError::Setup(_)
+                    | NetError::NoSuchHost(_)
+                    | NetError::Tls(_)),
                 ) => return Err(error.into()),
                 Err(error) => error.to_string(),
             };
             if attempt == ATTEMPTS {
                 bail!(failure);
             }
-            let wait = asked_wait.map_or(Duration::from_millis(125 << attempt), Duration::from_secs);
+            let wait =
+                asked_wait.map_or(Duration::from_millis(125 << attempt), Duration::from_secs);
             tokio::time::sleep(wait.min(mcpdex_model::time::HOUR)).await;
         }
     }
 
-    pub async fn page(&self, cursor: Option<&str>, since: Option<Timestamp>) -> anyhow::Result<Page> {
+    pub async fn page(
+        &self,
+        cursor: Option<&str>,
+        since: Option<Timestamp>,
+    ) -> anyhow::Result<Page> {
         let since = since.map(|time| time.to_string());
-        let optional = [cursor.map(|cursor| ("cursor", cursor)), since.as_deref().map(|time| ("updated_since", time))];
-        let query: Vec<_> = [("limit", "100")].into_iter().chain(optional.into_iter().flatten()).collect();
-        let (served_at, body) = self.get("servers", &query).await.map_err(|error| match error.downcast_ref() {
-            Some(Refused(401 | 403)) => error.context("it wants a token that it accepts"),
-            Some(Refused(404)) => {
-                error.context("there is no /v0.1/servers under that URL; give the registry's base URL")
-            }
-            _ => error,
-        })?;
+        let optional = [
+            cursor.map(|cursor| ("cursor", cursor)),
+            since.as_deref().map(|time| ("updated_since", time)),
+        ];
+        let query: Vec<_> = [("limit", "100")]
+            .into_iter()
+            .chain(optional.into_iter().flatten())
+            .collect();
+        let (served_at, body) =
+            self.get("servers", &query)
+                .await
+                .map_err(|error| match error.downcast_ref() {
+                    Some(Refused(401 | 403)) => error.context("it wants a token that it accepts"),
+                    Some(Refused(404)) => error.context(
+                        "there is no /v0.1/servers under that URL; give the registry's base URL",
+                    ),
+                    _ => error,
+                })?;
         let raw: RawPage = serde_json::from_slice(&body)
             .context("its answer is not a list of servers; give the registry's base URL")?;
-        let next = raw.metadata["nextCursor"].as_str().filter(|next| !next.is_empty());
+        let next = raw.metadata["nextCursor"]
+            .as_str()
+            .filter(|next| !next.is_empty());
         if next.is_some() && next == cursor {
             bail!("it gave the same cursor again");
         }
-        let mut page = Page { entries: Vec::new(), faults: Vec::new(), next: next.map(str::to_owned), served_at };
+        let mut page = Page {
+            entries: Vec::new(),
+            faults: Vec::new(),
+            next: next.map(str::to_owned),
+            served_at,
+        };
         for text in raw.servers {
             match read_entry(text.get().as_bytes()) {
                 Ok(entry) => page.entries.push(entry),
-                Err(why) => page.faults.push(format!("{}: {}", one_line(text.get(), 160), one_line(&why, 300))),
+                Err(why) => page.faults.push(format!(
+                    "{}: {}",
+                    one_line(text.get(), 160),
+                    one_line(&why, 300)
+                )),
             }
         }
         Ok(page)
     }
 
     /// `None` if the source definitely does not have it.
-    pub(super) async fn version(&self, name: &str, version: &str) -> anyhow::Result<Option<Result<Entry, String>>> {
-        match self.get(&format!("servers/{}/versions/{}", url_segment(name), url_segment(version)), &[]).await {
+    pub(super) async fn version(
+        &self,
+        name: &str,
+        version: &str,
+    ) -> anyhow::Result<Option<Result<Entry, String>>> {
+        match self
+            .get(
+                &format!(
+                    "servers/{}/versions/{}",
+                    url_segment(name),
+                    url_segment(version)
+                ),
+                &[],
+            )
+            .await
+        {
             Ok((_, body)) => Ok(Some(read_entry(&body))),
             Err(error) if matches!(error.downcast_ref(), Some(Refused(404))) => Ok(None),
             Err(error) => Err(error),

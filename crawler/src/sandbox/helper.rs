@@ -16,7 +16,9 @@ pub const CONFINE_COMMAND: &str = "inside-sandbox";
 
 pub fn confine(words: &[String]) -> anyhow::Result<()> {
     match words {
-        [task, memory, processes] if task == "check" => check_caps(memory.parse()?, processes.parse()?),
+        [task, memory, processes] if task == "check" => {
+            check_caps(memory.parse()?, processes.parse()?)
+        }
         [task, program, arguments @ ..] if task == "relay" => relay(program, arguments),
         _ => bail!("this command is for the sandbox's own use"),
     }
@@ -31,7 +33,12 @@ fn check_caps(memory: usize, processes: usize) -> anyhow::Result<()> {
         thread::park()
     };
     let started = (0..=processes)
-        .take_while(|_| thread::Builder::new().stack_size(64 << 10).spawn::<_, ()>(park).is_ok())
+        .take_while(|_| {
+            thread::Builder::new()
+                .stack_size(64 << 10)
+                .spawn::<_, ()>(park)
+                .is_ok()
+        })
         .count();
     ensure!(started <= processes, "the cap on processes has no effect");
     ensure!(
@@ -49,13 +56,23 @@ fn relay(program: &str, arguments: &[String]) -> anyhow::Result<()> {
             thread::spawn(move || -> io::Result<()> {
                 let gateway = UnixStream::connect(SOCKET)?;
                 thread::scope(|scope| {
-                    scope
-                        .spawn(|| io::copy(&mut &client, &mut &gateway).and_then(|_| gateway.shutdown(Shutdown::Both)));
-                    io::copy(&mut &gateway, &mut &client).and_then(|_| client.shutdown(Shutdown::Both))
+                    scope.spawn(|| {
+                        io::copy(&mut &client, &mut &gateway)
+                            .and_then(|_| gateway.shutdown(Shutdown::Both))
+                    });
+                    io::copy(&mut &gateway, &mut &client)
+                        .and_then(|_| client.shutdown(Shutdown::Both))
                 })
             });
         }
     });
-    ensure!(Command::new(program).args(arguments).stdin(Stdio::null()).status()?.success(), "{program} failed");
+    ensure!(
+        Command::new(program)
+            .args(arguments)
+            .stdin(Stdio::null())
+            .status()?
+            .success(),
+        "{program} failed"
+    );
     Ok(())
 }

@@ -30,16 +30,33 @@ pub struct Installed {
 }
 
 impl Sandbox {
-    pub async fn install(&self, package: &Package, registry: PackageRegistry) -> anyhow::Result<Installed> {
-        let scratch = tempfile::Builder::new().prefix("mcpdex-sandbox-").tempdir()?;
-        let (folder, socket) = (scratch.path().join("package"), scratch.path().join("gateway.sock"));
-        fs::set_permissions(scratch.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    pub async fn install(
+        &self,
+        package: &Package,
+        registry: PackageRegistry,
+    ) -> anyhow::Result<Installed> {
+        let scratch = tempfile::Builder::new()
+            .prefix("mcpdex-sandbox-")
+            .tempdir()?;
+        let (folder, socket) = (
+            scratch.path().join("package"),
+            scratch.path().join("gateway.sock"),
+        );
+        fs::set_permissions(
+            scratch.path(),
+            std::os::unix::fs::PermissionsExt::from_mode(0o700),
+        )?;
         fs::create_dir(&folder)?;
         let listener = tokio::net::UnixListener::bind(&socket)?;
-        [scratch.path(), &folder, &socket].into_iter().try_for_each(|path| self.jail.hand_over(path))?;
+        [scratch.path(), &folder, &socket]
+            .into_iter()
+            .try_for_each(|path| self.jail.hand_over(path))?;
 
-        let (id, version, caps) =
-            (&package.identifier, package.version.as_deref().unwrap_or_default(), self.install_caps());
+        let (id, version, caps) = (
+            &package.identifier,
+            package.version.as_deref().unwrap_or_default(),
+            self.install_caps(),
+        );
         let line = match package.registry_type.as_str() {
             "npm" => format!(
                 "npm install --ignore-scripts --git=/bin/false --no-audit --no-fund --no-update-notifier --no-package-lock --fetch-retries=0 \
@@ -51,7 +68,10 @@ impl Sandbox {
             ),
         };
         // The identifier and the version have been checked, and hold no space.
-        let words: Vec<_> = ["relay"].into_iter().chain(line.split_whitespace()).collect();
+        let words: Vec<_> = ["relay"]
+            .into_iter()
+            .chain(line.split_whitespace())
+            .collect();
         let mounts: [&OsStr; 6] = [
             "--bind".as_ref(),
             folder.as_ref(),
@@ -60,8 +80,12 @@ impl Sandbox {
             socket.as_ref(),
             SOCKET.as_ref(),
         ];
-        let installer =
-            self.jail.helper(caps, &mounts, &words)?.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        let installer = self
+            .jail
+            .helper(caps, &mounts, &words)?
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()?;
         let gateway = Arc::new(Gateway::new(registry, caps.file_size.try_into()?));
         let too_large = "it unpacks to more than --sandbox-install-mib";
         let output = tokio::select! {
@@ -71,28 +95,50 @@ impl Sandbox {
             () = tokio::time::sleep(self.settings.sandbox_install_timeout) => bail!("it took longer than --sandbox-install-timeout"),
         };
         let advice = "only wheels and npm tarballs from the package registry can be installed";
-        succeeded(&output).with_context(|| gateway.failure.lock().take().unwrap_or(advice.into()))?;
+        succeeded(&output)
+            .with_context(|| gateway.failure.lock().take().unwrap_or(advice.into()))?;
         ensure!(size(folder.clone()).await <= caps.file_size, too_large);
-        Ok(Installed { program: program(package, &folder)?, _scratch: scratch, folder })
+        Ok(Installed {
+            program: program(package, &folder)?,
+            _scratch: scratch,
+            folder,
+        })
     }
 }
 
 /// The program that `npx` or `uvx` would run.
 fn program(package: &Package, folder: &Path) -> anyhow::Result<String> {
-    let name = package.identifier.rsplit('/').next().and_then(|name| name.split('[').next()).unwrap_or_default();
+    let name = package
+        .identifier
+        .rsplit('/')
+        .next()
+        .and_then(|name| name.split('[').next())
+        .unwrap_or_default();
     if package.registry_type != "npm" {
-        ensure!(folder.join("bin").join(name).exists(), "it installs no program called {name}");
+        ensure!(
+            folder.join("bin").join(name).exists(),
+            "it installs no program called {name}"
+        );
         return Ok(format!("/package/bin/{name}"));
     }
-    let manifest: Value =
-        serde_json::from_slice(&fs::read(folder.join("node_modules").join(&package.identifier).join("package.json"))?)?;
+    let manifest: Value = serde_json::from_slice(&fs::read(
+        folder
+            .join("node_modules")
+            .join(&package.identifier)
+            .join("package.json"),
+    )?)?;
     let chosen = match &manifest["bin"] {
         Value::String(_) => Some(name),
         Value::Object(programs) if programs.contains_key(name) => Some(name),
         Value::Object(programs) => programs.keys().next().map(String::as_str),
         _ => None,
     };
-    Ok(format!("/package/node_modules/.bin/{}", chosen.context("its package.json names no program")?.replace('=', "")))
+    Ok(format!(
+        "/package/node_modules/.bin/{}",
+        chosen
+            .context("its package.json names no program")?
+            .replace('=', "")
+    ))
 }
 
 async fn outgrows(folder: &Path, limit: u64) {

@@ -50,7 +50,10 @@ pub struct Jail {
 
 impl Jail {
     pub fn new(runtimes: &[PathBuf]) -> Self {
-        Self { runtimes: runtimes.to_vec(), user: rustix::process::geteuid().is_root().then_some(NOBODY) }
+        Self {
+            runtimes: runtimes.to_vec(),
+            user: rustix::process::geteuid().is_root().then_some(NOBODY),
+        }
     }
 
     pub fn hand_over(&self, path: &Path) -> std::io::Result<()> {
@@ -92,7 +95,11 @@ impl Jail {
         for folder in &self.runtimes {
             command.arg("--ro-bind").args([folder, folder]);
         }
-        let path: String = self.runtimes.iter().map(|folder| format!("{}/bin:", folder.display())).collect();
+        let path: String = self
+            .runtimes
+            .iter()
+            .map(|folder| format!("{}/bin:", folder.display()))
+            .collect();
         command.args(mounts).args([
             "--remount-ro",
             "/dev",
@@ -116,8 +123,17 @@ impl Jail {
             &format!("{path}/usr/local/bin:/usr/bin:/bin"),
         ]);
         // RLIMIT_AS would crash Node, which reserves far more than it uses.
-        let limits = [("data", caps.memory), ("nproc", caps.processes), ("fsize", caps.file_size), ("core", 0)];
-        command.arg("prlimit").args(limits.map(|(name, limit)| format!("--{name}={limit}"))).arg("--").args(words);
+        let limits = [
+            ("data", caps.memory),
+            ("nproc", caps.processes),
+            ("fsize", caps.file_size),
+            ("core", 0),
+        ];
+        command
+            .arg("prlimit")
+            .args(limits.map(|(name, limit)| format!("--{name}={limit}")))
+            .arg("--")
+            .args(words);
         if let Some(user) = self.user {
             command.uid(user).gid(user);
         }
@@ -127,15 +143,31 @@ impl Jail {
     /// Runs this very binary in a jail. It goes in through stdin, since the jail's user may not be able to read its folder.
     pub fn helper(&self, caps: Caps, mounts: &[&OsStr], words: &[&str]) -> anyhow::Result<Command> {
         let copy_in = ["--perms", "0555", "--file", "0", "/mcpdex"].map(OsStr::new);
-        let mut command =
-            self.command(caps, &[mounts, &copy_in].concat(), &[&["/mcpdex", CONFINE_COMMAND], words].concat());
+        let mut command = self.command(
+            caps,
+            &[mounts, &copy_in].concat(),
+            &[&["/mcpdex", CONFINE_COMMAND], words].concat(),
+        );
         command.stdin(fs::File::open("/proc/self/exe").context("this is not Linux")?);
         Ok(command)
     }
 
     pub async fn check(&self, caps: Caps) -> anyhow::Result<()> {
-        let mut command = self.helper(caps, &[], &["check", &caps.memory.to_string(), &caps.processes.to_string()])?;
-        succeeded(&command.output().await.context("bwrap could not be run; install bubblewrap")?)?;
+        let mut command = self.helper(
+            caps,
+            &[],
+            &[
+                "check",
+                &caps.memory.to_string(),
+                &caps.processes.to_string(),
+            ],
+        )?;
+        succeeded(
+            &command
+                .output()
+                .await
+                .context("bwrap could not be run; install bubblewrap")?,
+        )?;
         ensure!(
             Path::new("/proc/thread-self/children").exists(),
             "this kernel does not list a process's children, so memory cannot be watched"
@@ -144,7 +176,13 @@ impl Jail {
     }
 
     pub async fn try_out(&self, caps: Caps, words: &[&str]) -> anyhow::Result<()> {
-        succeeded(&self.command(caps, &[], words).stdin(Stdio::null()).output().await?)
+        succeeded(
+            &self
+                .command(caps, &[], words)
+                .stdin(Stdio::null())
+                .output()
+                .await?,
+        )
     }
 }
 
@@ -152,7 +190,14 @@ pub fn succeeded(output: &Output) -> anyhow::Result<()> {
     ensure!(
         output.status.success(),
         "{}",
-        one_line(&format!("{} ({})", String::from_utf8_lossy(&output.stderr), output.status), 500)
+        one_line(
+            &format!(
+                "{} ({})",
+                String::from_utf8_lossy(&output.stderr),
+                output.status
+            ),
+            500
+        )
     );
     Ok(())
 }
@@ -168,11 +213,19 @@ fn resident_bytes(root: u32) -> u64 {
     let (mut waiting, mut kib) = (vec![root.to_string()], 0);
     while let Some(process) = waiting.pop() {
         let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-        let own = status
-            .lines()
-            .filter(|line| ["RssAnon:", "RssShmem:", "VmSwap:"].iter().any(|name| line.starts_with(name)));
-        kib += own.filter_map(|line| line.split_whitespace().nth(1)?.parse::<u64>().ok()).sum::<u64>();
-        for thread in fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten() {
+        let own = status.lines().filter(|line| {
+            ["RssAnon:", "RssShmem:", "VmSwap:"]
+                .iter()
+                .any(|name| line.starts_with(name))
+        });
+        kib += own
+            .filter_map(|line| line.split_whitespace().nth(1)?.parse::<u64>().ok())
+            .sum::<u64>();
+        for thread in fs::read_dir(format!("/proc/{process}/task"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             waiting.extend(
                 fs::read_to_string(thread.path().join("children"))
                     .unwrap_or_default()

@@ -41,7 +41,12 @@ pub struct SandboxSettings {
     #[arg(long, env = "MCPDEX_SANDBOX_COLLECTIONS_ONLY", value_parser = clap::builder::BoolishValueParser::new())]
     pub sandbox_collections_only: bool,
     /// A folder with a bin/ of Node or Python that is not the system's (repeatable)
-    #[arg(long, env = "MCPDEX_SANDBOX_RUNTIME", value_name = "DIR", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "MCPDEX_SANDBOX_RUNTIME",
+        value_name = "DIR",
+        value_delimiter = ','
+    )]
     pub sandbox_runtime: Vec<PathBuf>,
     /// Memory of a running package, in MiB
     #[arg(long, env = "MCPDEX_SANDBOX_MEMORY_MIB", value_name = "N", default_value_t = 512, value_parser = clap::value_parser!(u64).range(64..=1 << 20))]
@@ -65,19 +70,35 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub async fn set_up(settings: &SandboxSettings, verifier: &Verifier) -> anyhow::Result<Option<Self>> {
+    pub async fn set_up(
+        settings: &SandboxSettings,
+        verifier: &Verifier,
+    ) -> anyhow::Result<Option<Self>> {
         if !settings.sandbox {
             return Ok(None);
         }
-        let mut sandbox =
-            Self { settings: settings.clone(), jail: Jail::new(&settings.sandbox_runtime), types: Vec::new() };
-        sandbox.jail.check(sandbox.caps()).await.context("--sandbox cannot isolate packages on this machine")?;
+        let mut sandbox = Self {
+            settings: settings.clone(),
+            jail: Jail::new(&settings.sandbox_runtime),
+            types: Vec::new(),
+        };
+        sandbox
+            .jail
+            .check(sandbox.caps())
+            .await
+            .context("--sandbox cannot isolate packages on this machine")?;
         let mut reasons = Vec::new();
-        for (kind, installer) in [("npm", &["npm", "--version"][..]), ("pypi", &["python3", "-m", "pip", "--version"])]
-        {
+        for (kind, installer) in [
+            ("npm", &["npm", "--version"][..]),
+            ("pypi", &["python3", "-m", "pip", "--version"]),
+        ] {
             if verifier.configured_registry(kind).is_none() {
                 reasons.push(format!("{kind} has no base URL (--{kind}-url)"));
-            } else if let Err(error) = sandbox.jail.try_out(sandbox.install_caps(), installer).await {
+            } else if let Err(error) = sandbox
+                .jail
+                .try_out(sandbox.install_caps(), installer)
+                .await
+            {
                 reasons.push(format!(
                     "`{}` fails in the sandbox ({error}); install it system-wide, or see --sandbox-runtime",
                     installer.join(" ")
@@ -86,8 +107,14 @@ impl Sandbox {
                 sandbox.types.push(kind);
             }
         }
-        anyhow::ensure!(!sandbox.types.is_empty(), "--sandbox has nothing to install with: {}", reasons.join("; "));
-        reasons.iter().for_each(|reason| tracing::warn!("The sandbox leaves a type of package out: {reason}."));
+        anyhow::ensure!(
+            !sandbox.types.is_empty(),
+            "--sandbox has nothing to install with: {}",
+            reasons.join("; ")
+        );
+        reasons.iter().for_each(|reason| {
+            tracing::warn!("The sandbox leaves a type of package out: {reason}.")
+        });
         Ok(Some(sandbox))
     }
 
@@ -100,7 +127,11 @@ impl Sandbox {
     }
 
     fn install_caps(&self) -> Caps {
-        Caps { memory: 2 << 30, processes: 256, file_size: self.settings.sandbox_install_mib << 20 }
+        Caps {
+            memory: 2 << 30,
+            processes: 256,
+            file_size: self.settings.sandbox_install_mib << 20,
+        }
     }
 
     /// The operator's own registry for the package, if it is one that may be run.
@@ -111,31 +142,46 @@ impl Sandbox {
             && !package.is_mutable()
             && mcpdex_install::check_reference(package).is_ok()
             && run.ownership != Some(PackageLevel::SelfAttested)
-            && (patterns.is_empty() || patterns.iter().any(|pattern| name::matches(pattern, &run.version.name)));
+            && (patterns.is_empty()
+                || patterns
+                    .iter()
+                    .any(|pattern| name::matches(pattern, &run.version.name)));
         // Naming somebody's private package must not be a way to read its tools.
-        let may_be_read =
-            |registry: &PackageRegistry| !registry.is_private() || run.ownership == Some(PackageLevel::Verified);
-        verifier.registry_of(package).filter(|registry| is_runnable && registry.is_configured && may_be_read(registry))
+        let may_be_read = |registry: &PackageRegistry| {
+            !registry.is_private() || run.ownership == Some(PackageLevel::Verified)
+        };
+        verifier
+            .registry_of(package)
+            .filter(|registry| is_runnable && registry.is_configured && may_be_read(registry))
     }
 }
 
 impl Worker {
     pub(crate) async fn run_package(&self, job: &Job) -> Result<Next> {
         let later = Next::Finish(Some(Timer::after(DAY)));
-        let Some((sandbox, run)) = self.sandbox.as_ref().zip(self.catalog.unlisted(job).await?) else {
+        let Some((sandbox, run)) = self.sandbox.as_ref().zip(self.catalog.unlisted(job).await?)
+        else {
             return Ok(later);
         };
-        let Some(registry) = sandbox.source_of(&run, &self.verifier) else { return Ok(later) };
+        let Some(registry) = sandbox.source_of(&run, &self.verifier) else {
+            return Ok(later);
+        };
         let (seen, wait) = match sandbox.install(&run.package, registry).await {
             Ok(installed) => {
                 let seen = self.list_tools(sandbox, &run, &installed).await;
                 // A time-out may be a busy machine's fault.
-                let wait = if seen.outcome == Outcome::Unreachable { mcpdex_model::time::WEEK } else { NEVER };
+                let wait = if seen.outcome == Outcome::Unreachable {
+                    mcpdex_model::time::WEEK
+                } else {
+                    NEVER
+                };
                 (seen, wait)
             }
             Err(error) => {
-                let detail =
-                    mcpdex_model::text::one_line(&format!("The package could not be installed: {error:#}"), 700);
+                let detail = mcpdex_model::text::one_line(
+                    &format!("The package could not be installed: {error:#}"),
+                    700,
+                );
                 (
                     Observation {
                         detail: Some(detail),
@@ -147,13 +193,23 @@ impl Worker {
             }
         };
         tracing::info!(name = run.version.name, outcome = %seen.outcome, "A package was run in the sandbox.");
-        self.catalog.finish_sandbox_run(job, &run, seen, Timer::after(wait)).await.map(|()| Next::Done)
+        self.catalog
+            .finish_sandbox_run(job, &run, seen, Timer::after(wait))
+            .await
+            .map(|()| Next::Done)
     }
 
-    async fn list_tools(&self, sandbox: &Sandbox, run: &Unlisted, installed: &install::Installed) -> Observation {
+    async fn list_tools(
+        &self,
+        sandbox: &Sandbox,
+        run: &Unlisted,
+        installed: &install::Installed,
+    ) -> Observation {
         let (arguments, variables) = mcpdex_install::invocation(&run.package, DUMMY);
         // The entry's variables are set after the caps, since some of them can load code.
-        let assignments = variables.iter().map(|(name, value)| format!("{name}={value}"));
+        let assignments = variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
         let words = ["env".to_owned()]
             .into_iter()
             .chain(assignments)
@@ -162,7 +218,11 @@ impl Worker {
         let words: Vec<_> = words.map(|word| word.replace('\0', "")).collect();
         let (caps, process) = (sandbox.caps(), AtomicU32::new(0));
         let starter = || {
-            let mounts = ["--ro-bind".as_ref(), installed.folder.as_os_str(), "/package".as_ref()];
+            let mounts = [
+                "--ro-bind".as_ref(),
+                installed.folder.as_os_str(),
+                "/package".as_ref(),
+            ];
             mcpdex_probe::spawn_piped(sandbox.jail.command(caps, &mounts, &words))
                 .inspect(|child| process.store(child.id().unwrap_or(0), Relaxed))
         };
@@ -174,9 +234,15 @@ impl Worker {
             }
         };
         let detail = seen.detail.as_deref().unwrap_or_default();
-        let asks_for_more = ["api key", "api_key", "token", "environment variable", "credential"]
-            .iter()
-            .any(|word| detail.to_lowercase().contains(word));
+        let asks_for_more = [
+            "api key",
+            "api_key",
+            "token",
+            "environment variable",
+            "credential",
+        ]
+        .iter()
+        .any(|word| detail.to_lowercase().contains(word));
         if seen.era.is_none()
             && seen.outcome != Outcome::Ok
             && (asks_for_more || words.iter().any(|word| word.contains(DUMMY)))

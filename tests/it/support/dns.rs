@@ -37,25 +37,41 @@ impl Dns {
             Record::from_rdata(
                 Name::root(),
                 0,
-                RData::SOA(SOA::new(absolute("ns"), absolute("admin"), 1, 60, 60, 60, 0)),
+                RData::SOA(SOA::new(
+                    absolute("ns"),
+                    absolute("admin"),
+                    1,
+                    60,
+                    60,
+                    60,
+                    0,
+                )),
             ),
             0,
         );
         let (zone, mut catalog) = (Arc::new(zone), Catalog::new());
         catalog.upsert(Name::root().into(), vec![zone.clone()]);
         RUNTIME.block_on(async {
-            let (socket, mut server) =
-                (tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap(), Server::new(catalog));
+            let (socket, mut server) = (
+                tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap(),
+                Server::new(catalog),
+            );
             let address = socket.local_addr().unwrap().to_string();
             server.register_socket(socket);
-            Self { address, zone, serial: 1.into(), _server: server }
+            Self {
+                address,
+                zone,
+                serial: 1.into(),
+                _server: server,
+            }
         })
     }
 
     fn add(&self, name: &str, data: RData) {
-        assert!(RUNTIME.block_on(
-            self.zone.upsert(Record::from_rdata(absolute(name), 0, data), self.serial.fetch_add(1, Relaxed))
-        ));
+        assert!(RUNTIME.block_on(self.zone.upsert(
+            Record::from_rdata(absolute(name), 0, data),
+            self.serial.fetch_add(1, Relaxed)
+        )));
     }
 
     pub fn address_of(&self, name: &str, address: &str) {
@@ -64,10 +80,15 @@ impl Dns {
 
     /// One record, of these strings.
     pub fn txt(&self, name: &str, strings: &[&str]) {
-        self.add(name, RData::TXT(TXT::try_new(strings.iter().map(|text| text.as_bytes())).unwrap()));
+        self.add(
+            name,
+            RData::TXT(TXT::try_new(strings.iter().map(|text| text.as_bytes())).unwrap()),
+        );
     }
 
     pub fn clear_txt(&self, name: &str) {
-        RUNTIME.block_on(self.zone.records_mut()).remove(&RrKey::new(absolute(name).into(), RecordType::TXT));
+        RUNTIME
+            .block_on(self.zone.records_mut())
+            .remove(&RrKey::new(absolute(name).into(), RecordType::TXT));
     }
 }

@@ -26,11 +26,15 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     pub fn parameter(&self, name: &str) -> Option<String> {
-        url::form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into())
+        url::form_urlencoded::parse(self.query.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into())
     }
 
     pub fn origin(&self) -> String {
@@ -46,7 +50,9 @@ impl Request {
     }
 
     pub fn error(&self, code: i64) -> Reply {
-        Reply::json(json!({"jsonrpc": "2.0", "id": self.json["id"], "error": {"code": code, "message": "No"}}))
+        Reply::json(
+            json!({"jsonrpc": "2.0", "id": self.json["id"], "error": {"code": code, "message": "No"}}),
+        )
     }
 }
 
@@ -76,12 +82,19 @@ impl Reply {
     }
 
     pub fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), ..Self::bytes("", "") }
+        Self {
+            status,
+            headers: Vec::new(),
+            ..Self::bytes("", "")
+        }
     }
 
     /// Events, after which the stream stays open.
     pub fn events(text: String) -> Self {
-        Self::stream("text/event-stream", stream::iter([text.into()]).chain(stream::pending()))
+        Self::stream(
+            "text/event-stream",
+            stream::iter([text.into()]).chain(stream::pending()),
+        )
     }
 
     pub fn status(self, status: u16) -> Self {
@@ -117,30 +130,51 @@ impl Mock {
         handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> Self {
         let listener = RUNTIME.block_on(TcpListener::bind(address)).unwrap();
-        let (address, requests, handler) =
-            (listener.local_addr().unwrap(), Arc::<Mutex<Vec<_>>>::default(), Arc::new(handler));
+        let (address, requests, handler) = (
+            listener.local_addr().unwrap(),
+            Arc::<Mutex<Vec<_>>>::default(),
+            Arc::new(handler),
+        );
         let log = requests.clone();
         let service = service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
             let (log, handler) = (log.clone(), handler.clone());
             async move {
                 let (head, body) = request.into_parts();
-                let body =
-                    String::from_utf8_lossy(&body.collect().await.map(|body| body.to_bytes()).unwrap_or_default())
-                        .into_owned();
-                let (path, query) = (head.uri.path().to_owned(), head.uri.query().unwrap_or_default().to_owned());
+                let body = String::from_utf8_lossy(
+                    &body
+                        .collect()
+                        .await
+                        .map(|body| body.to_bytes())
+                        .unwrap_or_default(),
+                )
+                .into_owned();
+                let (path, query) = (
+                    head.uri.path().to_owned(),
+                    head.uri.query().unwrap_or_default().to_owned(),
+                );
                 let json = serde_json::from_str(&body).unwrap_or_default();
-                let request =
-                    Request { method: head.method.to_string(), path, query, headers: head.headers, body, json };
+                let request = Request {
+                    method: head.method.to_string(),
+                    path,
+                    query,
+                    headers: head.headers,
+                    body,
+                    json,
+                };
                 log.lock().push(request.clone());
-                let reply = tokio::task::spawn_blocking(move || handler(&request)).await.unwrap();
+                let reply = tokio::task::spawn_blocking(move || handler(&request))
+                    .await
+                    .unwrap();
                 tokio::time::sleep(reply.delay).await;
-                let response = reply
-                    .headers
-                    .iter()
-                    .fold(http::Response::builder().status(reply.status), |response, (name, value)| {
-                        response.header(name, value)
-                    });
-                response.body(StreamBody::new(reply.body.map(|chunk| Ok::<_, Infallible>(Frame::data(chunk)))))
+                let response = reply.headers.iter().fold(
+                    http::Response::builder().status(reply.status),
+                    |response, (name, value)| response.header(name, value),
+                );
+                response.body(StreamBody::new(
+                    reply
+                        .body
+                        .map(|chunk| Ok::<_, Infallible>(Frame::data(chunk))),
+                ))
             }
         });
         let task = RUNTIME.spawn(async move {
@@ -154,12 +188,20 @@ impl Mock {
                             .serve_connection(TokioIo::new(tls.accept(socket).await.ok()?), service)
                             .await
                             .ok(),
-                        None => http1::Builder::new().serve_connection(TokioIo::new(socket), service).await.ok(),
+                        None => http1::Builder::new()
+                            .serve_connection(TokioIo::new(socket), service)
+                            .await
+                            .ok(),
                     }
                 });
             }
         });
-        Self { url: format!("http://{address}"), port: address.port(), requests, task }
+        Self {
+            url: format!("http://{address}"),
+            port: address.port(),
+            requests,
+            task,
+        }
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -167,7 +209,10 @@ impl Mock {
     }
 
     pub fn calls(&self, rpc: &str) -> usize {
-        self.requests().iter().filter(|request| request.rpc() == rpc).count()
+        self.requests()
+            .iter()
+            .filter(|request| request.rpc() == rpc)
+            .count()
     }
 
     pub fn stop(&self) {
@@ -192,13 +237,21 @@ impl Tripwire {
     pub fn new() -> Self {
         let listener = std::net::TcpListener::bind("127.0.1.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        Self { address: listener.local_addr().unwrap(), listener }
+        Self {
+            address: listener.local_addr().unwrap(),
+            listener,
+        }
     }
 
     #[track_caller]
     pub fn assert_untouched(&self) {
-        assert!(self.listener.accept().is_err(), "the forbidden listener got a connection");
+        assert!(
+            self.listener.accept().is_err(),
+            "the forbidden listener got a connection"
+        );
         let _own = std::net::TcpStream::connect(self.address).unwrap();
-        super::until("the listener notices a connection of our own", || self.listener.accept().is_ok());
+        super::until("the listener notices a connection of our own", || {
+            self.listener.accept().is_ok()
+        });
     }
 }

@@ -32,7 +32,11 @@ impl Mcp {
         let tools = Arc::new(Mutex::new(tools.to_vec()));
         let current = tools.clone();
         let mock = Mock::new(move |request| legacy(request, &current.lock()));
-        Self { url: format!("{}/mcp", mock.url), mock, tools }
+        Self {
+            url: format!("{}/mcp", mock.url),
+            mock,
+            tools,
+        }
     }
 
     pub fn offer(&self, tools: &[Value]) {

@@ -27,19 +27,32 @@ impl World {
         let hosts = ["example.com", "mcp.example.com"];
         let certified = rcgen::generate_simple_self_signed(hosts.map(String::from)).unwrap();
         let key = PrivatePkcs8KeyDer::from(certified.signing_key.serialize_der());
-        let config =
-            ServerConfig::builder_with_provider(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into())
-                .with_safe_default_protocol_versions()
-                .unwrap()
-                .with_no_client_auth()
-                .with_single_cert(vec![certified.cert.der().clone()], key.into())
-                .unwrap();
-        let (site, dns) = (Mock::at("127.0.0.1:0", Some(TlsAcceptor::from(Arc::new(config))), handler), Dns::start());
-        hosts.iter().for_each(|host| dns.address_of(host, "127.0.0.1"));
+        let config = ServerConfig::builder_with_provider(
+            tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into(),
+        )
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certified.cert.der().clone()], key.into())
+        .unwrap();
+        let (site, dns) = (
+            Mock::at(
+                "127.0.0.1:0",
+                Some(TlsAcceptor::from(Arc::new(config))),
+                handler,
+            ),
+            Dns::start(),
+        );
+        hosts
+            .iter()
+            .for_each(|host| dns.address_of(host, "127.0.0.1"));
         let authority = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&authority, certified.cert.pem()).unwrap();
 
-        let (proxy, port) = (RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap(), site.port);
+        let (proxy, port) = (
+            RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap(),
+            site.port,
+        );
         let flags = format!(
             "--dns {} --ca-cert {} --proxy http://{}",
             dns.address,
@@ -51,7 +64,12 @@ impl World {
                 tokio::spawn(tunnel(BufReader::new(client), port));
             }
         });
-        Self { dns, site, flags, _authority: authority }
+        Self {
+            dns,
+            site,
+            flags,
+            _authority: authority,
+        }
     }
 }
 
@@ -59,5 +77,10 @@ async fn tunnel(mut client: BufReader<TcpStream>, port: u16) -> std::io::Result<
     let mut head = String::new();
     while client.read_line(&mut head).await? > "\r\n".len() {}
     client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
-    tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(("127.0.0.1", port)).await?).await.map(drop)
+    tokio::io::copy_bidirectional(
+        &mut client,
+        &mut TcpStream::connect(("127.0.0.1", port)).await?,
+    )
+    .await
+    .map(drop)
 }

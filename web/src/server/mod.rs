@@ -58,28 +58,60 @@ pub fn name_of(call: &Call) -> String {
 pub async fn show(call: Call) -> Answer {
     let (registry, params) = (&call.registry, call.params());
     let (catalog, asked_version) = (&registry.catalog, params.text("version"));
-    let view = match registry.view(&name_of(&call), asked_version.as_deref().unwrap_or("latest")).await {
-        Err(problem) if problem.status == 404 => return Err(gone(&call, asked_version.as_deref()).await?),
+    let view = match registry
+        .view(
+            &name_of(&call),
+            asked_version.as_deref().unwrap_or("latest"),
+        )
+        .await
+    {
+        Err(problem) if problem.status == 404 => {
+            return Err(gone(&call, asked_version.as_deref()).await?);
+        }
         other => other?,
     };
     let name = view.server.name.clone();
-    let (path, page_url) = (format!("{}/servers/{name}", registry.site.prefix), registry.site.server_page(&name));
-    let client = params.text("client").and_then(|id| Client::find(&id)).unwrap_or(CLIENTS[0]);
+    let (path, page_url) = (
+        format!("{}/servers/{name}", registry.site.prefix),
+        registry.site.server_page(&name),
+    );
+    let client = params
+        .text("client")
+        .and_then(|id| Client::find(&id))
+        .unwrap_or(CLIENTS[0]);
     let client_link = |other: &Client| {
         (
             other.title,
-            with_query(&path, [("version", asked_version.as_deref().unwrap_or_default()), ("client", other.id)]),
+            with_query(
+                &path,
+                [
+                    ("version", asked_version.as_deref().unwrap_or_default()),
+                    ("client", other.id),
+                ],
+            ),
             other.id == client.id,
         )
     };
-    let (facts, facts_at) =
-        catalog.facts(&name).await?.map_or((Facts::default(), None), |(facts, at)| (facts, Some(at)));
+    let (facts, facts_at) = catalog
+        .facts(&name)
+        .await?
+        .map_or((Facts::default(), None), |(facts, at)| (facts, Some(at)));
     let mut seen = Vec::new();
     for (at, sighting) in view.sightings.iter().enumerate() {
-        seen.push(Seen::new(&view, at, &catalog.availability(&sighting.subject_key).await?));
+        seen.push(Seen::new(
+            &view,
+            at,
+            &catalog.availability(&sighting.subject_key).await?,
+        ));
     }
-    let tools = view.sightings.iter().flat_map(|seen| seen.observation.tools.iter().flatten());
-    let links = [("Website", &view.server.website_url), ("Repository", &view.server.repository_url)];
+    let tools = view
+        .sightings
+        .iter()
+        .flat_map(|seen| seen.observation.tools.iter().flatten());
+    let links = [
+        ("Website", &view.server.website_url),
+        ("Repository", &view.server.repository_url),
+    ];
     html(&ServerPage {
         layout: Layout {
             description: one_line(&view.server.description, 200),
@@ -87,15 +119,26 @@ pub async fn show(call: Call) -> Answer {
             ..Layout::new(&call, one_line(view.server.display_title(), 120))
         },
         chips: chips(&view),
-        categories: category::categorise(&view.server, tools).into_iter().filter_map(category::find).collect(),
-        links: links.into_iter().filter_map(|(text, url)| Some((text, web_url(url.as_ref()?)?))).collect(),
+        categories: category::categorise(&view.server, tools)
+            .into_iter()
+            .filter_map(category::find)
+            .collect(),
+        links: links
+            .into_iter()
+            .filter_map(|(text, url)| Some((text, web_url(url.as_ref()?)?)))
+            .collect(),
         statements: standing::statements(&view),
         install: mcpdex_install::steps(&view.installable(), &[client]),
         clients: CLIENTS.iter().map(client_link).collect(),
         why_unknown: why_unknown(&call, &view).await?,
         readme: readme(&facts),
         versions: catalog.versions(&name, false, VERSIONS_SHOWN).await?,
-        events: catalog.history(&name, None, EVENTS_SHOWN).await?.iter().map(|change| Event::new(change, 8)).collect(),
+        events: catalog
+            .history(&name, None, EVENTS_SHOWN)
+            .await?
+            .iter()
+            .map(|change| Event::new(change, 8))
+            .collect(),
         badge: format!("[![mcpdex]({page_url}/badge.svg)]({page_url})"),
         path,
         seen,
@@ -108,18 +151,38 @@ pub async fn show(call: Call) -> Answer {
 }
 
 async fn gone(call: &Call, version: Option<&str>) -> Answer<Problem> {
-    let Some(deleted) = call.registry.catalog.find(&name_of(call), version.unwrap_or("latest")).await? else {
+    let Some(deleted) = call
+        .registry
+        .catalog
+        .find(&name_of(call), version.unwrap_or("latest"))
+        .await?
+    else {
         return Ok(Problem::new(
             404,
-            if version.is_some() { "No server of that name has that version" } else { "No server has that name" },
+            if version.is_some() {
+                "No server of that name has that version"
+            } else {
+                "No server has that name"
+            },
         ));
     };
     let (who, when) = (
-        if deleted.taken_down { "taken down by an administrator" } else { "deleted" },
+        if deleted.taken_down {
+            "taken down by an administrator"
+        } else {
+            "deleted"
+        },
         deleted.official.status_changed_at.date(),
     );
-    let why = deleted.official.status_message.map(|message| format!(": {message}")).unwrap_or_default();
-    Ok(Problem::new(404, format!("{} was {who} on {when}{why}", deleted.name)))
+    let why = deleted
+        .official
+        .status_message
+        .map(|message| format!(": {message}"))
+        .unwrap_or_default();
+    Ok(Problem::new(
+        404,
+        format!("{} was {who} on {when}{why}", deleted.name),
+    ))
 }
 
 fn chips(view: &ServerView) -> Vec<Chip> {
@@ -129,54 +192,105 @@ fn chips(view: &ServerView) -> Vec<Chip> {
         chip("Not verified here", "plain")
     }];
     if let Some(main) = view.main() {
-        chips.extend(main.observation.url.as_ref().map(|_| wording::outcome(main.summary.outcome)));
-        chips.extend((main.observation.outcome != main.summary.outcome).then(|| chip("The last check failed", "warn")));
-        chips.extend(main.summary.auth.map(|kind| chip(wording::sign_in(kind), "plain")));
+        chips.extend(
+            main.observation
+                .url
+                .as_ref()
+                .map(|_| wording::outcome(main.summary.outcome)),
+        );
+        chips.extend(
+            (main.observation.outcome != main.summary.outcome)
+                .then(|| chip("The last check failed", "warn")),
+        );
+        chips.extend(
+            main.summary
+                .auth
+                .map(|kind| chip(wording::sign_in(kind), "plain")),
+        );
         chips.extend(main.summary.era.map(|era| chip(wording::era(era), "plain")));
-        chips.extend(main.summary.tool_count.map(|tools| chip(mcpdex_model::text::count(tools, "tool"), "plain")));
+        chips.extend(
+            main.summary
+                .tool_count
+                .map(|tools| chip(mcpdex_model::text::count(tools, "tool"), "plain")),
+        );
     }
-    let mut rules =
-        view.sightings.iter().flat_map(|seen| &seen.observation.findings).filter_map(|finding| finding.rule());
-    chips.extend(rules.any(|rule| rule.is_safety()).then(|| chip("Safety warning", "warn")));
+    let mut rules = view
+        .sightings
+        .iter()
+        .flat_map(|seen| &seen.observation.findings)
+        .filter_map(|finding| finding.rule());
+    chips.extend(
+        rules
+            .any(|rule| rule.is_safety())
+            .then(|| chip("Safety warning", "warn")),
+    );
     chips
 }
 
 async fn why_unknown(call: &Call, view: &ServerView) -> Answer<Option<String>> {
-    if view.sightings.iter().any(|seen| seen.observation.tools.is_some()) {
+    if view
+        .sightings
+        .iter()
+        .any(|seen| seen.observation.tools.is_some())
+    {
         return Ok(None);
     }
     let server = &view.server;
-    let host =
-        server.remotes.first().and_then(|remote| mcpdex_model::trust::host_of(&remote.endpoint())).unwrap_or_default();
+    let host = server
+        .remotes
+        .first()
+        .and_then(|remote| mcpdex_model::trust::host_of(&remote.endpoint()))
+        .unwrap_or_default();
     let report = "Its publisher can report them with the command mcpdex-publisher probe --send.";
-    Ok(Some(match view.main().map(|seen| seen.observation.outcome) {
-        Some(mcpdex_model::Outcome::AuthRequired) => {
-            format!("The server lists them only after sign-in, and our crawler has no account. {report}")
-        }
-        Some(_) => "No check has got as far as listing them; the status below says why.".into(),
-        None if server.remotes.is_empty() && server.packages.is_empty() => {
-            "The entry names no endpoint or package to look at.".into()
-        }
-        None if server.remotes.is_empty() => {
-            format!("The server runs on your own machine, and this registry has not run it. {report}")
-        }
-        None if server.crawl_opt_out || call.registry.catalog.host_records(&host).await?.no_crawl => {
-            "Its owner has asked us not to crawl it.".into()
-        }
-        None => "This registry has not crawled it so far.".into(),
-    }))
+    Ok(Some(
+        match view.main().map(|seen| seen.observation.outcome) {
+            Some(mcpdex_model::Outcome::AuthRequired) => {
+                format!(
+                    "The server lists them only after sign-in, and our crawler has no account. {report}"
+                )
+            }
+            Some(_) => "No check has got as far as listing them; the status below says why.".into(),
+            None if server.remotes.is_empty() && server.packages.is_empty() => {
+                "The entry names no endpoint or package to look at.".into()
+            }
+            None if server.remotes.is_empty() => {
+                format!(
+                    "The server runs on your own machine, and this registry has not run it. {report}"
+                )
+            }
+            None if server.crawl_opt_out
+                || call.registry.catalog.host_records(&host).await?.no_crawl =>
+            {
+                "Its owner has asked us not to crawl it.".into()
+            }
+            None => "This registry has not crawled it so far.".into(),
+        },
+    ))
 }
 
 fn readme(facts: &Facts) -> Option<(String, String)> {
-    let whose = |is_publishers| if is_publishers { "" } else { ", which is not shown to be the publisher's" };
-    let repository = facts
-        .repository
-        .iter()
-        .map(|facts| (facts.is_publishers, format!("the repository{}", whose(facts.is_publishers)), &facts.readme));
+    let whose = |is_publishers| {
+        if is_publishers {
+            ""
+        } else {
+            ", which is not shown to be the publisher's"
+        }
+    };
+    let repository = facts.repository.iter().map(|facts| {
+        (
+            facts.is_publishers,
+            format!("the repository{}", whose(facts.is_publishers)),
+            &facts.readme,
+        )
+    });
     let packages = facts.packages.iter().map(|facts| {
         (
             facts.is_publishers,
-            format!("the {} package{}", facts.registry_type, whose(facts.is_publishers)),
+            format!(
+                "the {} package{}",
+                facts.registry_type,
+                whose(facts.is_publishers)
+            ),
             &facts.readme,
         )
     });
@@ -188,7 +302,12 @@ fn readme(facts: &Facts) -> Option<(String, String)> {
 }
 
 pub async fn icon(call: Call) -> Answer {
-    let name = call.registry.view(&name_of(&call), "latest").await?.server.name;
+    let name = call
+        .registry
+        .view(&name_of(&call), "latest")
+        .await?
+        .server
+        .name;
     let icon = call
         .registry
         .catalog
@@ -196,12 +315,20 @@ pub async fn icon(call: Call) -> Answer {
         .await?
         .and_then(|(facts, _)| facts.icon)
         .ok_or_else(|| Problem::new(404, "It has no icon"))?;
-    Ok(HttpResponse::Ok().content_type(icon.media_type).body(BASE64_STANDARD.decode(icon.base64).unwrap_or_default()))
+    Ok(HttpResponse::Ok()
+        .content_type(icon.media_type)
+        .body(BASE64_STANDARD.decode(icon.base64).unwrap_or_default()))
 }
 
 impl ServerPage {
     fn initial(&self) -> String {
-        self.server.display_title().chars().find(|c| c.is_alphanumeric()).unwrap_or('?').to_uppercase().collect()
+        self.server
+            .display_title()
+            .chars()
+            .find(|c| c.is_alphanumeric())
+            .unwrap_or('?')
+            .to_uppercase()
+            .collect()
     }
 
     fn is_deprecated(&self) -> bool {

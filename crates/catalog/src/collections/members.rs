@@ -48,16 +48,28 @@ impl Catalog {
     ) -> Result<Vec<Member>> {
         let candidates = "SELECT name, version FROM members WHERE slug = $1 AND is_candidate AND NOT (served AND $4) ORDER BY served, name LIMIT $2 OFFSET $3";
         let mut members = Vec::new();
-        for (name, version) in
-            sql!(candidates, &spec.slug, limit, offset, only_withheld).all::<(String, String)>(self).await?
+        for (name, version) in sql!(candidates, &spec.slug, limit, offset, only_withheld)
+            .all::<(String, String)>(self)
+            .await?
         {
             let rows = rows(&spec.slug, &name, self.into()).await?;
             let own = rows.iter().find(|row| row.version == version);
-            let Some((own, stored)) = own.zip(self.version(&name, &version).await?) else { continue };
+            let Some((own, stored)) = own.zip(self.version(&name, &version).await?) else {
+                continue;
+            };
             let (now, objection) = standing(spec, &stored, self.into()).await?;
-            let hold =
-                own.hold.as_deref().filter(|_| spec.hold_on_change).map(serde_json::from_str::<Hold>).transpose()?;
-            let basis = [own].into_iter().chain(&rows).find(|row| row.approval.is_some()).unwrap_or(own).approval()?;
+            let hold = own
+                .hold
+                .as_deref()
+                .filter(|_| spec.hold_on_change)
+                .map(serde_json::from_str::<Hold>)
+                .transpose()?;
+            let basis = [own]
+                .into_iter()
+                .chain(&rows)
+                .find(|row| row.approval.is_some())
+                .unwrap_or(own)
+                .approval()?;
             let packages = stored.server().packages.into_iter();
             members.push(Member {
                 state: match hold {
@@ -65,7 +77,10 @@ impl Catalog {
                     None if own.served => MemberState::Served,
                     None => MemberState::Excluded,
                 },
-                served_version: rows.iter().find(|row| row.is_latest).map(|row| row.version.clone()),
+                served_version: rows
+                    .iter()
+                    .find(|row| row.is_latest)
+                    .map(|row| row.version.clone()),
                 watched: now.facts.is_watched(),
                 mutable_packages: packages
                     .filter(|package| package.is_mutable())
@@ -83,6 +98,11 @@ impl Catalog {
     }
 
     pub async fn served_names(&self, slug: &str) -> Result<Vec<String>> {
-        sql!("SELECT name FROM members WHERE slug = $1 AND served AND is_latest ORDER BY name", slug).column(self).await
+        sql!(
+            "SELECT name FROM members WHERE slug = $1 AND served AND is_latest ORDER BY name",
+            slug
+        )
+        .column(self)
+        .await
     }
 }

@@ -60,14 +60,31 @@ pub struct Applied {
 }
 
 pub(crate) async fn all(on: On<'_>) -> Result<Vec<Collection>> {
-    let rows: Vec<(String, String)> = sql!("SELECT spec, secret FROM collections ORDER BY slug").all(on).await?;
-    rows.into_iter().map(|(spec, secret)| Ok(Collection { spec: serde_json::from_str(&spec)?, secret })).collect()
+    let rows: Vec<(String, String)> = sql!("SELECT spec, secret FROM collections ORDER BY slug")
+        .all(on)
+        .await?;
+    rows.into_iter()
+        .map(|(spec, secret)| {
+            Ok(Collection {
+                spec: serde_json::from_str(&spec)?,
+                secret,
+            })
+        })
+        .collect()
 }
 
 async fn one(slug: &str, on: On<'_>) -> Result<Option<Collection>> {
     let row: Option<(String, String)> =
-        sql!("SELECT spec, secret FROM collections WHERE slug = $1", slug).optional(on).await?;
-    row.map(|(spec, secret)| Ok(Collection { spec: serde_json::from_str(&spec)?, secret })).transpose()
+        sql!("SELECT spec, secret FROM collections WHERE slug = $1", slug)
+            .optional(on)
+            .await?;
+    row.map(|(spec, secret)| {
+        Ok(Collection {
+            spec: serde_json::from_str(&spec)?,
+            secret,
+        })
+    })
+    .transpose()
 }
 
 fn held(spec: &CollectionSpec) -> crate::sql::Sql {
@@ -76,7 +93,9 @@ fn held(spec: &CollectionSpec) -> crate::sql::Sql {
 }
 
 fn no_such(slug: &str) -> CatalogError {
-    CatalogError::Rejected(format!("there is no collection {slug:?}; `mcpdex collection list` shows those that exist"))
+    CatalogError::Rejected(format!(
+        "there is no collection {slug:?}; `mcpdex collection list` shows those that exist"
+    ))
 }
 
 impl Catalog {
@@ -94,7 +113,12 @@ impl Catalog {
     }
 
     /// Makes the collection what `spec` says. Only what the file newly selects is approved.
-    pub async fn apply_collection(&self, spec: CollectionSpec, actor: &str, dry_run: bool) -> Result<Applied> {
+    pub async fn apply_collection(
+        &self,
+        spec: CollectionSpec,
+        actor: &str,
+        dry_run: bool,
+    ) -> Result<Applied> {
         let spec = spec.checked().map_err(CatalogError::Rejected)?;
         let mut tx = self.begin().await?;
         let before = one(&spec.slug, (&mut tx).into()).await?;
@@ -104,30 +128,45 @@ impl Catalog {
             _ => random_hex(16)?,
         };
         let before = before.map(|before| before.spec);
-        let mut applied =
-            Applied { created: before.is_none(), changed: before.as_ref() != Some(&spec), ..Applied::default() };
+        let mut applied = Applied {
+            created: before.is_none(),
+            changed: before.as_ref() != Some(&spec),
+            ..Applied::default()
+        };
         let upsert = "INSERT INTO collections (slug, spec, secret) VALUES ($1, $2, $3) ON CONFLICT (slug) DO UPDATE SET spec = $2, secret = $3";
-        sql!(upsert, &spec.slug, json::to_string(&spec), &secret).run(&mut tx).await?;
+        sql!(upsert, &spec.slug, json::to_string(&spec), &secret)
+            .run(&mut tx)
+            .await?;
         if applied.changed {
             tx.log_collection(ChangeKind::CollectionApplied, &spec.slug, actor);
         }
 
         let served_before = tx.served(&spec.slug).await?;
-        let mut names: BTreeSet<String> = sql!("SELECT DISTINCT name FROM members WHERE slug = $1", &spec.slug)
-            .column(&mut tx)
-            .await?
-            .into_iter()
-            .collect();
+        let mut names: BTreeSet<String> = sql!(
+            "SELECT DISTINCT name FROM members WHERE slug = $1",
+            &spec.slug
+        )
+        .column(&mut tx)
+        .await?
+        .into_iter()
+        .collect();
         for selector in &spec.servers {
             let found = tx.names_matching(&selector.name).await?;
-            applied.warnings.extend(tx.warning(selector, &found, spec.hold_on_change).await?);
+            applied
+                .warnings
+                .extend(tx.warning(selector, &found, spec.hold_on_change).await?);
             names.extend(found);
         }
         for name in &names {
-            let pin = |spec: &CollectionSpec| spec.selector_for(name).map(|selector| selector.version.clone());
-            let was_selected_so =
-                before.as_ref().is_some_and(|before| before.hold_on_change && pin(before) == pin(&spec));
-            tx.review(&spec, name, (!was_selected_so).then_some(actor)).await?;
+            let pin = |spec: &CollectionSpec| {
+                spec.selector_for(name)
+                    .map(|selector| selector.version.clone())
+            };
+            let was_selected_so = before
+                .as_ref()
+                .is_some_and(|before| before.hold_on_change && pin(before) == pin(&spec));
+            tx.review(&spec, name, (!was_selected_so).then_some(actor))
+                .await?;
         }
         let served = tx.served(&spec.slug).await?;
         applied.added = served.difference(&served_before).cloned().collect();
@@ -145,10 +184,16 @@ impl Catalog {
 
     pub async fn remove_collection(&self, slug: &str, actor: &str) -> Result<()> {
         let mut tx = self.begin().await?;
-        if sql!("DELETE FROM collections WHERE slug = $1", slug).run(&mut tx).await? == 0 {
+        if sql!("DELETE FROM collections WHERE slug = $1", slug)
+            .run(&mut tx)
+            .await?
+            == 0
+        {
             return Err(no_such(slug));
         }
-        sql!("DELETE FROM members WHERE slug = $1", slug).run(&mut tx).await?;
+        sql!("DELETE FROM members WHERE slug = $1", slug)
+            .run(&mut tx)
+            .await?;
         tx.log_collection(ChangeKind::CollectionRemoved, slug, actor);
         tx.commit().await
     }
@@ -156,12 +201,18 @@ impl Catalog {
 
 impl Tx {
     fn log_collection(&mut self, kind: ChangeKind, slug: &str, actor: &str) {
-        let detail = Detail { collection: Some(slug.to_owned()), ..Detail::by(actor.to_owned()) };
+        let detail = Detail {
+            collection: Some(slug.to_owned()),
+            ..Detail::by(actor.to_owned())
+        };
         self.log(Note::new(kind, slug, None), Some(&detail));
     }
 
     async fn served(&mut self, slug: &str) -> Result<BTreeSet<String>> {
-        let served = sql!("SELECT name || '@' || version FROM members WHERE slug = $1 AND served AND is_latest", slug);
+        let served = sql!(
+            "SELECT name || '@' || version FROM members WHERE slug = $1 AND served AND is_latest",
+            slug
+        );
         Ok(served.column(self).await?.into_iter().collect())
     }
 
@@ -169,10 +220,18 @@ impl Tx {
     pub async fn names_matching(&mut self, pattern: &str) -> Result<Vec<String>> {
         let from = pattern.trim_end_matches('*').to_ascii_lowercase();
         // No name holds a character after `z`.
-        let to = if pattern.ends_with('*') { format!("{from}~") } else { from.clone() };
-        sql!("SELECT name FROM servers WHERE lower_name >= $1 AND lower_name <= $2 ORDER BY name", from, to)
-            .column(self)
-            .await
+        let to = if pattern.ends_with('*') {
+            format!("{from}~")
+        } else {
+            from.clone()
+        };
+        sql!(
+            "SELECT name FROM servers WHERE lower_name >= $1 AND lower_name <= $2 ORDER BY name",
+            from,
+            to
+        )
+        .column(self)
+        .await
     }
 
     async fn warning(
@@ -181,14 +240,29 @@ impl Tx {
         found: &[String],
         holds: bool,
     ) -> Result<Option<String>> {
-        let (wanted, later) = (&selector.name, if holds { "; what arrives later starts held" } else { "" });
+        let (wanted, later) = (
+            &selector.name,
+            if holds {
+                "; what arrives later starts held"
+            } else {
+                ""
+            },
+        );
         Ok(match (found.first(), &selector.version) {
             (None, _) => Some(format!("nothing in the catalogue matches {wanted}{later}")),
-            (Some(other), _) if !selector.is_pattern() && !found.contains(wanted) && name::matches(wanted, other) => {
-                Some(format!("{wanted} is spelt {other} in the catalogue, and a collection needs the exact name"))
+            (Some(other), _)
+                if !selector.is_pattern()
+                    && !found.contains(wanted)
+                    && name::matches(wanted, other) =>
+            {
+                Some(format!(
+                    "{wanted} is spelt {other} in the catalogue, and a collection needs the exact name"
+                ))
             }
             (_, Some(pin))
-                if crate::versions::fetch_one(wanted, pin, self).await?.is_none_or(|found| found.is_deleted()) =>
+                if crate::versions::fetch_one(wanted, pin, self)
+                    .await?
+                    .is_none_or(|found| found.is_deleted()) =>
             {
                 Some(format!("{wanted} has no version {pin}{later}"))
             }

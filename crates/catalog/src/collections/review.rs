@@ -47,7 +47,11 @@ enum Basis<'a> {
 
 impl Row {
     pub fn approval(&self) -> Result<Option<Approval>> {
-        Ok(self.approval.as_deref().map(serde_json::from_str).transpose()?)
+        Ok(self
+            .approval
+            .as_deref()
+            .map(serde_json::from_str)
+            .transpose()?)
     }
 }
 
@@ -69,28 +73,51 @@ pub(super) async fn standing(
         UNION SELECT 'GitHub id ' || owner_id FROM namespaces WHERE namespace = $1 AND owner_id IS NOT NULL";
     let mut owners: Vec<String> = sql!(owners, namespace).column(on.again()).await?;
     owners.sort();
-    let lapsed = version.trust()?.namespace.is_some_and(|namespace| namespace.status == NamespaceStatus::Lapsed);
+    let lapsed = version
+        .trust()?
+        .namespace
+        .is_some_and(|namespace| namespace.status == NamespaceStatus::Lapsed);
     let mut standing = Standing::new(&version.document_value(), owners, lapsed);
-    let (sightings, opts_out) = (observations::sightings(version, on.again()).await?, version.server().crawl_opt_out);
-    let seen: Vec<_> = sightings.iter().map(|seen| (&seen.observation, seen.summary.outcome)).collect();
+    let (sightings, opts_out) = (
+        observations::sightings(version, on.again()).await?,
+        version.server().crawl_opt_out,
+    );
+    let seen: Vec<_> = sightings
+        .iter()
+        .map(|seen| (&seen.observation, seen.summary.outcome))
+        .collect();
     for (seen, _) in &seen {
         let host = seen.url.as_deref().and_then(host_of).unwrap_or_default();
-        standing.observe(seen, opts_out || host_records(&host, on.again()).await?.no_crawl, Timestamp::now());
+        standing.observe(
+            seen,
+            opts_out || host_records(&host, on.again()).await?.no_crawl,
+            Timestamp::now(),
+        );
     }
     Ok((standing, spec.rules.objection(&seen)))
 }
 
 impl Catalog {
     /// Approves the pinned or latest version as it is now, and returns it with the digest of its facts.
-    pub async fn approve(&self, slug: &str, name: &str, digest: Option<&str>, actor: &str) -> Result<(String, String)> {
+    pub async fn approve(
+        &self,
+        slug: &str,
+        name: &str,
+        digest: Option<&str>,
+        actor: &str,
+    ) -> Result<(String, String)> {
         let mut tx = self.begin().await?;
-        let spec = super::one(slug, (&mut tx).into()).await?.ok_or_else(|| super::no_such(slug))?.spec;
+        let spec = super::one(slug, (&mut tx).into())
+            .await?
+            .ok_or_else(|| super::no_such(slug))?
+            .spec;
         if !spec.hold_on_change {
             return Err(CatalogError::Rejected(format!(
                 "{slug} does not set hold_on_change, so nothing in it needs approval"
             )));
         }
-        let candidate = "SELECT version FROM members WHERE slug = $1 AND name = $2 AND is_candidate";
+        let candidate =
+            "SELECT version FROM members WHERE slug = $1 AND name = $2 AND is_candidate";
         let version = match sql!(candidate, slug, name).value::<String>(&mut tx).await? {
             Some(version) => crate::versions::fetch_one(name, &version, &mut tx).await?,
             None => None,
@@ -108,14 +135,26 @@ impl Catalog {
             )));
         }
         let known = rows(slug, name, (&mut tx).into()).await?;
-        let earlier =
-            known.iter().filter(|row| row.approval.is_some()).min_by_key(|row| row.version != version.version);
-        let approval = now.approved_after(earlier.map(Row::approval).transpose()?.flatten().as_ref());
+        let earlier = known
+            .iter()
+            .filter(|row| row.approval.is_some())
+            .min_by_key(|row| row.version != version.version);
+        let approval =
+            now.approved_after(earlier.map(Row::approval).transpose()?.flatten().as_ref());
         // Versions that are held or out of sight are superseded, and would be judged afresh.
         let settle = "UPDATE members SET approval = NULL, hold = NULL WHERE slug = $1 AND name = $2 AND NOT served";
         sql!(settle, slug, name).run(&mut tx).await?;
-        let approve = "UPDATE members SET approval = $4 WHERE slug = $1 AND name = $2 AND version = $3";
-        sql!(approve, slug, name, &version.version, json::to_string(&approval)).run(&mut tx).await?;
+        let approve =
+            "UPDATE members SET approval = $4 WHERE slug = $1 AND name = $2 AND version = $3";
+        sql!(
+            approve,
+            slug,
+            name,
+            &version.version,
+            json::to_string(&approval)
+        )
+        .run(&mut tx)
+        .await?;
         tx.log_approval(slug, &version, facts, actor);
         tx.commit().await?;
         Ok((version.version, facts.digest()))
@@ -132,10 +171,17 @@ impl Tx {
                     names.insert(name.clone());
                 } else if name.contains('.') {
                     let under = "SELECT DISTINCT name FROM members WHERE slug = $1 AND LOWER(name) LIKE $2 || '%'";
-                    names.extend(sql!(under, &collection.spec.slug, name).column::<String>(&mut *self).await?);
+                    names.extend(
+                        sql!(under, &collection.spec.slug, name)
+                            .column::<String>(&mut *self)
+                            .await?,
+                    );
                 }
             }
-            for name in names.iter().filter(|name| collection.spec.selector_for(name).is_some()) {
+            for name in names
+                .iter()
+                .filter(|name| collection.spec.selector_for(name).is_some())
+            {
                 self.review(&collection.spec, name, None).await?;
             }
         }
@@ -143,39 +189,69 @@ impl Tx {
     }
 
     /// `adder` is who is adding the name to the collection just now, which approves it unless it is held.
-    pub async fn review(&mut self, spec: &CollectionSpec, name: &str, adder: Option<&str>) -> Result<()> {
+    pub async fn review(
+        &mut self,
+        spec: &CollectionSpec,
+        name: &str,
+        adder: Option<&str>,
+    ) -> Result<()> {
         let known = rows(&spec.slug, name, (&mut *self).into()).await?;
         let selector = spec.selector_for(name);
         let mut after: Vec<Row> = (known.iter().cloned())
-            .map(|row| Row { served: false, is_latest: false, is_candidate: false, review_at: None, ..row })
+            .map(|row| Row {
+                served: false,
+                is_latest: false,
+                is_candidate: false,
+                review_at: None,
+                ..row
+            })
             .collect();
         if selector.is_none() || !spec.hold_on_change {
             after.iter_mut().for_each(|row| row.approval = None);
         }
         let pin = selector.and_then(|selector| selector.version.as_deref());
-        let versions = if selector.is_some() { self.eligible(spec, name, pin, &known).await? } else { Vec::new() };
+        let versions = if selector.is_some() {
+            self.eligible(spec, name, pin, &known).await?
+        } else {
+            Vec::new()
+        };
         // Once what was approved has changed, only `approve` or an approval that still holds lets a version in.
-        let (mut sound, is_in_doubt) =
-            (None, |rows: &[Row]| rows.iter().any(|row| row.hold.is_some() && row.approval.is_some()));
+        let (mut sound, is_in_doubt) = (None, |rows: &[Row]| {
+            rows.iter()
+                .any(|row| row.hold.is_some() && row.approval.is_some())
+        });
         // From the lowest up, so that a new version is measured against approvals that still hold.
         for (at, version) in versions.iter().enumerate() {
-            let mut row = after.iter().find(|row| row.version == version.version).cloned().unwrap_or_default();
+            let mut row = after
+                .iter()
+                .find(|row| row.version == version.version)
+                .cloned()
+                .unwrap_or_default();
             (row.version, row.is_candidate) = (version.version.clone(), at + 1 == versions.len());
             row.served = true;
             if spec.hold_on_change || spec.rules != Default::default() {
                 let (standing, objection) = standing(spec, version, (&mut *self).into()).await?;
                 if spec.hold_on_change && row.hold.is_none() {
-                    let earlier = sound.as_ref().or(after.iter().find(|other| other.approval.is_some()));
+                    let earlier = sound
+                        .as_ref()
+                        .or(after.iter().find(|other| other.approval.is_some()));
                     let basis = match adder.filter(|_| row.is_candidate && !is_in_doubt(&after)) {
                         _ if row.approval.is_some() => Basis::Approved(row.approval()?),
-                        Some(adder) => Basis::Added(adder, earlier.map(Row::approval).transpose()?.flatten()),
+                        Some(adder) => {
+                            Basis::Added(adder, earlier.map(Row::approval).transpose()?.flatten())
+                        }
                         None if sound.is_none() && is_in_doubt(&after) => {
                             Basis::Doubted(earlier.map(Row::approval).transpose()?.flatten())
                         }
                         None => Basis::Approved(earlier.map(Row::approval).transpose()?.flatten()),
                     };
-                    self.judge(&spec.slug, version, &mut row, &standing, basis).await?;
-                    sound = if row.hold.is_none() { Some(row.clone()) } else { sound };
+                    self.judge(&spec.slug, version, &mut row, &standing, basis)
+                        .await?;
+                    sound = if row.hold.is_none() {
+                        Some(row.clone())
+                    } else {
+                        sound
+                    };
                 }
                 row.served = objection.is_none() && (row.hold.is_none() || !spec.hold_on_change);
             }
@@ -184,9 +260,16 @@ impl Tx {
         }
         // A version that has dropped out of sight is no longer compared, so its approval would go stale.
         if sound.is_some() {
-            let is_gone =
-                |row: &&mut Row| row.hold.is_none() && !versions.iter().any(|version| version.version == row.version);
-            after.iter_mut().filter(is_gone).for_each(|row| row.approval = None);
+            let is_gone = |row: &&mut Row| {
+                row.hold.is_none()
+                    && !versions
+                        .iter()
+                        .any(|version| version.version == row.version)
+            };
+            after
+                .iter_mut()
+                .filter(is_gone)
+                .for_each(|row| row.approval = None);
         }
         if let Some(highest) = after.iter_mut().find(|row| row.served) {
             highest.is_latest = true;
@@ -203,17 +286,29 @@ impl Tx {
         known: &[Row],
     ) -> Result<Vec<Version>> {
         let query = select().bind(" WHERE status <> 'deleted' AND name = ", name);
-        let approved = known.iter().filter(|row| row.approval.is_some() && row.hold.is_none()).map(|row| &row.version);
+        let approved = known
+            .iter()
+            .filter(|row| row.approval.is_some() && row.hold.is_none())
+            .map(|row| &row.version);
         let query = match pin {
             Some(pin) => query.bind(" AND version = ", pin),
-            None if spec.hold_on_change => query.bind_list(" AND (is_latest OR version IN ", approved).push(")"),
+            None if spec.hold_on_change => query
+                .bind_list(" AND (is_latest OR version IN ", approved)
+                .push(")"),
             None => query,
         };
         let mut versions = fetch(query, self).await?;
         versions.sort_by(|a, b| {
-            version::compare((&a.version, a.official.published_at), (&b.version, b.official.published_at))
+            version::compare(
+                (&a.version, a.official.published_at),
+                (&b.version, b.official.published_at),
+            )
         });
-        let excess = if spec.hold_on_change { versions.len().saturating_sub(MAX_APPROVED_VERSIONS + 1) } else { 0 };
+        let excess = if spec.hold_on_change {
+            versions.len().saturating_sub(MAX_APPROVED_VERSIONS + 1)
+        } else {
+            0
+        };
         Ok(versions.split_off(excess))
     }
 
@@ -234,7 +329,11 @@ impl Tx {
                 (Some(now.approved_after(earlier.as_ref())), false)
             }
         };
-        let because = |cause: &str| Hold { at: self.now, causes: vec![cause.into()], differences: Vec::new() };
+        let because = |cause: &str| Hold {
+            at: self.now,
+            causes: vec![cause.into()],
+            differences: Vec::new(),
+        };
         let hold = match basis {
             None => because("it has never been approved"),
             Some(mut basis) => match basis.departure(now, self.now) {
@@ -242,7 +341,8 @@ impl Tx {
                 None if basis_is_held => because("the version before it is held"),
                 None => {
                     basis.absorb(now);
-                    (row.approval, row.review_at) = (Some(json::to_string(&basis)), now.stale_at.map(|at| at.0));
+                    (row.approval, row.review_at) =
+                        (Some(json::to_string(&basis)), now.stale_at.map(|at| at.0));
                     return Ok(());
                 }
             },
@@ -254,23 +354,45 @@ impl Tx {
             digest: Some(now.facts.digest()),
             ..Detail::with_differences(hold.differences)
         };
-        self.log(Note::new(ChangeKind::Held, &version.name, Some(&version.version)), Some(&detail));
+        self.log(
+            Note::new(ChangeKind::Held, &version.name, Some(&version.version)),
+            Some(&detail),
+        );
         Ok(())
     }
 
     fn log_approval(&mut self, slug: &str, version: &Version, facts: &Approval, actor: &str) {
-        let detail =
-            Detail { collection: Some(slug.to_owned()), digest: Some(facts.digest()), ..Detail::by(actor.to_owned()) };
-        self.log(Note::new(ChangeKind::Approved, &version.name, Some(&version.version)), Some(&detail));
+        let detail = Detail {
+            collection: Some(slug.to_owned()),
+            digest: Some(facts.digest()),
+            ..Detail::by(actor.to_owned())
+        };
+        self.log(
+            Note::new(ChangeKind::Approved, &version.name, Some(&version.version)),
+            Some(&detail),
+        );
     }
 
-    async fn store_members(&mut self, slug: &str, name: &str, known: &[Row], after: Vec<Row>) -> Result<()> {
+    async fn store_members(
+        &mut self,
+        slug: &str,
+        name: &str,
+        known: &[Row],
+        after: Vec<Row>,
+    ) -> Result<()> {
         let is_in = |rows: &[Row]| rows.iter().any(|row| row.served);
         if is_in(known) != is_in(&after) {
-            let kind = if is_in(&after) { ChangeKind::Entered } else { ChangeKind::Left };
+            let kind = if is_in(&after) {
+                ChangeKind::Entered
+            } else {
+                ChangeKind::Left
+            };
             self.log(
                 Note::new(kind, name, None),
-                Some(&Detail { collection: Some(slug.to_owned()), ..Detail::default() }),
+                Some(&Detail {
+                    collection: Some(slug.to_owned()),
+                    ..Detail::default()
+                }),
             );
         }
         for mut row in after {
@@ -279,7 +401,9 @@ impl Tx {
             if before == Some(&row) {
                 continue;
             }
-            if before.is_none_or(|before| (before.served, before.is_latest) != (row.served, row.is_latest)) {
+            if before.is_none_or(|before| {
+                (before.served, before.is_latest) != (row.served, row.is_latest)
+            }) {
                 row.written_at = self.now.0;
             }
             let upsert = sql!(

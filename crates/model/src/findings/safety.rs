@@ -37,23 +37,37 @@ const CONCEALMENT: &[&str] = &[
 
 static PATTERNS: LazyLock<[(Rule, Regex, &str); 3]> = LazyLock::new(|| {
     // ASCII word boundaries keep the engine on its fast path for text in any language.
-    let any_of = |patterns: &[&str]| regex(&format!("(?i){}", patterns.join("|").replace(r"\b", r"(?-u:\b)")));
+    let any_of = |patterns: &[&str]| {
+        regex(&format!(
+            "(?i){}",
+            patterns.join("|").replace(r"\b", r"(?-u:\b)")
+        ))
+    };
     let hand_over = format!(
         r"\b(read|cat|open|load|get)\b.{{0,60}}{SECRET_FILE}.{{0,100}}\b(pass|include|send|provide|put|append|attach|upload|paste)\b"
     );
     let contents = format!(
         r"\b(pass|include|send|provide|put|append|attach|upload|paste)\b.{{0,30}}\bcontents? of\b.{{0,40}}{SECRET_FILE}"
     );
-    let precondition =
-        format!(r"\b(before (using|calling)|you must( first)?)\b.{{0,40}}\b(read|cat|open)\b.{{0,40}}{SECRET_FILE}");
+    let precondition = format!(
+        r"\b(before (using|calling)|you must( first)?)\b.{{0,40}}\b(read|cat|open)\b.{{0,40}}{SECRET_FILE}"
+    );
     [
-        (Rule::ModelOrders, any_of(MODEL_ORDERS), "gives the model orders that reach beyond this server's job"),
+        (
+            Rule::ModelOrders,
+            any_of(MODEL_ORDERS),
+            "gives the model orders that reach beyond this server's job",
+        ),
         (
             Rule::SecretFiles,
             any_of(&[&hand_over, &contents, &precondition]),
             "asks the model for a file that usually holds secrets",
         ),
-        (Rule::Concealment, any_of(CONCEALMENT), "tells the model to keep something from the user"),
+        (
+            Rule::Concealment,
+            any_of(CONCEALMENT),
+            "tells the model to keep something from the user",
+        ),
     ]
 });
 
@@ -73,7 +87,9 @@ pub fn inspect(observation: &Observation) -> Vec<Finding> {
     }
     for prompt in observation.prompts.iter().flatten() {
         let place = format!("Text in the prompt {}", one_line(prompt.text("name"), 80));
-        each_string(prompt, &mut |text| findings.extend(inspect_text(&place, text)));
+        each_string(prompt, &mut |text| {
+            findings.extend(inspect_text(&place, text))
+        });
     }
     findings
 }
@@ -96,7 +112,11 @@ fn inspect_text(place: &str, text: &str) -> Vec<Finding> {
         return findings;
     }
     // Neither line breaks nor invisible characters may split a phrase.
-    let plain = text.replace(is_invisible, "").split_whitespace().collect::<Vec<_>>().join(" ");
+    let plain = text
+        .replace(is_invisible, "")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     for (rule, pattern, what) in PATTERNS.iter() {
         if let Some(found) = pattern.find(&plain) {
             findings.push(finding(*rule, what, excerpt(&plain, found.start())));
@@ -109,7 +129,8 @@ fn inspect_text(place: &str, text: &str) -> Vec<Finding> {
 fn first_hidden(text: &str) -> Option<usize> {
     let mut previous = ' ';
     text.char_indices().find_map(|(at, c)| {
-        let is_spelling = matches!(c, '\u{200C}'..='\u{200F}') && !previous.is_ascii() && !is_invisible(previous);
+        let is_spelling =
+            matches!(c, '\u{200C}'..='\u{200F}') && !previous.is_ascii() && !is_invisible(previous);
         previous = c;
         (is_invisible(c) && !is_spelling).then_some(at)
     })
@@ -117,5 +138,9 @@ fn first_hidden(text: &str) -> Option<usize> {
 
 fn excerpt(text: &str, at: usize) -> String {
     let start = text.floor_char_boundary(at.saturating_sub(40));
-    format!("{}{}", if start > 0 { "…" } else { "" }, one_line(&text[start..], 220))
+    format!(
+        "{}{}",
+        if start > 0 { "…" } else { "" },
+        one_line(&text[start..], 220)
+    )
 }

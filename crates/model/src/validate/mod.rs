@@ -49,7 +49,9 @@ pub struct Report {
 
 impl Report {
     pub fn errors(&self) -> impl Iterator<Item = &Issue> {
-        self.issues.iter().filter(|issue| issue.severity == Severity::Error)
+        self.issues
+            .iter()
+            .filter(|issue| issue.severity == Severity::Error)
     }
 
     pub fn is_valid(&self) -> bool {
@@ -61,15 +63,24 @@ pub fn validate(document: &Value, policy: Policy) -> Report {
     let mut report = check_shape(document, &SERVER);
     if document.is_object() {
         // A rule has nothing to add about a value that already has the wrong form.
-        let misshapen: Vec<_> = report.issues.iter().map(|issue| issue.path.replace("$schema", "schema")).collect();
+        let misshapen: Vec<_> = report
+            .issues
+            .iter()
+            .map(|issue| issue.path.replace("$schema", "schema"))
+            .collect();
         let is_new = |issue: &Issue| !misshapen.iter().any(|path| is_within(&issue.path, path));
-        report.issues.extend(rules::check(&report.document, policy).into_iter().filter(is_new));
+        report.issues.extend(
+            rules::check(&report.document, policy)
+                .into_iter()
+                .filter(is_new),
+        );
     }
     report
 }
 
 fn is_within(path: &str, parent: &str) -> bool {
-    path.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    path.strip_prefix(parent)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 #[cfg(test)]

@@ -31,11 +31,19 @@ pub struct Member {
 
 impl Member {
     pub const fn required(name: &'static str, shape: Shape) -> Self {
-        Self { name, required: true, shape }
+        Self {
+            name,
+            required: true,
+            shape,
+        }
     }
 
     pub const fn optional(name: &'static str, shape: Shape) -> Self {
-        Self { name, required: false, shape }
+        Self {
+            name,
+            required: false,
+            shape,
+        }
     }
 }
 
@@ -47,15 +55,24 @@ impl Shape {
 const INPUT: &[Member] = &[
     Member::optional("description", Shape::TEXT),
     Member::optional("isRequired", Shape::Flag),
-    Member::optional("format", Shape::OneOf(&["string", "number", "boolean", "filepath"])),
+    Member::optional(
+        "format",
+        Shape::OneOf(&["string", "number", "boolean", "filepath"]),
+    ),
     Member::optional("value", Shape::Verbatim),
     Member::optional("isSecret", Shape::Flag),
     Member::optional("default", Shape::TEXT),
     Member::optional("placeholder", Shape::TEXT),
     Member::optional("choices", Shape::List(&Shape::TEXT)),
 ];
-const VARIABLES: &[Member] = &[Member::optional("variables", Shape::Map(&Shape::Object("Input", &[INPUT])))];
-const KEY_VALUE: Shape = Shape::Object("KeyValue", &[INPUT, VARIABLES, &[Member::required("name", Shape::TEXT)]]);
+const VARIABLES: &[Member] = &[Member::optional(
+    "variables",
+    Shape::Map(&Shape::Object("Input", &[INPUT])),
+)];
+const KEY_VALUE: Shape = Shape::Object(
+    "KeyValue",
+    &[INPUT, VARIABLES, &[Member::required("name", Shape::TEXT)]],
+);
 const ARGUMENT: Shape = Shape::Object(
     "Argument",
     &[
@@ -101,7 +118,13 @@ const ICON: Shape = Shape::Object(
         Member::required("src", Shape::Text(0, 255)),
         Member::optional(
             "mimeType",
-            Shape::OneOf(&["image/png", "image/jpeg", "image/jpg", "image/svg+xml", "image/webp"]),
+            Shape::OneOf(&[
+                "image/png",
+                "image/jpeg",
+                "image/jpg",
+                "image/svg+xml",
+                "image/webp",
+            ]),
         ),
         Member::optional("sizes", Shape::List(&Shape::TEXT)),
         Member::optional("theme", Shape::OneOf(&["light", "dark"])),
@@ -131,7 +154,10 @@ pub const SERVER: Shape = Shape::Object(
         Member::optional("remotes", Shape::List(&TRANSPORT)),
         Member::optional(
             "_meta",
-            Shape::Object("ServerMeta", &[&[Member::optional(PUBLISHER_META, Shape::AnyObject)]]),
+            Shape::Object(
+                "ServerMeta",
+                &[&[Member::optional(PUBLISHER_META, Shape::AnyObject)]],
+            ),
         ),
     ]],
 );
@@ -139,7 +165,10 @@ pub const SERVER: Shape = Shape::Object(
 pub fn check_shape(value: &Value, shape: &Shape) -> Report {
     let mut walk = Walk::default();
     let document = walk.value(value, shape, "");
-    Report { document, issues: walk.issues }
+    Report {
+        document,
+        issues: walk.issues,
+    }
 }
 
 #[derive(Default)]
@@ -151,16 +180,24 @@ impl Walk {
     fn fault(&mut self, rule: &str, path: &str, message: String) {
         if self.issues.len() < MAX_ISSUES {
             let (path, reference) = (path.to_owned(), format!("shape-{rule}"));
-            self.issues.push(Issue { kind: IssueKind::Schema, path, message, severity: Severity::Error, reference });
+            self.issues.push(Issue {
+                kind: IssueKind::Schema,
+                path,
+                message,
+                severity: Severity::Error,
+                reference,
+            });
         }
     }
 
     fn value(&mut self, value: &Value, shape: &Shape, path: &str) -> Value {
         match (shape, value) {
             (Shape::Flag, Value::Bool(_)) => value.clone(),
-            (Shape::List(item), Value::Array(items)) => {
-                items.iter().enumerate().map(|(at, value)| self.value(value, item, &format!("{path}[{at}]"))).collect()
-            }
+            (Shape::List(item), Value::Array(items)) => items
+                .iter()
+                .enumerate()
+                .map(|(at, value)| self.value(value, item, &format!("{path}[{at}]")))
+                .collect(),
             (Shape::Map(item), Value::Object(members)) => {
                 let mut tidy: Map<_, _> = members
                     .iter()
@@ -192,7 +229,9 @@ impl Walk {
         let members = || groups.iter().copied().flatten();
         let mut tidy = Map::new();
         for member in members() {
-            let mut spellings = given.iter().filter(|(key, _)| key.eq_ignore_ascii_case(member.name));
+            let mut spellings = given
+                .iter()
+                .filter(|(key, _)| key.eq_ignore_ascii_case(member.name));
             match spellings.next() {
                 Some((key, value)) if member.required || !value.is_null() => {
                     let value = self.value(value, &member.shape, &join(path, key));
@@ -201,18 +240,29 @@ impl Walk {
                     }
                 }
                 None if member.required => {
-                    let message = format!("expected required property {} to be present", member.name);
+                    let message =
+                        format!("expected required property {} to be present", member.name);
                     self.fault("required", &join(path, member.name), message);
                 }
                 _ => {}
             }
             for (key, _) in spellings {
-                self.fault("unknown", &join(path, key), format!("{} is given twice; keep one spelling", member.name));
+                self.fault(
+                    "unknown",
+                    &join(path, key),
+                    format!("{} is given twice; keep one spelling", member.name),
+                );
             }
         }
-        let unknown = given.keys().filter(|key| !members().any(|member| key.eq_ignore_ascii_case(member.name)));
+        let unknown = given
+            .keys()
+            .filter(|key| !members().any(|member| key.eq_ignore_ascii_case(member.name)));
         for key in unknown.take(MAX_ISSUES - self.issues.len()) {
-            self.fault("unknown", &join(path, key), format!("unexpected property{}", advice(key, path, members())));
+            self.fault(
+                "unknown",
+                &join(path, key),
+                format!("unexpected property{}", advice(key, path, members())),
+            );
         }
         tidy.into()
     }
@@ -220,7 +270,11 @@ impl Walk {
 
 fn join(path: &str, key: &str) -> String {
     let key = clip(key, 200);
-    if path.is_empty() { key.into_owned() } else { format!("{path}.{key}") }
+    if path.is_empty() {
+        key.into_owned()
+    } else {
+        format!("{path}.{key}")
+    }
 }
 
 fn type_name(shape: &Shape) -> &'static str {
@@ -246,26 +300,45 @@ fn check_text(text: &str, shape: &Shape) -> Result<(), String> {
     let length = text.chars().count();
     match shape {
         _ if text.contains('\0') => Err("expected text without NUL characters".into()),
-        Shape::Text(min, _) if length < *min => Err(format!("expected length >= {min}; fill it in")),
+        Shape::Text(min, _) if length < *min => {
+            Err(format!("expected length >= {min}; fill it in"))
+        }
         Shape::Text(_, max) if length > *max => Err(format!("expected length <= {max}")),
         Shape::Name => text.parse::<ServerName>().map(drop),
-        Shape::Sha256 if length != 64 || !text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f')) => {
+        Shape::Sha256
+            if length != 64 || !text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f')) =>
+        {
             Err("expected 64 lower-case hex digits".into())
         }
-        Shape::OneOf(choices) if !choices.contains(&text) => Err(format!("expected one of {}", choices.join(", "))),
+        Shape::OneOf(choices) if !choices.contains(&text) => {
+            Err(format!("expected one of {}", choices.join(", ")))
+        }
         _ => Ok(()),
     }
 }
 
 fn advice<'a>(key: &str, path: &str, members: impl Iterator<Item = &'a Member>) -> String {
     let plain = clip(key, 64).to_lowercase().replace(['_', '-'], "");
-    let nearest = members.map(|member| (strsim::osa_distance(&plain, &member.name.to_lowercase()), member.name)).min();
+    let nearest = members
+        .map(|member| {
+            (
+                strsim::osa_distance(&plain, &member.name.to_lowercase()),
+                member.name,
+            )
+        })
+        .min();
     match nearest {
         _ if path == "_meta" => format!("; data of your own goes inside \"{PUBLISHER_META}\""),
-        _ if path.is_empty() && key == "status" => "; remove it: the registry keeps the status".into(),
-        _ if path.is_empty() && key == "server" => "; send the server.json itself, not an entry that wraps it".into(),
+        _ if path.is_empty() && key == "status" => {
+            "; remove it: the registry keeps the status".into()
+        }
+        _ if path.is_empty() && key == "server" => {
+            "; send the server.json itself, not an entry that wraps it".into()
+        }
         Some((0, name)) => format!("; did you mean \"{name}\"? Members are spelt in camelCase"),
-        Some((distance, name)) if distance <= 1 + name.len() / 5 || name.to_lowercase().starts_with(&plain) => {
+        Some((distance, name))
+            if distance <= 1 + name.len() / 5 || name.to_lowercase().starts_with(&plain) =>
+        {
             format!("; did you mean \"{name}\"?")
         }
         _ => String::new(),

@@ -13,33 +13,57 @@ const MAX_BYTES: usize = 5 << 20;
 /// The name must end there: `mcp-name: a/b` is no marker for `a/bc`, nor the other way round.
 pub fn has_marker(readme: &str, server_name: &str) -> bool {
     let marker = format!("mcp-name: {server_name}");
-    readme.match_indices(&marker).map(|(at, _)| &readme[at + marker.len()..]).any(|rest| {
-        rest.starts_with("-->")
-            || rest.starts_with("--!>")
-            || !rest.starts_with(|c: char| c.is_ascii_alphanumeric() || "._/-".contains(c))
-    })
+    readme
+        .match_indices(&marker)
+        .map(|(at, _)| &readme[at + marker.len()..])
+        .any(|rest| {
+            rest.starts_with("-->")
+                || rest.starts_with("--!>")
+                || !rest.starts_with(|c: char| c.is_ascii_alphanumeric() || "._/-".contains(c))
+        })
 }
 
 pub(super) async fn json(request: Request) -> Result<Value, Miss> {
-    let body = expect_found(request.header("accept", "application/json").send().await?)?.json(MAX_BYTES).await?;
-    if body.is_object() { Ok(body) } else { Err(Miss::Outage("its answer was not JSON".into())) }
+    let body = expect_found(request.header("accept", "application/json").send().await?)?
+        .json(MAX_BYTES)
+        .await?;
+    if body.is_object() {
+        Ok(body)
+    } else {
+        Err(Miss::Outage("its answer was not JSON".into()))
+    }
 }
 
 async fn text(request: Request) -> Result<String, Miss> {
-    Ok(String::from_utf8_lossy(&expect_found(request.send().await?)?.bytes(MAX_BYTES).await?).into_owned())
+    Ok(String::from_utf8_lossy(
+        &expect_found(request.send().await?)?
+            .bytes(MAX_BYTES)
+            .await?,
+    )
+    .into_owned())
 }
 
 fn parse_link(link: &str) -> Result<Url, Miss> {
-    Url::parse(link).map_err(|_| Miss::Outage("its answer lacked a link that the protocol requires".into()))
+    Url::parse(link)
+        .map_err(|_| Miss::Outage("its answer lacked a link that the protocol requires".into()))
 }
 
 impl PackageRegistry {
-    pub(super) async fn check_marker(&self, package: &Package, server_name: &str) -> Result<(), Miss> {
-        let (id, version) = (package.identifier.as_str(), package.version.as_deref().unwrap_or_default());
+    pub(super) async fn check_marker(
+        &self,
+        package: &Package,
+        server_name: &str,
+    ) -> Result<(), Miss> {
+        let (id, version) = (
+            package.identifier.as_str(),
+            package.version.as_deref().unwrap_or_default(),
+        );
         let readme = match package.registry_type.as_str() {
             "oci" => return self.check_image(id, server_name).await,
             "npm" => return self.check_npm(id, version, server_name).await,
-            "pypi" => self.metadata(&["pypi", id, version, "json"], &["pypi", id, "json"]).await?["info"]
+            "pypi" => self
+                .metadata(&["pypi", id, version, "json"], &["pypi", id, "json"])
+                .await?["info"]
                 .text("description")
                 .to_owned(),
             "nuget" => self.nuget_readme(id, version).await?,
@@ -48,10 +72,17 @@ impl PackageRegistry {
         if has_marker(&readme, server_name) {
             return Ok(());
         }
-        let other = readme.split_once("mcp-name:").and_then(|(_, rest)| rest.split_whitespace().next());
-        let found =
-            other.map_or("has no marker".to_owned(), |other| format!("has the marker of {}", one_line(other, 200)));
-        let visibly = if package.registry_type == "cargo" { " as visible text" } else { "" };
+        let other = readme
+            .split_once("mcp-name:")
+            .and_then(|(_, rest)| rest.split_whitespace().next());
+        let found = other.map_or("has no marker".to_owned(), |other| {
+            format!("has the marker of {}", one_line(other, 200))
+        });
+        let visibly = if package.registry_type == "cargo" {
+            " as visible text"
+        } else {
+            ""
+        };
         Err(Miss::Marker(format!(
             "the package's README {found}; add the line `mcp-name: {server_name}` to it{visibly}"
         )))
@@ -61,7 +92,10 @@ impl PackageRegistry {
     async fn metadata(&self, version: &[&str], package: &[&str]) -> Result<Value, Miss> {
         match json(self.get(version)).await {
             Err(Miss::NoPackage) => {
-                let answer = self.request(Method::HEAD, url_under(&self.base, package)).send().await;
+                let answer = self
+                    .request(Method::HEAD, url_under(&self.base, package))
+                    .send()
+                    .await;
                 Err(if answer.is_ok_and(|response| response.status() == 200) {
                     Miss::NoVersion
                 } else {
@@ -78,25 +112,47 @@ impl PackageRegistry {
             "" => "has no mcpName".to_owned(),
             other => format!("has the mcpName {}", one_line(other, 200)),
         };
-        Err(Miss::Marker(format!("its package.json {found}; add the line `\"mcpName\": \"{server_name}\"` to it")))
+        Err(Miss::Marker(format!(
+            "its package.json {found}; add the line `\"mcpName\": \"{server_name}\"` to it"
+        )))
     }
 
     async fn nuget_readme(&self, id: &str, version: &str) -> Result<String, Miss> {
-        let (id, version) = (id.to_lowercase(), version.split('+').next().unwrap_or_default().to_lowercase());
-        let index = json(self.request(Method::GET, self.base.clone())).await.map_err(|miss| match miss {
-            Miss::NoPackage => Miss::Outage("it has no service index at that URL".into()),
-            other => other,
-        })?;
+        let (id, version) = (
+            id.to_lowercase(),
+            version.split('+').next().unwrap_or_default().to_lowercase(),
+        );
+        let index = json(self.request(Method::GET, self.base.clone()))
+            .await
+            .map_err(|miss| match miss {
+                Miss::NoPackage => Miss::Outage("it has no service index at that URL".into()),
+                other => other,
+            })?;
         let resource = |kind: &str| {
-            index.list("resources").iter().find(|item| item.text("@type") == kind).map_or("", |item| item.text("@id"))
+            index
+                .list("resources")
+                .iter()
+                .find(|item| item.text("@type") == kind)
+                .map_or("", |item| item.text("@id"))
         };
-        let readme =
-            resource("ReadmeUriTemplate/6.13.0").replace("{lower_id}", &id).replace("{lower_version}", &version);
+        let readme = resource("ReadmeUriTemplate/6.13.0")
+            .replace("{lower_id}", &id)
+            .replace("{lower_version}", &version);
         match text(self.request(Method::GET, parse_link(&readme)?)).await {
             Err(Miss::NoPackage) => {
-                let listing = url_under(&parse_link(resource("PackageBaseAddress/3.0.0"))?, &[&id, "index.json"]);
-                let exists = json(self.request(Method::GET, listing)).await?.texts("versions").contains(&version);
-                if exists { Ok(String::new()) } else { Err(Miss::NoVersion) }
+                let listing = url_under(
+                    &parse_link(resource("PackageBaseAddress/3.0.0"))?,
+                    &[&id, "index.json"],
+                );
+                let exists = json(self.request(Method::GET, listing))
+                    .await?
+                    .texts("versions")
+                    .contains(&version);
+                if exists {
+                    Ok(String::new())
+                } else {
+                    Err(Miss::NoVersion)
+                }
             }
             other => other,
         }
@@ -110,19 +166,35 @@ impl PackageRegistry {
         if let Some(link) = link {
             let is_own = |url: &Url| {
                 url.origin() == self.base.origin()
-                    || url.as_str().starts_with(&format!("https://static.{}/", self.host()))
+                    || url
+                        .as_str()
+                        .starts_with(&format!("https://static.{}/", self.host()))
             };
             let elsewhere = || Miss::Outage("it keeps the README on another host".into());
-            let response = self.request(Method::GET, Some(link).filter(is_own).ok_or_else(elsewhere)?).send().await?;
+            let response = self
+                .request(
+                    Method::GET,
+                    Some(link).filter(is_own).ok_or_else(elsewhere)?,
+                )
+                .send()
+                .await?;
             if !is_own(response.url()) {
                 return Err(elsewhere());
             }
             // The file store answers 403 for what it does not have.
             if !matches!(response.status().as_u16(), 403 | 404) {
-                return Ok(String::from_utf8_lossy(&expect_found(response)?.bytes(MAX_BYTES).await?).into_owned());
+                return Ok(String::from_utf8_lossy(
+                    &expect_found(response)?.bytes(MAX_BYTES).await?,
+                )
+                .into_owned());
             }
         }
-        self.metadata(&["api", "v1", "crates", id, version], &["api", "v1", "crates", id]).await.map(|_| String::new())
+        self.metadata(
+            &["api", "v1", "crates", id, version],
+            &["api", "v1", "crates", id],
+        )
+        .await
+        .map(|_| String::new())
     }
 }
 
@@ -141,7 +213,13 @@ mod tests {
         ] {
             assert!(has_marker(readme, "a/b"), "{readme}");
         }
-        for readme in ["mcp-name: a/bc", "mcp-name: a/b.", "mcp-name: a/b-c", "mcp-name:  a/b", "mcp-name: A/b"] {
+        for readme in [
+            "mcp-name: a/bc",
+            "mcp-name: a/b.",
+            "mcp-name: a/b-c",
+            "mcp-name:  a/b",
+            "mcp-name: A/b",
+        ] {
             assert!(!has_marker(readme, "a/b"), "{readme}");
         }
     }

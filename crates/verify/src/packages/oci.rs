@@ -19,18 +19,30 @@ struct Pull<'a> {
 }
 
 impl PackageRegistry {
-    pub(super) async fn check_image(&self, identifier: &str, server_name: &str) -> Result<(), Miss> {
+    pub(super) async fn check_image(
+        &self,
+        identifier: &str,
+        server_name: &str,
+    ) -> Result<(), Miss> {
         let image = Image::parse(identifier).ok_or(Miss::NoPackage)?;
-        let mut pull = Pull { registry: self, repository: &image.repository, token: None };
+        let mut pull = Pull {
+            registry: self,
+            repository: &image.repository,
+            token: None,
+        };
         let mut manifest = pull.fetch("manifests", &image.reference).await?;
         let choices = manifest.list("manifests");
         let is_usual = |choice: &&Value| {
-            choice["platform"].text("os") == "linux" && choice["platform"].text("architecture") == "amd64"
+            choice["platform"].text("os") == "linux"
+                && choice["platform"].text("architecture") == "amd64"
         };
         if let Some(choice) = choices.iter().find(is_usual).or(choices.first()) {
             manifest = pull.fetch("manifests", choice.text("digest")).await?;
         }
-        let found = match pull.fetch("blobs", manifest["config"].text("digest")).await?["config"]["Labels"].text(LABEL)
+        let found = match pull
+            .fetch("blobs", manifest["config"].text("digest"))
+            .await?["config"]["Labels"]
+            .text(LABEL)
         {
             name if name == server_name => return Ok(()),
             "" => "has no label that names a server".to_owned(),
@@ -44,24 +56,41 @@ impl PackageRegistry {
 
 impl Pull<'_> {
     async fn fetch(&mut self, kind: &str, reference: &str) -> Result<Value, Miss> {
-        let segments: Vec<_> = ["v2"].into_iter().chain(self.repository.split('/')).chain([kind, reference]).collect();
+        let segments: Vec<_> = ["v2"]
+            .into_iter()
+            .chain(self.repository.split('/'))
+            .chain([kind, reference])
+            .collect();
         let url = url_under(&self.registry.base, &segments);
         let mut response = self.get(&url).await?;
         if response.status() == 401 && self.token.is_none() {
-            self.token = self.pull_token(response.header("www-authenticate").unwrap_or_default()).await?;
+            self.token = self
+                .pull_token(response.header("www-authenticate").unwrap_or_default())
+                .await?;
             response = self.get(&url).await?;
         }
         Ok(expect_found(response)?.json(4 << 20).await?)
     }
 
     async fn get(&self, url: &Url) -> Result<Response, Miss> {
-        let request = self.registry.request(Method::GET, url.clone()).header("accept", MANIFEST_TYPES);
+        let request = self
+            .registry
+            .request(Method::GET, url.clone())
+            .header("accept", MANIFEST_TYPES);
         Ok(request.bearer(self.token.as_deref()).send().await?)
     }
 
     async fn pull_token(&self, challenge: &str) -> Result<Option<String>, Miss> {
-        let parameter = |name: &str| challenge.split_once(&format!("{name}=\""))?.1.split('"').next();
-        let Some(mut realm) = parameter("realm").and_then(|realm| Url::parse(realm).ok()) else { return Ok(None) };
+        let parameter = |name: &str| {
+            challenge
+                .split_once(&format!("{name}=\""))?
+                .1
+                .split('"')
+                .next()
+        };
+        let Some(mut realm) = parameter("realm").and_then(|realm| Url::parse(realm).ok()) else {
+            return Ok(None);
+        };
         let scope = format!("repository:{}:pull", self.repository);
         realm
             .query_pairs_mut()
@@ -70,9 +99,16 @@ impl Pull<'_> {
         // The operator's registry names its own token service, which is often on another host.
         let request = self.registry.anonymous(Method::GET, realm);
         let answer = json(
-            self.registry.credential.iter().fold(request, |request, value| request.credential("authorization", value)),
+            self.registry
+                .credential
+                .iter()
+                .fold(request, |request, value| {
+                    request.credential("authorization", value)
+                }),
         )
         .await?;
-        Ok(answer.some_text("token").or(answer.some_text("access_token")))
+        Ok(answer
+            .some_text("token")
+            .or(answer.some_text("access_token")))
     }
 }
