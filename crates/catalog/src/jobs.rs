@@ -6,7 +6,7 @@ use mcpdex_model::Timestamp;
 
 use crate::{Catalog, Result, error::word, sql::Sql, tokens::random_hex, tx::Tx};
 
-mcpdex_model::words!(JobKind {
+mcpdex_model::string_enum!(JobKind {
     /// The target is the key of a URL.
     Crawl = "crawl",
     /// The target is a namespace that a domain proved.

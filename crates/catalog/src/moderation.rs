@@ -5,8 +5,8 @@ use mcpdex_model::{
     change::{ChangeKind, Detail},
     name,
     server::SCHEMA_URL,
+    string_enum,
     trust::Trust,
-    words,
 };
 use serde_json::json;
 
@@ -17,7 +17,7 @@ use crate::{
     versions::{Draft, fetch, select},
 };
 
-words!(Action { Takedown = "takedown", Block = "block", Restore = "restore", Erase = "erase", Successor = "successor" });
+string_enum!(Action { Takedown = "takedown", Block = "block", Restore = "restore", Erase = "erase", Successor = "successor" });
 
 pub struct Act<'a> {
     pub action: Action,

@@ -10,7 +10,7 @@ pub use allow_lists::{allowed_mcp_servers, kiro_server};
 pub use clients::{CLIENTS, Client, scope_pins};
 pub use launch::Setting;
 use launch::{Launch, Plan};
-use mcpdex_model::{Server, name, words};
+use mcpdex_model::{Server, name, string_enum};
 pub use package::check_reference;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -18,8 +18,8 @@ use utoipa::ToSchema;
 /// Of remotes, and of packages.
 const MAX_OPTIONS: usize = 16;
 
-words!(OptionKind { Remote = "remote", Package = "package" });
-words!(Format { Json = "json", Toml = "toml", Yaml = "yaml" });
+string_enum!(OptionKind { Remote = "remote", Package = "package" });
+string_enum!(Format { Json = "json", Toml = "toml", Yaml = "yaml" });
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Install {

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Source, Status, Timestamp, diff::Difference, words};
+use crate::{Source, Status, Timestamp, diff::Difference, string_enum};
 
-words!(ChangeKind {
+string_enum!(ChangeKind {
     Published = "published",
     Imported = "imported",
     Edited = "edited",

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Observation, Outcome, name, observation::AuthKind, words};
+use crate::{Observation, Outcome, name, observation::AuthKind, string_enum};
 
-words!(
+string_enum!(
     /// Who may read a collection of a private registry: holders of a `token`, anyone, or those who have its `link`.
     CollectionAccess { Token = "token", Public = "public", Link = "link" }
 );

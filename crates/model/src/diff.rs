@@ -15,10 +15,10 @@ use crate::{
     Observation,
     json::{Lenient, canonical},
     observation::{ListKind, without_meta},
-    words,
+    string_enum,
 };
 
-words!(DifferenceKind {
+string_enum!(DifferenceKind {
     ToolAdded = "tool_added",
     ToolRemoved = "tool_removed",
     Description = "description",

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Observation, ServerName, Timestamp, json::Lenient, words};
+use crate::{Observation, ServerName, Timestamp, json::Lenient, string_enum};
 
 pub const OFFICIAL_META: &str = "io.modelcontextprotocol.registry/official";
 pub const OBSERVED_META: &str = "dev.mcpdex/observed";
@@ -12,7 +12,7 @@ pub const TRUST_META: &str = "dev.mcpdex/trust";
 pub const OBSERVATIONS_META: &str = "dev.mcpdex/observations";
 pub const MAX_VERSION_LENGTH: usize = 255;
 
-words!(Status { Active = "active", Deprecated = "deprecated", Deleted = "deleted" });
+string_enum!(Status { Active = "active", Deprecated = "deprecated", Deleted = "deleted" });
 
 /// What the registry itself says about a version.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{name, words};
+use crate::{name, string_enum};
 
-words!(LoginMethod {
+string_enum!(LoginMethod {
     Dns = "dns",
     Http = "http",
     GithubToken = "github-at",

@@ -1,53 +1,70 @@
 //! Server names, and patterns over them.
 
-use std::{fmt, ops::Deref, str::FromStr};
+use utoipa::ToSchema;
 
-/// `namespace/short-name`, in the alphabet that every registry accepts.
-///
-/// Publishing asks for more (see [`crate::validate`]); imported names need only this.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ServerName(String);
+use crate::text_type::text_type;
 
 pub const MAX_LENGTH: usize = 200;
 
-impl FromStr for ServerName {
-    type Err = String;
+/// `namespace/short-name`, such as `com.example/weather`.
+// Publishing asks for more (see `validate`); imported names need only this.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
+pub struct ServerName(String);
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        let made_of = |half: &str, marks: &str| {
-            !half.is_empty()
-                && half
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-        };
+text_type!(ServerName);
+
+impl ServerName {
+    /// The part before the slash, in lower case: namespaces that differ in case have one owner.
+    pub fn namespace(&self) -> Namespace {
+        Namespace(namespace(&self.0).to_ascii_lowercase())
+    }
+
+    /// The part after the slash.
+    pub fn short(&self) -> &str {
+        short(&self.0)
+    }
+
+    fn check(name: &str) -> Result<(), String> {
         if name.chars().count() > MAX_LENGTH {
-            Err(format!("expected length <= {MAX_LENGTH}"))
-        } else if name
-            .split_once('/')
-            .is_some_and(|(namespace, short)| made_of(namespace, ".-") && made_of(short, "._-"))
-        {
-            Ok(Self(name.to_owned()))
-        } else {
-            Err(format!(
+            return Err(format!("expected length <= {MAX_LENGTH}"));
+        }
+
+        match name.split_once('/') {
+            Some((namespace, short)) if is_namespace(namespace) && is_short_name(short) => Ok(()),
+            _ => Err(format!(
                 "{name:?} is not a server name such as com.example/weather: \
                  use letters, digits, dots and hyphens, one slash, and underscores only after it"
+            )),
+        }
+    }
+}
+
+/// What a publisher proves: a reversed domain such as `com.example`, or `io.github.account`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
+pub struct Namespace(String);
+
+text_type!(Namespace);
+
+impl Namespace {
+    fn check(text: &str) -> Result<(), String> {
+        if is_namespace(text) {
+            Ok(())
+        } else {
+            Err(format!(
+                "{text:?} is not a namespace such as com.example: use letters, digits, dots and hyphens"
             ))
         }
     }
 }
 
-impl Deref for ServerName {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
+fn is_namespace(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-');
+    !text.is_empty() && text.chars().all(is_allowed)
 }
 
-impl fmt::Display for ServerName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
+fn is_short_name(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
+    !text.is_empty() && text.chars().all(is_allowed)
 }
 
 pub fn namespace(name: &str) -> &str {

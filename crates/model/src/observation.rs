@@ -10,10 +10,10 @@ use crate::{
     Timestamp,
     findings::{self, Finding},
     json::{self, Lenient},
-    words,
+    string_enum,
 };
 
-words!(Outcome {
+string_enum!(Outcome {
     Ok = "ok",
     AuthRequired = "auth_required",
     PaymentRequired = "payment_required",
@@ -25,14 +25,14 @@ words!(Outcome {
     Refused = "refused",
     NeedsInput = "needs_input",
 });
-words!(
+string_enum!(
     /// Whose word an observation is, from the most trusted to the least.
     Source { Crawl = "crawl", Sandbox = "sandbox", Operator = "operator", Publisher = "publisher", Import = "import" }
 );
-words!(Era { Legacy = "legacy", Modern = "modern", Dual = "dual" });
-words!(AuthKind { None = "none", OAuth = "oauth", ApiKey = "api_key" });
-words!(TransportKind { StreamableHttp = "streamable-http", Sse = "sse", Stdio = "stdio" });
-words!(ListKind { Tools = "tools", Prompts = "prompts", Resources = "resources", ResourceTemplates = "resourceTemplates" });
+string_enum!(Era { Legacy = "legacy", Modern = "modern", Dual = "dual" });
+string_enum!(AuthKind { None = "none", OAuth = "oauth", ApiKey = "api_key" });
+string_enum!(TransportKind { StreamableHttp = "streamable-http", Sse = "sse", Stdio = "stdio" });
+string_enum!(ListKind { Tools = "tools", Prompts = "prompts", Resources = "resources", ResourceTemplates = "resourceTemplates" });
 
 impl Outcome {
     /// An MCP server answered, whether or not it let us in.

@@ -6,12 +6,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use ed25519_dalek::{Signer, Verifier, pkcs8::DecodePrivateKey};
 use regex::Regex;
 
-use crate::{text::regex, words};
+use crate::{string_enum, text::regex};
 
 pub const WELL_KNOWN_PATH: &str = "/.well-known/mcp-registry-auth";
 const P384_SCALAR: usize = 48;
 
-words!(Algorithm { Ed25519 = "ed25519", EcdsaP384 = "ecdsap384" });
+string_enum!(Algorithm { Ed25519 = "ed25519", EcdsaP384 = "ecdsap384" });
 
 /// What a login signs so that it is good at one registry, for one domain.
 pub fn bound_message(timestamp: &str, audience: &str, domain: &str) -> String {

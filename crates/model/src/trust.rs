@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Timestamp, grant::LoginMethod, observation::PackageRef, words};
+use crate::{Timestamp, grant::LoginMethod, observation::PackageRef, string_enum};
 
-words!(
+string_enum!(
     /// How a version came to be in this registry.
     Origin { Published = "published", Import = "import", Mirror = "mirror" }
 );
-words!(NamespaceStatus { Verified = "verified", Lapsed = "lapsed" });
-words!(PackageLevel { Verified = "verified", SelfAttested = "self-attested", Unchecked = "unchecked" });
-words!(
+string_enum!(NamespaceStatus { Verified = "verified", Lapsed = "lapsed" });
+string_enum!(PackageLevel { Verified = "verified", SelfAttested = "self-attested", Unchecked = "unchecked" });
+string_enum!(
     /// Why an endpoint counts as the publisher's: its host is in the proved `domain`, or a TXT `record` names the server.
     EndpointOwnership { Domain = "domain", Record = "record", Unproved = "unproved" }
 );

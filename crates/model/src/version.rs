@@ -1,10 +1,29 @@
-//! The order of versions, and which of them is the latest.
+//! Versions, their order, and which of them is the latest.
 
 use std::{cmp::Ordering, sync::LazyLock};
 
 use regex::Regex;
+use utoipa::ToSchema;
 
-use crate::{Timestamp, text::regex};
+use crate::{Timestamp, entry::MAX_VERSION_LENGTH, text::regex, text_type::text_type};
+
+/// The version of an entry, such as `1.2.0`. It need not be SemVer.
+// It has no `Ord`, because the order of versions needs their dates: see `compare`.
+#[derive(Clone, PartialEq, Eq, Hash, ToSchema)]
+pub struct Version(String);
+
+text_type!(Version);
+
+impl Version {
+    fn check(text: &str) -> Result<(), String> {
+        if text.contains('\0') || text.chars().count() > MAX_VERSION_LENGTH {
+            return Err(format!(
+                "expected at most {MAX_VERSION_LENGTH} characters, none of them NUL"
+            ));
+        }
+        Ok(())
+    }
+}
 
 /// A number of any size: without leading zeros, the longer one is the greater.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use indexmap::IndexSet;
 use mcpdex_catalog::Sighting;
-use mcpdex_model::{Server, name, observation::Observed, words};
+use mcpdex_model::{Server, name, observation::Observed, string_enum};
 
-words!(Facet {
+string_enum!(Facet {
     /// `remote` or `local`.
     Kind = "kind",
     Category = "category",

@@ -14,13 +14,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use facet::Facet;
 pub use follower::Follower;
-use mcpdex_model::words;
+use mcpdex_model::string_enum;
 use parking_lot::RwLock;
 use serde::Serialize;
 use snapshot::Snapshot;
 use tokio::sync::Semaphore;
 
-words!(Sort { Relevance = "relevance", Newest = "newest", Changed = "changed", Name = "name" });
+string_enum!(Sort { Relevance = "relevance", Newest = "newest", Changed = "changed", Name = "name" });
 
 #[derive(Debug, thiserror::Error)]
 pub enum SearchError {

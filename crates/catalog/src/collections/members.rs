@@ -1,12 +1,12 @@
 //! A collection as its curator sees it: what is served, what is held, and why.
 
-use mcpdex_model::{Timestamp, approval::Hold, collection::CollectionSpec, words};
+use mcpdex_model::{Timestamp, approval::Hold, collection::CollectionSpec, string_enum};
 use serde::Serialize;
 
 use super::review::{rows, standing};
 use crate::{Catalog, Result};
 
-words!(
+string_enum!(
     /// `excluded` is by one of the collection's rules.
     MemberState { Served = "served", Held = "held", Excluded = "excluded" }
 );

@@ -5,9 +5,9 @@ mod safety;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Observation, validate::Severity, words};
+use crate::{Observation, string_enum, validate::Severity};
 
-words!(Rule {
+string_enum!(Rule {
     NoModernRevision = "no-modern-revision",
     DeprecatedTransport = "deprecated-transport",
     DeclaredTransportWrong = "declared-transport-wrong",

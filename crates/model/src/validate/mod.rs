@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use shape::{Member, SERVER, Shape, check_shape};
 
-use crate::words;
+use crate::string_enum;
 
-words!(Severity { Error = "error", Warning = "warning", Info = "info" });
-words!(IssueKind { Json = "json", Schema = "schema", Semantic = "semantic", Linter = "linter" });
+string_enum!(Severity { Error = "error", Warning = "warning", Info = "info" });
+string_enum!(IssueKind { Json = "json", Schema = "schema", Semantic = "semantic", Linter = "linter" });
 
 /// A report stops growing here, so that a hostile document cannot make a huge one.
 pub const MAX_ISSUES: usize = 200;
