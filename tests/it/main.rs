@@ -54,6 +54,7 @@ mod quirks;
 mod real_data;
 mod sandbox;
 mod search;
+mod snapshots;
 mod story;
 mod support;
 mod zoo;
