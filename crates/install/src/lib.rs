@@ -1,178 +1,112 @@
-//! An entry in, each client's install steps out.
+//! Turns a server's entry into install steps for each client.
+//!
+//! 1. `plan` makes one plan for each remote and each package of the entry.
+//! 2. A plan holds a `launch`: a command line or a URL, the same for every client.
+//! 3. Each module of `clients` writes that launch as its client's command, file and link.
+//!
+//! A stranger wrote the entry, and the user will paste the steps into a shell or a settings file.
+//! So every value from the entry goes through `text`, and every command through `shell`.
 
 mod allow_lists;
 mod clients;
+mod config_key;
+mod inputs;
 mod launch;
+mod output;
 mod package;
+mod plan;
+mod scope_pins;
+mod shell;
+#[cfg(test)]
+mod testing;
 mod text;
 
-pub use allow_lists::{allowed_mcp_servers, kiro_server};
-pub use clients::{CLIENTS, Client, scope_pins};
-pub use launch::Setting;
-use launch::{Launch, Plan};
-use mcpdex_model::{Server, name, string_enum};
-pub use package::check_reference;
-use serde::Serialize;
-use utoipa::ToSchema;
+use mcpdex_model::Server;
 
-/// Of remotes, and of packages.
-const MAX_OPTIONS: usize = 16;
+pub use crate::{
+    allow_lists::{
+        AllowedServer, KiroArgument, KiroEntry, KiroNamedValue, KiroPackage, KiroRegistry,
+        KiroRemote, KiroServer, KiroTransport, ManagedSettings, allowed_mcp_servers, kiro_server,
+    },
+    clients::{CLIENTS, Client},
+    launch::RemoteTransport,
+    output::{Config, Format, Install, InstallOption, OptionKind, Setting, SettingPlace, Steps},
+    package::{EnvironmentVariable, Invocation, check_reference, invocation},
+    scope_pins::{ScopePin, scope_pins},
+    shell::shell,
+};
+use crate::{config_key::config_key, plan::Plan};
 
-string_enum!(OptionKind { Remote = "remote", Package = "package" });
-string_enum!(Format { Json = "json", Toml = "toml", Yaml = "yaml" });
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Install {
-    pub name: String,
-    pub version: String,
-    /// One for each remote and package.
-    pub options: Vec<InstallOption>,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct InstallOption {
-    pub kind: OptionKind,
-    pub label: String,
-    /// Exactly what runs on the user's machine, for a POSIX shell.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub command: Option<String>,
-    /// A bundle to download.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub download: Option<String>,
-    pub settings: Vec<Setting>,
-    pub notes: Vec<String>,
-    pub clients: Vec<Steps>,
-}
-
-#[derive(Debug, Default, Serialize, ToSchema)]
-pub struct Steps {
-    pub client: &'static str,
-    pub title: &'static str,
-    /// Why this client cannot run the option.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unsupported: Option<String>,
-    /// For a POSIX shell.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub command: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub config: Option<Config>,
-    /// Installs with one click.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub link: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Config {
-    /// Where it goes.
-    pub path: &'static str,
-    pub format: Format,
-    pub text: String,
-}
-
-/// The steps for these clients.
+/// The steps that install `server` in each of `clients`.
 pub fn steps(server: &Server, clients: &[Client]) -> Install {
-    // Many remotes are different services, which a user adds side by side. Two are mostly one, over two transports.
-    let key = |at: usize| match config_key(&server.name) {
-        key if server.remotes.len() > 2
-            && (1..server.remotes.len().min(MAX_OPTIONS)).contains(&at) =>
-        {
-            format!("{key}-{}", at + 1)
-        }
-        key => key,
-    };
-    let option = |(at, plan): (usize, Plan)| InstallOption {
-        clients: clients
-            .iter()
-            .map(|client| client.steps(server, key(at), &plan))
-            .collect(),
+    let mut options = Vec::new();
+
+    for (index, plan) in plan::for_remotes(server).enumerate() {
+        let key = config_key::for_remote(server, index);
+        options.push(install_option(server, &key, plan, clients));
+    }
+
+    let key = config_key(&server.name);
+    for plan in plan::for_packages(server) {
+        options.push(install_option(server, &key, plan, clients));
+    }
+
+    Install {
+        name: server.name.clone(),
+        version: server.version.clone(),
+        options,
+    }
+}
+
+fn install_option(server: &Server, key: &str, plan: Plan, clients: &[Client]) -> InstallOption {
+    let steps = clients
+        .iter()
+        .map(|client| client.steps(&server.name, key, &plan))
+        .collect();
+
+    InstallOption {
         kind: plan.kind,
         label: plan.label,
         command: plan.command,
         download: plan.download,
         settings: plan.settings,
         notes: plan.notes,
-    };
-    Install {
-        name: server.name.clone(),
-        version: server.version.clone(),
-        options: plans(server).enumerate().map(option).collect(),
+        clients: steps,
     }
 }
 
-/// The arguments that a package's own program takes and its environment, with `fill` giving what the user would.
-pub fn invocation(
-    package: &mcpdex_model::server::Package,
-    fill: &str,
-) -> (Vec<String>, Vec<(String, String)>) {
-    let mut reader = launch::Reader::default();
-    let filled = |text: &text::Text| text.render(&|_| Some(fill.to_owned()));
-    let arguments = reader
-        .arguments(&package.package_arguments)
-        .iter()
-        .map(filled)
-        .collect();
-    let environment = reader.pairs(&package.environment_variables, "environment variable");
-    (
-        arguments,
-        environment
-            .iter()
-            .map(|(name, value)| (name.clone(), filled(value)))
-            .collect(),
-    )
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-fn plans(server: &Server) -> impl Iterator<Item = Plan> {
-    let packages = server
-        .packages
-        .iter()
-        .take(MAX_OPTIONS)
-        .map(|package| package::plan(package, &server.name));
-    server
-        .remotes
-        .iter()
-        .take(MAX_OPTIONS)
-        .map(|remote| Plan::remote(remote, &server.name))
-        .chain(packages)
-}
+    use super::*;
+    use crate::testing::{package, remote, server};
 
-/// What the server is called in a client's settings.
-fn config_key(server_name: &str) -> String {
-    let (namespace, short) = (name::namespace(server_name), name::short(server_name));
-    let says_nothing = matches!(
-        short.to_ascii_lowercase().as_str(),
-        "mcp" | "server" | "mcp-server" | "api" | "remote"
-    );
-    let key = if says_nothing {
-        format!(
-            "{}-{short}",
-            namespace
-                .rsplit('.')
-                .find(|label| *label != "mcp")
-                .unwrap_or_default()
-        )
-    } else {
-        short.to_owned()
-    };
-    let key = key.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-    Some(key.trim_matches('-'))
-        .filter(|key| !key.is_empty())
-        .unwrap_or("server")
-        .to_owned()
-}
+    #[test]
+    fn remotes_come_before_packages() {
+        let server = server(json!({
+            "packages": [package("npm", json!({}))],
+            "remotes": [remote(json!({}))],
+        }));
 
-/// Words for a POSIX shell. Control characters have been refused by then.
-pub fn shell<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let words: Vec<_> = words
-        .into_iter()
-        .map(|word| word.as_ref().replace('\0', ""))
-        .collect();
-    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
-}
+        let options = steps(&server, CLIENTS).options;
 
-impl Launch {
-    fn is_sse(&self) -> bool {
-        matches!(self, Self::Remote { is_sse: true, .. })
+        let labels: Vec<_> = options.iter().map(|option| &option.label).collect();
+        assert_eq!(
+            labels,
+            ["https://w.example/mcp (streamable-http)", "pkg (npm)"]
+        );
+        assert_eq!(options[0].kind, OptionKind::Remote);
+        assert_eq!(options[1].kind, OptionKind::Package);
+    }
+
+    #[test]
+    fn only_sixteen_remotes_and_sixteen_packages_get_steps() {
+        let server = server(json!({
+            "packages": vec![package("npm", json!({})); 20],
+            "remotes": vec![remote(json!({})); 20],
+        }));
+
+        assert_eq!(steps(&server, &[]).options.len(), 32);
     }
 }

@@ -1,0 +1,296 @@
+//! `kiro.json`, a registry in one file.
+//!
+//! Kiro's schema is narrower than `server.json`, and one entry that breaks it voids the whole file.
+
+use mcpdex_model::{
+    Server,
+    server::{Input, Package, Transport},
+    text::clip,
+};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::{
+    RemoteTransport,
+    inputs::InputReader,
+    launch::{Launch, NamedValue},
+    package,
+};
+
+const MAX_TEXT_LENGTH: usize = 100;
+const REGISTRY_TYPES: &[&str] = &["npm", "pypi", "oci"];
+
+/// A registry in the one file that Kiro reads.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct KiroRegistry {
+    /// The servers that Kiro can run. The others are left out.
+    pub servers: Vec<KiroEntry>,
+}
+
+/// One item of Kiro's registry.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct KiroEntry {
+    pub server: KiroServer,
+}
+
+/// A server as Kiro describes it. It has either one remote or one package.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct KiroServer {
+    /// The server's full name, with an underscore for its slash.
+    pub name: String,
+    /// The name to show, in at most 100 characters.
+    pub title: String,
+    /// What the server does, in at most 100 characters.
+    pub description: String,
+    /// With a package, this is the package's version, because Kiro runs the package at it.
+    pub version: String,
+    /// The first remote whose URL needs nothing from the user.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remotes: Vec<KiroRemote>,
+    /// The first package that Kiro can run, if there is no such remote.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<KiroPackage>,
+}
+
+/// A URL that Kiro connects to.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct KiroRemote {
+    #[serde(rename = "type")]
+    pub transport: RemoteTransport,
+    /// The URL, with its variables filled in.
+    pub url: String,
+    /// The headers that are required or have a fixed value.
+    pub headers: Vec<KiroNamedValue>,
+}
+
+/// A package that Kiro runs.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KiroPackage {
+    /// `npm`, `pypi` or `oci`.
+    pub registry_type: String,
+    /// The name of the package or the image.
+    pub identifier: String,
+    pub transport: KiroTransport,
+    /// The runner's arguments.
+    pub runtime_arguments: Vec<KiroArgument>,
+    /// The package's own arguments.
+    pub package_arguments: Vec<KiroArgument>,
+    /// The variables that are required or have a fixed value.
+    pub environment_variables: Vec<KiroNamedValue>,
+    /// The registry that the package comes from, if the entry names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub registry_base_url: Option<String>,
+}
+
+/// How Kiro talks to a package. It knows only stdio.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum KiroTransport {
+    Stdio,
+}
+
+/// One word of a command line. Kiro knows only positional arguments.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum KiroArgument {
+    Positional {
+        /// The word. A placeholder such as `<DIR>` stands for what the user must give.
+        value: String,
+    },
+}
+
+/// A header or an environment variable.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct KiroNamedValue {
+    /// Its name.
+    pub name: String,
+    /// Its value. A placeholder such as `<KEY>` stands for what the user must give.
+    pub value: String,
+}
+
+impl KiroRegistry {
+    pub fn new(servers: &[Server]) -> Self {
+        Self {
+            servers: servers.iter().filter_map(KiroEntry::new).collect(),
+        }
+    }
+}
+
+impl KiroEntry {
+    /// `None` if Kiro can use none of the server's remotes and packages.
+    pub fn new(server: &Server) -> Option<Self> {
+        let mut listed = KiroServer::without_launch(server);
+
+        if let Some(remote) = server.remotes.iter().find_map(KiroRemote::new) {
+            listed.remotes.push(remote);
+        } else {
+            let mut packages = server.packages.iter();
+            let package = packages.find(|package| can_run(package, &server.name))?;
+
+            listed.packages.push(KiroPackage::new(package));
+            if let Some(version) = &package.version {
+                listed.version = version.clone();
+            }
+        }
+
+        Some(Self { server: listed })
+    }
+}
+
+/// [`KiroEntry::new`] as JSON.
+pub fn kiro_server(server: &Server) -> Option<Value> {
+    KiroEntry::new(server).map(|entry| json!(entry))
+}
+
+impl KiroServer {
+    fn without_launch(server: &Server) -> Self {
+        let description = if server.description.is_empty() {
+            &server.name
+        } else {
+            &server.description
+        };
+
+        Self {
+            // Kiro allows no slash. No namespace holds an underscore, so the names stay distinct.
+            name: server.name.replace('/', "_"),
+            title: clip(server.display_title(), MAX_TEXT_LENGTH).into_owned(),
+            description: clip(description, MAX_TEXT_LENGTH).into_owned(),
+            version: server.version.clone(),
+            remotes: Vec::new(),
+            packages: Vec::new(),
+        }
+    }
+}
+
+impl KiroRemote {
+    fn new(remote: &Transport) -> Option<Self> {
+        let mut reader = InputReader::default();
+        let launch = reader.remote(remote, &remote.variables).ok()?;
+        if launch.url.has_placeholders() {
+            return None;
+        }
+
+        Some(Self {
+            transport: launch.transport,
+            url: launch.url.to_string(),
+            headers: named_values(launch.headers),
+        })
+    }
+}
+
+impl KiroPackage {
+    fn new(package: &Package) -> Self {
+        let environment = InputReader::default().environment(&package.environment_variables);
+
+        Self {
+            registry_type: package.registry_type.clone(),
+            identifier: package.identifier.clone(),
+            transport: KiroTransport::Stdio,
+            runtime_arguments: arguments(&package.runtime_arguments),
+            package_arguments: arguments(&package.package_arguments),
+            environment_variables: named_values(environment),
+            registry_base_url: package.registry_base_url.clone(),
+        }
+    }
+}
+
+fn can_run(package: &Package, server_name: &str) -> bool {
+    if !REGISTRY_TYPES.contains(&package.registry_type.as_str()) {
+        return false;
+    }
+
+    let plan = package::plan(package, server_name);
+    matches!(plan.launch, Ok(Launch::Local(_)))
+}
+
+fn arguments(inputs: &[Input]) -> Vec<KiroArgument> {
+    let words = InputReader::default().arguments(inputs);
+    words
+        .iter()
+        .map(|word| KiroArgument::Positional {
+            value: word.to_string(),
+        })
+        .collect()
+}
+
+fn named_values(values: Vec<NamedValue>) -> Vec<KiroNamedValue> {
+    values
+        .into_iter()
+        .map(|named| KiroNamedValue {
+            name: named.name,
+            value: named.value.to_string(),
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{package, positionals, remote, server};
+
+    #[test]
+    fn the_first_remote_with_a_whole_url_is_chosen() {
+        let server = server(json!({
+            "description": "a".repeat(200),
+            "packages": [package("npm", json!({}))],
+            "remotes": [
+                remote(json!({"url": "https://{tenant}.example/mcp"})),
+                remote(json!({"headers": [{"name": "X-Region", "value": "eu"}]})),
+            ],
+        }));
+
+        let expected = json!({"servers": [{"server": {
+            "name": "com.example_weather",
+            "title": "weather",
+            "description": format!("{}…", "a".repeat(99)),
+            "version": "7",
+            "remotes": [{
+                "type": "streamable-http",
+                "url": "https://w.example/mcp",
+                "headers": [{"name": "X-Region", "value": "eu"}],
+            }],
+        }}]});
+        assert_eq!(json!(KiroRegistry::new(&[server])), expected);
+    }
+
+    #[test]
+    fn a_package_gives_its_version_and_only_positional_arguments() {
+        let members = json!({
+            "runtimeArguments": positionals("--quiet"),
+            "packageArguments": [{"type": "named", "name": "--port", "value": "80"}],
+            "environmentVariables": [{"name": "MODE", "value": "fast"}],
+        });
+        let server = server(json!({"packages": [package("npm", members)]}));
+
+        let listed = KiroEntry::new(&server).unwrap().server;
+
+        assert_eq!(listed.version, "1.0.0");
+        let expected = json!([{
+            "registryType": "npm",
+            "identifier": "pkg",
+            "transport": {"type": "stdio"},
+            "runtimeArguments": positionals("--quiet"),
+            "packageArguments": positionals("--port 80"),
+            "environmentVariables": [{"name": "MODE", "value": "fast"}],
+        }]);
+        assert_eq!(json!(listed.packages), expected);
+    }
+
+    #[test]
+    fn a_server_that_kiro_cannot_run_is_left_out() {
+        let http = json!({"type": "streamable-http", "url": "http://localhost:80/mcp"});
+
+        for package in [
+            package("nuget", json!({})),
+            package("npm", json!({"transport": http})),
+            package("npm", json!({"identifier": "--call=evil"})),
+        ] {
+            let server = server(json!({"packages": [package]}));
+
+            assert!(KiroEntry::new(&server).is_none(), "{package}");
+        }
+    }
+}

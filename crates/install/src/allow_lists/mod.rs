@@ -1,0 +1,12 @@
+//! The files with which an administrator limits a client to some servers.
+//!
+//! The doc comments of their types appear in the OpenAPI document.
+
+mod kiro;
+mod managed_settings;
+
+pub use kiro::{
+    KiroArgument, KiroEntry, KiroNamedValue, KiroPackage, KiroRegistry, KiroRemote, KiroServer,
+    KiroTransport, kiro_server,
+};
+pub use managed_settings::{AllowedServer, ManagedSettings, allowed_mcp_servers};

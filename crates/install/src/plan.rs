@@ -1,0 +1,78 @@
+//! What is known about one remote or package before any client is chosen.
+
+use mcpdex_model::{Server, server::Transport, text::clip};
+
+use crate::{OptionKind, Setting, inputs::InputReader, launch::Launch, package};
+
+/// This many remotes get steps, and as many packages.
+const MAX_OPTIONS: usize = 16;
+
+/// An [`InstallOption`](crate::InstallOption), with a launch in place of the clients' steps.
+pub struct Plan {
+    pub kind: OptionKind,
+    pub label: String,
+    /// The launch, or why no client can be set up.
+    pub launch: Result<Launch, String>,
+    pub command: Option<String>,
+    pub download: Option<String>,
+    pub settings: Vec<Setting>,
+    pub notes: Vec<String>,
+}
+
+pub fn for_remotes(server: &Server) -> impl Iterator<Item = Plan> {
+    let remotes = server.remotes.iter().take(MAX_OPTIONS);
+    remotes.map(|remote| for_remote(remote, &server.name))
+}
+
+pub fn for_packages(server: &Server) -> impl Iterator<Item = Plan> {
+    let packages = server.packages.iter().take(MAX_OPTIONS);
+    packages.map(|package| package::plan(package, &server.name))
+}
+
+/// An option's label, such as `@example/weather (npm)`.
+pub fn label(target: &str, kind: &str) -> String {
+    format!("{} ({})", clip(target, 200), clip(kind, 40))
+}
+
+fn for_remote(remote: &Transport, server_name: &str) -> Plan {
+    let mut reader = InputReader::default();
+    reader.send_secrets_to(server_name);
+    let launch = reader.remote(remote, &remote.variables);
+
+    Plan {
+        kind: OptionKind::Remote,
+        label: label(&remote.url, &remote.kind),
+        launch: launch.map(Launch::Remote),
+        command: None,
+        download: None,
+        settings: reader.settings,
+        notes: reader.notes,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{remote, server};
+
+    #[test]
+    fn a_remote_that_is_unsafe_or_unknown_gets_no_launch() {
+        let long_header = json!({"name": "X", "value": "a".repeat(40_000)});
+
+        for (members, reason) in [
+            (json!({"type": "websocket"}), "not one that clients know"),
+            (json!({"url": "file:///etc/passwd"}), "not http or https"),
+            (json!({"url": "--flag"}), "not http or https"),
+            (json!({"url": "https://w.example/\u{202E}"}), "invisible"),
+            (json!({"headers": [long_header]}), "too long"),
+        ] {
+            let server = server(json!({"remotes": [remote(members)]}));
+            let plan = for_remotes(&server).next().unwrap();
+
+            let refusal = plan.launch.err().unwrap();
+            assert!(refusal.contains(reason), "{refusal}");
+        }
+    }
+}
