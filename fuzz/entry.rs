@@ -1,6 +1,6 @@
 #![no_main]
 
-use mcpdex_model::{Entry, Server, diff, json, validate};
+use mcpdex_model::{Entry, diff, json, validate};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(value) = json::parse(bytes, json::DEFAULT_MAX_DEPTH) else {
@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(mut entry) = Entry::read(value) else {
         return;
     };
-    let report = validate::validate(&entry.document, validate::Policy::default());
+    let report = validate::validate(entry.document.value(), validate::Policy::default());
     if report.is_valid() {
         assert_eq!(
             validate::validate(&report.document, validate::Policy::default()).document,
@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         );
     }
     for option in
-        mcpdex_install::steps(&Server::read(&entry.document), mcpdex_install::CLIENTS).options
+        mcpdex_install::steps(entry.document.server(), mcpdex_install::CLIENTS).options
     {
         for command in option
             .clients

@@ -1,7 +1,7 @@
 #![no_main]
 
 use mcpdex_model::{
-    Timestamp, collection::CollectionSpec, diff, domain, name, proof, server, text, time, version,
+    Timestamp, collection::CollectionFile, diff, domain, name, proof, server, text, time, version,
 };
 
 libfuzzer_sys::fuzz_target!(|input: (&str, &str)| {
@@ -31,6 +31,6 @@ libfuzzer_sys::fuzz_target!(|input: (&str, &str)| {
     let _ = (
         proof::PublicKey::find_all(a),
         proof::PrivateKey::parse(a),
-        CollectionSpec::parse(a.as_bytes()).map(CollectionSpec::checked),
+        CollectionFile::parse(a.as_bytes()).map(CollectionFile::checked),
     );
 });

@@ -2,8 +2,11 @@
 
 use std::{path::Path, time::Duration};
 
-use mcpdex_catalog::{Act, Action, Catalog, Limits, TokenInfo};
+use mcpdex_catalog::{
+    Catalog, CatalogError, Limits, Moderation, ModerationAction, ModerationTarget, TokenInfo,
+};
 use mcpdex_model::{
+    ServerName,
     grant::{Grant, LoginMethod},
     name::parse_pattern,
     text::{count, one_line},
@@ -125,7 +128,7 @@ impl Token {
 #[derive(clap::Args)]
 pub struct Moderate {
     /// takedown, block, restore, erase or successor
-    action: Action,
+    action: ModerationAction,
     /// A server's name, or for takedown, block and restore a namespace or a pattern
     target: String,
     /// For `successor`: the server that replaces it
@@ -142,22 +145,26 @@ pub struct Moderate {
 impl Moderate {
     pub async fn run(self, catalog: &Catalog) -> anyhow::Result<Report> {
         anyhow::ensure!(
-            self.successor.is_none() || self.action == Action::Successor,
+            self.successor.is_none() || self.action == ModerationAction::Successor,
             "{} takes one name; give a version with --version",
             self.action
         );
-        let (version, reason, successor) = (
-            self.version.as_deref(),
-            self.reason.as_deref(),
-            self.successor.as_deref(),
-        );
+        let target = ModerationTarget::from_typed(&self.target)?;
+        let successor: Option<ServerName> = match &self.successor {
+            Some(typed) => Some(
+                typed
+                    .parse()
+                    .map_err(|_| CatalogError::no_such_successor(typed))?,
+            ),
+            None => None,
+        };
         let versions = catalog
-            .moderate(Act {
+            .moderate(Moderation {
                 action: self.action,
-                target: &self.target,
-                version,
-                reason,
-                successor,
+                target: &target,
+                version: self.version.as_deref(),
+                reason: self.reason.as_deref(),
+                successor: successor.as_ref(),
                 actor: &actor(),
             })
             .await?;
@@ -190,6 +197,9 @@ impl Namespace {
             namespace,
             to_github_id,
         } = self;
+        let namespace: mcpdex_model::Namespace = namespace
+            .parse()
+            .map_err(|_| CatalogError::nothing_to_transfer(&namespace))?;
         catalog
             .transfer_namespace(&namespace, &to_github_id.to_string(), actor())
             .await?;

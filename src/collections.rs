@@ -3,9 +3,13 @@
 use std::{fmt::Write, path::PathBuf};
 
 use anyhow::{Context, anyhow};
-use mcpdex_catalog::{Applied, Catalog, Member, MemberState};
+use mcpdex_catalog::{
+    Applied, ApplyMode, Approved, Catalog, CatalogError, ExpectedDigest, Member, MemberFilter,
+    MemberState,
+};
 use mcpdex_model::{
-    collection::CollectionSpec,
+    ServerName, Slug,
+    collection::{CollectionFile, CollectionSpec},
     text::{count, one_line},
 };
 use serde_json::{Value, json};
@@ -41,22 +45,30 @@ impl Collection {
             Self::Apply { file, dry_run } => {
                 let bytes = std::fs::read(&file)
                     .with_context(|| format!("{} cannot be read", file.display()))?;
-                let spec = CollectionSpec::parse(&bytes)
-                    .and_then(CollectionSpec::checked)
+                let spec = CollectionFile::parse(&bytes)
+                    .and_then(CollectionFile::checked)
                     .map_err(|why| anyhow!("{}: {why}", file.display()))?;
+                let mode = if dry_run {
+                    ApplyMode::DryRun
+                } else {
+                    ApplyMode::Commit
+                };
                 let applied = storage
                     .open()
                     .await?
-                    .apply_collection(spec, &actor(), dry_run)
+                    .apply_collection(spec, &actor(), mode)
                     .await?;
                 Ok(Report::new(describe(&applied, dry_run), json!(applied)))
             }
             Self::Approve { slug, name, digest } => {
-                let (version, digest) = storage
-                    .open_existing()
-                    .await?
-                    .approve(&slug, &name, digest.as_deref(), &actor())
-                    .await?;
+                let catalog = storage.open_existing().await?;
+                let slug = parse_slug(&slug)?;
+                let name: ServerName = name
+                    .parse()
+                    .map_err(|_| CatalogError::no_such_member(&slug, &name))?;
+                let expected = ExpectedDigest::from_typed(digest.as_deref());
+                let Approved { version, digest } =
+                    catalog.approve(&slug, &name, &expected, &actor()).await?;
                 Ok(Report::new(
                     format!("Approved {name}@{version} in {slug} ({digest})"),
                     json!({"name": name, "version": version, "digest": digest}),
@@ -65,11 +77,15 @@ impl Collection {
             Self::List { slug: None } => list(&storage.open_existing().await?).await,
             Self::List { slug: Some(slug) } => {
                 let catalog = storage.open_existing().await?;
-                let collection = catalog.collection(&slug).await?.with_context(|| {
+                let found = match slug.parse() {
+                    Ok(slug) => catalog.collection(&slug).await?,
+                    Err(_) => None,
+                };
+                let collection = found.with_context(|| {
                     format!("there is no collection {slug:?}; `mcpdex collection list` shows them")
                 })?;
                 let members = catalog
-                    .members(&collection.spec, false, 0, usize::MAX)
+                    .members(&collection.spec, MemberFilter::All, 0, usize::MAX)
                     .await?;
                 Ok(Report::new(
                     members
@@ -80,10 +96,9 @@ impl Collection {
                 ))
             }
             Self::Remove { slug } => {
-                storage
-                    .open_existing()
-                    .await?
-                    .remove_collection(&slug, &actor())
+                let catalog = storage.open_existing().await?;
+                catalog
+                    .remove_collection(&parse_slug(&slug)?, &actor())
                     .await?;
                 Ok(Report::new(
                     format!("Removed {slug}"),
@@ -92,6 +107,12 @@ impl Collection {
             }
         }
     }
+}
+
+fn parse_slug(typed: &str) -> Result<Slug, CatalogError> {
+    typed
+        .parse()
+        .map_err(|_| CatalogError::no_such_collection(typed))
 }
 
 fn describe(applied: &Applied, dry_run: bool) -> String {

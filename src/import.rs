@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Context;
-use mcpdex_catalog::{Catalog, Imported};
+use mcpdex_catalog::{Catalog, ImportCounts};
 use mcpdex_crawler::mirror::Upstream;
 use mcpdex_model::{Entry, text::one_line};
 use mcpdex_net::NetSettings;
@@ -34,7 +34,7 @@ pub struct Import {
 
 struct Progress {
     catalog: Catalog,
-    tally: Imported,
+    tally: ImportCounts,
     failed: usize,
     faults: Vec<String>,
     shown_at: Instant,
@@ -44,7 +44,7 @@ impl Progress {
     async fn store(&mut self, entries: Vec<Entry>) -> anyhow::Result<()> {
         self.catalog.import(entries, &mut self.tally).await?;
         if self.shown_at.elapsed() > Duration::from_secs(1) {
-            let Imported {
+            let ImportCounts {
                 added,
                 updated,
                 unchanged,
@@ -76,7 +76,7 @@ impl Import {
             .transpose()?;
         let mut progress = Progress {
             catalog: storage.open().await?,
-            tally: Imported::default(),
+            tally: ImportCounts::default(),
             failed: 0,
             faults: Vec::new(),
             shown_at: Instant::now(),
@@ -123,7 +123,7 @@ impl Import {
         progress.catalog.close().await;
         let Progress {
             tally:
-                Imported {
+                ImportCounts {
                     added,
                     updated,
                     unchanged,

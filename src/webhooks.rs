@@ -1,7 +1,7 @@
 //! `mcpdex webhook`.
 
 use mcpdex_catalog::WebhookFilter;
-use mcpdex_model::{change::ChangeKind, name::parse_pattern};
+use mcpdex_model::{NamePattern, change::ChangeKind};
 use serde_json::json;
 
 use crate::{
@@ -18,8 +18,8 @@ pub enum Webhook {
         #[arg(long, value_delimiter = ',')]
         kind: Vec<ChangeKind>,
         /// Only changes to these names (repeatable)
-        #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = parse_pattern)]
-        name: Vec<String>,
+        #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = NamePattern::from_typed)]
+        name: Vec<NamePattern>,
         /// Only changes to this collection and the servers that it selects (repeatable)
         #[arg(long, value_name = "SLUG", value_delimiter = ',')]
         collection: Vec<String>,
@@ -48,7 +48,11 @@ impl Webhook {
                     mcpdex_crawler::webhooks::new_secret()?,
                 );
                 for slug in &collection {
-                    if catalog.collection(slug).await?.is_none() {
+                    let exists = match slug.parse() {
+                        Ok(slug) => catalog.collection(&slug).await?.is_some(),
+                        Err(_) => false,
+                    };
+                    if !exists {
                         eprintln!("Note: there is no collection {slug:?} yet.");
                     }
                 }

@@ -1,14 +1,17 @@
 //! Curating collections and moderating, and a collection's exports for managed clients.
 
 use actix_web::HttpMessage;
-use mcpdex_catalog::{Act, Applied, Collection, ListFilter};
+use mcpdex_catalog::{
+    Applied, ApplyMode, CatalogError, Collection, ExpectedDigest, ListFilter, MemberFilter,
+    Moderation, ModerationTarget,
+};
 use mcpdex_model::{
-    Server,
-    collection::CollectionSpec,
+    Server, ServerName, VersionSelector,
+    collection::{CollectionFile, CollectionSpec},
     json::Lenient,
     validate::{Member, Shape},
 };
-use mcpdex_service::{Answer, Call, Problem};
+use mcpdex_service::{Answer, Call, Problem, parse_or_not_found};
 use serde_json::{Value, json};
 
 use crate::{
@@ -145,7 +148,7 @@ async fn members(call: Call) -> Answer {
     let mut members = call
         .registry
         .catalog
-        .members(&collection.spec, false, offset, limit + 1)
+        .members(&collection.spec, MemberFilter::All, offset, limit + 1)
         .await?;
     let has_more = members.len() > limit;
     members.truncate(limit);
@@ -159,21 +162,25 @@ async fn members(call: Call) -> Answer {
 async fn apply(mut call: Call) -> Answer {
     let actor = call.admin().await?.actor();
     let mut params = call.params();
-    let dry_run = params.flag("dry_run").unwrap_or(false);
+    let mode = match params.flag("dry_run") {
+        Some(true) => ApplyMode::DryRun,
+        _ => ApplyMode::Commit,
+    };
     params.finish()?;
-    let spec = match call.request.content_type().ends_with("toml") {
-        true => CollectionSpec::parse(&call.bytes().await?),
+    let file = match call.request.content_type().ends_with("toml") {
+        true => CollectionFile::parse(&call.bytes().await?),
         false => serde_json::from_value(call.json().await?).map_err(|error| error.to_string()),
     };
-    let spec =
-        spec.map_err(|why| Problem::new(422, "The body is not a collection").because(why))?;
-    if spec.slug != call.segment("slug") {
+    let file =
+        file.map_err(|why| Problem::new(422, "The body is not a collection").because(why))?;
+    if file.slug != call.segment("slug") {
         return Err(Problem::new(400, "The body's slug must be the path's"));
     }
+    let spec = file.checked().map_err(CatalogError::Rejected)?;
     ok(&call
         .registry
         .catalog
-        .apply_collection(spec, &actor, dry_run)
+        .apply_collection(spec, &actor, mode)
         .await?)
 }
 
@@ -191,35 +198,41 @@ async fn approve(mut call: Call) -> Answer {
     let actor = call.admin().await?.actor();
     let body = call.shaped(&APPROVAL).await?;
     let slug = call.collection().await?.spec.slug;
-    let (version, digest) = call
+    let name: ServerName = parse_or_not_found(body.text("name"))?;
+    let expected = ExpectedDigest::from_typed(body["digest"].as_str());
+    let approved = call
         .registry
         .catalog
-        .approve(&slug, body.text("name"), body["digest"].as_str(), &actor)
+        .approve(&slug, &name, &expected, &actor)
         .await?;
-    ok(&json!({"name": body["name"], "version": version, "digest": digest}))
+    ok(&json!({"name": name, "version": approved.version, "digest": approved.digest}))
 }
 
 async fn moderate(mut call: Call) -> Answer {
     let actor = call.admin().await?.actor();
     let body = call.shaped(&ACT).await?;
-    let act = Act {
+    let successor: Option<ServerName> = body["successor"]
+        .as_str()
+        .map(parse_or_not_found)
+        .transpose()?;
+    let moderation = Moderation {
         action: body
             .text("action")
             .parse()
             .map_err(|problem: String| Problem::new(422, problem))?,
-        target: body.text("target"),
+        target: &ModerationTarget::from_typed(body.text("target"))?,
         version: body["version"].as_str(),
         reason: body["reason"].as_str(),
-        successor: body["successor"].as_str(),
+        successor: successor.as_ref(),
         actor: &actor,
     };
-    ok(&json!({"versions": call.registry.catalog.moderate(act).await?}))
+    ok(&json!({"versions": call.registry.catalog.moderate(moderation).await?}))
 }
 
-async fn served(call: &Call, version: Option<&str>) -> Answer<Vec<Server>> {
+async fn served(call: &Call, version: Option<VersionSelector>) -> Answer<Vec<Server>> {
     let filter = ListFilter {
         collection: Some(call.collection().await?.spec.slug),
-        version: version.map(str::to_owned),
+        version,
         ..ListFilter::default()
     };
     Ok(call
@@ -245,6 +258,6 @@ async fn managed_settings(call: Call) -> Answer {
 
 async fn kiro(call: Call) -> Answer {
     ok(
-        &json!({"servers": served(&call, Some("latest")).await?.iter().filter_map(mcpdex_install::kiro_server).collect::<Value>()}),
+        &json!({"servers": served(&call, Some(VersionSelector::Latest)).await?.iter().filter_map(mcpdex_install::kiro_server).collect::<Value>()}),
     )
 }

@@ -3,7 +3,7 @@
 use actix_web::{HttpResponse, web::Bytes};
 use futures_util::{StreamExt, stream};
 use mcpdex_catalog::Catalog;
-use mcpdex_model::{change::Change, json::to_string};
+use mcpdex_model::{ServerName, VersionSelector, change::Change, json::to_string};
 use mcpdex_service::{Answer, Call, Problem};
 use serde_json::{Value, json};
 
@@ -70,15 +70,20 @@ async fn changes(call: Call) -> Answer {
 }
 
 async fn entry_of(catalog: &Catalog, change: &Change) -> Answer<Option<String>> {
-    Ok(
-        match catalog
-            .find(&change.name, change.version.as_deref().unwrap_or("latest"))
-            .await?
-        {
-            Some(version) => Some(version.export_json(&catalog.observations(&version).await?)),
-            None => None,
-        },
-    )
+    let selector = match &change.version {
+        Some(version) => version.parse(),
+        None => Ok(VersionSelector::Latest),
+    };
+    // Some changes are about a namespace, a pattern or a collection.
+    let (Ok(name), Ok(selector)) = (change.name.parse::<ServerName>(), selector) else {
+        return Ok(None);
+    };
+    let Some(version) = catalog.find(&name, &selector).await? else {
+        return Ok(None);
+    };
+
+    let observations = catalog.observations(&version).await?;
+    Ok(Some(version.export_json(&observations)))
 }
 
 /// The position is taken first, so a write during the export is at worst seen twice.

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use mcpdex_catalog::{ListFilter, Version};
-use mcpdex_model::Timestamp;
+use mcpdex_catalog::{ListFilter, StoredVersion};
+use mcpdex_model::{ServerName, Slug, Timestamp, VersionId, VersionSelector};
 use mcpdex_search::Query;
 use mcpdex_service::{Answer, Registry};
 use serde::{Deserialize, Serialize};
@@ -13,31 +13,31 @@ const NAMES_AT_ONCE: usize = 1000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Listing {
+pub struct ListQuery {
     #[serde(rename = "q", skip_serializing_if = "Option::is_none")]
     pub search: Option<String>,
     #[serde(rename = "v", skip_serializing_if = "Option::is_none")]
-    pub version: Option<String>,
+    pub version: Option<VersionSelector>,
     #[serde(rename = "t", skip_serializing_if = "Option::is_none")]
     pub updated_since: Option<Timestamp>,
     #[serde(rename = "d", skip_serializing_if = "std::ops::Not::not")]
     pub include_deleted: bool,
     /// The last row's name and version.
     #[serde(rename = "a")]
-    pub after: Option<(String, String)>,
+    pub after: Option<VersionId>,
     /// The last row's rank, while the ranked part lasts.
     #[serde(rename = "r", skip_serializing_if = "Option::is_none")]
     pub rank: Option<usize>,
 }
 
-impl Listing {
+impl ListQuery {
     /// The rows, and where the next page starts if there is one.
     pub async fn page(
         self,
         registry: &Registry,
-        collection: Option<String>,
+        collection: Option<Slug>,
         limit: usize,
-    ) -> Answer<(Vec<Version>, Option<Self>)> {
+    ) -> Answer<(Vec<StoredVersion>, Option<Self>)> {
         let filter = ListFilter {
             version: self.version.clone(),
             written_after: self.updated_since,
@@ -50,7 +50,7 @@ impl Listing {
             None => (
                 registry
                     .catalog
-                    .list(&filter, pair(&self.after), limit + 1)
+                    .list(&filter, self.after.as_ref(), limit + 1)
                     .await?,
                 Vec::new(),
             ),
@@ -59,7 +59,7 @@ impl Listing {
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         let next = rows.last().filter(|_| has_more).map(|last| Self {
-            after: Some((last.name.clone(), last.version.clone())),
+            after: Some(last.id()),
             rank: ranked.iter().position(|name| *name == last.name),
             ..self
         });
@@ -72,7 +72,7 @@ impl Listing {
         filter: ListFilter,
         text: &str,
         wanted: usize,
-    ) -> Answer<(Vec<Version>, Vec<String>)> {
+    ) -> Answer<(Vec<StoredVersion>, Vec<ServerName>)> {
         let catalog = &registry.catalog;
         let within = match &filter.collection {
             Some(slug) => Some(catalog.served_names(slug).await?),
@@ -103,13 +103,19 @@ impl Listing {
                 .unwrap_or_default()
                 .chunks(at_once)
             {
-                let within_name = pair(&after).filter(|(name, _)| names == [*name]);
+                let within_name = after
+                    .as_ref()
+                    .filter(|last| names == std::slice::from_ref(&last.name));
                 let of_names = ListFilter {
                     names: Some(names.to_vec()),
                     ..filter.clone()
                 };
                 let mut found = catalog.list(&of_names, within_name, wanted + 1).await?;
-                found.retain(|row| pair(&after) != Some((&row.name, &row.version)));
+                found.retain(|row| {
+                    after
+                        .as_ref()
+                        .is_none_or(|last| last.name != row.name || last.version != row.version)
+                });
                 found.sort_by_key(|row| names.iter().position(|name| *name == row.name));
                 rows.extend(found);
                 if rows.len() >= wanted {
@@ -118,10 +124,10 @@ impl Listing {
             }
             after = None;
         }
-        let shown: HashSet<_> = ranked.iter().map(String::as_str).collect();
+        let shown: HashSet<_> = ranked.iter().collect();
         let mut rest = names_containing(registry, text.trim(), filter.include_deleted).await?;
         rest.retain(|name| {
-            !shown.contains(name.as_str()) && after.as_ref().is_none_or(|(first, _)| name >= first)
+            !shown.contains(name) && after.as_ref().is_none_or(|last| *name >= last.name)
         });
         // The first few fill the page, unless the filter leaves few rows.
         let (first, others) = rest.split_at(wanted.min(rest.len()));
@@ -132,7 +138,7 @@ impl Listing {
             };
             rows.extend(
                 catalog
-                    .list(&of_names, pair(&after), wanted - rows.len())
+                    .list(&of_names, after.as_ref(), wanted - rows.len())
                     .await?,
             );
             if rows.len() >= wanted {
@@ -148,21 +154,16 @@ async fn names_containing(
     registry: &Registry,
     part: &str,
     include_deleted: bool,
-) -> Answer<Vec<String>> {
+) -> Answer<Vec<ServerName>> {
     let (mut names, indexed_to) = if include_deleted {
         (Vec::new(), None)
     } else {
-        let (names, seq) = registry.search.names_containing(part).await?;
-        (names, Some(seq))
+        let indexed = registry.search.names_containing(part).await?;
+        (indexed.names, Some(indexed.seq))
     };
     names.extend(registry.catalog.names_containing(part, indexed_to).await?);
     // This sort is quick on what is nearly in order.
     names.sort();
     names.dedup();
     Ok(names)
-}
-
-fn pair(row: &Option<(String, String)>) -> Option<(&str, &str)> {
-    row.as_ref()
-        .map(|(name, version)| (name.as_str(), version.as_str()))
 }

@@ -58,12 +58,9 @@ pub fn operations() -> Vec<Operation> {
 }
 
 async fn view(call: &Call) -> Answer<ServerView> {
-    call.registry
-        .view(
-            &call.segment("name"),
-            call.params().text("version").as_deref().unwrap_or("latest"),
-        )
-        .await
+    let name = call.server_segment("name")?;
+    let version = call.params().version()?;
+    call.registry.view(&name, &version).await
 }
 
 async fn owner(call: &Call) -> Answer<Grant> {

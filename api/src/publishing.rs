@@ -1,16 +1,16 @@
 //! Writing entries: publish, edit, change the status, and the checks alone.
 
-use mcpdex_catalog::{CatalogError, Publication, StatusChange, Version};
+use mcpdex_catalog::{CatalogError, Publication, StatusChange, StoredVersion};
 use mcpdex_model::{
-    Server, Status,
+    ServerJson, ServerName, Status, Version,
     grant::Grant,
     json::Lenient,
     name,
     server::PUBLISHER_META,
     trust::PackageTrust,
-    validate::{Member, Report, SERVER, Shape, validate},
+    validate::{Issue, Member, Report, SERVER, Severity, Shape, validate},
 };
-use mcpdex_service::{Answer, Call, Problem};
+use mcpdex_service::{Answer, Call, Problem, parse_or_not_found};
 use serde_json::{Value, json};
 
 use crate::{
@@ -127,11 +127,26 @@ async fn read_document(call: &mut Call) -> Answer<Report> {
     }
 }
 
-fn check_rules(report: &Report, failure: &str) -> Answer<()> {
-    let mut problem = Problem::invalid(report.errors());
+/// A document of the right shape, and what the rules say about it.
+struct Submission {
+    document: ServerJson,
+    issues: Vec<Issue>,
+}
+
+async fn read_submission(call: &mut Call) -> Answer<Submission> {
+    let Report { document, issues } = read_document(call).await?;
+    let document = ServerJson::read(document).map_err(|why| Problem::new(422, why))?;
+    Ok(Submission { document, issues })
+}
+
+fn check_rules(issues: &[Issue], failure: &str) -> Answer<()> {
+    let errors = issues
+        .iter()
+        .filter(|issue| issue.severity == Severity::Error);
+    let mut problem = Problem::invalid(errors);
     problem.detail =
         format!("{failure}, invalid schema: see errors, or call /validate for the same as issues");
-    if report.is_valid() {
+    if problem.errors.is_empty() {
         Ok(())
     } else {
         Err(problem)
@@ -162,44 +177,42 @@ fn check_publisher_meta(document: &Value) -> Answer<()> {
 
 async fn check_packages(
     call: &Call,
-    document: &Value,
+    document: &ServerJson,
     grant: &Grant,
     failure: &str,
 ) -> Answer<Vec<PackageTrust>> {
     let checked = call
         .registry
         .verifier
-        .check_packages(&Server::read(document), grant)
+        .check_packages(document.server(), grant)
         .await;
     checked.map_err(|why| Problem::new(400, failure).because(why))
 }
 
-async fn prepare(call: &mut Call) -> Answer<(Grant, Report, Vec<PackageTrust>)> {
+async fn prepare(call: &mut Call) -> Answer<(Grant, Submission, Vec<PackageTrust>)> {
     let grant = call.grant().await?;
-    let report = read_document(call).await?;
-    let (name, version) = (
-        report.document.text("name"),
-        report.document.text("version"),
-    );
+    let submission = read_submission(call).await?;
+    let document = &submission.document;
+    let name = document.name();
     if !grant.may_publish(name) {
         return Err(forbidden(&grant, "publish", &grant.publish, name));
     }
-    check_rules(&report, PUBLISH_FAILED)?;
-    check_publisher_meta(&report.document)?;
+    check_rules(&submission.issues, PUBLISH_FAILED)?;
+    check_publisher_meta(document.value())?;
     // First, so that publishing again asks no package registry and does not depend on one.
     call.registry
         .catalog
-        .check_publish(name, version)
+        .check_publish(name, document.version())
         .await
         .map_err(failed(PUBLISH_FAILED))?;
-    let packages = check_packages(call, &report.document, &grant, PUBLISH_FAILED).await?;
-    Ok((grant, report, packages))
+    let packages = check_packages(call, document, &grant, PUBLISH_FAILED).await?;
+    Ok((grant, submission, packages))
 }
 
 async fn publish(mut call: Call) -> Answer {
-    let (grant, report, packages) = prepare(&mut call).await?;
+    let (grant, submission, packages) = prepare(&mut call).await?;
     let publication = Publication {
-        document: &report.document,
+        document: &submission.document,
         by: &grant,
         packages,
     };
@@ -214,8 +227,8 @@ async fn publish(mut call: Call) -> Answer {
 }
 
 async fn check(mut call: Call) -> Answer {
-    let (_, report, packages) = prepare(&mut call).await?;
-    ok(&json!({"valid": true, "issues": report.issues, "packages": packages}))
+    let (_, submission, packages) = prepare(&mut call).await?;
+    ok(&json!({"valid": true, "issues": submission.issues, "packages": packages}))
 }
 
 async fn validate_only(mut call: Call) -> Answer {
@@ -224,14 +237,14 @@ async fn validate_only(mut call: Call) -> Answer {
 }
 
 /// The stored spelling of the path's name.
-async fn existing_name(call: &Call, grant: &Grant) -> Answer<String> {
+async fn existing_name(call: &Call, grant: &Grant) -> Answer<ServerName> {
     let name = call.segment("name");
     if !grant.may_edit(&name) {
         call.check_may_see(&name).await?;
     }
     call.registry
         .catalog
-        .resolve(&name)
+        .resolve(&parse_or_not_found(&name)?)
         .await?
         .ok_or_else(Problem::server_not_found)
 }
@@ -239,12 +252,10 @@ async fn existing_name(call: &Call, grant: &Grant) -> Answer<String> {
 async fn edit(mut call: Call) -> Answer {
     const FAILED: &str = "Failed to edit server";
     let grant = call.grant().await?;
-    let report = read_document(&mut call).await?;
-    let (catalog, name, version) = (
-        &call.registry.catalog,
-        existing_name(&call, &grant).await?,
-        call.segment("version"),
-    );
+    let Submission { document, issues } = read_submission(&mut call).await?;
+    let catalog = &call.registry.catalog;
+    let name = existing_name(&call, &grant).await?;
+    let version: Version = call.server_segment("version")?;
     catalog
         .version(&name, &version)
         .await?
@@ -253,24 +264,24 @@ async fn edit(mut call: Call) -> Answer {
     if !grant.may_edit(&name) {
         return Err(forbidden(&grant, "edit", &grant.edit, &name));
     }
-    if report.document.text("name") != name {
+    if *document.name() != name {
         return Err(Problem::new(
             400,
             "Cannot rename server: the body's name must be the path's",
         ));
     }
-    if report.document.text("version") != version {
+    if *document.version() != version {
         return Err(Problem::new(
             400,
             "Version in request body must match URL path parameter",
         ));
     }
-    check_rules(&report, FAILED)?;
-    let packages = check_packages(&call, &report.document, &grant, FAILED).await?;
+    check_rules(&issues, FAILED)?;
+    let packages = check_packages(&call, &document, &grant, FAILED).await?;
     json_text(
         catalog
             .edit(Publication {
-                document: &report.document,
+                document: &document,
                 by: &grant,
                 packages,
             })
@@ -280,7 +291,7 @@ async fn edit(mut call: Call) -> Answer {
     )
 }
 
-async fn set_status(call: &mut Call, version: Option<String>) -> Answer<Vec<Version>> {
+async fn set_status(call: &mut Call, version: Option<String>) -> Answer<Vec<StoredVersion>> {
     let grant = call.grant().await?;
     let body = call.json().await?;
     let tidy = mcpdex_model::validate::check_shape(&body, &STATUS);
@@ -294,6 +305,7 @@ async fn set_status(call: &mut Call, version: Option<String>) -> Answer<Vec<Vers
         return Err(Problem::invalid(&tidy.issues));
     };
     let (catalog, name) = (&call.registry.catalog, existing_name(call, &grant).await?);
+    let version: Option<Version> = version.as_deref().map(parse_or_not_found).transpose()?;
     if let Some(version) = &version {
         catalog
             .version(&name, version)
@@ -313,7 +325,7 @@ async fn set_status(call: &mut Call, version: Option<String>) -> Answer<Vec<Vers
     Ok(catalog
         .set_status(
             &name,
-            version.as_deref(),
+            version.as_ref(),
             StatusChange {
                 status,
                 message,
@@ -325,7 +337,7 @@ async fn set_status(call: &mut Call, version: Option<String>) -> Answer<Vec<Vers
 
 async fn set_one_status(mut call: Call) -> Answer {
     let version = call.segment("version");
-    json_text(Version::entries_json(
+    json_text(StoredVersion::entries_json(
         "",
         &set_status(&mut call, Some(version)).await?,
         "",
@@ -334,7 +346,7 @@ async fn set_one_status(mut call: Call) -> Answer {
 
 async fn set_all_statuses(mut call: Call) -> Answer {
     let rows = set_status(&mut call, None).await?;
-    json_text(Version::entries_json(
+    json_text(StoredVersion::entries_json(
         &format!(r#"{{"updatedCount":{},"servers":["#, rows.len()),
         &rows,
         "]}",

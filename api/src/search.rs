@@ -93,13 +93,8 @@ pub fn clients(id: Option<&str>) -> Answer<Vec<Client>> {
 
 async fn install(call: Call) -> Answer {
     let params = call.params();
-    let view = call
-        .registry
-        .view(
-            &call.segment("name"),
-            params.text("version").as_deref().unwrap_or("latest"),
-        )
-        .await?;
+    let name = call.server_segment("name")?;
+    let view = call.registry.view(&name, &params.version()?).await?;
     ok(&mcpdex_install::steps(
         &view.installable(),
         &clients(params.text("client").as_deref())?,

@@ -1,12 +1,12 @@
 //! Reading entries, from the whole catalogue or from one collection.
 
-use mcpdex_catalog::{ListFilter, Version};
-use mcpdex_model::Timestamp;
-use mcpdex_service::{Answer, Call, Problem};
+use mcpdex_catalog::{ListFilter, StoredVersion};
+use mcpdex_model::{ServerName, Slug, Timestamp, VersionSelector};
+use mcpdex_service::{Answer, Call, Problem, parse_or_not_found};
 
 use crate::{
     cursor, json_text,
-    listing::Listing,
+    listing::ListQuery,
     operation::{Operation, reference},
 };
 
@@ -55,19 +55,23 @@ pub fn operations() -> Vec<Operation> {
     .into()
 }
 
-async fn collection_of(call: &Call) -> Answer<Option<String>> {
+async fn collection_of(call: &Call) -> Answer<Option<Slug>> {
     match call.request.match_info().get("slug") {
         Some(_) => Ok(Some(call.collection().await?.spec.slug)),
         None => Ok(None),
     }
 }
 
-fn list_answer(rows: &[Version], next: Option<String>) -> Answer {
+fn list_answer(rows: &[StoredVersion], next: Option<String>) -> Answer {
     let next = next
         .map(|cursor| format!(r#""nextCursor":"{cursor}","#))
         .unwrap_or_default();
     let metadata = format!(r#"],"metadata":{{{next}"count":{}}}}}"#, rows.len());
-    json_text(Version::entries_json(r#"{"servers":["#, rows, &metadata))
+    json_text(StoredVersion::entries_json(
+        r#"{"servers":["#,
+        rows,
+        &metadata,
+    ))
 }
 
 async fn list(call: Call) -> Answer {
@@ -100,7 +104,7 @@ async fn list(call: Call) -> Answer {
             "Cannot set include_deleted=false when using updated_since: a sync must see deletions",
         ));
     }
-    let carried: Option<Listing> = cursor::decode(cursor)?;
+    let carried: Option<ListQuery> = cursor::decode(cursor)?;
     if carried
         .as_ref()
         .is_some_and(|carried| search.is_some() && carried.search != search)
@@ -110,8 +114,12 @@ async fn list(call: Call) -> Answer {
             "The cursor belongs to another search; leave it out to start again",
         ));
     }
+    let Ok(version) = version.map(VersionSelector::try_from).transpose() else {
+        // No entry has an ill-formed version.
+        return list_answer(&[], None);
+    };
     let carried = carried.unwrap_or_default();
-    let listing = Listing {
+    let listing = ListQuery {
         search: search.or(carried.search),
         version: version.or(carried.version),
         include_deleted: since.is_some() || include_deleted.unwrap_or(carried.include_deleted),
@@ -123,7 +131,7 @@ async fn list(call: Call) -> Answer {
 }
 
 /// What a look-up may see. In a collection the name has to be exact.
-async fn scope(call: &Call) -> Answer<(String, ListFilter)> {
+async fn scope(call: &Call) -> Answer<(ServerName, ListFilter)> {
     let (name, collection) = (call.segment("name"), collection_of(call).await?);
     if collection.is_none() {
         call.check_may_see(&name).await?;
@@ -131,6 +139,7 @@ async fn scope(call: &Call) -> Answer<(String, ListFilter)> {
     let mut params = call.params();
     let include_deleted = params.flag("include_deleted").unwrap_or(false);
     params.finish()?;
+    let name: ServerName = parse_or_not_found(&name)?;
     Ok((
         name.clone(),
         ListFilter {
@@ -158,11 +167,9 @@ async fn versions(call: Call) -> Answer {
 }
 
 async fn version(call: Call) -> Answer {
-    let (catalog, (name, filter), version) = (
-        &call.registry.catalog,
-        scope(&call).await?,
-        call.segment("version"),
-    );
+    let catalog = &call.registry.catalog;
+    let (name, filter) = scope(&call).await?;
+    let version: VersionSelector = call.server_segment("version")?;
     let found = match filter.collection {
         Some(_) => catalog
             .list(

@@ -7,9 +7,9 @@ use std::{
     time::Duration,
 };
 
-use mcpdex_catalog::{Job, JobKind, Listing, Recorded, Result, Timer};
+use mcpdex_catalog::{DeclaredRemote, Job, JobKind, Recorded, Result, Timer};
 use mcpdex_model::{
-    Outcome, Timestamp,
+    Outcome, SubjectKey, Timestamp,
     time::{DAY, MINUTE, WEEK},
     trust::Origin,
 };
@@ -54,26 +54,27 @@ impl Worker {
 
     pub(crate) async fn crawl(&self, job: &Job) -> Result<Next> {
         let interval = self.settings.recrawl_interval;
-        let listings = self
+        let subject_key: SubjectKey = job.parse_target()?;
+        let declared_remotes = self
             .catalog
-            .listings(&job.target, self.settings.crawl)
+            .declared_remotes(&subject_key, self.settings.crawl)
             .await?;
-        let Some(url) = listings
+        let Some(url) = declared_remotes
             .iter()
-            .find(|listing| job.asked || listing.in_scope)
-            .map(|listing| listing.remote.endpoint())
+            .find(|declared| job.is_requested || declared.in_scope)
+            .map(|declared| declared.remote.endpoint())
         else {
             return Ok(Next::Finish(None));
         };
         if let Ok(records) = self.verifier.host_records(&job.host).await {
             self.catalog.set_host_records(&job.host, &records).await?;
         }
-        if listings.iter().all(|listing| listing.opts_out)
+        if declared_remotes.iter().all(|declared| declared.opts_out)
             || self.catalog.host_records(&job.host).await?.no_crawl
         {
             return Ok(Next::Finish(Some(Timer::after(jitter(interval)))));
         }
-        let reach = self.reach_for(listings.iter().map(|listing| listing.origin));
+        let reach = self.reach_for(declared_remotes.iter().map(|declared| declared.origin));
         let mut _slot = None;
         if let Ok(parsed) = url.parse()
             && let Ok((address, _)) = self.net.begin_at(&parsed, reach.clone()).await
@@ -92,13 +93,13 @@ impl Worker {
             Timestamp::now(),
         );
         let target = Target {
-            declared: agreed_transport(&listings),
+            declared: agreed_transport(&declared_remotes),
             earlier: self
                 .catalog
-                .last_crawl(&job.target)
+                .last_crawl(&subject_key)
                 .await?
                 .map(|earlier| earlier.observation),
-            routine: !job.asked && started.since(timer.thorough_at) < DAY,
+            routine: !job.is_requested && started.since(timer.thorough_at) < DAY,
             ..Target::new(&url, reach)
         };
         let Probed {
@@ -147,11 +148,13 @@ impl Worker {
 }
 
 /// One entry's mistake must not become a finding on another's page.
-fn agreed_transport(listings: &[Listing]) -> Option<mcpdex_model::observation::TransportKind> {
-    let kind = &listings.first()?.remote.kind;
-    listings
+fn agreed_transport(
+    declared_remotes: &[DeclaredRemote],
+) -> Option<mcpdex_model::observation::TransportKind> {
+    let kind = &declared_remotes.first()?.remote.kind;
+    declared_remotes
         .iter()
-        .all(|listing| listing.remote.kind == *kind)
+        .all(|declared| declared.remote.kind == *kind)
         .then(|| kind.parse().ok())?
 }
 
@@ -160,7 +163,7 @@ fn next_wait(interval: Duration, outcome: Outcome, recorded: Recorded) -> Durati
         return CONFIRM_AFTER.min(interval);
     }
     interval
-        .saturating_mul(1 << recorded.setbacks.saturating_sub(2).min(20))
+        .saturating_mul(1 << recorded.consecutive_failures.saturating_sub(2).min(20))
         .min(WEEK.max(interval))
 }
 
@@ -172,12 +175,12 @@ mod tests {
 
     #[test]
     fn a_failure_is_confirmed_soon_and_a_dead_endpoint_backs_off_to_weekly() {
-        let wait = |outcome, setbacks, needs_confirming| {
+        let wait = |outcome, consecutive_failures, needs_confirming| {
             next_wait(
                 HOUR * 6,
                 outcome,
                 Recorded {
-                    setbacks,
+                    consecutive_failures,
                     needs_confirming,
                 },
             )
@@ -186,7 +189,9 @@ mod tests {
         assert_eq!(wait(Outcome::Unreachable, 1, true), MINUTE * 5);
         assert_eq!(wait(Outcome::RateLimited, 1, true), HOUR * 6);
         let hours: Vec<_> = [2, 3, 4, 6, 7, 4000]
-            .map(|setbacks| wait(Outcome::Unreachable, setbacks, false).as_secs() / 3600)
+            .map(|consecutive_failures| {
+                wait(Outcome::Unreachable, consecutive_failures, false).as_secs() / 3600
+            })
             .into();
         assert_eq!(hours, [6, 12, 24, 96, 168, 168]);
     }

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use mcpdex_catalog::{CrawlScope, Result};
+use mcpdex_catalog::{CrawlScope, HealthyEndpoint, Result};
 use mcpdex_model::Timestamp;
 use mcpdex_net::{Method, NetError};
 use tokio::sync::Mutex;
@@ -64,23 +64,28 @@ impl Worker {
             .healthy_endpoints(other_than, WITNESSES)
             .await?;
         let mut silent = 0;
-        for (host, subject) in witnesses.iter().filter(|_| witnesses.len() == WITNESSES) {
-            let listings = self.catalog.listings(subject, CrawlScope::All).await?;
-            if listings.iter().all(|listing| listing.opts_out)
+        for HealthyEndpoint { host, subject_key } in
+            witnesses.iter().filter(|_| witnesses.len() == WITNESSES)
+        {
+            let declared_remotes = self
+                .catalog
+                .declared_remotes(subject_key, CrawlScope::All)
+                .await?;
+            if declared_remotes.iter().all(|declared| declared.opts_out)
                 || self.catalog.host_records(host).await?.no_crawl
             {
                 break;
             }
-            let Some(Ok(url)) = listings
+            let Some(Ok(url)) = declared_remotes
                 .first()
-                .map(|listing| listing.remote.endpoint().parse())
+                .map(|declared| declared.remote.endpoint().parse())
             else {
                 break;
             };
             let request = self.net.request(
                 Method::HEAD,
                 url,
-                &self.reach_for(listings.iter().map(|listing| listing.origin)),
+                &self.reach_for(declared_remotes.iter().map(|declared| declared.origin)),
             );
             if request
                 .redirects(0)

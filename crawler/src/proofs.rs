@@ -1,16 +1,15 @@
 //! Checks that a domain still offers one of the keys that proved it.
 
-use mcpdex_catalog::{Job, Result, Timer};
-use mcpdex_model::{grant::LoginMethod, name::reverse_labels};
+use mcpdex_catalog::{Job, ProofCheck, Result, Timer};
+use mcpdex_model::{Namespace, grant::LoginMethod, name::reverse_labels};
 
 use crate::{Worker, jitter, worker::Next};
 
 impl Worker {
     pub(crate) async fn check_proof(&self, job: &Job) -> Result<Next> {
-        let (proofs, domain) = (
-            self.catalog.domain_proofs(&job.target).await?,
-            reverse_labels(&job.target),
-        );
+        let namespace: Namespace = job.parse_target()?;
+        let proofs = self.catalog.domain_proofs(&namespace).await?;
+        let domain = reverse_labels(&namespace);
         let (mut present, mut is_certain) = (false, true);
         for method in [LoginMethod::Dns, LoginMethod::Http] {
             if !present && proofs.iter().any(|proof| proof.method == method) {
@@ -23,8 +22,13 @@ impl Worker {
             }
         }
         if present || is_certain {
+            let check = if present {
+                ProofCheck::Present
+            } else {
+                ProofCheck::Absent
+            };
             self.catalog
-                .note_proof_check(&job.target, present, self.settings.proof_lapse)
+                .record_proof_check(&namespace, check, self.settings.proof_lapse)
                 .await?;
         }
         Ok(Next::Finish(Some(Timer::after(jitter(

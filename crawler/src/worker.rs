@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use mcpdex_catalog::{CrawlScope, Job, JobKind, Result, Timer};
+use mcpdex_catalog::{CrawlExtent, CrawlScope, Job, JobKind, Result, SandboxScope, Timer};
 use mcpdex_model::time::{DAY, MINUTE};
 use tokio::{
     task::JoinSet,
@@ -79,7 +79,11 @@ impl Worker {
     }
 
     pub(crate) async fn announce(&self) {
-        if let Ok((endpoints @ 1.., hosts)) = self.catalog.crawl_extent(self.settings.crawl).await {
+        if let Ok(CrawlExtent {
+            endpoints: endpoints @ 1..,
+            hosts,
+        }) = self.catalog.crawl_extent(self.settings.crawl).await
+        {
             tracing::info!("--crawl covers {endpoints} endpoints on {hosts} hosts.");
         }
     }
@@ -113,17 +117,23 @@ impl Worker {
     async fn enqueue(&self) -> Result<()> {
         self.catalog.enqueue_due(self.settings.crawl).await?;
         if self.sandbox.is_some() {
-            // A worker that only runs the sandbox is started with --crawl none.
-            let scope = if self.settings.crawl == CrawlScope::None {
-                CrawlScope::Collections
-            } else {
-                self.settings.crawl
-            };
             self.catalog
-                .enqueue_sandbox_runs(scope, self.settings.sandbox.sandbox_collections_only)
+                .enqueue_sandbox_runs(self.sandbox_scope())
                 .await?;
         }
         Ok(())
+    }
+
+    fn sandbox_scope(&self) -> SandboxScope {
+        if self.settings.sandbox.sandbox_collections_only {
+            return SandboxScope::Collections;
+        }
+
+        match self.settings.crawl {
+            // A worker that only runs the sandbox is started with --crawl none.
+            CrawlScope::None => SandboxScope::Crawled(CrawlScope::Collections),
+            scope => SandboxScope::Crawled(scope),
+        }
     }
 
     async fn enqueue_or_warn(&self) {

@@ -5,9 +5,9 @@ mod samples;
 use std::net::SocketAddr;
 
 use anyhow::ensure;
-use mcpdex_catalog::{Catalog, CrawlScope, Imported, Publication};
+use mcpdex_catalog::{Catalog, CrawlScope, ImportCounts, Publication};
 use mcpdex_model::{
-    Entry,
+    Entry, ServerJson,
     grant::{ANONYMOUS_NAMESPACE, Grant, LoginMethod},
     server::SCHEMA_URL,
 };
@@ -46,7 +46,7 @@ pub async fn fill(catalog: &Catalog, own_url: &str) -> anyhow::Result<()> {
         catalog
             .import(
                 vec![Entry::read(sample).map_err(anyhow::Error::msg)?],
-                &mut Imported::default(),
+                &mut ImportCounts::default(),
             )
             .await?;
     }
@@ -60,7 +60,7 @@ pub async fn fill(catalog: &Catalog, own_url: &str) -> anyhow::Result<()> {
     });
     catalog
         .publish(Publication {
-            document: &document,
+            document: &ServerJson::read(document).map_err(anyhow::Error::msg)?,
             by: &Grant::new(LoginMethod::Token, "demo"),
             packages: Vec::new(),
         })

@@ -2,9 +2,9 @@
 
 use actix_web::HttpResponse;
 use askama::Template;
-use mcpdex_model::{Status, name, observation::AuthKind, text::count};
+use mcpdex_model::{Status, Version, name, observation::AuthKind, text::count};
 use mcpdex_search::{Facet, Hit, Query, Sort, category};
-use mcpdex_service::{Answer, Call, Listed, Problem};
+use mcpdex_service::{Answer, Call, Problem, SearchResult};
 
 use crate::{
     page::{Layout, html, with_query},
@@ -18,11 +18,11 @@ const MAX_PAGES: usize = 500;
 pub struct Row {
     pub hit: Hit,
     /// Set where it is not the latest that is meant.
-    pub version: Option<String>,
+    pub version: Option<Version>,
     pub chips: Vec<Chip>,
 }
 
-pub fn chips(listed: &Listed) -> Vec<Chip> {
+pub fn chips(listed: &SearchResult) -> Vec<Chip> {
     let mut chips = Vec::new();
     if listed.version.official.status == Status::Deprecated {
         chips.push(chip("Deprecated", "warn"));
@@ -68,7 +68,7 @@ pub fn chips(listed: &Listed) -> Vec<Chip> {
 pub async fn rows(call: &Call, hits: Vec<Hit>) -> Answer<Vec<Row>> {
     Ok(call
         .registry
-        .listed(hits)
+        .search_results(hits)
         .await?
         .into_iter()
         .map(|listed| Row {
@@ -232,7 +232,11 @@ pub async fn namespace(call: Call) -> Answer {
     {
         return Err(Problem::new(404, "No server is listed in that namespace"));
     }
-    let note = match call.registry.catalog.namespace(&namespace).await? {
+    let stored = match namespace.parse() {
+        Ok(namespace) => call.registry.catalog.namespace(&namespace).await?,
+        Err(_) => None,
+    };
+    let note = match stored {
         Some(proof) => format!(
             "This namespace's proof is {}, since {}.",
             proof.status,

@@ -1,10 +1,10 @@
 //! A collection's page: what it serves, and for those who may know, what is held and why.
 
 use askama::Template;
-use mcpdex_catalog::{ListFilter, Member, MemberState};
-use mcpdex_model::{collection::CollectionSpec, text::clip};
+use mcpdex_catalog::{ListFilter, Member, MemberFilter, MemberState};
+use mcpdex_model::{Slug, VersionSelector, collection::CollectionSpec, text::clip};
 use mcpdex_search::{Hit, Query, Sort};
-use mcpdex_service::{Answer, Call, Listed};
+use mcpdex_service::{Answer, Call, SearchResult};
 
 use crate::{
     browse::{Row, chips},
@@ -64,18 +64,18 @@ pub async fn show(call: Call) -> Answer {
     let names = Some(found.hits.iter().map(|hit| hit.name.clone()).collect());
     let filter = ListFilter {
         collection: Some(spec.slug.clone()),
-        version: Some("latest".into()),
+        version: Some(VersionSelector::Latest),
         names,
         ..ListFilter::default()
     };
     let mut versions = registry.catalog.list(&filter, None, PAGE_SIZE).await?;
     versions.sort_by_key(|version| found.hits.iter().position(|hit| hit.name == version.name));
-    let row = |version: mcpdex_catalog::Version| {
+    let row = |version: mcpdex_catalog::StoredVersion| {
         // The index knows the latest version, which need not be the one that is served.
         let (server, observed) = (version.server(), version.observed());
         let hit = Hit {
-            name: server.name.clone(),
-            version: server.version.clone(),
+            name: version.name.clone(),
+            version: version.version.clone(),
             title: clip(server.display_title(), 200).into(),
             description: clip(&server.description, 500).into(),
             matched_tools: Vec::new(),
@@ -85,7 +85,7 @@ pub async fn show(call: Call) -> Answer {
             && observed
                 .as_ref()
                 .is_none_or(|observed| observed.fingerprint.is_none());
-        let listed = Listed {
+        let listed = SearchResult {
             hit,
             is_verified: version.trust().is_ok_and(|trust| trust.is_verified()),
             server,
@@ -115,7 +115,7 @@ pub async fn show(call: Call) -> Answer {
     let members = if call.is_reader() && query.is_empty() {
         registry
             .catalog
-            .members(spec, true, offset, PAGE_SIZE)
+            .members(spec, MemberFilter::Withheld, offset, PAGE_SIZE)
             .await?
     } else {
         Vec::new()
@@ -142,7 +142,7 @@ pub async fn show(call: Call) -> Answer {
 }
 
 impl Withheld {
-    fn new(slug: &str, member: Member) -> Self {
+    fn new(slug: &Slug, member: Member) -> Self {
         let shown = member
             .pending
             .as_ref()

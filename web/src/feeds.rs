@@ -2,7 +2,7 @@
 
 use actix_web::HttpResponse;
 use askama::Template;
-use mcpdex_model::{Status, Timestamp, change::Change, text::count};
+use mcpdex_model::{ServerName, Status, Timestamp, change::Change, text::count};
 use mcpdex_search::Query;
 use mcpdex_service::{Answer, Call};
 use shields::{BadgeStyle, builder::Badge};
@@ -10,7 +10,7 @@ use shields::{BadgeStyle, builder::Badge};
 use crate::{
     history::{Event, NEWS},
     page::render,
-    server::name_of,
+    server::latest_view,
     wording,
 };
 
@@ -68,12 +68,7 @@ pub async fn of_all(call: Call) -> Answer {
 }
 
 pub async fn of_server(call: Call) -> Answer {
-    let name = call
-        .registry
-        .view(&name_of(&call), "latest")
-        .await?
-        .server
-        .name;
+    let name = latest_view(&call).await?.version.name;
     feed(
         &call,
         format!("Changes to {name}"),
@@ -88,7 +83,7 @@ pub async fn of_server(call: Call) -> Answer {
 
 /// It holds none of the publisher's words.
 pub async fn badge(call: Call) -> Answer {
-    let view = call.registry.view(&name_of(&call), "latest").await?;
+    let view = latest_view(&call).await?;
     let (message, colour) = match view.version.observed() {
         _ if view.version.official.status == Status::Deprecated => ("deprecated".into(), "#8a5a00"),
         Some(observed) if observed.outcome.is_down() => (
@@ -121,7 +116,7 @@ struct Sitemap {
     base: String,
     /// More than one makes it an index.
     parts: usize,
-    names: Vec<String>,
+    names: Vec<ServerName>,
 }
 
 pub async fn sitemap(call: Call) -> Answer {

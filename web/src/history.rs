@@ -2,7 +2,7 @@
 
 use askama::Template;
 use mcpdex_model::{
-    Timestamp,
+    ServerName, Timestamp,
     change::{Change, ChangeKind as Kind},
     diff::{self, Difference, DifferenceKind, Edit},
     text::clip,
@@ -206,7 +206,7 @@ impl Event {
 struct History {
     layout: Layout,
     /// Absent on the page of all changes.
-    server: Option<String>,
+    server: Option<ServerName>,
     events: Vec<Event>,
     before: Option<i64>,
 }
@@ -217,12 +217,7 @@ pub async fn of_server(call: Call) -> Answer {
         .number("before", 1..=i64::MAX as usize)
         .map(|seq| seq as i64);
     params.finish()?;
-    let name = call
-        .registry
-        .view(&crate::server::name_of(&call), "latest")
-        .await?
-        .server
-        .name;
+    let name = crate::server::latest_view(&call).await?.version.name;
     let changes = call
         .registry
         .catalog

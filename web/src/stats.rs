@@ -1,6 +1,7 @@
 //! The catalogue in figures.
 
 use askama::Template;
+use mcpdex_catalog::NewNames;
 use mcpdex_model::Timestamp;
 use mcpdex_search::{Facet, Query, Sort};
 use mcpdex_service::{Answer, Call};
@@ -72,17 +73,17 @@ pub async fn show(call: Call) -> Answer {
     })
 }
 
-fn growth(new_names: &[(i64, i64)]) -> Option<(String, String, usize)> {
+fn growth(new_names: &[NewNames]) -> Option<(String, String, usize)> {
     let (first, total) = (
-        new_names.first()?.0,
-        new_names.iter().map(|(_, count)| count).sum::<i64>().max(1),
+        new_names.first()?.day,
+        new_names.iter().map(|new| new.count).sum::<i64>().max(1),
     );
     let (span, mut so_far) = (
-        (Timestamp::now().day().max(new_names.last()?.0) - first).max(1),
+        (Timestamp::now().day().max(new_names.last()?.day) - first).max(1),
         0,
     );
     let mut points = format!("0,{HEIGHT}");
-    for (day, count) in new_names {
+    for NewNames { day, count } in new_names {
         let (x, before) = (
             (day - first) * WIDTH / span,
             HEIGHT - so_far * (HEIGHT - 4) / total,

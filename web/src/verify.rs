@@ -2,7 +2,7 @@
 
 use askama::Template;
 use mcpdex_model::{
-    ServerName, domain,
+    ServerName, VersionSelector, domain,
     grant::LoginMethod,
     name,
     proof::{Algorithm, PublicKey},
@@ -59,9 +59,11 @@ pub async fn show(mut call: Call) -> Answer {
                     problem = Some(why);
                     None
                 });
-            let hosts = hosts_outside(&call, server.as_deref(), &domain).await?;
-            let server =
-                server.unwrap_or_else(|| format!("{}/my-server", name::reverse_labels(&domain)));
+            let hosts = hosts_outside(&call, server.as_ref(), &domain).await?;
+            let server = match server {
+                Some(name) => name.into(),
+                None => format!("{}/my-server", name::reverse_labels(&domain)),
+            };
             let mut steps = Guide {
                 record: key.as_ref().map(PublicKey::to_string),
                 domain,
@@ -92,11 +94,11 @@ pub async fn show(mut call: Call) -> Answer {
 }
 
 /// The domain, and the server's name if that is what was typed.
-fn read(typed: &str) -> Result<(String, Option<String>), String> {
+fn read(typed: &str) -> Result<(String, Option<ServerName>), String> {
     match typed.parse::<ServerName>() {
         Ok(server) => Ok((
             domain::parse(&name::reverse_labels(name::namespace(&server)))?,
-            Some(server.to_string()),
+            Some(server),
         )),
         Err(_) => Ok((
             domain::parse(
@@ -126,11 +128,18 @@ fn public_key(text: &str) -> Result<PublicKey, String> {
     })
 }
 
-async fn hosts_outside(call: &Call, server: Option<&str>, domain: &str) -> Answer<Vec<String>> {
+async fn hosts_outside(
+    call: &Call,
+    server: Option<&ServerName>,
+    domain: &str,
+) -> Answer<Vec<String>> {
+    let Some(server) = server else {
+        return Ok(Vec::new());
+    };
     let listed = call
         .registry
         .catalog
-        .find(server.unwrap_or_default(), "latest")
+        .find(server, &VersionSelector::Latest)
         .await?
         .filter(|version| !version.is_deleted());
     let hosts = listed

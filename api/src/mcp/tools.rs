@@ -1,9 +1,9 @@
 //! The three tools. Their results are short, since a model pays for every word.
 
 use mcpdex_install::CLIENTS;
-use mcpdex_model::{json::Lenient, text::one_line};
+use mcpdex_model::{VersionSelector, json::Lenient, text::one_line};
 use mcpdex_search::{Facet, Query};
-use mcpdex_service::{Answer, Listed, Problem, Registry, ServerView};
+use mcpdex_service::{Answer, Problem, Registry, SearchResult, ServerView, parse_or_not_found};
 use serde_json::{Value, json};
 
 const MAX_RESULTS: u64 = 25;
@@ -68,8 +68,9 @@ pub async fn call(registry: &Registry, tool: &str, arguments: &Value) -> Option<
         }
     };
     let view = async || {
+        let name = parse_or_not_found(required(arguments, "name")?).map_err(with_advice)?;
         registry
-            .view(required(arguments, "name")?, "latest")
+            .view(&name, &VersionSelector::Latest)
             .await
             .map_err(with_advice)
     };
@@ -136,12 +137,12 @@ async fn search(registry: &Registry, arguments: &Value) -> Answer<Value> {
             ..Query::new(text, limit)
         })
         .await?;
-    let row = |Listed {
+    let row = |SearchResult {
                    hit,
                    observed,
                    is_verified,
                    ..
-               }: Listed| {
+               }: SearchResult| {
         json!({
             "name": hit.name,
             "description": one_line(&hit.description, 200),
@@ -153,7 +154,7 @@ async fn search(registry: &Registry, arguments: &Value) -> Answer<Value> {
         })
     };
     Ok(
-        json!({"total": results.total, "servers": registry.listed(results.hits).await?.into_iter().map(row).collect::<Value>()}),
+        json!({"total": results.total, "servers": registry.search_results(results.hits).await?.into_iter().map(row).collect::<Value>()}),
     )
 }
 
@@ -196,6 +197,6 @@ fn describe(registry: &Registry, view: &ServerView) -> Value {
         "remotes": server.remotes.iter().take(16).map(|remote| one_line(&remote.url, 300)).collect::<Vec<_>>(),
         "packages": packages.collect::<Vec<_>>(),
         "observed": observed,
-        "page": registry.site.server_page(&server.name),
+        "page": registry.site.server_page(&view.version.name),
     })
 }

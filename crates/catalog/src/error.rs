@@ -27,6 +27,34 @@ pub enum CatalogError {
     Database(sqlx::Error),
 }
 
+/// These take plain text, because text that is not even well formed gets the same answer.
+impl CatalogError {
+    pub fn no_such_collection(slug: &str) -> Self {
+        Self::Rejected(format!(
+            "there is no collection {slug:?}; `mcpdex collection list` shows those that exist"
+        ))
+    }
+
+    pub fn no_such_member(slug: &str, name: &str) -> Self {
+        Self::Rejected(format!(
+            "{slug} selects no server named {name}; `mcpdex collection list {slug}` shows its members"
+        ))
+    }
+
+    pub fn no_such_successor(name: &str) -> Self {
+        Self::Rejected(format!(
+            "the successor {name:?} is not another server of this registry"
+        ))
+    }
+
+    pub fn nothing_to_transfer(namespace: &str) -> Self {
+        let namespace = namespace.to_ascii_lowercase();
+        Self::Rejected(format!(
+            "no GitHub account has proved {namespace}, so there is nothing to transfer"
+        ))
+    }
+}
+
 impl From<sqlx::Error> for CatalogError {
     fn from(error: sqlx::Error) -> Self {
         // SQLITE_FULL, and PostgreSQL's disk_full.
@@ -47,7 +75,7 @@ impl From<serde_json::Error> for CatalogError {
     }
 }
 
-/// Reads one of the fixed words that a column holds.
-pub(crate) fn word<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T> {
+/// Reads a column's text as a checked type, or as one of an enum's words.
+pub(crate) fn parse_text<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T> {
     text.parse().map_err(CatalogError::Unreadable)
 }

@@ -2,29 +2,39 @@
 
 use std::collections::HashMap;
 
-use mcpdex_model::{Timestamp, change::ChangeKind, facts::Facts, json};
+use mcpdex_model::{ServerName, Timestamp, change::ChangeKind, facts::Facts, json};
 
-use crate::{Catalog, Job, Result, Timer, tx::Note};
+use crate::{Catalog, Job, Result, Timer, error::parse_text, tx::NewChange};
+
+#[derive(Debug, Clone)]
+pub struct StoredFacts {
+    pub facts: Facts,
+    pub checked_at: Timestamp,
+}
 
 impl Catalog {
-    /// The facts, and when they were last checked.
-    pub async fn facts(&self, name: &str) -> Result<Option<(Facts, Timestamp)>> {
+    pub async fn facts(&self, name: &ServerName) -> Result<Option<StoredFacts>> {
         let row: Option<(String, i64)> =
             sql!("SELECT body, checked_at FROM facts WHERE name = $1", name)
                 .optional(self)
                 .await?;
-        row.map(|(body, checked_at)| Ok((serde_json::from_str(&body)?, Timestamp(checked_at))))
-            .transpose()
+        row.map(|(body, checked_at)| {
+            Ok(StoredFacts {
+                facts: serde_json::from_str(&body)?,
+                checked_at: Timestamp(checked_at),
+            })
+        })
+        .transpose()
     }
 
     /// By name, for those of the names that have any.
-    pub async fn facts_of(&self, names: &[String]) -> Result<HashMap<String, Facts>> {
+    pub async fn facts_of(&self, names: &[ServerName]) -> Result<HashMap<ServerName, Facts>> {
         let rows: Vec<(String, String)> = sql!("SELECT name, body FROM facts")
             .bind_list(" WHERE name IN ", names)
             .all(self)
             .await?;
         rows.into_iter()
-            .map(|(name, body)| Ok((name, serde_json::from_str(&body)?)))
+            .map(|(name, body)| Ok((parse_text(&name)?, serde_json::from_str(&body)?)))
             .collect()
     }
 
@@ -40,7 +50,10 @@ impl Catalog {
             .run(&mut tx)
             .await?;
         if known != *facts {
-            tx.log(Note::new(ChangeKind::Refreshed, &job.target, None), None);
+            tx.log(
+                NewChange::new(ChangeKind::Refreshed, &job.target, None),
+                None,
+            );
         }
         tx.finish(job, Some(timer)).await?;
         tx.commit().await

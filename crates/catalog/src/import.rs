@@ -3,21 +3,22 @@
 use std::collections::{HashMap, HashSet};
 
 use mcpdex_model::{
-    Entry, Observation, Official, Server, Source, Status, Subject,
+    Entry, Observation, Official, ServerName, Source, Status, Subject,
     change::ChangeKind,
     trust::{Origin, Trust},
 };
 
 use crate::{
-    Catalog, Result, Version,
-    recording::Arrival,
+    Catalog, Result, StoredVersion,
+    recording::Confirmation,
+    recording::NewObservation,
     sql::ROWS_AT_ONCE,
-    tx::{Note, Tx},
+    tx::{NewChange, Tx},
     versions::{Draft, fetch, select},
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
-pub struct Imported {
+pub struct ImportCounts {
     pub added: usize,
     pub updated: usize,
     pub unchanged: usize,
@@ -33,7 +34,7 @@ impl Catalog {
     }
 
     /// Stores the entries in one transaction, and adds what became of them to `tally`.
-    pub async fn import(&self, entries: Vec<Entry>, tally: &mut Imported) -> Result<()> {
+    pub async fn import(&self, entries: Vec<Entry>, tally: &mut ImportCounts) -> Result<()> {
         let mut tx = self.begin().await?;
         tx.take_in(
             &entries.iter().collect::<Vec<_>>(),
@@ -45,13 +46,13 @@ impl Catalog {
         let is_blocked = |entry: &Entry| {
             blocks
                 .iter()
-                .any(|block| block.covers(&entry.name, &entry.version))
+                .any(|block| block.covers(entry.name(), entry.version()))
         };
         let entries = entries
             .into_iter()
             .filter(|entry| !entry.observations.is_empty() && !is_blocked(entry));
-        for round in in_rounds(entries.flat_map(|entry| tx.arrivals(entry))) {
-            tx.record_together(round, false).await?;
+        for round in in_rounds(entries.flat_map(|entry| tx.new_observations(entry))) {
+            tx.record_together(round, Confirmation::NotRequired).await?;
         }
         tx.commit().await
     }
@@ -62,7 +63,7 @@ impl Tx {
         &mut self,
         mut entries: &[&Entry],
         trust: &Trust,
-        tally: &mut Imported,
+        tally: &mut ImportCounts,
     ) -> Result<()> {
         let blocks = crate::moderation::blocks((&mut *self).into()).await?;
         let kind = if trust.origin == Origin::Mirror {
@@ -76,33 +77,36 @@ impl Tx {
             let length = entries
                 .iter()
                 .take(ROWS_AT_ONCE)
-                .take_while(|entry| seen.insert((&entry.name, &entry.version)))
+                .take_while(|entry| seen.insert((entry.name(), entry.version())))
                 .count();
             let batch = entries.split_off(..length).unwrap_or_default();
             let same =
-                select().bind_list(" WHERE name IN ", batch.iter().map(|entry| &*entry.name));
+                select().bind_list(" WHERE name IN ", batch.iter().map(|entry| entry.name()));
             let stored = fetch(
                 same.bind_list(
                     " AND version || '' IN ",
-                    batch.iter().map(|entry| &entry.version),
+                    batch.iter().map(|entry| entry.version()),
                 ),
                 &mut *self,
             )
             .await?;
             let (mut drafts, mut names) = (Vec::new(), Vec::new());
             for entry in batch {
-                let stored = stored
-                    .iter()
-                    .find(|stored| stored.name == *entry.name && stored.version == entry.version);
+                let stored = stored.iter().find(|stored| {
+                    stored.name == *entry.name() && stored.version == *entry.version()
+                });
                 if blocks.iter().any(|block| {
                     (block.is_takedown || stored.is_none())
-                        && block.covers(&entry.name, &entry.version)
+                        && block.covers(entry.name(), entry.version())
                 }) {
                     tally.kept += 1;
                 } else if let Some(draft) = self.draft(entry, stored, trust, tally)? {
                     drafts.push(draft);
-                    names.push(&*entry.name);
-                    self.log(Note::new(kind, &entry.name, Some(&entry.version)), None);
+                    names.push(entry.name());
+                    self.log(
+                        NewChange::new(kind, entry.name(), Some(entry.version())),
+                        None,
+                    );
                 }
             }
             if !drafts.is_empty() {
@@ -126,9 +130,9 @@ impl Tx {
     fn draft<'a>(
         &self,
         entry: &'a Entry,
-        stored: Option<&Version>,
+        stored: Option<&StoredVersion>,
         trust: &Trust,
-        tally: &mut Imported,
+        tally: &mut ImportCounts,
     ) -> Result<Option<Draft<'a>>> {
         let mut draft = Draft {
             document: &entry.document,
@@ -147,7 +151,7 @@ impl Tx {
             draft.official = stored.official.clone();
         }
         if stored.official == draft.official
-            && stored.document_value() == entry.document
+            && stored.document_value() == *entry.document.value()
             && (!is_mirror || known == draft.trust)
         {
             tally.unchanged += 1;
@@ -166,7 +170,7 @@ impl Tx {
     }
 
     /// What the entry leaves out stays as it is stored, so that importing it again changes nothing.
-    fn official_block(&self, entry: &Entry, stored: Option<&Version>) -> Official {
+    fn official_block(&self, entry: &Entry, stored: Option<&StoredVersion>) -> Official {
         let stored = stored.map(|stored| &stored.official);
         let published_at = entry
             .published_at
@@ -206,37 +210,45 @@ impl Tx {
     }
 
     /// The entry's observations, each with its name.
-    fn arrivals(&self, entry: Entry) -> Vec<(String, Arrival)> {
-        let listed = self
-            .catalog
-            .watched_subjects(&Server::read(&entry.document));
-        let arrival = |mut seen: Observation| {
+    fn new_observations(&self, entry: Entry) -> Vec<(ServerName, NewObservation)> {
+        let document = &entry.document;
+        let listed = self.catalog.watched_subjects(document.server());
+        let new_observation = |mut seen: Observation| {
             let subject = seen.subject().filter(|subject| listed.contains(subject));
             // A date in the future would outrank every crawl until then.
             seen.checked_at = seen.checked_at.map(|at| at.min(self.now));
             let is_shared = subject.is_some() && seen.source == Source::Crawl;
-            let subject = subject.unwrap_or_else(|| Subject::Entry(entry.version.clone()));
+            let subject = subject.unwrap_or_else(|| Subject::Entry(document.version().clone()));
             (
-                entry.name.to_string(),
-                Arrival {
+                document.name().clone(),
+                NewObservation {
                     subject,
-                    owner: (!is_shared).then(|| entry.name.to_string()),
-                    seen,
+                    owner: (!is_shared).then(|| document.name().clone()),
+                    observation: seen,
                 },
             )
         };
-        entry.observations.into_iter().map(arrival).collect()
+        entry
+            .observations
+            .into_iter()
+            .map(new_observation)
+            .collect()
     }
 }
 
 /// Groups that can be recorded together. Those of one server, or of one shared endpoint, stay in order.
-fn in_rounds(arrivals: impl Iterator<Item = (String, Arrival)>) -> Vec<Vec<Arrival>> {
-    let (mut rounds, mut free_from) = (Vec::<Vec<Arrival>>::new(), HashMap::new());
+fn in_rounds(
+    new_observations: impl Iterator<Item = (ServerName, NewObservation)>,
+) -> Vec<Vec<NewObservation>> {
+    let (mut rounds, mut free_from) = (Vec::<Vec<NewObservation>>::new(), HashMap::new());
     let mut first_with_room = 0;
-    for (name, arrival) in arrivals {
+    for (name, new_observation) in new_observations {
         let turns = [
-            Some(name),
-            arrival.owner.is_none().then(|| arrival.subject.key()),
+            Some(String::from(name)),
+            new_observation
+                .owner
+                .is_none()
+                .then(|| String::from(new_observation.subject.key())),
         ];
         let earliest = turns
             .iter()
@@ -246,7 +258,7 @@ fn in_rounds(arrivals: impl Iterator<Item = (String, Arrival)>) -> Vec<Vec<Arriv
         if earliest == rounds.len() {
             rounds.push(Vec::new());
         }
-        rounds[earliest].push(arrival);
+        rounds[earliest].push(new_observation);
         if rounds[earliest].len() == ROWS_AT_ONCE {
             first_with_room = earliest + 1;
         }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use mcpdex_model::Timestamp;
 
-use crate::{Catalog, Result, error::word, sql::Sql, tokens::random_hex, tx::Tx};
+use crate::{Catalog, Result, error::parse_text, sql::Sql, tokens::random_hex, tx::Tx};
 
 mcpdex_model::string_enum!(JobKind {
     /// The target is the key of a URL.
@@ -35,10 +35,17 @@ pub struct Job {
     pub target: String,
     pub host: String,
     /// Somebody is waiting for it, as opposed to its being routine.
-    pub asked: bool,
+    pub is_requested: bool,
     /// How many workers took it and never came back.
     pub attempts: u32,
     lease: String,
+}
+
+impl Job {
+    /// The target as the type that its [`JobKind`] names, such as a `ServerName`.
+    pub fn parse_target<T: std::str::FromStr<Err = String>>(&self) -> Result<T> {
+        parse_text(&self.target)
+    }
 }
 
 /// When a recurring job is next wanted.
@@ -124,10 +131,10 @@ impl Catalog {
                         .run(&mut tx)
                         .await?;
                     jobs.push(Job {
-                        kind: word(&kind)?,
+                        kind: parse_text(&kind)?,
                         target,
                         host,
-                        asked,
+                        is_requested: asked,
                         attempts: attempts.try_into().unwrap_or(0),
                         lease,
                     });

@@ -30,24 +30,27 @@ mod webhooks;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-pub use availability::{AVAILABILITY_DAYS, Day};
-pub use collections::{Applied, Collection, Member, MemberState};
+pub use availability::{AVAILABILITY_DAYS, DailyAvailability, HealthyEndpoint};
+pub use collections::{
+    Applied, ApplyMode, Approved, Collection, ExpectedDigest, Member, MemberFilter, MemberState,
+};
 pub use error::{CatalogError, Result};
-pub use import::Imported;
+pub use facts::StoredFacts;
+pub use import::ImportCounts;
 pub use jobs::{Job, JobKind, Queue, Timer};
 pub use log::Position;
-pub use mirror::{MirrorSource, MirrorState, Pull};
-pub use moderation::{Act, Action};
-pub use namespaces::{DomainProof, Namespace};
-pub use observations::Sighting;
+pub use mirror::{Mirror, MirrorSource, MirrorState, Pull};
+pub use moderation::{Moderation, ModerationAction, ModerationTarget};
+pub use namespaces::{DomainProof, ProofCheck, StoredNamespace};
+pub use observations::StoredObservation;
 pub use publish::{Publication, StatusChange};
-pub use read::ListFilter;
+pub use read::{ListFilter, NewNames};
 pub use recording::Recorded;
-pub use reports::Unlisted;
-pub use schedule::{CrawlScope, Listing};
+pub use reports::{SandboxScope, SandboxTarget};
+pub use schedule::{CrawlExtent, CrawlScope, DeclaredRemote};
 pub use tokens::{IssuedToken, TokenInfo};
 use tokio::sync::watch;
-pub use versions::Version;
+pub use versions::StoredVersion;
 pub use webhooks::{Webhook, WebhookFilter};
 
 #[derive(Debug, Clone, Copy)]

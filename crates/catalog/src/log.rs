@@ -1,12 +1,12 @@
 //! Reading the change log.
 
 use mcpdex_model::{
-    Timestamp,
+    ServerName, Timestamp,
     change::{Change, ChangeKind},
 };
 use tokio::sync::watch;
 
-use crate::{Catalog, Result, error::word, sql::Sql};
+use crate::{Catalog, Result, error::parse_text, sql::Sql};
 
 /// A place in the log. Numbers of different epochs have nothing to do with one another.
 #[derive(
@@ -31,6 +31,14 @@ struct ChangeRow {
 
 const SELECT: &str = "SELECT seq, at, kind, name, version, silent, detail, body FROM changes LEFT JOIN details ON id = detail";
 const NOT_REDACTED: &str = " AND (detail IS NULL OR body IS NOT NULL)";
+
+/// The log's `name` column also holds namespaces, patterns and slugs.
+pub(crate) fn only_server_names(names: Vec<String>) -> Vec<ServerName> {
+    names
+        .into_iter()
+        .filter_map(|name| name.try_into().ok())
+        .collect()
+}
 
 impl Catalog {
     /// The newest position that this process knows of.
@@ -74,14 +82,14 @@ impl Catalog {
     }
 
     /// The servers that the changes in `(after, through]` touch, those of a changed namespace included.
-    pub async fn names_changed(&self, after: i64, through: i64) -> Result<Vec<String>> {
+    pub async fn names_changed(&self, after: i64, through: i64) -> Result<Vec<ServerName>> {
         let names = sql!(
             "SELECT name FROM changes WHERE seq > $1 AND seq <= $2 AND name LIKE '%/%'
              UNION SELECT name FROM versions WHERE proof IN (SELECT name FROM changes WHERE seq > $1 AND seq <= $2)",
             after,
             through,
         );
-        names.column(self).await
+        Ok(only_server_names(names.column(self).await?))
     }
 
     pub async fn has_erasure_after(&self, seq: i64) -> Result<bool> {
@@ -97,7 +105,7 @@ impl Catalog {
     /// What happened to a server and to the namespaces that it was published under, newest first.
     pub async fn history(
         &self,
-        name: &str,
+        name: &ServerName,
         before: Option<i64>,
         limit: usize,
     ) -> Result<Vec<Change>> {
@@ -107,7 +115,7 @@ impl Catalog {
         )
         .column(self)
         .await?;
-        names.push(name.to_owned());
+        names.push(name.to_string());
         let query = sql!(SELECT)
             .bind_list(" WHERE kind <> 'refreshed' AND name IN ", names)
             .push(NOT_REDACTED);
@@ -142,7 +150,7 @@ impl Catalog {
             let kind = if row.detail.is_some() && row.body.is_none() {
                 ChangeKind::Redacted
             } else {
-                word(&row.kind)?
+                parse_text(&row.kind)?
             };
             let detail = row
                 .body

@@ -1,7 +1,7 @@
 //! Keeping the entries of other registries, and how far each has been pulled.
 
 use mcpdex_model::{
-    Entry, Status, Timestamp,
+    Entry, ServerName, Status, Timestamp, Version, VersionId,
     change::{ChangeKind, Detail},
     json,
     trust::{Origin, Trust},
@@ -9,8 +9,10 @@ use mcpdex_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Catalog, Imported, Result,
-    tx::{Note, Tx},
+    Catalog, ImportCounts, Result,
+    error::parse_text,
+    tx::{NewChange, Tx},
+    versions::fetch_ids,
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -39,6 +41,13 @@ pub struct Pull {
     pub entries: usize,
 }
 
+/// A source that has been pulled from.
+#[derive(Debug, Clone)]
+pub struct Mirror {
+    pub source: String,
+    pub state: MirrorState,
+}
+
 pub struct MirrorSource<'a> {
     pub name: &'a str,
     /// The sources whose names this one may not touch.
@@ -46,12 +55,17 @@ pub struct MirrorSource<'a> {
 }
 
 impl Catalog {
-    pub async fn mirrors(&self) -> Result<Vec<(String, MirrorState)>> {
+    pub async fn mirrors(&self) -> Result<Vec<Mirror>> {
         let rows: Vec<(String, String)> = sql!("SELECT source, state FROM mirrors ORDER BY source")
             .all(self)
             .await?;
         rows.into_iter()
-            .map(|(source, state)| Ok((source, serde_json::from_str(&state)?)))
+            .map(|(source, state)| {
+                Ok(Mirror {
+                    source,
+                    state: serde_json::from_str(&state)?,
+                })
+            })
             .collect()
     }
 
@@ -61,7 +75,7 @@ impl Catalog {
         source: &MirrorSource<'_>,
         entries: &[Entry],
         state: &MirrorState,
-        tally: &mut Imported,
+        tally: &mut ImportCounts,
     ) -> Result<()> {
         let mut tx = self.begin().await?;
         let seen_at = state.pull.as_ref().map_or(tx.now, |pull| pull.started_at);
@@ -70,22 +84,22 @@ impl Catalog {
             ..Trust::unverified(Origin::Mirror)
         };
         let mut accepted = Vec::new();
-        for of_name in entries.chunk_by(|a, b| a.name == b.name) {
-            if !tx.take_name(&of_name[0].name, source).await? {
+        for of_name in entries.chunk_by(|a, b| a.name() == b.name()) {
+            if !tx.take_name(of_name[0].name(), source).await? {
                 tally.kept += of_name.len();
                 // What it brought before the name was published here must not outlive a takedown at its source.
                 let brought = sql!(
                     "SELECT version FROM mirrored WHERE name = $1 AND source = $2",
-                    &*of_name[0].name,
+                    of_name[0].name(),
                     source.name
                 );
-                let brought: Vec<String> = brought.column(&mut tx).await?;
+                let brought: Vec<Version> = brought.parsed_column(&mut tx).await?;
                 let deleted = of_name.iter().filter(|entry| {
-                    entry.status == Some(Status::Deleted) && brought.contains(&entry.version)
+                    entry.status == Some(Status::Deleted) && brought.contains(entry.version())
                 });
                 tx.retire(
                     &deleted
-                        .map(|entry| (entry.name.to_string(), entry.version.clone()))
+                        .map(|entry| entry.document.id().clone())
                         .collect::<Vec<_>>(),
                     "Deleted at its source",
                 )
@@ -96,7 +110,7 @@ impl Catalog {
                 let seen =
                     "INSERT INTO mirrored (name, version, source, seen_at) VALUES ($1, $2, $3, $4)
                     ON CONFLICT (name, version) DO UPDATE SET source = $3, seen_at = $4";
-                sql!(seen, &*entry.name, &entry.version, source.name, seen_at)
+                sql!(seen, entry.name(), entry.version(), source.name, seen_at)
                     .run(&mut tx)
                     .await?;
                 accepted.push(entry);
@@ -110,23 +124,18 @@ impl Catalog {
         tx.commit().await
     }
 
-    /// The `(name, version)` pairs of a source that no pull has brought since then.
+    /// The versions of a source that no pull has brought since then.
     pub async fn not_mirrored_since(
         &self,
         source: &str,
         since: Timestamp,
-    ) -> Result<Vec<(String, String)>> {
-        sql!(
-            "SELECT name, version FROM mirrored WHERE source = $1 AND seen_at < $2",
-            source,
-            since
-        )
-        .all(self)
-        .await
+    ) -> Result<Vec<VersionId>> {
+        let missed = "SELECT name, version FROM mirrored WHERE source = $1 AND seen_at < $2";
+        fetch_ids(sql!(missed, source, since), self).await
     }
 
     /// Marks mirrored versions as deleted, so that those who follow this registry learn of it too.
-    pub async fn retire_mirrored(&self, versions: &[(String, String)], why: &str) -> Result<()> {
+    pub async fn retire_mirrored(&self, versions: &[VersionId], why: &str) -> Result<()> {
         for versions in versions.chunks(200) {
             let mut tx = self.begin().await?;
             tx.retire(versions, why).await?;
@@ -138,7 +147,7 @@ impl Catalog {
 
 impl Tx {
     /// A name has one source: this registry if anything was published to it, or else the first mirror that has it.
-    async fn take_name(&mut self, name: &str, source: &MirrorSource<'_>) -> Result<bool> {
+    async fn take_name(&mut self, name: &ServerName, source: &MirrorSource<'_>) -> Result<bool> {
         let claims = sql!(
             "SELECT COUNT(*) FROM servers WHERE lower_name = $1 AND claimed_at IS NOT NULL",
             name.to_ascii_lowercase()
@@ -159,22 +168,25 @@ impl Tx {
         {
             return Ok(false);
         }
-        let replaced: Vec<_> = others
-            .into_iter()
-            .map(|(_, version)| (name.to_owned(), version))
-            .collect();
+        let mut replaced = Vec::new();
+        for (_, version) in others {
+            replaced.push(VersionId {
+                name: name.clone(),
+                version: parse_text(&version)?,
+            });
+        }
         self.retire(&replaced, "This name now comes from another source")
             .await?;
         Ok(true)
     }
 
-    async fn retire(&mut self, versions: &[(String, String)], why: &str) -> Result<()> {
+    async fn retire(&mut self, versions: &[VersionId], why: &str) -> Result<()> {
         let detail = Detail {
             status: Some(Status::Deleted),
             message: Some(why.to_owned()),
             ..Detail::by("mirror".into())
         };
-        for (name, version) in versions {
+        for VersionId { name, version } in versions {
             sql!(
                 "DELETE FROM mirrored WHERE name = $1 AND version = $2",
                 name,
@@ -191,7 +203,7 @@ impl Tx {
             {
                 self.elect_latest(&[name], false).await?;
                 self.log(
-                    Note::new(ChangeKind::Status, name, Some(version)),
+                    NewChange::new(ChangeKind::Status, name, Some(version)),
                     Some(&detail),
                 );
             }

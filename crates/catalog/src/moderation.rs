@@ -1,9 +1,8 @@
-//! What only an administrator may do. Each act is logged with who did it.
+//! What only an administrator may do. Each action is logged with who did it.
 
 use mcpdex_model::{
-    Official, Status,
+    NamePattern, Official, ServerJson, ServerName, Status, SubjectKey, Version,
     change::{ChangeKind, Detail},
-    name,
     server::SCHEMA_URL,
     string_enum,
     trust::Trust,
@@ -11,35 +10,61 @@ use mcpdex_model::{
 use serde_json::json;
 
 use crate::{
-    Catalog, CatalogError, Result, Version,
+    Catalog, CatalogError, Result, StoredVersion,
     sql::On,
-    tx::{Note, Tx},
+    tx::{NewChange, Tx},
+    versions::fetch_ids,
     versions::{Draft, fetch, select},
 };
 
-string_enum!(Action { Takedown = "takedown", Block = "block", Restore = "restore", Erase = "erase", Successor = "successor" });
+string_enum!(ModerationAction { Takedown = "takedown", Block = "block", Restore = "restore", Erase = "erase", Successor = "successor" });
 
-pub struct Act<'a> {
-    pub action: Action,
-    /// A name, a namespace or a pattern.
-    pub target: &'a str,
+pub struct Moderation<'a> {
+    pub action: ModerationAction,
+    pub target: &'a ModerationTarget,
+    /// Any text, because a block can name a version that does not exist.
     pub version: Option<&'a str>,
     pub reason: Option<&'a str>,
-    pub successor: Option<&'a str>,
+    pub successor: Option<&'a ServerName>,
     pub actor: &'a str,
+}
+
+/// A name, a namespace or a pattern. It prints as it was typed.
+pub struct ModerationTarget {
+    typed: String,
+    /// In lower case.
+    pattern: NamePattern,
+}
+
+impl ModerationTarget {
+    pub fn from_typed(typed: &str) -> Result<Self> {
+        let pattern = NamePattern::from_typed(typed).map_err(CatalogError::Rejected)?;
+
+        Ok(Self {
+            typed: typed.to_owned(),
+            pattern: pattern.to_lower_case(),
+        })
+    }
+}
+
+impl std::fmt::Display for ModerationTarget {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&self.typed)
+    }
 }
 
 #[derive(sqlx::FromRow)]
 pub(crate) struct Block {
-    pattern: String,
+    #[sqlx(try_from = "String")]
+    pattern: NamePattern,
     version: String,
     pub is_takedown: bool,
     pub reason: String,
 }
 
 impl Block {
-    pub fn covers(&self, name: &str, version: &str) -> bool {
-        name::matches(&self.pattern, name) && (self.version.is_empty() || self.version == version)
+    pub fn covers(&self, name: &ServerName, version: &Version) -> bool {
+        self.pattern.matches(name) && (self.version.is_empty() || self.version == version.as_str())
     }
 }
 
@@ -55,14 +80,15 @@ fn rejected<T>(message: impl Into<String>) -> Result<T> {
 
 impl Catalog {
     /// Returns how many versions were affected.
-    pub async fn moderate(&self, act: Act<'_>) -> Result<usize> {
-        let pattern = name::parse_pattern(act.target)
-            .map_err(CatalogError::Rejected)?
-            .to_ascii_lowercase();
-        let (action, is_one_name) = (act.action, !pattern.ends_with('*'));
-        let needs_reason = matches!(action, Action::Takedown | Action::Block | Action::Erase);
+    pub async fn moderate(&self, moderation: Moderation<'_>) -> Result<usize> {
+        let pattern = &moderation.target.pattern;
+        let (action, is_one_name) = (moderation.action, !pattern.is_wildcard());
+        let needs_reason = matches!(
+            action,
+            ModerationAction::Takedown | ModerationAction::Block | ModerationAction::Erase
+        );
         if needs_reason
-            && act
+            && moderation
                 .reason
                 .is_none_or(|reason| !(1..=500).contains(&reason.trim().chars().count()))
         {
@@ -72,73 +98,85 @@ impl Catalog {
         }
         if pattern == "*"
             || (!is_one_name
-                && (act.version.is_some() || matches!(action, Action::Erase | Action::Successor)))
+                && (moderation.version.is_some()
+                    || matches!(
+                        action,
+                        ModerationAction::Erase | ModerationAction::Successor
+                    )))
         {
             return rejected(format!(
                 "{} is too wide for this; name one server",
-                act.target
+                moderation.target
             ));
         }
         let mut tx = self.begin().await?;
         let mut versions = Vec::new();
-        for name in tx.names_matching(&pattern).await? {
+        for name in tx.names_matching(pattern).await? {
             versions.extend(fetch(select().bind(" WHERE name = ", name), &mut tx).await?);
         }
-        versions.retain(|stored| act.version.is_none_or(|version| version == stored.version));
-        if versions.is_empty() && is_one_name && !matches!(action, Action::Block | Action::Restore)
+        versions.retain(|stored| {
+            moderation
+                .version
+                .is_none_or(|version| stored.version == version)
+        });
+        if versions.is_empty()
+            && is_one_name
+            && !matches!(action, ModerationAction::Block | ModerationAction::Restore)
         {
             return Err(CatalogError::NotFound);
         }
         let target = if is_one_name {
-            versions.first().map_or(&pattern, |stored| &stored.name)
+            versions
+                .first()
+                .map_or(pattern.as_str(), |stored| &stored.name)
         } else {
-            &pattern
+            pattern
         };
         let target = target.trim_end_matches("/*").to_owned();
         let mut detail = Detail {
-            message: act.reason.map(str::to_owned),
-            ..Detail::by(act.actor.to_owned())
+            message: moderation.reason.map(str::to_owned),
+            ..Detail::by(moderation.actor.to_owned())
         };
-        let version = act.version.unwrap_or_default();
+        let version = moderation.version.unwrap_or_default();
         if needs_reason {
             let block = "INSERT INTO blocks (pattern, version, is_takedown, reason) VALUES ($1, $2, $3, $4)
                 ON CONFLICT (pattern, version) DO UPDATE SET is_takedown = blocks.is_takedown OR $3, reason = $4";
             sql!(
                 block,
-                &pattern,
+                pattern,
                 version,
-                action != Action::Block,
-                act.reason
+                action != ModerationAction::Block,
+                moderation.reason
             )
             .run(&mut tx)
             .await?;
         }
         let kind = match action {
-            Action::Block => {
+            ModerationAction::Block => {
                 versions.clear();
                 ChangeKind::Blocked
             }
-            Action::Takedown => {
+            ModerationAction::Takedown => {
                 // So that restoring does not revive what was deleted before.
                 versions.retain(|stored| !stored.is_deleted());
                 tx.force_status(&versions, Status::Deleted, &detail).await?;
                 ChangeKind::TakenDown
             }
-            Action::Erase => {
+            ModerationAction::Erase => {
                 tx.erase(&versions).await?;
                 tx.force_status(&versions, Status::Deleted, &detail).await?;
                 ChangeKind::Erased
             }
-            Action::Restore => {
+            ModerationAction::Restore => {
                 let lifted = sql!(
                     "DELETE FROM blocks WHERE pattern = $1 AND $2 IN ('', version)",
-                    &pattern,
+                    pattern,
                     version
                 )
                 .run(&mut tx)
                 .await?;
                 let others = blocks((&mut tx).into()).await?;
-                let is_still_down = |stored: &Version| {
+                let is_still_down = |stored: &StoredVersion| {
                     others.iter().any(|block| {
                         block.is_takedown && block.covers(&stored.name, &stored.version)
                     })
@@ -151,35 +189,42 @@ impl Catalog {
                 if lifted == 0 && versions.is_empty() {
                     return rejected(format!(
                         "{} is not blocked or taken down as such; name what was",
-                        act.target
+                        moderation.target
                     ));
                 }
-                tx.force_status(&versions, Status::Active, &Detail::by(act.actor.to_owned()))
-                    .await?;
+                tx.force_status(
+                    &versions,
+                    Status::Active,
+                    &Detail::by(moderation.actor.to_owned()),
+                )
+                .await?;
                 ChangeKind::Restored
             }
-            Action::Successor => {
-                detail.successor = Some(tx.name_successor(&target, &versions, &act).await?);
+            ModerationAction::Successor => {
+                detail.successor = Some(tx.name_successor(&target, &versions, &moderation).await?);
                 ChangeKind::Successor
             }
         };
-        tx.log(Note::new(kind, &target, act.version), Some(&detail));
+        tx.log(
+            NewChange::new(kind, &target, moderation.version),
+            Some(&detail),
+        );
         tx.commit().await?;
-        if action == Action::Erase {
+        if action == ModerationAction::Erase {
             self.db.forget_old_pages().await?;
         }
         Ok(versions.len())
     }
 }
 
-fn erased_document(stored: &Version) -> serde_json::Value {
+fn erased_document(stored: &StoredVersion) -> serde_json::Value {
     json!({"$schema": SCHEMA_URL, "name": stored.name, "description": "Erased by an administrator.", "version": stored.version})
 }
 
 impl Tx {
     async fn force_status(
         &mut self,
-        versions: &[Version],
+        versions: &[StoredVersion],
         status: Status,
         detail: &Detail,
     ) -> Result<()> {
@@ -200,15 +245,15 @@ impl Tx {
     async fn name_successor(
         &mut self,
         name: &str,
-        versions: &[Version],
-        act: &Act<'_>,
-    ) -> Result<String> {
-        let wanted = act.successor.unwrap_or_default();
-        let found = self.names_matching(wanted.trim_end_matches('*')).await?;
+        versions: &[StoredVersion],
+        moderation: &Moderation<'_>,
+    ) -> Result<ServerName> {
+        let Some(wanted) = moderation.successor else {
+            return Err(CatalogError::no_such_successor(""));
+        };
+        let found = self.names_matching(&wanted.clone().into()).await?;
         let Some(successor) = found.into_iter().find(|other| other != name) else {
-            return rejected(format!(
-                "the successor {wanted:?} is not another server of this registry"
-            ));
+            return Err(CatalogError::no_such_successor(wanted));
         };
         for stored in versions {
             let trust = Trust {
@@ -216,7 +261,8 @@ impl Tx {
                 ..stored.trust()?
             };
             self.put_versions(&[Draft {
-                document: &stored.document_value(),
+                document: &ServerJson::read(stored.document_value())
+                    .map_err(CatalogError::Unreadable)?,
                 official: stored.official.clone(),
                 trust,
                 is_new: false,
@@ -230,7 +276,7 @@ impl Tx {
             .collect();
         let detail = Detail {
             message: Some(format!("Replaced by {successor}")),
-            ..Detail::by(act.actor.to_owned())
+            ..Detail::by(moderation.actor.to_owned())
         };
         self.force_status(&active, Status::Deprecated, &detail)
             .await?;
@@ -238,7 +284,7 @@ impl Tx {
     }
 
     /// Leaves the name, the version and the dates. The search index rebuilds itself on the change that follows.
-    async fn erase(&mut self, versions: &[Version]) -> Result<()> {
+    async fn erase(&mut self, versions: &[StoredVersion]) -> Result<()> {
         let bare_hold = mcpdex_model::approval::Hold {
             at: self.now,
             causes: vec!["some of its text was erased".into()],
@@ -248,10 +294,12 @@ impl Tx {
         for stored in versions {
             let (name, version) = (&stored.name, &stored.version);
             let of_version = "SELECT subject FROM subjects WHERE name = $1 AND version = $2";
-            let subjects: Vec<String> = sql!(of_version, name, version).column(&mut *self).await?;
+            let subjects: Vec<SubjectKey> = sql!(of_version, name, version)
+                .parsed_column(&mut *self)
+                .await?;
             let sharers = sql!("SELECT DISTINCT name, version FROM subjects")
                 .bind_list(" WHERE subject IN ", &subjects);
-            let sharers: Vec<(String, String)> = sharers.all(&mut *self).await?;
+            let sharers = fetch_ids(sharers, &mut *self).await?;
             let own_key = mcpdex_model::Subject::Entry(version.clone()).key();
             let observations = sql!("DELETE FROM observations WHERE owner IN ('', $1)", name);
             observations
@@ -268,19 +316,23 @@ impl Tx {
                 ..stored.official.clone()
             };
             self.put_versions(&[Draft {
-                document: &erased_document(stored),
+                document: &ServerJson::read(erased_document(stored))
+                    .map_err(CatalogError::Unreadable)?,
                 official,
                 trust,
                 is_new: false,
             }])
             .await?;
-            for (other, version) in sharers.iter().chain([&(name.clone(), version.clone())]) {
+            for id in sharers.iter().chain([&stored.id()]) {
                 let forget = "UPDATE members SET approval = NULL, hold = $3 WHERE name = $1 AND version = $2 AND (approval IS NOT NULL OR hold IS NOT NULL)";
-                sql!(forget, other, version, &bare_hold)
+                sql!(forget, &id.name, &id.version, &bare_hold)
                     .run(&mut *self)
                     .await?;
-                self.refresh_observed(&[(other, version)]).await?;
-                self.log(Note::new(ChangeKind::Refreshed, other, Some(version)), None);
+                self.refresh_observed(&[id]).await?;
+                self.log(
+                    NewChange::new(ChangeKind::Refreshed, &id.name, Some(&id.version)),
+                    None,
+                );
             }
         }
         for of_name in versions.chunk_by(|a, b| a.name == b.name) {

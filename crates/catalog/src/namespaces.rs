@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mcpdex_model::{
-    Timestamp,
+    Namespace, Timestamp,
     change::{ChangeKind, Detail},
     grant::{Grant, LoginMethod, NamespaceProof},
     trust::NamespaceStatus,
@@ -11,13 +11,13 @@ use mcpdex_model::{
 
 use crate::{
     Catalog, CatalogError, JobKind, Result, Timer,
-    error::word,
+    error::parse_text,
     sql::On,
-    tx::{Note, Tx},
+    tx::{NewChange, Tx},
 };
 
 #[derive(Debug, Clone)]
-pub struct Namespace {
+pub struct StoredNamespace {
     pub owner_id: Option<String>,
     pub status: NamespaceStatus,
     pub since: Timestamp,
@@ -32,16 +32,23 @@ pub struct DomainProof {
     pub method: LoginMethod,
 }
 
-pub(crate) async fn fetch(namespace: &str, on: On<'_>) -> Result<Option<Namespace>> {
+/// What a check of a domain found for certain.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ProofCheck {
+    Present,
+    Absent,
+}
+
+pub(crate) async fn fetch(namespace: &Namespace, on: On<'_>) -> Result<Option<StoredNamespace>> {
     let query = sql!(
         "SELECT owner_id, status, since, absent_since FROM namespaces WHERE namespace = $1",
         namespace.to_ascii_lowercase()
     );
     let read =
         |(owner_id, status, since, absent_since): (Option<String>, String, i64, Option<i64>)| {
-            Ok(Namespace {
+            Ok(StoredNamespace {
                 owner_id,
-                status: word(&status)?,
+                status: parse_text(&status)?,
                 since: Timestamp(since),
                 absent_since: absent_since.map(Timestamp),
             })
@@ -50,7 +57,7 @@ pub(crate) async fn fetch(namespace: &str, on: On<'_>) -> Result<Option<Namespac
 }
 
 impl Catalog {
-    pub async fn namespace(&self, namespace: &str) -> Result<Option<Namespace>> {
+    pub async fn namespace(&self, namespace: &Namespace) -> Result<Option<StoredNamespace>> {
         fetch(namespace, self.into()).await
     }
 
@@ -58,7 +65,8 @@ impl Catalog {
     pub async fn accept_proofs(&self, grant: &mut Grant) -> Result<()> {
         let mut tx = self.begin().await?;
         for proof in grant.proofs.clone() {
-            let known = fetch(&proof.namespace, (&mut tx).into()).await?;
+            let namespace: Namespace = parse_text(&proof.namespace)?;
+            let known = fetch(&namespace, (&mut tx).into()).await?;
             if known
                 .as_ref()
                 .is_some_and(|known| known.owner_id.is_some() && known.owner_id != proof.owner_id)
@@ -78,12 +86,12 @@ impl Catalog {
                 sql!(prove, &proof.namespace, proof.owner_id.as_ref(), tx.now)
                     .run(&mut tx)
                     .await?;
-                tx.announce_namespace(ChangeKind::NamespaceProved, &proof.namespace, &detail)
+                tx.announce_namespace(ChangeKind::NamespaceProved, &namespace, &detail)
                     .await?;
             }
             if key_is_new {
                 tx.log(
-                    Note::new(ChangeKind::NamespaceNewKey, &proof.namespace, None),
+                    NewChange::new(ChangeKind::NamespaceNewKey, &proof.namespace, None),
                     Some(&detail),
                 );
             }
@@ -98,7 +106,7 @@ impl Catalog {
         tx.commit().await
     }
 
-    pub async fn domain_proofs(&self, namespace: &str) -> Result<Vec<DomainProof>> {
+    pub async fn domain_proofs(&self, namespace: &Namespace) -> Result<Vec<DomainProof>> {
         let rows: Vec<(String, String)> = sql!(
             "SELECT record, method FROM namespace_keys WHERE namespace = $1",
             namespace
@@ -109,25 +117,26 @@ impl Catalog {
             .map(|(record, method)| {
                 Ok(DomainProof {
                     record,
-                    method: word(&method)?,
+                    method: parse_text(&method)?,
                 })
             })
             .collect()
     }
 
-    /// Notes a check that gave a definite answer. A lapsed namespace stays so until a login: whoever
+    /// Records a check that gave a definite answer. A lapsed namespace stays so until a login: whoever
     /// buys an expired domain can put its old public key back.
-    pub async fn note_proof_check(
+    pub async fn record_proof_check(
         &self,
-        namespace: &str,
-        present: bool,
+        namespace: &Namespace,
+        check: ProofCheck,
         lapse_after: Duration,
     ) -> Result<()> {
         let mut tx = self.begin().await?;
         let Some(known) = fetch(namespace, (&mut tx).into()).await? else {
             return Ok(());
         };
-        let absent_since = (!present).then(|| known.absent_since.unwrap_or(tx.now));
+        let absent_since =
+            (check == ProofCheck::Absent).then(|| known.absent_since.unwrap_or(tx.now));
         sql!(
             "UPDATE namespaces SET absent_since = $2 WHERE namespace = $1",
             namespace,
@@ -154,19 +163,17 @@ impl Catalog {
     /// Hands a GitHub namespace to the account with this id.
     pub async fn transfer_namespace(
         &self,
-        namespace: &str,
+        namespace: &Namespace,
         owner_id: &str,
         actor: String,
     ) -> Result<()> {
-        let namespace = namespace.to_ascii_lowercase();
+        let namespace = namespace.to_lower_case();
         let mut tx = self.begin().await?;
         let Some(former) = fetch(&namespace, (&mut tx).into())
             .await?
             .and_then(|known| known.owner_id)
         else {
-            return Err(CatalogError::Rejected(format!(
-                "no GitHub account has proved {namespace}, so there is nothing to transfer"
-            )));
+            return Err(CatalogError::nothing_to_transfer(&namespace));
         };
         sql!(
             "UPDATE namespaces SET owner_id = $2, since = $3 WHERE namespace = $1",
@@ -210,12 +217,12 @@ impl Tx {
     async fn announce_namespace(
         &mut self,
         kind: ChangeKind,
-        namespace: &str,
+        namespace: &Namespace,
         detail: &Detail,
     ) -> Result<()> {
         self.refresh_trust(crate::versions::select().bind(" WHERE proof = ", namespace))
             .await?;
-        self.log(Note::new(kind, namespace, None), Some(detail));
+        self.log(NewChange::new(kind, namespace, None), Some(detail));
         Ok(())
     }
 }

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use mcpdex_model::{
-    Subject, Timestamp,
+    ServerName, Subject, Timestamp, VersionId,
     change::{ChangeKind, Detail},
 };
 
 use crate::{
     Result,
-    tx::{Note, Tx},
+    tx::{NewChange, Tx},
+    versions::IdRow,
 };
 
-pub(crate) struct News {
+pub(crate) struct ObservedChange {
     pub subject: Subject,
-    pub owner: Option<String>,
+    pub owner: Option<ServerName>,
     pub kind: ChangeKind,
     pub detail: Detail,
     /// When the tools were seen before this.
@@ -25,27 +26,22 @@ pub(crate) struct News {
 struct Lister {
     /// Which of the news concerns it.
     number: i64,
-    name: String,
-    version: String,
+    #[sqlx(flatten, try_from = "IdRow")]
+    id: VersionId,
     published_at: i64,
 }
 
 impl Tx {
     /// Updates every version that lists a subject, and logs one change for each of their names.
-    pub async fn announce(&mut self, news: &[News]) -> Result<()> {
+    pub async fn announce(&mut self, news: &[ObservedChange]) -> Result<()> {
         if news.is_empty() {
             return Ok(());
         }
         let listers = self.listers(news).await?;
-        self.refresh_observed(
-            &listers
-                .iter()
-                .map(|lister| (&*lister.name, &*lister.version))
-                .collect::<Vec<_>>(),
-        )
-        .await?;
+        self.refresh_observed(&listers.iter().map(|lister| &lister.id).collect::<Vec<_>>())
+            .await?;
         for listers in listers.chunk_by(|a, b| a.number == b.number) {
-            let News {
+            let ObservedChange {
                 subject,
                 owner,
                 kind,
@@ -64,22 +60,19 @@ impl Tx {
             }
             let newest: BTreeMap<_, _> = listers
                 .iter()
-                .map(|lister| (&lister.name, lister))
+                .map(|lister| (&lister.id.name, lister))
                 .collect();
             for Lister {
-                name,
-                version,
-                published_at,
-                ..
+                id, published_at, ..
             } in newest.into_values()
             {
                 let was_there =
                     last_look.is_some_and(|last_look| Timestamp(*published_at) <= last_look);
                 let silent = (*kind == ChangeKind::Changed).then_some(was_there);
                 self.log_sharing(
-                    Note {
+                    NewChange {
                         silent,
-                        ..Note::new(*kind, name, Some(version))
+                        ..NewChange::new(*kind, &id.name, Some(&id.version))
                     },
                     detail,
                 );
@@ -89,18 +82,18 @@ impl Tx {
     }
 
     /// In the order of the news, and then oldest first.
-    async fn listers(&mut self, news: &[News]) -> Result<Vec<Lister>> {
-        let rows = news
-            .iter()
-            .enumerate()
-            .map(|(number, News { subject, owner, .. })| {
-                let whole_version = if let Subject::Entry(version) = subject {
-                    Some(version)
-                } else {
-                    None
-                };
-                row![number, subject.key(), owner.as_ref(), whole_version]
-            });
+    async fn listers(&mut self, news: &[ObservedChange]) -> Result<Vec<Lister>> {
+        let rows =
+            news.iter()
+                .enumerate()
+                .map(|(number, ObservedChange { subject, owner, .. })| {
+                    let whole_version = if let Subject::Entry(version) = subject {
+                        Some(version)
+                    } else {
+                        None
+                    };
+                    row![number, subject.key(), owner.as_ref(), whole_version]
+                });
         let query = sql!("WITH news (number, subject, owner, version) AS (").values(rows).push(
             ") SELECT n.number, v.name, v.version, v.published_at FROM news n CROSS JOIN subjects s CROSS JOIN versions v
                WHERE s.subject = n.subject AND COALESCE(n.owner = s.name, TRUE) AND v.name = s.name AND v.version = s.version

@@ -1,24 +1,29 @@
 //! How observations are stored and read back.
 
-use mcpdex_model::{Observation, Source, Subject, findings::Rule, json, observation::Observed};
+use mcpdex_model::{
+    Observation, ServerName, Source, Subject, SubjectKey, Version, VersionId, findings::Rule, json,
+    observation::Observed,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Catalog, Result, Version,
+    Catalog, Result, StoredVersion,
+    error::parse_text,
     sql::{On, ROWS_AT_ONCE, Sql},
     tx::Tx,
+    versions::fetch_ids,
 };
 
 /// A stored observation.
 #[derive(Debug, Clone)]
-pub struct Sighting {
-    pub subject_key: String,
+pub struct StoredObservation {
+    pub subject_key: SubjectKey,
     pub observation: Observation,
     /// Its outcome is the settled one, which one failure does not move.
     pub summary: Observed,
     /// Crawls in a row that failed or came back empty.
-    pub setbacks: u32,
+    pub consecutive_failures: u32,
     /// The name that a claim belongs to; empty for what we saw ourselves.
     pub(crate) owner: String,
     /// The digest of the tool list that its row names.
@@ -42,7 +47,7 @@ const SELECT: &str = "SELECT o.subject, o.owner, o.setbacks, o.summary, o.tool_l
 const IN_ORDER: &str = "s.position, CASE o.source WHEN 'crawl' THEN 0 WHEN 'sandbox' THEN 1 WHEN 'operator' THEN 2 WHEN 'publisher' THEN 3 ELSE 4 END";
 
 /// The subject of what was observed about a version as a whole.
-fn own_key(version: &str) -> String {
+fn own_key(version: &Version) -> SubjectKey {
     Subject::Entry(version.to_owned()).key()
 }
 
@@ -61,7 +66,7 @@ macro_rules! subjects_of {
     };
 }
 
-fn of_version(name: &str, version: &str) -> Sql {
+fn of_version(name: &ServerName, version: &Version) -> Sql {
     let subjects = concat!(
         " JOIN ",
         subjects_of!("$1", "$2", "$3"),
@@ -73,7 +78,7 @@ fn of_version(name: &str, version: &str) -> Sql {
 }
 
 #[derive(sqlx::FromRow)]
-struct SightingRow(
+struct ObservationRow(
     String,
     String,
     i64,
@@ -83,8 +88,16 @@ struct SightingRow(
     Option<String>,
 );
 
-async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
-    let read = |SightingRow(subject_key, owner, setbacks, summary, tool_list, body, list_body)| {
+async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<StoredObservation>> {
+    let read = |ObservationRow(
+        subject_key,
+        owner,
+        consecutive_failures,
+        summary,
+        tool_list,
+        body,
+        list_body,
+    )| {
         let mut observation: Observation = serde_json::from_str(&body)?;
         if let Some(ToolList {
             instructions,
@@ -93,11 +106,11 @@ async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
         {
             (observation.instructions, observation.tools) = (instructions, Some(tools));
         }
-        Ok(Sighting {
-            subject_key,
+        Ok(StoredObservation {
+            subject_key: parse_text(&subject_key)?,
             observation,
             summary: serde_json::from_str(&summary)?,
-            setbacks: setbacks.try_into().unwrap_or(0),
+            consecutive_failures: consecutive_failures.try_into().unwrap_or(0),
             owner,
             tool_list,
         })
@@ -107,9 +120,9 @@ async fn fetch(query: Sql, on: On<'_>) -> Result<Vec<Sighting>> {
 
 /// Those that are stored, of these subject keys, owners and sources.
 pub(crate) async fn fetch_each(
-    wanted: &[(&str, &str, Source)],
+    wanted: &[(&SubjectKey, &str, Source)],
     on: On<'_>,
-) -> Result<Vec<Sighting>> {
+) -> Result<Vec<StoredObservation>> {
     let rows = wanted
         .iter()
         .map(|&(key, owner, source)| row![key, owner, source.as_str()]);
@@ -124,14 +137,17 @@ pub(crate) async fn fetch_each(
     .await
 }
 
-pub(crate) async fn sightings(version: &Version, on: On<'_>) -> Result<Vec<Sighting>> {
+pub(crate) async fn stored_observations(
+    version: &StoredVersion,
+    on: On<'_>,
+) -> Result<Vec<StoredObservation>> {
     if version.observed.is_none() {
         return Ok(Vec::new());
     }
-    let mut sightings = fetch(of_version(&version.name, &version.version), on).await?;
-    for of_subject in sightings.chunk_by_mut(|a, b| a.subject_key == b.subject_key) {
+    let mut stored_observations = fetch(of_version(&version.name, &version.version), on).await?;
+    for of_subject in stored_observations.chunk_by_mut(|a, b| a.subject_key == b.subject_key) {
         let Some((
-            Sighting {
+            StoredObservation {
                 observation: own, ..
             },
             claims,
@@ -159,25 +175,28 @@ pub(crate) async fn sightings(version: &Version, on: On<'_>) -> Result<Vec<Sight
             claim.findings.push(Rule::ReportDisagrees.finding(message));
         }
     }
-    Ok(sightings)
+    Ok(stored_observations)
 }
 
 impl Catalog {
     /// The latest for each subject of the version and each source: in the entry's order, and the more trusted first.
-    pub async fn sightings(&self, version: &Version) -> Result<Vec<Sighting>> {
-        sightings(version, self.into()).await
+    pub async fn stored_observations(
+        &self,
+        version: &StoredVersion,
+    ) -> Result<Vec<StoredObservation>> {
+        stored_observations(version, self.into()).await
     }
 
-    pub async fn observations(&self, version: &Version) -> Result<Vec<Observation>> {
+    pub async fn observations(&self, version: &StoredVersion) -> Result<Vec<Observation>> {
         Ok(self
-            .sightings(version)
+            .stored_observations(version)
             .await?
             .into_iter()
-            .map(|sighting| sighting.observation)
+            .map(|stored| stored.observation)
             .collect())
     }
 
-    pub async fn last_crawl(&self, subject_key: &str) -> Result<Option<Sighting>> {
+    pub async fn last_crawl(&self, subject_key: &SubjectKey) -> Result<Option<StoredObservation>> {
         Ok(fetch_each(&[(subject_key, "", Source::Crawl)], self.into())
             .await?
             .pop())
@@ -186,16 +205,19 @@ impl Catalog {
 
 impl Tx {
     /// Each takes the place of the stored one, whose `tool_list` it comes with.
-    pub async fn put_sightings(&mut self, sightings: Vec<Sighting>) -> Result<()> {
+    pub async fn put_observations(
+        &mut self,
+        stored_observations: Vec<StoredObservation>,
+    ) -> Result<()> {
         let (mut rows, mut lists, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
-        for Sighting {
+        for StoredObservation {
             subject_key,
             mut observation,
             summary,
-            setbacks,
+            consecutive_failures,
             owner,
             tool_list,
-        } in sightings
+        } in stored_observations
         {
             let list = observation.tools.take().map(|tools| ToolList {
                 instructions: observation.instructions.take(),
@@ -213,7 +235,7 @@ impl Tx {
                 subject_key,
                 owner,
                 observation.source.as_str(),
-                i64::from(setbacks),
+                i64::from(consecutive_failures),
                 summary,
                 digest,
                 body
@@ -243,10 +265,10 @@ impl Tx {
     /// What a new subject took the place of in its server's last observed version: an endpoint, the same package, or the whole.
     pub async fn predecessor(
         &mut self,
-        owner: Option<&str>,
-        key: &str,
+        owner: Option<&ServerName>,
+        key: &SubjectKey,
         seen: &Observation,
-    ) -> Result<Option<Sighting>> {
+    ) -> Result<Option<StoredObservation>> {
         let identity = |seen: &Observation| {
             (
                 seen.url.is_some(),
@@ -260,17 +282,16 @@ impl Tx {
             AND name = COALESCE($1, (SELECT MIN(name) FROM subjects WHERE subject = $2 HAVING MIN(name) = MAX(name)))
             AND NOT EXISTS (SELECT 1 FROM subjects s WHERE s.name = v.name AND s.version = v.version AND s.subject || '' = $2)
             ORDER BY published_at DESC LIMIT 3";
-        for (name, version) in sql!(observed, owner, key)
-            .all::<(String, String)>(&mut *self)
-            .await?
+        for VersionId { name, version } in fetch_ids(sql!(observed, owner, key), &mut *self).await?
         {
-            let sightings = fetch(of_version(&name, &version), (&mut *self).into()).await?;
+            let stored_observations =
+                fetch(of_version(&name, &version), (&mut *self).into()).await?;
             let is_alike = |other: &Observation| {
                 other.source == seen.source
                     && other.tools.is_some()
                     && identity(other) == identity(seen)
             };
-            if let Some(found) = sightings
+            if let Some(found) = stored_observations
                 .into_iter()
                 .find(|other| is_alike(&other.observation))
             {
@@ -281,11 +302,11 @@ impl Tx {
     }
 
     /// A version is summed up by its first subject with tools, or else its first.
-    pub async fn refresh_observed(&mut self, versions: &[(&str, &str)]) -> Result<()> {
+    pub async fn refresh_observed(&mut self, versions: &[&VersionId]) -> Result<()> {
         for versions in versions.chunks(ROWS_AT_ONCE) {
             let rows = versions
                 .iter()
-                .map(|&(name, version)| row![name, version, own_key(version)]);
+                .map(|id| row![&id.name, &id.version, own_key(&id.version)]);
             let update = sql!("WITH wanted (name, version, own_key) AS (").values(rows).push(concat!(
                 "), chosen AS MATERIALIZED (SELECT w.name, w.version, (SELECT o.summary FROM ",
                 subjects_of!("w.name", "w.version", "w.own_key"),

@@ -1,26 +1,25 @@
 //! What publishers and administrators do to versions: publish, edit, change the status.
 
 use mcpdex_model::{
-    Official, Server, Status, Timestamp,
+    Namespace, Official, ServerJson, ServerName, Status, Timestamp, Version,
     change::{ChangeKind, Detail},
     grant::Grant,
-    json::Lenient,
     name,
     time::DAY,
     trust::{Origin, PackageTrust, Publisher, Trust},
 };
-use serde_json::Value;
 
 use crate::{
-    Catalog, CatalogError, Result, Version,
+    Catalog, CatalogError, Result, StoredVersion,
+    error::parse_text,
     sql::On,
-    tx::{Note, Tx},
+    tx::{NewChange, Tx},
     versions::{Draft, fetch, fetch_one, select},
 };
 
 /// A valid document, from someone who may write its name.
 pub struct Publication<'a> {
-    pub document: &'a Value,
+    pub document: &'a ServerJson,
     pub by: &'a Grant,
     pub packages: Vec<PackageTrust>,
 }
@@ -33,11 +32,11 @@ pub struct StatusChange<'a> {
 
 impl Catalog {
     /// Whether a publish would be refused by what is stored.
-    pub async fn check_publish(&self, name: &str, version: &str) -> Result<()> {
+    pub async fn check_publish(&self, name: &ServerName, version: &Version) -> Result<()> {
         self.check_room(name, version, self.into()).await
     }
 
-    async fn check_room(&self, name: &str, version: &str, mut on: On<'_>) -> Result<()> {
+    async fn check_room(&self, name: &ServerName, version: &Version, mut on: On<'_>) -> Result<()> {
         if let Some(block) = crate::moderation::blocks(on.again())
             .await?
             .iter()
@@ -57,7 +56,7 @@ impl Catalog {
         .await?;
         if let Some(other) = spellings
             .first()
-            .filter(|_| !spellings.iter().any(|spelling| spelling == name))
+            .filter(|_| !spellings.iter().any(|spelling| spelling == name.as_str()))
         {
             return Err(CatalogError::Rejected(format!(
                 "this name is already registered as {other}; use that spelling"
@@ -111,8 +110,8 @@ impl Catalog {
             by,
             packages,
         }: Publication<'_>,
-    ) -> Result<Version> {
-        let (name, version) = (document.text("name"), document.text("version"));
+    ) -> Result<StoredVersion> {
+        let (name, version) = (document.name(), document.version());
         let mut tx = self.begin().await?;
         self.check_room(name, version, (&mut tx).into()).await?;
         let claim = sql!(
@@ -143,12 +142,11 @@ impl Catalog {
             packages,
             ..Trust::unverified(Origin::Published)
         };
-        tx.update_trust(
-            &mut trust,
-            proof.map(|proof| proof.namespace.as_str()),
-            &Server::read(document),
-        )
-        .await?;
+        let namespace: Option<Namespace> = proof
+            .map(|proof| parse_text(&proof.namespace))
+            .transpose()?;
+        tx.update_trust(&mut trust, namespace.as_ref(), document.server())
+            .await?;
         tx.store_and_log(ChangeKind::Published, document, official, trust, by)
             .await
     }
@@ -161,9 +159,9 @@ impl Catalog {
             by,
             packages,
         }: Publication<'_>,
-    ) -> Result<Version> {
+    ) -> Result<StoredVersion> {
         let mut tx = self.begin().await?;
-        let stored = fetch_one(document.text("name"), document.text("version"), &mut tx).await?;
+        let stored = fetch_one(document.name(), document.version(), &mut tx).await?;
         let stored = stored
             .filter(|stored| !stored.is_deleted())
             .ok_or(CatalogError::NotFound)?;
@@ -172,7 +170,7 @@ impl Catalog {
             ..stored.trust()?
         };
         let proof = trust.namespace.take().map(|namespace| namespace.name);
-        tx.update_trust(&mut trust, proof.as_deref(), &Server::read(document))
+        tx.update_trust(&mut trust, proof.as_ref(), document.server())
             .await?;
         let official = Official {
             updated_at: tx.now,
@@ -185,10 +183,10 @@ impl Catalog {
     /// Changes one version, or with `None` all of them. Returns them afterwards, newest first.
     pub async fn set_status(
         &self,
-        name: &str,
-        version: Option<&str>,
+        name: &ServerName,
+        version: Option<&Version>,
         change: StatusChange<'_>,
-    ) -> Result<Vec<Version>> {
+    ) -> Result<Vec<StoredVersion>> {
         let chosen = || {
             let of_name = select().bind(" WHERE name = ", name);
             version
@@ -217,7 +215,7 @@ impl Catalog {
             ));
         }
         let blocks = crate::moderation::blocks((&mut tx).into()).await?;
-        let is_down = |stored: &Version| {
+        let is_down = |stored: &StoredVersion| {
             stored.taken_down
                 || blocks
                     .iter()
@@ -249,7 +247,7 @@ impl Tx {
     /// Gives a version the status and message of `detail`. [`Tx::elect_latest`] has to follow.
     pub async fn write_status(
         &mut self,
-        stored: &Version,
+        stored: &StoredVersion,
         taken_down: bool,
         detail: &Detail,
     ) -> Result<()> {
@@ -266,7 +264,7 @@ impl Tx {
         );
         update.run(&mut *self).await?;
         self.log(
-            Note::new(ChangeKind::Status, &stored.name, Some(&stored.version)),
+            NewChange::new(ChangeKind::Status, &stored.name, Some(&stored.version)),
             Some(detail),
         );
         Ok(())
@@ -275,14 +273,14 @@ impl Tx {
     async fn store_and_log(
         mut self,
         kind: ChangeKind,
-        document: &Value,
+        document: &ServerJson,
         official: Official,
         trust: Trust,
         by: &Grant,
-    ) -> Result<Version> {
+    ) -> Result<StoredVersion> {
         let (name, version, is_new) = (
-            document.text("name"),
-            document.text("version"),
+            document.name(),
+            document.version(),
             kind == ChangeKind::Published,
         );
         self.put_versions(&[Draft {
@@ -294,7 +292,7 @@ impl Tx {
         .await?;
         self.elect_latest(&[name], true).await?;
         self.log(
-            Note::new(kind, name, Some(version)),
+            NewChange::new(kind, name, Some(version)),
             Some(&Detail::by(by.actor())),
         );
         let stored = fetch_one(name, version, &mut self)

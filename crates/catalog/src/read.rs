@@ -1,23 +1,31 @@
 //! Looking versions up and listing them.
 
-use mcpdex_model::Timestamp;
+use mcpdex_model::{ServerName, Slug, Timestamp, Version, VersionId, VersionSelector};
 
 use crate::{
-    Catalog, Result, Version,
+    Catalog, Result, StoredVersion,
+    log::only_server_names,
     sql::ROWS_AT_ONCE,
     versions::{fetch, fetch_one, select},
 };
 
 #[derive(Debug, Clone, Default)]
 pub struct ListFilter {
-    /// `latest`, or an exact version.
-    pub version: Option<String>,
+    pub version: Option<VersionSelector>,
     pub written_after: Option<Timestamp>,
     pub include_deleted: bool,
 
-    pub names: Option<Vec<String>>,
+    pub names: Option<Vec<ServerName>>,
     /// The slug of the collection to list in place of the whole catalogue.
-    pub collection: Option<String>,
+    pub collection: Option<Slug>,
+}
+
+/// How many names first appeared on one day.
+#[derive(Debug, Clone, Copy, sqlx::FromRow)]
+pub struct NewNames {
+    /// Days since 1970.
+    pub day: i64,
+    pub count: i64,
 }
 
 /// Up to this many recent writes, finding them by time beats walking every name.
@@ -28,27 +36,27 @@ fn like_pattern(part: &str) -> String {
 }
 
 impl Catalog {
-    /// Versions in order of name and then version, as bytes, starting after that pair.
+    /// Versions in order of name and then version, as bytes, starting after `after`.
     pub async fn list(
         &self,
         filter: &ListFilter,
-        after: Option<(&str, &str)>,
+        after: Option<&VersionId>,
         limit: usize,
-    ) -> Result<Vec<Version>> {
+    ) -> Result<Vec<StoredVersion>> {
         let mut query = filter
             .collection
-            .as_deref()
+            .as_ref()
             .map_or_else(select, crate::versions::select_in)
             .push(" WHERE TRUE");
-        if let Some((name, version)) = after {
+        if let Some(VersionId { name, version }) = after {
             query = query
                 .bind(" AND (name, version) > (", name)
                 .bind(", ", version)
                 .push(")");
         }
-        query = match filter.version.as_deref() {
-            Some("latest") => query.push(" AND is_latest"),
-            Some(version) => query.bind(" AND version = ", version),
+        query = match &filter.version {
+            Some(VersionSelector::Latest) => query.push(" AND is_latest"),
+            Some(VersionSelector::Exact(version)) => query.bind(" AND version = ", version),
             None => query,
         };
         if !filter.include_deleted {
@@ -70,7 +78,7 @@ impl Catalog {
             query = query.bind_list(" AND name IN ", names);
         }
         // Each name has one latest version, and this order lets the index of those serve the query.
-        let order = if filter.version.as_deref() == Some("latest") {
+        let order = if filter.version == Some(VersionSelector::Latest) {
             " ORDER BY name"
         } else {
             " ORDER BY name, version"
@@ -83,7 +91,7 @@ impl Catalog {
         &self,
         part: &str,
         changed_after: Option<i64>,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<ServerName>> {
         if !part
             .bytes()
             .all(|b| b.is_ascii_alphanumeric() || b"._-/".contains(&b))
@@ -97,29 +105,31 @@ impl Catalog {
                 seq
             ),
         };
-        query
+        let names = query
             .bind(" LIKE ", like_pattern(part))
             .push(r" ESCAPE '\'")
             .column(self)
-            .await
+            .await?;
+        Ok(only_server_names(names))
     }
 
     /// The next entries as JSON Lines, with their observations. Empty once `after` has reached the end.
-    pub async fn export_page(&self, after: &mut Option<(String, String)>) -> Result<String> {
+    pub async fn export_page(&self, after: &mut Option<VersionId>) -> Result<String> {
         let everything = ListFilter {
             include_deleted: true,
             ..ListFilter::default()
         };
-        let start = after
-            .as_ref()
-            .map(|(name, version)| (name.as_str(), version.as_str()));
+
         let mut lines = String::new();
-        for version in self.list(&everything, start, 200).await? {
+        for version in self.list(&everything, after.as_ref(), 200).await? {
             lines.extend([
                 &version.export_json(&self.observations(&version).await?),
                 "\n",
             ]);
-            *after = Some((version.name, version.version));
+            *after = Some(VersionId {
+                name: version.name,
+                version: version.version,
+            });
             if lines.len() > 1 << 20 {
                 break;
             }
@@ -128,12 +138,12 @@ impl Catalog {
     }
 
     /// The stored spelling of a name: itself, or else the only one that differs in case alone.
-    pub async fn resolve(&self, name: &str) -> Result<Option<String>> {
-        let mut spellings: Vec<String> = sql!(
+    pub async fn resolve(&self, name: &ServerName) -> Result<Option<ServerName>> {
+        let mut spellings: Vec<ServerName> = sql!(
             "SELECT name FROM servers WHERE lower_name = $1",
             name.to_ascii_lowercase()
         )
-        .column(self)
+        .parsed_column(self)
         .await?;
         if spellings.len() > 1 {
             spellings.retain(|spelling| spelling == name);
@@ -142,12 +152,16 @@ impl Catalog {
     }
 
     /// One version of the exact name, deleted or not.
-    pub async fn version(&self, name: &str, version: &str) -> Result<Option<Version>> {
+    pub async fn version(
+        &self,
+        name: &ServerName,
+        version: &Version,
+    ) -> Result<Option<StoredVersion>> {
         fetch_one(name, version, self).await
     }
 
     /// It is a deleted one only when all are.
-    pub async fn latest(&self, name: &str) -> Result<Option<Version>> {
+    pub async fn latest(&self, name: &ServerName) -> Result<Option<StoredVersion>> {
         Ok(
             fetch(select().bind(" WHERE is_latest AND name = ", name), self)
                 .await?
@@ -155,38 +169,34 @@ impl Catalog {
         )
     }
 
-    /// Looks a version up as a reader would: `latest` is an alias, and the name's case may be off.
-    pub async fn find(&self, name: &str, version: &str) -> Result<Option<Version>> {
-        let exactly = async |name: &str| {
-            if version == "latest" {
-                self.latest(name).await
-            } else {
-                self.version(name, version).await
-            }
+    /// Looks a version up as a reader would: the name's case may be off.
+    pub async fn find(
+        &self,
+        name: &ServerName,
+        version: &VersionSelector,
+    ) -> Result<Option<StoredVersion>> {
+        let exactly = async |name: &ServerName| match version {
+            VersionSelector::Latest => self.latest(name).await,
+            VersionSelector::Exact(version) => self.version(name, version).await,
         };
         if let Some(found) = exactly(name).await? {
             return Ok(Some(found));
         }
         match self.resolve(name).await? {
-            Some(spelling) if spelling != name => exactly(&spelling).await,
+            Some(spelling) if spelling != *name => exactly(&spelling).await,
             _ => Ok(None),
         }
     }
 
     /// Newest first.
-    pub async fn versions(
+    pub async fn undeleted_versions(
         &self,
-        name: &str,
-        include_deleted: bool,
+        name: &ServerName,
         limit: usize,
-    ) -> Result<Vec<Version>> {
+    ) -> Result<Vec<StoredVersion>> {
         let query = select()
             .bind(" WHERE name = ", name)
-            .push(if include_deleted {
-                ""
-            } else {
-                " AND status <> 'deleted'"
-            });
+            .push(" AND status <> 'deleted'");
         fetch(
             query
                 .push(" ORDER BY published_at DESC, version DESC")
@@ -197,7 +207,7 @@ impl Catalog {
     }
 
     /// The latest undeleted versions of these names, in the same order.
-    pub async fn latest_of(&self, names: &[String]) -> Result<Vec<Version>> {
+    pub async fn latest_of(&self, names: &[ServerName]) -> Result<Vec<StoredVersion>> {
         let mut found = Vec::new();
         for names in names.chunks(ROWS_AT_ONCE) {
             let mut rows = fetch(
@@ -214,21 +224,19 @@ impl Catalog {
         Ok(found)
     }
 
-    /// How many names appeared on each day, as days since 1970.
-    pub async fn new_names_by_day(&self) -> Result<Vec<(i64, i64)>> {
-        sql!("SELECT since / 86400000000, COUNT(*) FROM servers GROUP BY 1 ORDER BY 1")
+    /// The earliest day first.
+    pub async fn new_names_by_day(&self) -> Result<Vec<NewNames>> {
+        sql!("SELECT since / 86400000000 AS day, COUNT(*) AS count FROM servers GROUP BY 1 ORDER BY 1")
             .all(self)
             .await
     }
 
     /// The names that have an undeleted version, in order.
-    pub async fn names(&self, offset: usize, limit: usize) -> Result<Vec<String>> {
+    pub async fn names(&self, offset: usize, limit: usize) -> Result<Vec<ServerName>> {
         sql!(
             "SELECT name FROM versions WHERE is_latest AND status <> 'deleted' ORDER BY name LIMIT $1 OFFSET $2",
             limit,
-            offset
-        )
-        .column(self)
+            offset).parsed_column(self)
         .await
     }
 }

@@ -1,7 +1,7 @@
 //! Taking in an observation: what it keeps of the last one, and what is new in it.
 
 use mcpdex_model::{
-    Observation, Outcome, Subject,
+    Observation, Outcome, ServerName, Subject,
     change::{ChangeKind, Detail},
     diff::{self, Difference, DifferenceKind},
     json,
@@ -9,20 +9,30 @@ use mcpdex_model::{
 };
 use serde_json::{Value, json};
 
-use crate::{Catalog, Job, Result, Sighting, Timer, news::News, observations::fetch_each, tx::Tx};
+use crate::{
+    Catalog, Job, Result, StoredObservation, Timer, news::ObservedChange, observations::fetch_each,
+    tx::Tx,
+};
 
 /// An observation on its way in. It has been concluded, outside the write lock.
-pub(crate) struct Arrival {
+pub(crate) struct NewObservation {
     pub subject: Subject,
     /// The name that a claim belongs to.
-    pub owner: Option<String>,
-    pub seen: Observation,
+    pub owner: Option<ServerName>,
+    pub observation: Observation,
+}
+
+/// Whether a failure or an emptied list must be seen twice before it is believed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Confirmation {
+    Required,
+    NotRequired,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct Recorded {
     /// Crawls in a row, this one included, that failed or came back empty.
-    pub setbacks: u32,
+    pub consecutive_failures: u32,
     /// The result is not believed until another crawl repeats it.
     pub needs_confirming: bool,
 }
@@ -41,12 +51,12 @@ impl Catalog {
         tx.count_check(&subject.key(), &observation).await?;
         let recorded = tx
             .record(
-                Arrival {
+                NewObservation {
                     subject,
                     owner: None,
-                    seen: observation,
+                    observation,
                 },
-                true,
+                Confirmation::Required,
             )
             .await?;
         tx.finish(job, Some(plan(recorded))).await?;
@@ -55,64 +65,69 @@ impl Catalog {
 }
 
 impl Tx {
-    /// With `wary`, one failure or one empty list is not yet believed.
-    pub async fn record(&mut self, arrival: Arrival, wary: bool) -> Result<Recorded> {
-        Ok(self.record_together(vec![arrival], wary).await?[0])
+    pub async fn record(
+        &mut self,
+        new_observation: NewObservation,
+        confirmation: Confirmation,
+    ) -> Result<Recorded> {
+        Ok(self
+            .record_together(vec![new_observation], confirmation)
+            .await?[0])
     }
 
     /// None of them sees the others, so no two may be of one server or replace the same observation.
     pub async fn record_together(
         &mut self,
-        arrivals: Vec<Arrival>,
-        wary: bool,
+        new_observations: Vec<NewObservation>,
+        confirmation: Confirmation,
     ) -> Result<Vec<Recorded>> {
-        let keys: Vec<_> = arrivals
+        let keys: Vec<_> = new_observations
             .iter()
-            .map(|arrival| arrival.subject.key())
+            .map(|new_observation| new_observation.subject.key())
             .collect();
-        let wanted: Vec<_> = (keys.iter().zip(&arrivals))
-            .map(|(key, arrival)| {
+        let wanted: Vec<_> = (keys.iter().zip(&new_observations))
+            .map(|(key, new_observation)| {
                 (
-                    key.as_str(),
-                    arrival.owner.as_deref().unwrap_or_default(),
-                    arrival.seen.source,
+                    key,
+                    new_observation.owner.as_deref().unwrap_or_default(),
+                    new_observation.observation.source,
                 )
             })
             .collect();
         let mut stored = fetch_each(&wanted, (&mut *self).into()).await?;
-        let (mut results, mut sightings, mut news) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut results, mut stored_observations, mut news) = (Vec::new(), Vec::new(), Vec::new());
         for (
             subject_key,
-            Arrival {
+            NewObservation {
                 subject,
                 owner,
-                mut seen,
+                observation: mut seen,
             },
-        ) in keys.into_iter().zip(arrivals)
+        ) in keys.into_iter().zip(new_observations)
         {
-            let claimant = owner.clone().unwrap_or_default();
+            let claimant = owner.as_deref().unwrap_or_default().to_owned();
             let earlier = stored
                 .extract_if(.., |other| {
                     other.subject_key == subject_key && other.owner == claimant
                 })
                 .next();
             // An export has an endpoint's observation once for each version that lists it.
-            let stands = |earlier: &&Sighting| {
+            let stands = |earlier: &&StoredObservation| {
                 earlier.observation.checked_at > seen.checked_at || earlier.observation == seen
             };
             if let Some(earlier) = earlier.as_ref().filter(stands) {
                 results.push(Recorded {
-                    setbacks: earlier.setbacks,
+                    consecutive_failures: earlier.consecutive_failures,
                     needs_confirming: false,
                 });
                 continue;
             }
-            let (recorded, outcome) = settle(&mut seen, earlier.as_ref(), wary);
+            let (recorded, outcome) = settle(&mut seen, earlier.as_ref(), confirmation);
             let mut change = what_is_new(earlier.as_ref(), &seen, outcome);
             if earlier.is_none()
                 && seen.tools.is_some()
                 && let Some(before) = self
-                    .predecessor(owner.as_deref(), &subject_key, &seen)
+                    .predecessor(owner.as_ref(), &subject_key, &seen)
                     .await?
             {
                 let differences = diff::between(&before.observation, &seen);
@@ -133,7 +148,7 @@ impl Tx {
                 let before = earlier.as_ref().map(|earlier| &earlier.observation);
                 let last_look =
                     before.and_then(|before| before.tools_checked_at.or(before.checked_at));
-                news.push(News {
+                news.push(ObservedChange {
                     subject,
                     owner,
                     kind,
@@ -141,33 +156,37 @@ impl Tx {
                     last_look,
                 });
             }
-            let (setbacks, tool_list) = (
-                recorded.setbacks,
+            let (consecutive_failures, tool_list) = (
+                recorded.consecutive_failures,
                 earlier.and_then(|earlier| earlier.tool_list),
             );
-            sightings.push(Sighting {
+            stored_observations.push(StoredObservation {
                 subject_key,
                 observation: seen,
                 summary,
-                setbacks,
+                consecutive_failures,
                 owner: claimant,
                 tool_list,
             });
             results.push(recorded);
         }
-        self.put_sightings(sightings).await?;
+        self.put_observations(stored_observations).await?;
         self.announce(&news).await?;
         Ok(results)
     }
 }
 
 /// Fills `seen` in from the earlier observation, and returns the outcome that is believed too.
-fn settle(seen: &mut Observation, earlier: Option<&Sighting>, wary: bool) -> (Recorded, Outcome) {
+fn settle(
+    seen: &mut Observation,
+    earlier: Option<&StoredObservation>,
+    confirmation: Confirmation,
+) -> (Recorded, Outcome) {
     let has_failed = !seen.outcome.is_alive();
     let Some(earlier) = earlier else {
         return (
             Recorded {
-                setbacks: has_failed.into(),
+                consecutive_failures: has_failed.into(),
                 needs_confirming: false,
             },
             seen.outcome,
@@ -177,21 +196,23 @@ fn settle(seen: &mut Observation, earlier: Option<&Sighting>, wary: bool) -> (Re
         |observation: &Observation| observation.tools.as_ref().map(|tools| !tools.is_empty());
     let was_emptied =
         has_tools(seen) == Some(false) && has_tools(&earlier.observation) == Some(true);
-    let needs_confirming = wary && (was_emptied || has_failed) && earlier.setbacks == 0;
+    let needs_confirming = confirmation == Confirmation::Required
+        && (was_emptied || has_failed)
+        && earlier.consecutive_failures == 0;
     if needs_confirming && was_emptied {
         seen.tools = None;
     }
     if seen.inherit(&earlier.observation) {
         seen.conclude();
     }
-    let setbacks = if needs_confirming || has_failed {
-        earlier.setbacks + 1
+    let consecutive_failures = if needs_confirming || has_failed {
+        earlier.consecutive_failures + 1
     } else {
         0
     };
     (
         Recorded {
-            setbacks,
+            consecutive_failures,
             needs_confirming,
         },
         if needs_confirming {
@@ -203,11 +224,11 @@ fn settle(seen: &mut Observation, earlier: Option<&Sighting>, wary: bool) -> (Re
 }
 
 fn what_is_new(
-    earlier: Option<&Sighting>,
+    earlier: Option<&StoredObservation>,
     seen: &Observation,
     outcome: Outcome,
 ) -> Option<(ChangeKind, Vec<Difference>)> {
-    let Some(Sighting {
+    let Some(StoredObservation {
         observation: before,
         summary,
         ..

@@ -3,20 +3,33 @@
 use mcpdex_model::{Observation, Source, Subject, trust::PackageLevel};
 
 use crate::{
-    Catalog, CatalogError, CrawlScope, Job, Result, Timer, Version, observations::fetch_each,
-    recording::Arrival, versions,
+    Catalog, CatalogError, CrawlScope, Job, Result, StoredVersion, Timer, observations::fetch_each,
+    recording::Confirmation, recording::NewObservation, versions,
 };
 
 /// A package that has not been run yet.
-pub struct Unlisted {
-    pub version: Version,
+pub struct SandboxTarget {
+    pub version: StoredVersion,
     pub package: mcpdex_model::server::Package,
     pub ownership: Option<PackageLevel>,
 }
 
+/// Whose packages the sandbox runs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum SandboxScope {
+    /// The versions that a crawl of this scope covers.
+    Crawled(CrawlScope),
+    /// Only the versions that a collection selects.
+    Collections,
+}
+
 impl Catalog {
     /// Stores a report on a remote or package of the version, or with no subject on all of it.
-    pub async fn report(&self, version: &Version, mut seen: Observation) -> Result<Observation> {
+    pub async fn report(
+        &self,
+        version: &StoredVersion,
+        mut seen: Observation,
+    ) -> Result<Observation> {
         let subject = seen
             .subject()
             .unwrap_or_else(|| Subject::Entry(version.version.clone()));
@@ -34,12 +47,12 @@ impl Catalog {
         seen.tools_checked_at = seen.checked_at.filter(|_| seen.tools.is_some());
         let key = subject.key();
         tx.record(
-            Arrival {
+            NewObservation {
                 subject,
                 owner: Some(version.name.clone()),
-                seen,
+                observation: seen,
             },
-            false,
+            Confirmation::NotRequired,
         )
         .await?;
         let stored = fetch_each(&[(&key, &version.name, source)], (&mut tx).into())
@@ -50,7 +63,7 @@ impl Catalog {
     }
 
     /// Queues each package in scope that the sandbox has yet to try.
-    pub async fn enqueue_sandbox_runs(&self, scope: CrawlScope, only_members: bool) -> Result<u64> {
+    pub async fn enqueue_sandbox_runs(&self, scope: SandboxScope) -> Result<u64> {
         let due = sql!(
             "SELECT DISTINCT 'sandbox', s.name || ' ' || s.subject, '(sandbox)'
              FROM subjects s JOIN versions v ON v.name = s.name AND v.version = s.version
@@ -58,16 +71,15 @@ impl Catalog {
              WHERE s.host IS NULL AND COALESCE(t.next_at, 0) <= $1 AND ",
             mcpdex_model::Timestamp::now(),
         );
-        let condition = if only_members {
-            crate::schedule::IS_MEMBER
-        } else {
-            scope.condition()
+        let condition = match scope {
+            SandboxScope::Crawled(scope) => scope.condition(),
+            SandboxScope::Collections => crate::schedule::IS_MEMBER,
         };
         self.enqueue(due.push(condition).all(self).await?).await
     }
 
     /// What a sandbox job is about, as the newest version that lists it has it.
-    pub async fn unlisted(&self, job: &Job) -> Result<Option<Unlisted>> {
+    pub async fn sandbox_target(&self, job: &Job) -> Result<Option<SandboxTarget>> {
         let (name, key) = job.target.split_once(' ').unwrap_or_default();
         let listing = versions::select().bind(" WHERE status <> 'deleted' AND name = ", name);
         let listing = listing.bind(
@@ -94,7 +106,7 @@ impl Catalog {
             .packages
             .into_iter()
             .find(|checked| checked.package == package.reference());
-        Ok(Some(Unlisted {
+        Ok(Some(SandboxTarget {
             ownership: checked.map(|checked| checked.ownership),
             package,
             version,
@@ -105,7 +117,7 @@ impl Catalog {
     pub async fn finish_sandbox_run(
         &self,
         job: &Job,
-        run: &Unlisted,
+        run: &SandboxTarget,
         seen: Observation,
         timer: Timer,
     ) -> Result<()> {
@@ -120,12 +132,12 @@ impl Catalog {
             Some(run.version.name.clone()),
         );
         tx.record(
-            Arrival {
+            NewObservation {
                 subject,
                 owner,
-                seen,
+                observation: seen,
             },
-            false,
+            Confirmation::NotRequired,
         )
         .await?;
         tx.finish(job, Some(timer)).await?;

@@ -1,8 +1,12 @@
 //! Which jobs are wanted, and putting them in the queue.
 
-use mcpdex_model::{Server, Subject, Timestamp, server::Transport, trust::Origin};
+use mcpdex_model::{
+    Server, ServerName, Slug, Subject, SubjectKey, Timestamp, server::Transport, trust::Origin,
+};
 
-use crate::{AVAILABILITY_DAYS, Catalog, JobKind, Result, error::word, sql::ROWS_AT_ONCE, tx::Tx};
+use crate::{
+    AVAILABILITY_DAYS, Catalog, JobKind, Result, error::parse_text, sql::ROWS_AT_ONCE, tx::Tx,
+};
 
 /// Which entries a worker crawls of its own accord.
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -47,13 +51,20 @@ impl CrawlScope {
     }
 }
 
-/// An entry that lists an endpoint.
+/// An endpoint as one entry declares it.
 #[derive(Debug, Clone)]
-pub struct Listing {
+pub struct DeclaredRemote {
     pub remote: Transport,
     pub origin: Origin,
     pub opts_out: bool,
     pub in_scope: bool,
+}
+
+/// How much a scope covers.
+#[derive(Debug, Clone, Copy, sqlx::FromRow)]
+pub struct CrawlExtent {
+    pub endpoints: i64,
+    pub hosts: i64,
 }
 
 const MANY_JOBS: u64 = 1000;
@@ -147,7 +158,7 @@ impl Catalog {
     }
 
     /// Queues the endpoints of the latest version ahead of routine work, and returns how many they are.
-    pub async fn ask_for_crawl(&self, name: &str) -> Result<u64> {
+    pub async fn ask_for_crawl(&self, name: &ServerName) -> Result<u64> {
         let mut tx = self.begin().await?;
         let queued = tx.ask_for_crawl(name).await?;
         tx.commit().await?;
@@ -155,9 +166,10 @@ impl Catalog {
     }
 
     /// How many endpoints a scope covers, and on how many hosts.
-    pub async fn crawl_extent(&self, scope: CrawlScope) -> Result<(i64, i64)> {
-        let counts = sql!("SELECT COUNT(DISTINCT s.subject), COUNT(DISTINCT s.host)")
-            .push(SUBJECTS_OF_VERSIONS);
+    pub async fn crawl_extent(&self, scope: CrawlScope) -> Result<CrawlExtent> {
+        let counts =
+            sql!("SELECT COUNT(DISTINCT s.subject) AS endpoints, COUNT(DISTINCT s.host) AS hosts")
+                .push(SUBJECTS_OF_VERSIONS);
         counts
             .push(" WHERE s.host IS NOT NULL AND ")
             .push(scope.condition())
@@ -166,7 +178,11 @@ impl Catalog {
     }
 
     /// The versions that could be crawled and list this endpoint.
-    pub async fn listings(&self, subject_key: &str, scope: CrawlScope) -> Result<Vec<Listing>> {
+    pub async fn declared_remotes(
+        &self,
+        subject_key: &SubjectKey,
+        scope: CrawlScope,
+    ) -> Result<Vec<DeclaredRemote>> {
         let query = sql!("SELECT v.document, v.origin, ")
             .push(scope.condition())
             .push(SUBJECTS_OF_VERSIONS);
@@ -174,23 +190,23 @@ impl Catalog {
             .bind(" WHERE s.subject = ", subject_key)
             .push(" AND ")
             .push(CrawlScope::All.condition());
-        let mut listings = Vec::new();
+        let mut declared_remotes = Vec::new();
         for (document, origin, in_scope) in query.all::<(String, String, bool)>(self).await? {
             let server = Server::read(&serde_json::from_str(&document)?);
             if let Some(remote) = server
                 .remotes
                 .into_iter()
-                .find(|remote| Subject::Url(remote.endpoint()).key() == subject_key)
+                .find(|remote| Subject::Url(remote.endpoint()).key() == *subject_key)
             {
-                listings.push(Listing {
+                declared_remotes.push(DeclaredRemote {
                     remote,
-                    origin: word(&origin)?,
+                    origin: parse_text(&origin)?,
                     opts_out: server.crawl_opt_out,
                     in_scope,
                 });
             }
         }
-        Ok(listings)
+        Ok(declared_remotes)
     }
 }
 
@@ -209,7 +225,7 @@ impl Tx {
     }
 
     /// Queues the crawls of a collection's endpoints that are due. A worker skips those outside its scope.
-    pub async fn enqueue_members(&mut self, slug: &str) -> Result<()> {
+    pub async fn enqueue_members(&mut self, slug: &Slug) -> Result<()> {
         let crawls = "SELECT DISTINCT 'crawl', s.subject, s.host FROM members m JOIN subjects s ON s.name = m.name AND s.version = m.version
             WHERE m.slug = $1 AND m.is_candidate AND s.host IS NOT NULL";
         for jobs in sql!(crawls, slug)
@@ -222,7 +238,7 @@ impl Tx {
         Ok(())
     }
 
-    pub async fn ask_for_crawl(&mut self, name: &str) -> Result<u64> {
+    pub async fn ask_for_crawl(&mut self, name: &ServerName) -> Result<u64> {
         let (insert, ahead) = (
             "INSERT INTO jobs (kind, target, host, asked, due_at) ",
             " ON CONFLICT (kind, target) DO UPDATE SET asked = TRUE, again = TRUE, due_at = excluded.due_at",

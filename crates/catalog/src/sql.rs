@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
-use mcpdex_model::Timestamp;
+use mcpdex_model::{
+    Digest, NamePattern, Namespace, ServerName, Slug, SubjectKey, Timestamp, Version,
+};
 use sqlx::{AssertSqlSafe, FromRow, postgres::PgRow, sqlite::SqliteRow};
 
 use crate::{
-    Catalog, Result,
+    Catalog, CatalogError, Result,
     db::Db,
     tx::{Connection, Tx},
 };
@@ -70,6 +72,26 @@ arguments! {
     &String => Text(|text| text.replace('\0', "\u{fffd}")),
     String => Text(|text| if text.contains('\0') { text.replace('\0', "\u{fffd}") } else { text }),
 }
+
+/// These were checked when they were made, and none can hold NUL.
+macro_rules! checked_text_arguments {
+    ($($from:ty),+) => {
+        arguments! {$(
+            $from => Text(String::from),
+            &$from => Text(|text| text.as_str().to_owned()),
+        )+}
+    };
+}
+
+checked_text_arguments!(
+    Digest,
+    NamePattern,
+    Namespace,
+    ServerName,
+    Slug,
+    SubjectKey,
+    Version
+);
 
 pub(crate) trait Row: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> {}
 impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow>> Row for T {}
@@ -280,6 +302,18 @@ impl Sql {
             .into_iter()
             .map(|(value,)| value)
             .collect())
+    }
+
+    /// The only column of every row, as a checked type such as [`ServerName`].
+    pub async fn parsed_column<T>(self, on: impl Into<On<'_>>) -> Result<Vec<T>>
+    where
+        T: TryFrom<String, Error = String>,
+    {
+        let mut values = Vec::new();
+        for text in self.column::<String>(on).await? {
+            values.push(T::try_from(text).map_err(CatalogError::Unreadable)?);
+        }
+        Ok(values)
     }
 
     /// The only column of the first row.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpdex_model::{
-    Server, Subject, Timestamp,
+    Namespace, Server, ServerName, Subject, Timestamp,
     change::ChangeKind,
     json,
     trust::{
@@ -15,7 +15,7 @@ use mcpdex_model::{
 use crate::{
     Catalog, Result, namespaces,
     sql::{On, Sql},
-    tx::{Note, Tx},
+    tx::{NewChange, Tx},
     versions,
 };
 
@@ -49,12 +49,12 @@ impl Catalog {
         if known.no_crawl != records.no_crawl {
             names.extend(
                 sql!("SELECT DISTINCT name FROM subjects WHERE host = $1", host)
-                    .column::<String>(&mut tx)
+                    .parsed_column::<ServerName>(&mut tx)
                     .await?,
             );
         }
         for name in names {
-            tx.log(Note::new(ChangeKind::Refreshed, &name, None), None);
+            tx.log(NewChange::new(ChangeKind::Refreshed, &name, None), None);
         }
         tx.commit().await
     }
@@ -65,7 +65,7 @@ impl Tx {
     pub async fn update_trust(
         &mut self,
         trust: &mut Trust,
-        proof: Option<&str>,
+        proof: Option<&Namespace>,
         server: &Server,
     ) -> Result<()> {
         if trust.origin != Origin::Published {
@@ -118,17 +118,14 @@ impl Tx {
     }
 
     /// Updates the versions that the query selects, and returns the names whose trust changed.
-    pub async fn refresh_trust(&mut self, query: Sql) -> Result<BTreeSet<String>> {
+    pub async fn refresh_trust(&mut self, query: Sql) -> Result<BTreeSet<ServerName>> {
         let mut changed = BTreeSet::new();
         for version in versions::fetch(query, &mut *self).await? {
             let before = version.trust()?;
             let mut trust = before.clone();
             self.update_trust(
                 &mut trust,
-                before
-                    .namespace
-                    .as_ref()
-                    .map(|namespace| namespace.name.as_str()),
+                before.namespace.as_ref().map(|namespace| &namespace.name),
                 &version.server(),
             )
             .await?;

@@ -43,14 +43,15 @@ pub(crate) struct Tx {
 
 /// A change that is about to be logged.
 #[derive(Clone, Copy)]
-pub(crate) struct Note<'a> {
+pub(crate) struct NewChange<'a> {
     pub kind: ChangeKind,
+    /// A server's name, a namespace, a pattern or a slug.
     pub name: &'a str,
     pub version: Option<&'a str>,
     pub silent: Option<bool>,
 }
 
-impl<'a> Note<'a> {
+impl<'a> NewChange<'a> {
     pub fn new(kind: ChangeKind, name: &'a str, version: Option<&'a str>) -> Self {
         Self {
             kind,
@@ -94,9 +95,9 @@ impl Catalog {
 }
 
 impl Tx {
-    pub fn log(&mut self, note: Note<'_>, detail: Option<&Detail>) {
+    pub fn log(&mut self, change: NewChange<'_>, detail: Option<&Detail>) {
         let detail = detail.map(|detail| self.add_detail(None, detail));
-        self.log_sharing(note, detail);
+        self.log_sharing(change, detail);
     }
 
     /// The text of the change that is logged next, and of any others that share it.
@@ -106,18 +107,18 @@ impl Tx {
         id
     }
 
-    pub fn log_sharing(&mut self, note: Note<'_>, detail: Option<i64>) {
+    pub fn log_sharing(&mut self, change: NewChange<'_>, detail: Option<i64>) {
         self.position.seq += 1;
         if self.has_collections {
-            self.touched.insert(note.name.to_owned());
+            self.touched.insert(change.name.to_owned());
         }
         self.changes.push(row![
             self.position.seq,
             self.now,
-            note.kind.as_str(),
-            note.name,
-            note.version,
-            note.silent,
+            change.kind.as_str(),
+            change.name,
+            change.version,
+            change.silent,
             detail
         ]);
     }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use mcpdex_model::{
-    Official, Server, Status, Subject, Timestamp,
+    Official, Server, ServerJson, ServerName, Slug, Status, Subject, SubjectKey, Timestamp,
+    Version, VersionId,
     entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, TRUST_META},
     json,
     observation::{Observation, Observed},
@@ -13,8 +14,8 @@ use mcpdex_model::{
 use serde_json::Value;
 
 use crate::{
-    Result,
-    error::word,
+    CatalogError, Result,
+    error::parse_text,
     sql::{On, ROWS_AT_ONCE, Sql},
     tx::Tx,
 };
@@ -22,9 +23,9 @@ use crate::{
 const USUAL_META_BYTES: usize = 600;
 
 #[derive(Debug, Clone)]
-pub struct Version {
-    pub name: String,
-    pub version: String,
+pub struct StoredVersion {
+    pub name: ServerName,
+    pub version: Version,
     pub official: Official,
     pub taken_down: bool,
     /// The server.json, as JSON text.
@@ -33,7 +34,14 @@ pub struct Version {
     pub(crate) observed: Option<String>,
 }
 
-impl Version {
+impl StoredVersion {
+    pub fn id(&self) -> VersionId {
+        VersionId {
+            name: self.name.clone(),
+            version: self.version.clone(),
+        }
+    }
+
     pub fn document_value(&self) -> Value {
         serde_json::from_str(&self.document).unwrap_or_default()
     }
@@ -129,6 +137,27 @@ struct VersionRow(
     String,
 );
 
+/// The columns `name` and `version`.
+#[derive(sqlx::FromRow)]
+pub(crate) struct IdRow {
+    #[sqlx(try_from = "String")]
+    name: ServerName,
+    #[sqlx(try_from = "String")]
+    version: Version,
+}
+
+impl From<IdRow> for VersionId {
+    fn from(IdRow { name, version }: IdRow) -> Self {
+        Self { name, version }
+    }
+}
+
+/// Runs a query that selects `name` and `version`.
+pub(crate) async fn fetch_ids(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<VersionId>> {
+    let rows: Vec<IdRow> = query.all(on).await?;
+    Ok(rows.into_iter().map(VersionId::from).collect())
+}
+
 /// The start of a query for [`fetch`].
 pub(crate) fn select() -> Sql {
     sql!(
@@ -139,7 +168,7 @@ pub(crate) fn select() -> Sql {
 }
 
 /// Like [`select`], over the versions as a collection shows them: what has left it reads as deleted.
-pub(crate) fn select_in(slug: &str) -> Sql {
+pub(crate) fn select_in(slug: &Slug) -> Sql {
     sql!(
         "SELECT name, version, is_latest, status, status_message, taken_down, status_changed_at, published_at, updated_at,
                 trust, observed, document
@@ -154,7 +183,7 @@ pub(crate) fn select_in(slug: &str) -> Sql {
     )
 }
 
-pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<Version>> {
+pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<StoredVersion>> {
     let read = |row: VersionRow| {
         let VersionRow(
             name,
@@ -171,16 +200,16 @@ pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<Versi
             document,
         ) = row;
         let official = Official {
-            status: word(&status)?,
+            status: parse_text(&status)?,
             status_changed_at: Timestamp(changed),
             status_message,
             published_at: Timestamp(published),
             updated_at: Timestamp(updated),
             is_latest,
         };
-        Ok(Version {
-            name,
-            version,
+        Ok(StoredVersion {
+            name: name.try_into().map_err(CatalogError::Unreadable)?,
+            version: version.try_into().map_err(CatalogError::Unreadable)?,
             official,
             taken_down,
             document,
@@ -192,10 +221,10 @@ pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<Versi
 }
 
 pub(crate) async fn fetch_one(
-    name: &str,
-    version: &str,
+    name: &ServerName,
+    version: &Version,
     on: impl Into<On<'_>>,
-) -> Result<Option<Version>> {
+) -> Result<Option<StoredVersion>> {
     Ok(fetch(
         select()
             .bind(" WHERE name = ", name)
@@ -208,7 +237,7 @@ pub(crate) async fn fetch_one(
 
 /// A version as it is about to be stored.
 pub(crate) struct Draft<'a> {
-    pub document: &'a Value,
+    pub document: &'a ServerJson,
     pub official: Official,
     pub trust: Trust,
     pub is_new: bool,
@@ -225,12 +254,8 @@ impl Tx {
             is_new,
         } in drafts
         {
-            let server = Server::read(document);
-            let (name, version, proof) = (
-                &server.name,
-                &server.version,
-                trust.namespace.as_ref().map(|namespace| &namespace.name),
-            );
+            let VersionId { name, version } = document.id();
+            let proof = trust.namespace.as_ref().map(|namespace| &namespace.name);
             versions.push(row![
                 name,
                 version,
@@ -245,7 +270,7 @@ impl Tx {
                 trust.origin.as_str(),
                 proof,
                 json::to_string(trust),
-                json::to_string(document),
+                json::to_string(document.value()),
             ]);
             if !is_new {
                 sql!(
@@ -257,7 +282,12 @@ impl Tx {
                 .await?;
             }
             let mut keys = Vec::new();
-            for (position, subject) in self.catalog.watched_subjects(&server).iter().enumerate() {
+            for (position, subject) in self
+                .catalog
+                .watched_subjects(document.server())
+                .iter()
+                .enumerate()
+            {
                 let host = match subject {
                     Subject::Url(url) => Some(
                         host_of(url)
@@ -269,7 +299,7 @@ impl Tx {
                 keys.push(subject.key());
                 subjects.push(row![name, version, position, &keys[position], host]);
             }
-            listed.push((server.name, server.version, keys, is_new));
+            listed.push((document.id(), keys, is_new));
         }
         let insert =
             "INSERT INTO versions (name, version, is_latest, status, status_message, taken_down, status_changed_at,
@@ -285,28 +315,24 @@ impl Tx {
         )
         .await?;
         let (keys, mut observed) = (
-            listed.iter().flat_map(|(_, _, keys, _)| keys),
-            HashSet::<String>::new(),
+            listed.iter().flat_map(|(_, keys, _)| keys),
+            HashSet::<SubjectKey>::new(),
         );
         for keys in keys.collect::<Vec<_>>().chunks(ROWS_AT_ONCE) {
             let known = sql!("SELECT subject FROM observations")
                 .bind_list(" WHERE subject IN ", keys.iter().copied());
-            observed.extend(known.column::<String>(&mut *self).await?);
+            observed.extend(known.parsed_column::<SubjectKey>(&mut *self).await?);
         }
         let stale = listed.iter().filter(|(.., keys, is_new)| {
             !**is_new || keys.iter().any(|key| observed.contains(key))
         });
-        self.refresh_observed(
-            &stale
-                .map(|(name, version, ..)| (&**name, &**version))
-                .collect::<Vec<_>>(),
-        )
-        .await
+        self.refresh_observed(&stale.map(|(id, ..)| *id).collect::<Vec<_>>())
+            .await
     }
 
     /// Gives each name's flag to its highest version that is not deleted, or failing that the highest of all.
     /// `moves_dates` is false for versions that keep the dates of their source.
-    pub async fn elect_latest(&mut self, names: &[&str], moves_dates: bool) -> Result<()> {
+    pub async fn elect_latest(&mut self, names: &[&ServerName], moves_dates: bool) -> Result<()> {
         let of_names = sql!(
             "SELECT name, version, published_at, status <> 'deleted', is_latest FROM versions"
         )

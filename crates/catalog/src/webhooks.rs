@@ -1,6 +1,7 @@
 //! A webhook is a position in the log, a filter and a receiver.
 
 use mcpdex_model::{
+    NamePattern,
     change::{Change, ChangeKind},
     collection::CollectionSpec,
     json, name,
@@ -14,22 +15,23 @@ use crate::{Catalog, Result, sql::Sql, tokens::random_hex};
 #[serde(default)]
 pub struct WebhookFilter {
     pub kinds: Vec<ChangeKind>,
-    pub names: Vec<String>,
+    pub names: Vec<NamePattern>,
+    /// Not `Slug`s: a stored filter can hold any text, which then matches nothing.
     pub collections: Vec<String>,
 }
 
 impl WebhookFilter {
     pub fn takes(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
         // A change to a namespace concerns each name in it.
-        let has_name = |pattern: &String| {
-            name::matches(pattern, &change.name)
+        let has_name = |pattern: &NamePattern| {
+            pattern.matches(&change.name)
                 || name::namespace(pattern).eq_ignore_ascii_case(&change.name)
         };
         let is_in = |slug: &String| match &change.detail.collection {
-            Some(collection) => collection == slug,
-            None => specs
-                .iter()
-                .any(|spec| spec.slug == *slug && spec.selector_for(&change.name).is_some()),
+            Some(collection) => collection == slug.as_str(),
+            None => specs.iter().any(|spec| {
+                spec.slug == slug.as_str() && spec.selector_for(&change.name).is_some()
+            }),
         };
         (self.kinds.is_empty() || self.kinds.contains(&change.kind))
             && (self.names.is_empty() || self.names.iter().any(has_name))

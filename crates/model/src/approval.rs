@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    Observation, Outcome, Source, Timestamp,
+    Digest, Observation, Outcome, Source, Timestamp,
     diff::{self, Difference, DifferenceKind},
-    json::{canonical, sha256},
+    json::canonical,
     observation::{Auth, AuthKind, ListKind, fingerprint},
     time::WEEK,
 };
@@ -145,7 +145,7 @@ fn sorted(texts: &[String]) -> Vec<String> {
 }
 
 impl Approval {
-    pub fn digest(&self) -> String {
+    pub fn digest(&self) -> Digest {
         let listing = |seen: &Observation| {
             let print = |list: &Option<Vec<Value>>| {
                 list.as_ref()
@@ -163,7 +163,7 @@ impl Approval {
             .listings
             .iter()
             .filter(|seen| seen.tools.is_some() || seen.auth.is_some());
-        sha256(&canonical(&(
+        Digest::of(&canonical(&(
             &self.packages,
             &self.remotes,
             &self.owners,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Source, Status, Timestamp, diff::Difference, string_enum};
+use crate::{Digest, ServerName, Slug, Source, Status, Timestamp, diff::Difference, string_enum};
 
 string_enum!(ChangeKind {
     Published = "published",
@@ -46,6 +46,7 @@ pub struct Change {
     pub kind: ChangeKind,
     /// A server's name, or for the `namespace_` kinds a namespace.
     pub name: String,
+    // Not a `Version`: a block can name any text as its version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// No new version came with this change.
@@ -74,12 +75,15 @@ pub struct Detail {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub collection: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub collection: Option<Slug>,
     /// Of the facts that were approved, or that await approval.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub digest: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub successor: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub successor: Option<ServerName>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
     /// How many more differences there were than are kept.

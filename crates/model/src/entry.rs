@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Observation, ServerName, Timestamp, json::Lenient, string_enum};
+use crate::{Observation, ServerJson, ServerName, Timestamp, Version, json::Lenient, string_enum};
 
 pub const OFFICIAL_META: &str = "io.modelcontextprotocol.registry/official";
 pub const OBSERVED_META: &str = "dev.mcpdex/observed";
@@ -30,9 +30,7 @@ pub struct Official {
 /// A version that comes from a file or from another registry.
 #[derive(Debug, Clone)]
 pub struct Entry {
-    pub name: ServerName,
-    pub version: String,
-    pub document: Value,
+    pub document: ServerJson,
     pub status: Option<Status>,
     pub status_message: Option<String>,
     pub status_changed_at: Option<Timestamp>,
@@ -53,20 +51,7 @@ impl Entry {
             ),
             Some(_) => (value, Value::Null),
         };
-        let member = |key: &str| {
-            document[key]
-                .as_str()
-                .ok_or(format!("the server needs a `{key}` that is a string"))
-        };
-        let name = member("name")?
-            .parse()
-            .map_err(|problem| format!("name: {problem}"))?;
-        let version = member("version")?.to_owned();
-        if version.contains('\0') || version.chars().count() > MAX_VERSION_LENGTH {
-            return Err(format!(
-                "version: expected at most {MAX_VERSION_LENGTH} characters, none of them NUL"
-            ));
-        }
+        let document = ServerJson::read(document)?;
         let mut observations: Vec<Observation> =
             match meta.get_mut(OBSERVATIONS_META).map(Value::take) {
                 None | Some(Value::Null) => Vec::new(),
@@ -76,8 +61,6 @@ impl Entry {
         observations.iter_mut().for_each(Observation::conclude);
         let official = &meta[OFFICIAL_META];
         Ok(Self {
-            name,
-            version,
             status: parsed(official, "status")?,
             status_message: official
                 .some_text("statusMessage")
@@ -88,6 +71,14 @@ impl Entry {
             observations,
             document,
         })
+    }
+
+    pub fn name(&self) -> &ServerName {
+        self.document.name()
+    }
+
+    pub fn version(&self) -> &Version {
+        self.document.version()
     }
 }
 

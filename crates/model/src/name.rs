@@ -46,6 +46,11 @@ pub struct Namespace(String);
 text_type!(Namespace);
 
 impl Namespace {
+    /// The spelling under which its owner is stored.
+    pub fn to_lower_case(&self) -> Self {
+        Self(self.0.to_ascii_lowercase())
+    }
+
     fn check(text: &str) -> Result<(), String> {
         if is_namespace(text) {
             Ok(())
@@ -54,6 +59,51 @@ impl Namespace {
                 "{text:?} is not a namespace such as com.example: use letters, digits, dots and hyphens"
             ))
         }
+    }
+}
+
+/// A whole name, or the start of names followed by `*`, such as `com.example/*`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct NamePattern(String);
+
+text_type!(NamePattern);
+
+impl NamePattern {
+    /// Reads a pattern as an operator types it. A bare namespace means every name in it.
+    pub fn from_typed(typed: &str) -> Result<Self, String> {
+        parse_pattern(typed).map(Self)
+    }
+
+    /// Case is ignored.
+    pub fn matches(&self, name: &str) -> bool {
+        matches(&self.0, name)
+    }
+
+    /// Whether it ends in `*`, and so can match many names.
+    pub fn is_wildcard(&self) -> bool {
+        self.0.ends_with('*')
+    }
+
+    pub fn to_lower_case(&self) -> Self {
+        Self(self.0.to_ascii_lowercase())
+    }
+
+    fn check(text: &str) -> Result<(), String> {
+        let complete = parse_pattern(text)?;
+
+        if complete == text {
+            Ok(())
+        } else {
+            Err(format!(
+                "{text:?} is a namespace; its pattern is {complete}"
+            ))
+        }
+    }
+}
+
+impl From<ServerName> for NamePattern {
+    fn from(name: ServerName) -> Self {
+        Self(name.0)
     }
 }
 
@@ -133,6 +183,15 @@ mod tests {
         assert!(!matches("com.example/*", "com.examplefoo/x"));
         assert!(!matches("com.example.*", "com.examplefoo/x"));
         assert!(!matches("com.example/x", "com.example/xy"));
+    }
+
+    #[test]
+    fn a_pattern_reads_back_from_what_is_stored() {
+        for typed in ["com.example", "com.example.*", "com.example/x", "a/b*", "*"] {
+            let pattern = NamePattern::from_typed(typed).unwrap();
+            assert_eq!(pattern.parse::<NamePattern>().unwrap(), pattern);
+        }
+        assert!("com.example".parse::<NamePattern>().is_err());
     }
 
     #[test]

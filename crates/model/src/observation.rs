@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    Timestamp,
+    SubjectKey, Timestamp, Version,
     findings::{self, Finding},
     json::{self, Lenient},
     string_enum,
@@ -83,12 +83,11 @@ pub enum Subject {
     Url(String),
     Package(PackageRef),
     /// This version of an entry, as a whole.
-    Entry(String),
+    Entry(Version),
 }
 
 impl Subject {
-    /// A short, fixed-size identity: URLs can be longer than a database index allows.
-    pub fn key(&self) -> String {
+    pub fn key(&self) -> SubjectKey {
         let identity = match self {
             Self::Url(url) => json!(["url", url]),
             Self::Package(package) => json!([
@@ -99,7 +98,7 @@ impl Subject {
             ]),
             Self::Entry(version) => json!(["entry", version]),
         };
-        json::sha256(identity.to_string().as_bytes())["sha256:".len()..][..32].to_owned()
+        SubjectKey::of(&identity.to_string())
     }
 }
 

@@ -115,7 +115,7 @@ impl Server {
             .unwrap_or(crate::name::short(&self.name))
     }
 
-    /// What can be observed of this version, each once: remotes, then packages, then the entry as a whole.
+    /// What can be observed of this version, each once: remotes, then packages.
     pub fn subjects(&self) -> Vec<Subject> {
         let remotes = self
             .remotes
@@ -128,7 +128,6 @@ impl Server {
         let mut seen = std::collections::HashSet::new();
         remotes
             .chain(packages)
-            .chain([Subject::Entry(self.version.clone())])
             .filter(|subject| seen.insert(subject.clone()))
             .collect()
     }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Timestamp, grant::LoginMethod, observation::PackageRef, string_enum};
+use crate::{
+    Namespace, ServerName, Timestamp, grant::LoginMethod, observation::PackageRef, string_enum,
+};
 
 string_enum!(
     /// How a version came to be in this registry.
@@ -25,7 +27,8 @@ pub struct Trust {
     pub source: Option<String>,
     /// The server that an administrator named as this one's replacement.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub successor: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub successor: Option<ServerName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub publisher: Option<Publisher>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +55,8 @@ pub struct Publisher {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NamespaceTrust {
-    pub name: String,
+    #[schema(value_type = String)]
+    pub name: Namespace,
     pub status: NamespaceStatus,
     /// When it took this status.
     pub since: Timestamp,

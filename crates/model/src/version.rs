@@ -1,11 +1,12 @@
 //! Versions, their order, and which of them is the latest.
 
-use std::{cmp::Ordering, sync::LazyLock};
+use std::{cmp::Ordering, fmt, str::FromStr, sync::LazyLock};
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Timestamp, entry::MAX_VERSION_LENGTH, text::regex, text_type::text_type};
+use crate::{ServerName, Timestamp, entry::MAX_VERSION_LENGTH, text::regex, text_type::text_type};
 
 /// The version of an entry, such as `1.2.0`. It need not be SemVer.
 // It has no `Ord`, because the order of versions needs their dates: see `compare`.
@@ -22,6 +23,71 @@ impl Version {
             ));
         }
         Ok(())
+    }
+}
+
+/// One version of one server. It prints as `name@version`.
+// Cursors hold it as `[name, version]`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "(ServerName, Version)", into = "(ServerName, Version)")]
+pub struct VersionId {
+    pub name: ServerName,
+    pub version: Version,
+}
+
+impl From<(ServerName, Version)> for VersionId {
+    fn from((name, version): (ServerName, Version)) -> Self {
+        Self { name, version }
+    }
+}
+
+impl From<VersionId> for (ServerName, Version) {
+    fn from(id: VersionId) -> Self {
+        (id.name, id.version)
+    }
+}
+
+impl fmt::Display for VersionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.name, self.version)
+    }
+}
+
+/// The version that a reader asks for. As text, it is `latest` or the version itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum VersionSelector {
+    Latest,
+    Exact(Version),
+}
+
+const LATEST: &str = "latest";
+
+impl TryFrom<String> for VersionSelector {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl FromStr for VersionSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            LATEST => Ok(Self::Latest),
+            exact => exact.parse().map(Self::Exact),
+        }
+    }
+}
+
+impl From<VersionSelector> for String {
+    fn from(selector: VersionSelector) -> Self {
+        match selector {
+            VersionSelector::Latest => LATEST.to_owned(),
+            VersionSelector::Exact(version) => version.into(),
+        }
     }
 }
 
@@ -123,6 +189,17 @@ pub fn looks_like_range(version: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn ids_and_selectors_keep_the_form_that_cursors_have() {
+        let text = r#"[["a/b","1.0"],"latest","1.0"]"#;
+        let read: (VersionId, VersionSelector, VersionSelector) =
+            serde_json::from_str(text).unwrap();
+
+        assert_eq!(read.1, VersionSelector::Latest);
+        assert_eq!(read.2, VersionSelector::Exact(read.0.version.clone()));
+        assert_eq!(crate::json::to_string(&read), text);
+    }
 
     #[test]
     fn versions_ascend() {

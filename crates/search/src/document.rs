@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use mcpdex_catalog::{Sighting, Version};
-use mcpdex_model::{Status, facts::Facts, json::Lenient, name, observation::Observed, text::clip};
+use mcpdex_catalog::{StoredObservation, StoredVersion};
+use mcpdex_model::{
+    Status, Version, facts::Facts, json::Lenient, name, observation::Observed, text::clip,
+};
 use tantivy::{
     TantivyDocument,
     schema::{
@@ -47,7 +49,7 @@ pub struct Fields {
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Stored {
-    pub version: String,
+    pub version: Version,
     pub title: String,
     pub description: String,
     pub categories: Vec<String>,
@@ -57,8 +59,8 @@ pub struct Stored {
 
 /// Everything that a document is made from.
 pub struct Material {
-    pub version: Version,
-    pub sightings: Vec<Sighting>,
+    pub version: StoredVersion,
+    pub stored_observations: Vec<StoredObservation>,
     pub facts: Facts,
 }
 
@@ -106,13 +108,13 @@ impl Fields {
         &self,
         Material {
             version,
-            sightings,
+            stored_observations,
             facts,
         }: &Material,
     ) -> TantivyDocument {
         let (server, observed) = (version.server(), version.observed());
         let mut named = HashSet::new();
-        let tools = sightings
+        let tools = stored_observations
             .iter()
             .flat_map(|seen| seen.observation.tools.iter().flatten());
         let tools: Vec<_> = tools
@@ -200,7 +202,13 @@ impl Fields {
         }
         let verified = version.trust().is_ok_and(|trust| trust.is_verified());
         let categories = categorise(&server, tools.iter().copied());
-        for term in facet::terms(&server, observed.as_ref(), sightings, &categories, verified) {
+        for term in facet::terms(
+            &server,
+            observed.as_ref(),
+            stored_observations,
+            &categories,
+            verified,
+        ) {
             document.add_text(self.facets, term);
         }
         let published = version.official.published_at;
@@ -211,7 +219,7 @@ impl Fields {
         document.add_i64(self.published, published.0);
         document.add_i64(
             self.changed,
-            sightings
+            stored_observations
                 .iter()
                 .map(|seen| seen.summary.changed_at)
                 .fold(version.official.updated_at, Ord::max)
@@ -220,7 +228,7 @@ impl Fields {
         let stored = Stored {
             title: clip(server.display_title(), 200).into_owned(),
             description: clip(&server.description, 500).into_owned(),
-            version: server.version,
+            version: version.version.clone(),
             categories: categories.into_iter().map(str::to_owned).collect(),
             tools: stored_tools,
         };
@@ -230,7 +238,12 @@ impl Fields {
 }
 
 /// A factor near one, so that it settles near ties and no more.
-fn quality(version: &Version, observed: Option<&Observed>, facts: &Facts, verified: bool) -> f64 {
+fn quality(
+    version: &StoredVersion,
+    observed: Option<&Observed>,
+    facts: &Facts,
+    verified: bool,
+) -> f64 {
     let own_repository = facts
         .repository
         .as_ref()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use indexmap::IndexSet;
-use mcpdex_catalog::Sighting;
+use mcpdex_catalog::StoredObservation;
 use mcpdex_model::{Server, name, observation::Observed, string_enum};
 
 string_enum!(Facet {
@@ -104,7 +104,7 @@ impl FacetColumn {
 pub fn terms(
     server: &Server,
     observed: Option<&Observed>,
-    sightings: &[Sighting],
+    stored_observations: &[StoredObservation],
     categories: &[&str],
     verified: bool,
 ) -> Vec<String> {
@@ -128,7 +128,7 @@ pub fn terms(
         values.extend(observed.auth.map(|kind| (Facet::Auth, kind.as_str())));
     }
     values.extend(
-        sightings
+        stored_observations
             .iter()
             .flat_map(|seen| seen.observation.extensions())
             .take(32)

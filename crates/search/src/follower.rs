@@ -8,6 +8,7 @@ use std::{
 };
 
 use mcpdex_catalog::{Catalog, Position};
+use mcpdex_model::ServerName;
 use tantivy::{
     Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyError, Term,
     indexer::IndexWriterOptions, merge_policy::LogMergePolicy,
@@ -128,7 +129,7 @@ impl Follower {
             for version in self.catalog.latest_of(names).await? {
                 let facts = facts.remove(&version.name).unwrap_or_default();
                 materials.push(Material {
-                    sightings: self.catalog.sightings(&version).await?,
+                    stored_observations: self.catalog.stored_observations(&version).await?,
                     facts,
                     version,
                 });
@@ -236,7 +237,7 @@ impl Store {
         })
     }
 
-    fn replace(&self, names: &[String], materials: &[Material]) -> Result<(), SearchError> {
+    fn replace(&self, names: &[ServerName], materials: &[Material]) -> Result<(), SearchError> {
         for name in names {
             self.writer
                 .delete_term(Term::from_field_text(self.fields.name, name));

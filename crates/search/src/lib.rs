@@ -14,7 +14,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use facet::Facet;
 pub use follower::Follower;
-use mcpdex_model::string_enum;
+use mcpdex_model::{ServerName, Version, string_enum};
 use parking_lot::RwLock;
 use serde::Serialize;
 use snapshot::Snapshot;
@@ -43,7 +43,7 @@ pub struct Query {
     pub limit: usize,
     /// Only these names can match.
     #[serde(skip)]
-    pub within: Option<Vec<String>>,
+    pub within: Option<Vec<ServerName>>,
 }
 
 impl Query {
@@ -62,8 +62,10 @@ impl Query {
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Hit {
-    pub name: String,
-    pub version: String,
+    #[schema(value_type = String)]
+    pub name: ServerName,
+    #[schema(value_type = String)]
+    pub version: Version,
     /// The entry's title, or else the part of its name after the slash.
     pub title: String,
     pub description: String,
@@ -78,6 +80,14 @@ pub struct Results {
     pub total: usize,
     /// The commonest values of each facet among all matches, with their counts.
     pub facets: BTreeMap<Facet, Vec<(String, usize)>>,
+}
+
+/// Names that the index holds. Some may repeat, or be deleted.
+#[derive(Debug, Clone)]
+pub struct IndexedNames {
+    pub names: Vec<ServerName>,
+    /// The last change that they reflect.
+    pub seq: i64,
 }
 
 /// Cheap to clone.
@@ -102,7 +112,7 @@ impl Search {
     }
 
     /// The names alone, best first.
-    pub async fn names(&self, query: Query) -> Result<Vec<String>, SearchError> {
+    pub async fn names(&self, query: Query) -> Result<Vec<ServerName>, SearchError> {
         self.aside(move |snapshot| snapshot.names(&query)).await
     }
 
@@ -121,9 +131,8 @@ impl Search {
             .map_err(std::io::Error::from)?
     }
 
-    /// The names that hold `part` in any case, in order, and the last change that they reflect. Some may repeat, or be
-    /// deleted.
-    pub async fn names_containing(&self, part: &str) -> Result<(Vec<String>, i64), SearchError> {
+    /// The names that hold `part` in any case, in order.
+    pub async fn names_containing(&self, part: &str) -> Result<IndexedNames, SearchError> {
         let part = part.to_ascii_lowercase();
         let scan = move |snapshot: &Snapshot| {
             let mut names: Vec<_> = snapshot
@@ -132,7 +141,10 @@ impl Search {
                 .flat_map(|segment| segment.names_containing(&part))
                 .collect();
             names.sort();
-            Ok((names.into_iter().map(str::to_owned).collect(), snapshot.seq))
+            Ok(IndexedNames {
+                names: names.into_iter().cloned().collect(),
+                seq: snapshot.seq,
+            })
         };
         self.aside(scan).await
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mcpdex_model::ServerName;
 use tantivy::{DocAddress, TantivyDocument, query::EnableScoring, schema::Value};
 
 use crate::{
@@ -40,11 +41,11 @@ impl Snapshot {
         })
     }
 
-    pub fn names(&self, query: &Query) -> Result<Vec<String>, SearchError> {
+    pub fn names(&self, query: &Query) -> Result<Vec<ServerName>, SearchError> {
         let matches = self.matches(&plan(&self.searcher, &self.fields, query)?)?;
         Ok(page(matches, query)
             .iter()
-            .map(|found| found.row.name.to_string())
+            .map(|found| found.row.name.clone())
             .collect())
     }
 
@@ -124,7 +125,7 @@ impl Snapshot {
             tools,
         } = serde_json::from_str(stored).map_err(std::io::Error::from)?;
         Ok(Hit {
-            name: found.row.name.to_string(),
+            name: found.row.name.clone(),
             version,
             title,
             description,

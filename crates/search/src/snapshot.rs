@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use mcpdex_model::name;
+use mcpdex_model::{ServerName, name};
 use tantivy::{Searcher, SegmentReader, columnar::StrColumn, index::SegmentId};
 
 use crate::{SearchError, document::Fields, facet::FacetColumn};
@@ -27,7 +27,7 @@ pub struct Segment {
 }
 
 pub struct Row {
-    pub name: Box<str>,
+    pub name: ServerName,
     /// A hash of the publisher's namespace.
     pub owner: u64,
     pub published: i64,
@@ -68,7 +68,7 @@ impl Snapshot {
 }
 
 impl Segment {
-    pub fn names_containing(&self, lower_part: &str) -> Vec<&str> {
+    pub fn names_containing(&self, lower_part: &str) -> Vec<&ServerName> {
         let (finder, mut names, mut from) =
             (memchr::memmem::Finder::new(lower_part), Vec::new(), 0);
         while let Some(at) = finder
@@ -79,7 +79,7 @@ impl Segment {
                 .get(self.rows.partition_point(|row| row.name_end <= at))
         {
             // A match may run on into the next name.
-            names.extend((at + lower_part.len() <= row.name_end).then_some(&*row.name));
+            names.extend((at + lower_part.len() <= row.name_end).then_some(&row.name));
             from = row.name_end;
         }
         names
@@ -100,23 +100,25 @@ impl Segment {
         );
         let names = dictionary(&name_column)?;
         let (docs, mut lower_names) = (0..reader.max_doc(), String::new());
-        let row = |doc| {
-            let name = name_column
+        let row = |doc| -> Result<Row, SearchError> {
+            let text = name_column
                 .ords()
                 .first(doc)
-                .and_then(|ordinal| names.get(ordinal as usize))
-                .cloned()
-                .unwrap_or_default();
+                .and_then(|ordinal| names.get(ordinal as usize));
+            let name: ServerName = text
+                .map_or("", |text| text)
+                .parse()
+                .map_err(tantivy::TantivyError::InvalidArgument)?;
             lower_names += &name.to_ascii_lowercase();
-            Row {
+            Ok(Row {
                 name_end: lower_names.len(),
                 owner: owner_hash(&name),
                 name,
                 published: published.first(doc).unwrap_or(0),
                 changed: changed.first(doc).unwrap_or(0),
-            }
+            })
         };
-        let rows = docs.clone().map(row).collect();
+        let rows = docs.clone().map(row).collect::<Result<_, _>>()?;
         let qualities = docs
             .clone()
             .map(|doc| quality.first(doc).unwrap_or(1.0) as f32)

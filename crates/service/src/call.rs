@@ -5,6 +5,7 @@ use std::future::{Ready, ready};
 use actix_web::{FromRequest, HttpMessage, HttpRequest, dev::Payload, web::Data};
 use futures_util::StreamExt;
 use mcpdex_model::{
+    ServerName,
     grant::Grant,
     json,
     validate::{Shape, check_shape},
@@ -36,6 +37,11 @@ impl FromRequest for Call {
             payload: payload.take(),
         }))
     }
+}
+
+/// Parses a server's name or version. No server has one that is ill-formed, so that is a 404.
+pub fn parse_or_not_found<T: std::str::FromStr>(text: &str) -> Answer<T> {
+    text.parse().map_err(|_| Problem::server_not_found())
 }
 
 pub(crate) fn registry_of(request: &HttpRequest) -> Answer<Data<Registry>> {
@@ -71,6 +77,11 @@ impl Call {
         decode(&decode(
             self.request.match_info().get(name).unwrap_or_default(),
         ))
+    }
+
+    /// A segment that holds a server's name or version.
+    pub fn server_segment<T: std::str::FromStr>(&self, name: &str) -> Answer<T> {
+        parse_or_not_found(&self.segment(name))
     }
 
     pub fn params(&self) -> Params {
@@ -109,6 +120,7 @@ impl Call {
     }
 
     /// For an open route: whoever cannot read the registry may still see the names that they may publish.
+    /// It takes plain text, because a visitor is refused before the name is parsed.
     pub async fn check_may_see(&self, name: &str) -> Answer<()> {
         if self.is_reader() || self.grant().await?.may_publish(name) {
             return Ok(());
@@ -136,7 +148,7 @@ impl Call {
         self.registry.limiter.admit(&self.request, Allowance::Write)
     }
 
-    pub fn count_crawl(&self, name: &str) -> Answer<()> {
+    pub fn count_crawl(&self, name: &ServerName) -> Answer<()> {
         self.registry.limiter.admit_crawl(name)
     }
 

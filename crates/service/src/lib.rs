@@ -13,7 +13,7 @@ mod settings;
 mod site;
 mod view;
 
-pub use call::{Call, TOKEN_COOKIE};
+pub use call::{Call, TOKEN_COOKIE, parse_or_not_found};
 pub use connection::watch_connection;
 pub use gate::gate;
 use mcpdex_catalog::Catalog;
@@ -25,7 +25,7 @@ pub use query::Params;
 pub use router::{Access, Endpoint, Router};
 pub use settings::ServiceSettings;
 pub use site::Site;
-pub use view::{Listed, ServerView};
+pub use view::{SearchResult, ServerView};
 
 pub struct Registry {
     pub catalog: Catalog,

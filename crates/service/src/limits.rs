@@ -9,6 +9,7 @@ use std::{
 use actix_web::HttpRequest;
 use governor::{DefaultKeyedRateLimiter, Quota, clock::Clock};
 use ipnet::IpNet;
+use mcpdex_model::ServerName;
 
 use crate::{Answer, Problem, ServiceSettings};
 
@@ -53,7 +54,7 @@ pub struct Limiter {
     trusted_proxies: Vec<IpNet>,
     reads: Limit<IpAddr>,
     writes: Limit<IpAddr>,
-    crawls: Limit<String>,
+    crawls: Limit<ServerName>,
 }
 
 impl Limiter {
@@ -90,9 +91,9 @@ impl Limiter {
         }
     }
 
-    pub fn admit_crawl(&self, name: &str) -> Answer<()> {
+    pub fn admit_crawl(&self, name: &ServerName) -> Answer<()> {
         if self.is_on {
-            self.crawls.admit(&name.to_owned())
+            self.crawls.admit(name)
         } else {
             Ok(())
         }

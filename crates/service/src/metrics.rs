@@ -160,7 +160,7 @@ impl Registry {
         let mirrors = self.catalog.mirrors().await.unwrap_or_default();
         let mirrors = mirrors
             .into_iter()
-            .filter_map(|(url, state)| Some((url, age(state.synced_at?))))
+            .filter_map(|mirror| Some((mirror.source, age(mirror.state.synced_at?))))
             .collect();
         gauge(
             "mcpdex_mirror_age_seconds",

@@ -2,10 +2,10 @@
 
 use std::{ops::RangeInclusive, str::FromStr};
 
-use mcpdex_model::text::clip;
+use mcpdex_model::{VersionSelector, text::clip};
 use mcpdex_search::{Facet, Query, Sort};
 
-use crate::{Answer, Cause, Problem};
+use crate::{Answer, Cause, Problem, parse_or_not_found};
 
 /// Faults are gathered, so that [`Params::finish`] reports them together.
 pub struct Params {
@@ -69,6 +69,14 @@ impl Params {
             "false" | "False" | "FALSE" | "f" | "F" | "0" => Ok(false),
             _ => Err("invalid boolean".into()),
         })
+    }
+
+    /// The `version` of the one server that is asked for. The default is the latest.
+    pub fn version(&self) -> Answer<VersionSelector> {
+        match self.text("version") {
+            Some(text) => parse_or_not_found(&text),
+            None => Ok(VersionSelector::Latest),
+        }
     }
 
     /// `search`, or its alias `q`.

@@ -1,3 +1,4 @@
+use mcpdex_model::ServerName;
 use url::Url;
 
 /// Where users reach this registry. It never depends on a request's `Host`.
@@ -22,7 +23,7 @@ impl Site {
         &self.base[..self.base.len() - self.prefix.len()]
     }
 
-    pub fn server_page(&self, name: &str) -> String {
+    pub fn server_page(&self, name: &ServerName) -> String {
         format!("{}/servers/{name}", self.base)
     }
 }

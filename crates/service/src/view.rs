@@ -1,34 +1,36 @@
 //! A server with all that is known of it, as pages and the MCP endpoint show it.
 
-use mcpdex_catalog::{Collection, Sighting, Version};
-use mcpdex_model::{Observation, Server, observation::Observed, trust::Trust};
+use mcpdex_catalog::{Collection, StoredObservation, StoredVersion};
+use mcpdex_model::{
+    Observation, Server, ServerName, VersionSelector, observation::Observed, trust::Trust,
+};
 use mcpdex_search::Hit;
 
 use crate::{Answer, Call, Problem, Registry};
 
 pub struct ServerView {
-    pub version: Version,
+    pub version: StoredVersion,
     pub server: Server,
     pub trust: Trust,
-    pub sightings: Vec<Sighting>,
+    pub stored_observations: Vec<StoredObservation>,
 }
 
 /// A search result, with its state now.
-pub struct Listed {
+pub struct SearchResult {
     pub hit: Hit,
     pub server: Server,
-    pub version: Version,
+    pub version: StoredVersion,
     pub observed: Option<Observed>,
     pub is_verified: bool,
 }
 
 impl ServerView {
-    /// The sighting that stands for the server: the first with tools, or else the first.
-    pub fn main(&self) -> Option<&Sighting> {
-        self.sightings
+    /// The observation that stands for the server: the first with tools, or else the first.
+    pub fn main(&self) -> Option<&StoredObservation> {
+        self.stored_observations
             .iter()
             .find(|seen| seen.observation.tools.is_some())
-            .or(self.sightings.first())
+            .or(self.stored_observations.first())
     }
 
     /// The entry as it has to be installed: where an endpoint was seen to want a key, its secret headers are not optional.
@@ -37,7 +39,7 @@ impl ServerView {
         for remote in server.remotes.iter_mut().take(16) {
             let url = Some(remote.endpoint());
             let mut auths = self
-                .sightings
+                .stored_observations
                 .iter()
                 .filter(|seen| seen.observation.url == url)
                 .filter_map(|seen| seen.observation.auth.as_ref());
@@ -54,7 +56,7 @@ impl ServerView {
     }
 
     pub fn observations(&self) -> Vec<&Observation> {
-        self.sightings
+        self.stored_observations
             .iter()
             .map(|seen| &seen.observation)
             .collect()
@@ -62,31 +64,31 @@ impl ServerView {
 }
 
 impl Registry {
-    /// `version` may be `latest`. A deleted version is not found.
-    pub async fn view(&self, name: &str, version: &str) -> Answer<ServerView> {
+    /// A deleted version is not found.
+    pub async fn view(&self, name: &ServerName, version: &VersionSelector) -> Answer<ServerView> {
         let version = self
             .catalog
             .find(name, version)
             .await?
             .filter(|found| !found.is_deleted());
         let version = version.ok_or_else(Problem::server_not_found)?;
-        let sightings = self.catalog.sightings(&version).await?;
+        let stored_observations = self.catalog.stored_observations(&version).await?;
         Ok(ServerView {
             server: version.server(),
             trust: version.trust()?,
-            sightings,
+            stored_observations,
             version,
         })
     }
 
     /// Drops the hits that were deleted since the index saw them.
-    pub async fn listed(&self, hits: Vec<Hit>) -> Answer<Vec<Listed>> {
+    pub async fn search_results(&self, hits: Vec<Hit>) -> Answer<Vec<SearchResult>> {
         let names: Vec<_> = hits.iter().map(|hit| hit.name.clone()).collect();
         let mut versions = self.catalog.latest_of(&names).await?.into_iter().peekable();
         let with_version = |hit: Hit| {
             let version = versions.next_if(|version| version.name == hit.name)?;
             let is_verified = version.trust().is_ok_and(|trust| trust.is_verified());
-            Some(Listed {
+            Some(SearchResult {
                 hit,
                 server: version.server(),
                 observed: version.observed(),
@@ -103,7 +105,12 @@ impl Call {
     pub async fn collection(&self) -> Answer<Collection> {
         let key = self.segment("slug");
         let slug = key.split('~').next().unwrap_or_default();
-        match self.registry.catalog.collection(slug).await? {
+        let found = match slug.parse() {
+            Ok(slug) => self.registry.catalog.collection(&slug).await?,
+            Err(_) => None,
+        };
+
+        match found {
             Some(collection) if collection.opens_to(&key) || (self.is_reader() && key == slug) => {
                 Ok(collection)
             }

@@ -6,7 +6,7 @@ mod repository;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use imagesize::ImageType;
 use mcpdex_catalog::{Job, Result, Timer};
-use mcpdex_model::{facts::Icon, time::DAY, trust::Origin};
+use mcpdex_model::{ServerName, facts::Icon, time::DAY, trust::Origin};
 pub use repository::Pause;
 
 use crate::{Worker, jitter, worker::Next};
@@ -22,9 +22,10 @@ fn readme(text: &str) -> Option<String> {
 
 impl Worker {
     pub(crate) async fn gather_facts(&self, job: &Job) -> Result<Next> {
+        let name: ServerName = job.parse_target()?;
         let Some(version) = self
             .catalog
-            .latest(&job.target)
+            .latest(&name)
             .await?
             .filter(|version| !version.is_deleted())
         else {
@@ -33,9 +34,9 @@ impl Worker {
         let (server, trust) = (version.server(), version.trust()?);
         let mut facts = self
             .catalog
-            .facts(&job.target)
+            .facts(&name)
             .await?
-            .map(|(facts, _)| facts)
+            .map(|stored| stored.facts)
             .unwrap_or_default();
         facts.packages = self.package_facts(&server, &facts.packages).await;
         let known = facts

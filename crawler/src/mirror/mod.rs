@@ -5,10 +5,9 @@ mod upstream;
 use std::time::Duration;
 
 use anyhow::bail;
-use mcpdex_catalog::{Imported, Job, MirrorSource, MirrorState, Pull, Timer};
+use mcpdex_catalog::{ImportCounts, Job, MirrorSource, MirrorState, Pull, Timer};
 use mcpdex_model::{
-    Timestamp,
-    name::{self, parse_pattern},
+    NamePattern, ServerName, Timestamp,
     time::{MINUTE, parse_duration},
 };
 use mcpdex_net::Net;
@@ -35,11 +34,11 @@ pub struct MirrorSettings {
     )]
     pub mirror: Vec<Url>,
     /// Mirror only these names (repeatable)
-    #[arg(long, env = "MCPDEX_MIRROR_INCLUDE", value_name = "PATTERN", value_delimiter = ',', value_parser = parse_pattern)]
-    pub mirror_include: Vec<String>,
+    #[arg(long, env = "MCPDEX_MIRROR_INCLUDE", value_name = "PATTERN", value_delimiter = ',', value_parser = NamePattern::from_typed)]
+    pub mirror_include: Vec<NamePattern>,
     /// Do not mirror these names (repeatable)
-    #[arg(long, env = "MCPDEX_MIRROR_EXCLUDE", value_name = "PATTERN", value_delimiter = ',', value_parser = parse_pattern)]
-    pub mirror_exclude: Vec<String>,
+    #[arg(long, env = "MCPDEX_MIRROR_EXCLUDE", value_name = "PATTERN", value_delimiter = ',', value_parser = NamePattern::from_typed)]
+    pub mirror_exclude: Vec<NamePattern>,
     /// A source's token, as URL=TOKEN, or alone if there is one source (repeatable)
     #[arg(
         long,
@@ -91,12 +90,9 @@ impl MirrorSettings {
             .collect())
     }
 
-    fn takes(&self, server: &str) -> bool {
-        let matches = |patterns: &[String]| {
-            patterns
-                .iter()
-                .any(|pattern| name::matches(pattern, server))
-        };
+    fn takes(&self, server: &ServerName) -> bool {
+        let matches =
+            |patterns: &[NamePattern]| patterns.iter().any(|pattern| pattern.matches(server));
         (self.mirror_include.is_empty() || matches(&self.mirror_include))
             && !matches(&self.mirror_exclude)
     }
@@ -155,8 +151,8 @@ impl Worker {
         ));
         let mut known = self.catalog.mirrors().await?.into_iter();
         let mut state = known
-            .find(|(name, _)| name == source.name)
-            .map(|(_, state)| state)
+            .find(|mirror| mirror.source == source.name)
+            .map(|mirror| mirror.state)
             .unwrap_or_default();
         let is_reconciled = state.filter == filter
             && state
@@ -176,7 +172,7 @@ impl Worker {
             filter,
             ..Pull::default()
         });
-        let (mut tally, mut cursors) = (Imported::default(), std::collections::HashSet::new());
+        let (mut tally, mut cursors) = (ImportCounts::default(), std::collections::HashSet::new());
         loop {
             let mut page = match upstream.page(pull.cursor.as_deref(), pull.since).await {
                 Err(error)
@@ -209,7 +205,7 @@ impl Worker {
             pull.watermark = pull.watermark.or(page.served_at).or(Some(pull.started_at));
             pull.entries += page.entries.len();
             pull.cursor = page.next.filter(|next| cursors.insert(next.clone()));
-            page.entries.retain(|entry| settings.takes(&entry.name));
+            page.entries.retain(|entry| settings.takes(entry.name()));
             state.pull = Some(pull.clone());
             self.catalog
                 .store_mirrored(source, &page.entries, &state, &mut tally)
@@ -252,7 +248,7 @@ impl Worker {
         source: &MirrorSource<'_>,
         state: &MirrorState,
         pull: &Pull,
-        tally: &mut Imported,
+        tally: &mut ImportCounts,
     ) -> anyhow::Result<()> {
         let unseen = self
             .catalog
@@ -260,7 +256,7 @@ impl Worker {
             .await?;
         let (missing, excluded): (Vec<_>, Vec<_>) = unseen
             .into_iter()
-            .partition(|(name, _)| self.settings.mirror.takes(name));
+            .partition(|id| self.settings.mirror.takes(&id.name));
         self.catalog
             .retire_mirrored(&excluded, "This name is no longer mirrored")
             .await?;
@@ -275,13 +271,13 @@ impl Worker {
             return Ok(());
         }
         for missing in missing {
-            match upstream.version(&missing.0, &missing.1).await? {
+            match upstream.version(&missing).await? {
                 None => {
                     self.catalog
                         .retire_mirrored(&[missing], "The source no longer has this version")
                         .await?
                 }
-                Some(Ok(entry)) if (&*entry.name, &entry.version) == (&missing.0, &missing.1) => {
+                Some(Ok(entry)) if *entry.document.id() == missing => {
                     self.catalog
                         .store_mirrored(source, &[entry], state, tally)
                         .await?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use mcpdex_model::{Entry, Timestamp, json, name::url_segment, text::one_line};
+use mcpdex_model::{Entry, Timestamp, VersionId, json, name::url_segment, text::one_line};
 use mcpdex_net::{Net, NetError, Reach, Response};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -193,15 +193,14 @@ impl Upstream {
     /// `None` if the source definitely does not have it.
     pub(super) async fn version(
         &self,
-        name: &str,
-        version: &str,
+        id: &VersionId,
     ) -> anyhow::Result<Option<Result<Entry, String>>> {
         match self
             .get(
                 &format!(
                     "servers/{}/versions/{}",
-                    url_segment(name),
-                    url_segment(version)
+                    url_segment(&id.name),
+                    url_segment(&id.version)
                 ),
                 &[],
             )

@@ -14,10 +14,9 @@ use std::{
 use anyhow::Context;
 pub use helper::{CONFINE_COMMAND, confine};
 use jail::{Caps, Jail};
-use mcpdex_catalog::{Job, Result, Timer, Unlisted};
+use mcpdex_catalog::{Job, Result, SandboxTarget, Timer};
 use mcpdex_model::{
-    Observation, Outcome, Source, Timestamp,
-    name::{self, parse_pattern},
+    NamePattern, Observation, Outcome, Source, Timestamp,
     time::{DAY, parse_duration},
     trust::PackageLevel,
 };
@@ -35,8 +34,8 @@ pub struct SandboxSettings {
     #[arg(long, env = "MCPDEX_SANDBOX", value_parser = clap::builder::BoolishValueParser::new())]
     pub sandbox: bool,
     /// Run only the packages of these names (repeatable)
-    #[arg(long, env = "MCPDEX_SANDBOX_INCLUDE", value_name = "PATTERN", value_delimiter = ',', value_parser = parse_pattern)]
-    pub sandbox_include: Vec<String>,
+    #[arg(long, env = "MCPDEX_SANDBOX_INCLUDE", value_name = "PATTERN", value_delimiter = ',', value_parser = NamePattern::from_typed)]
+    pub sandbox_include: Vec<NamePattern>,
     /// Run only what a collection selects
     #[arg(long, env = "MCPDEX_SANDBOX_COLLECTIONS_ONLY", value_parser = clap::builder::BoolishValueParser::new())]
     pub sandbox_collections_only: bool,
@@ -135,7 +134,7 @@ impl Sandbox {
     }
 
     /// The operator's own registry for the package, if it is one that may be run.
-    fn source_of(&self, run: &Unlisted, verifier: &Verifier) -> Option<PackageRegistry> {
+    fn source_of(&self, run: &SandboxTarget, verifier: &Verifier) -> Option<PackageRegistry> {
         let (package, patterns) = (&run.package, &self.settings.sandbox_include);
         let is_runnable = self.types.contains(&package.registry_type.as_str())
             && package.transport.kind == "stdio"
@@ -145,7 +144,7 @@ impl Sandbox {
             && (patterns.is_empty()
                 || patterns
                     .iter()
-                    .any(|pattern| name::matches(pattern, &run.version.name)));
+                    .any(|pattern| pattern.matches(&run.version.name)));
         // Naming somebody's private package must not be a way to read its tools.
         let may_be_read = |registry: &PackageRegistry| {
             !registry.is_private() || run.ownership == Some(PackageLevel::Verified)
@@ -159,7 +158,10 @@ impl Sandbox {
 impl Worker {
     pub(crate) async fn run_package(&self, job: &Job) -> Result<Next> {
         let later = Next::Finish(Some(Timer::after(DAY)));
-        let Some((sandbox, run)) = self.sandbox.as_ref().zip(self.catalog.unlisted(job).await?)
+        let Some((sandbox, run)) = self
+            .sandbox
+            .as_ref()
+            .zip(self.catalog.sandbox_target(job).await?)
         else {
             return Ok(later);
         };
@@ -192,7 +194,7 @@ impl Worker {
                 )
             }
         };
-        tracing::info!(name = run.version.name, outcome = %seen.outcome, "A package was run in the sandbox.");
+        tracing::info!(name = run.version.name.as_str(), outcome = %seen.outcome, "A package was run in the sandbox.");
         self.catalog
             .finish_sandbox_run(job, &run, seen, Timer::after(wait))
             .await
@@ -202,7 +204,7 @@ impl Worker {
     async fn list_tools(
         &self,
         sandbox: &Sandbox,
-        run: &Unlisted,
+        run: &SandboxTarget,
         installed: &install::Installed,
     ) -> Observation {
         let (arguments, variables) = mcpdex_install::invocation(&run.package, DUMMY);

@@ -6,11 +6,14 @@ mod standing;
 use actix_web::HttpResponse;
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mcpdex_catalog::Version;
+use mcpdex_catalog::StoredVersion;
 use mcpdex_install::{CLIENTS, Client, Install};
-use mcpdex_model::{Server, Status, Timestamp, facts::Facts, name, text::one_line, trust::Trust};
+use mcpdex_model::{
+    Server, ServerName, Status, Timestamp, VersionSelector, facts::Facts, name, text::one_line,
+    trust::Trust,
+};
 use mcpdex_search::category::{self, Category};
-use mcpdex_service::{Answer, Call, Problem, ServerView};
+use mcpdex_service::{Answer, Call, Problem, ServerView, parse_or_not_found};
 use seen::Seen;
 use standing::Statement;
 
@@ -31,7 +34,7 @@ struct ServerPage {
     /// Of this page, with the prefix.
     path: String,
     server: Server,
-    version: Version,
+    version: StoredVersion,
     trust: Trust,
     chips: Vec<Chip>,
     categories: Vec<&'static Category>,
@@ -46,31 +49,36 @@ struct ServerPage {
     facts_at: Option<Timestamp>,
     /// Where it is from, and its HTML.
     readme: Option<(String, String)>,
-    versions: Vec<Version>,
+    versions: Vec<StoredVersion>,
     events: Vec<Event>,
     badge: String,
 }
 
-pub fn name_of(call: &Call) -> String {
-    format!("{}/{}", call.segment("namespace"), call.segment("short"))
+fn name_of(call: &Call) -> Answer<ServerName> {
+    let name = format!("{}/{}", call.segment("namespace"), call.segment("short"));
+    parse_or_not_found(&name)
+}
+
+/// The latest version of the server that the path names.
+pub async fn latest_view(call: &Call) -> Answer<ServerView> {
+    call.registry
+        .view(&name_of(call)?, &VersionSelector::Latest)
+        .await
 }
 
 pub async fn show(call: Call) -> Answer {
     let (registry, params) = (&call.registry, call.params());
     let (catalog, asked_version) = (&registry.catalog, params.text("version"));
-    let view = match registry
-        .view(
-            &name_of(&call),
-            asked_version.as_deref().unwrap_or("latest"),
-        )
-        .await
-    {
+    let (Ok(asked_name), Ok(selector)) = (name_of(&call), params.version()) else {
+        return Err(never_listed(&call));
+    };
+    let view = match registry.view(&asked_name, &selector).await {
         Err(problem) if problem.status == 404 => {
-            return Err(gone(&call, asked_version.as_deref()).await?);
+            return Err(gone(&call, &asked_name, &selector).await?);
         }
         other => other?,
     };
-    let name = view.server.name.clone();
+    let name = view.version.name.clone();
     let (path, page_url) = (
         format!("{}/servers/{name}", registry.site.prefix),
         registry.site.server_page(&name),
@@ -95,17 +103,19 @@ pub async fn show(call: Call) -> Answer {
     let (facts, facts_at) = catalog
         .facts(&name)
         .await?
-        .map_or((Facts::default(), None), |(facts, at)| (facts, Some(at)));
+        .map_or((Facts::default(), None), |stored| {
+            (stored.facts, Some(stored.checked_at))
+        });
     let mut seen = Vec::new();
-    for (at, sighting) in view.sightings.iter().enumerate() {
+    for (at, stored) in view.stored_observations.iter().enumerate() {
         seen.push(Seen::new(
             &view,
             at,
-            &catalog.availability(&sighting.subject_key).await?,
+            &catalog.availability(&stored.subject_key).await?,
         ));
     }
     let tools = view
-        .sightings
+        .stored_observations
         .iter()
         .flat_map(|seen| seen.observation.tools.iter().flatten());
     let links = [
@@ -132,7 +142,7 @@ pub async fn show(call: Call) -> Answer {
         clients: CLIENTS.iter().map(client_link).collect(),
         why_unknown: why_unknown(&call, &view).await?,
         readme: readme(&facts),
-        versions: catalog.versions(&name, false, VERSIONS_SHOWN).await?,
+        versions: catalog.undeleted_versions(&name, VERSIONS_SHOWN).await?,
         events: catalog
             .history(&name, None, EVENTS_SHOWN)
             .await?
@@ -150,21 +160,17 @@ pub async fn show(call: Call) -> Answer {
     })
 }
 
-async fn gone(call: &Call, version: Option<&str>) -> Answer<Problem> {
-    let Some(deleted) = call
-        .registry
-        .catalog
-        .find(&name_of(call), version.unwrap_or("latest"))
-        .await?
-    else {
-        return Ok(Problem::new(
-            404,
-            if version.is_some() {
-                "No server of that name has that version"
-            } else {
-                "No server has that name"
-            },
-        ));
+fn never_listed(call: &Call) -> Problem {
+    let detail = match call.params().text("version") {
+        Some(_) => "No server of that name has that version",
+        None => "No server has that name",
+    };
+    Problem::new(404, detail)
+}
+
+async fn gone(call: &Call, name: &ServerName, version: &VersionSelector) -> Answer<Problem> {
+    let Some(deleted) = call.registry.catalog.find(name, version).await? else {
+        return Ok(never_listed(call));
     };
     let (who, when) = (
         if deleted.taken_down {
@@ -215,7 +221,7 @@ fn chips(view: &ServerView) -> Vec<Chip> {
         );
     }
     let mut rules = view
-        .sightings
+        .stored_observations
         .iter()
         .flat_map(|seen| &seen.observation.findings)
         .filter_map(|finding| finding.rule());
@@ -229,7 +235,7 @@ fn chips(view: &ServerView) -> Vec<Chip> {
 
 async fn why_unknown(call: &Call, view: &ServerView) -> Answer<Option<String>> {
     if view
-        .sightings
+        .stored_observations
         .iter()
         .any(|seen| seen.observation.tools.is_some())
     {
@@ -302,18 +308,13 @@ fn readme(facts: &Facts) -> Option<(String, String)> {
 }
 
 pub async fn icon(call: Call) -> Answer {
-    let name = call
-        .registry
-        .view(&name_of(&call), "latest")
-        .await?
-        .server
-        .name;
+    let name = latest_view(&call).await?.version.name;
     let icon = call
         .registry
         .catalog
         .facts(&name)
         .await?
-        .and_then(|(facts, _)| facts.icon)
+        .and_then(|stored| stored.facts.icon)
         .ok_or_else(|| Problem::new(404, "It has no icon"))?;
     Ok(HttpResponse::Ok()
         .content_type(icon.media_type)

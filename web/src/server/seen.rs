@@ -1,6 +1,6 @@
 //! One observation, as the server's page shows it.
 
-use mcpdex_catalog::{AVAILABILITY_DAYS, Day};
+use mcpdex_catalog::{AVAILABILITY_DAYS, DailyAvailability};
 use mcpdex_install::Config;
 use mcpdex_model::{
     Observation, Timestamp,
@@ -48,11 +48,14 @@ pub struct Strip {
 }
 
 impl Seen {
-    pub fn new(view: &ServerView, at: usize, days: &[Day]) -> Self {
-        let (sighting, earlier) = (&view.sightings[at], &view.sightings[..at]);
-        let seen = &sighting.observation;
+    pub fn new(view: &ServerView, at: usize, days: &[DailyAvailability]) -> Self {
+        let (stored, earlier) = (
+            &view.stored_observations[at],
+            &view.stored_observations[..at],
+        );
+        let seen = &stored.observation;
         let mut detail = seen.detail.clone().unwrap_or_default();
-        if seen.outcome != sighting.summary.outcome {
+        if seen.outcome != stored.summary.outcome {
             detail = format!(
                 "The last check failed, and will be repeated before the status changes. {detail}"
             );
@@ -101,7 +104,7 @@ impl Seen {
                 }),
             source: wording::source(seen.source),
             checked_at: seen.checked_at,
-            status: wording::outcome(sighting.summary.outcome),
+            status: wording::outcome(stored.summary.outcome),
             detail,
             facts: facts(seen),
             pins: pins.unwrap_or_default(),
@@ -206,7 +209,7 @@ fn facts(seen: &Observation) -> Vec<(&'static str, String)> {
 }
 
 impl Strip {
-    fn new(days: &[Day]) -> Self {
+    fn new(days: &[DailyAvailability]) -> Self {
         let first = Timestamp::now().day() - AVAILABILITY_DAYS + 1;
         let (checks, up): (i64, i64) = (
             days.iter().map(|day| day.checks).sum(),
@@ -220,7 +223,7 @@ impl Strip {
             .checked_div(up)
             .map(|mean| format!(", answering in {mean} ms on average"))
             .unwrap_or_default();
-        let bar = |day: &Day| {
+        let bar = |day: &DailyAvailability| {
             let tone = if day.up == day.checks {
                 "good"
             } else if day.up == 0 {

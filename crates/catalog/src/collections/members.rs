@@ -1,10 +1,16 @@
 //! A collection as its curator sees it: what is served, what is held, and why.
 
-use mcpdex_model::{Timestamp, approval::Hold, collection::CollectionSpec, string_enum};
+use mcpdex_model::{
+    Digest, ServerName, Slug, Timestamp, Version, VersionId, approval::Hold,
+    collection::CollectionSpec, string_enum,
+};
 use serde::Serialize;
 
-use super::review::{rows, standing};
-use crate::{Catalog, Result};
+use super::{
+    MemberFilter,
+    review::{rows, standing},
+};
+use crate::{Catalog, Result, error::parse_text, versions::fetch_ids};
 
 string_enum!(
     /// `excluded` is by one of the collection's rules.
@@ -15,12 +21,15 @@ string_enum!(
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Member {
-    pub name: String,
-    pub version: String,
+    #[schema(value_type = String)]
+    pub name: ServerName,
+    #[schema(value_type = String)]
+    pub version: Version,
     pub state: MemberState,
     /// The highest version that is served, which may be an earlier one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub served_version: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub served_version: Option<Version>,
     /// Its tools are known, so a change to them would be noticed.
     pub watched: bool,
     /// Packages whose content can change under the same reference.
@@ -34,7 +43,8 @@ pub struct Member {
     /// The rule that it breaks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objection: Option<String>,
-    pub digest: String,
+    #[schema(value_type = String)]
+    pub digest: Digest,
 }
 
 impl Catalog {
@@ -42,18 +52,17 @@ impl Catalog {
     pub async fn members(
         &self,
         spec: &CollectionSpec,
-        only_withheld: bool,
+        filter: MemberFilter,
         offset: usize,
         limit: usize,
     ) -> Result<Vec<Member>> {
         let candidates = "SELECT name, version FROM members WHERE slug = $1 AND is_candidate AND NOT (served AND $4) ORDER BY served, name LIMIT $2 OFFSET $3";
         let mut members = Vec::new();
-        for (name, version) in sql!(candidates, &spec.slug, limit, offset, only_withheld)
-            .all::<(String, String)>(self)
-            .await?
-        {
+        let only_withheld = filter == MemberFilter::Withheld;
+        let candidates = sql!(candidates, &spec.slug, limit, offset, only_withheld);
+        for VersionId { name, version } in fetch_ids(candidates, self).await? {
             let rows = rows(&spec.slug, &name, self.into()).await?;
-            let own = rows.iter().find(|row| row.version == version);
+            let own = rows.iter().find(|row| row.version == *version);
             let Some((own, stored)) = own.zip(self.version(&name, &version).await?) else {
                 continue;
             };
@@ -80,7 +89,8 @@ impl Catalog {
                 served_version: rows
                     .iter()
                     .find(|row| row.is_latest)
-                    .map(|row| row.version.clone()),
+                    .map(|row| parse_text(&row.version))
+                    .transpose()?,
                 watched: now.facts.is_watched(),
                 mutable_packages: packages
                     .filter(|package| package.is_mutable())
@@ -97,12 +107,12 @@ impl Catalog {
         Ok(members)
     }
 
-    pub async fn served_names(&self, slug: &str) -> Result<Vec<String>> {
+    pub async fn served_names(&self, slug: &Slug) -> Result<Vec<ServerName>> {
         sql!(
             "SELECT name FROM members WHERE slug = $1 AND served AND is_latest ORDER BY name",
             slug
         )
-        .column(self)
+        .parsed_column(self)
         .await
     }
 }

@@ -7,9 +7,10 @@ mod review;
 use std::collections::BTreeSet;
 
 use mcpdex_model::{
+    Digest, NamePattern, ServerName, Slug, Version,
     change::{ChangeKind, Detail},
     collection::{CollectionAccess, CollectionSpec},
-    json, name,
+    json,
 };
 pub use members::{Member, MemberState};
 use serde::Serialize;
@@ -18,7 +19,7 @@ use crate::{
     Catalog, CatalogError, Result,
     sql::On,
     tokens::random_hex,
-    tx::{Note, Tx},
+    tx::{NewChange, Tx},
 };
 
 #[derive(Debug, Clone)]
@@ -32,7 +33,7 @@ impl Collection {
     pub fn key(&self) -> String {
         match self.spec.access {
             CollectionAccess::Link => format!("{}~{}", self.spec.slug, self.secret),
-            _ => self.spec.slug.clone(),
+            _ => self.spec.slug.to_string(),
         }
     }
 
@@ -59,6 +60,54 @@ pub struct Applied {
     pub warnings: Vec<String>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ApplyMode {
+    Commit,
+    /// Says what would change, and stores nothing.
+    DryRun,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum MemberFilter {
+    All,
+    /// Those that are held, or excluded by a rule.
+    Withheld,
+}
+
+/// The digest of the facts that an approver was shown.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ExpectedDigest {
+    /// None was given, so the facts are approved as they are now.
+    Any,
+    Exactly(Digest),
+    /// What was given is not a digest, so no facts have it.
+    Malformed,
+}
+
+impl ExpectedDigest {
+    pub fn from_typed(typed: Option<&str>) -> Self {
+        match typed {
+            None => Self::Any,
+            Some(text) => text.parse().map_or(Self::Malformed, Self::Exactly),
+        }
+    }
+
+    fn accepts(&self, digest: &Digest) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Exactly(expected) => expected == digest,
+            Self::Malformed => false,
+        }
+    }
+}
+
+/// The version that was approved, and the digest of its facts.
+#[derive(Debug, Clone)]
+pub struct Approved {
+    pub version: Version,
+    pub digest: Digest,
+}
+
 pub(crate) async fn all(on: On<'_>) -> Result<Vec<Collection>> {
     let rows: Vec<(String, String)> = sql!("SELECT spec, secret FROM collections ORDER BY slug")
         .all(on)
@@ -73,7 +122,7 @@ pub(crate) async fn all(on: On<'_>) -> Result<Vec<Collection>> {
         .collect()
 }
 
-async fn one(slug: &str, on: On<'_>) -> Result<Option<Collection>> {
+async fn one(slug: &Slug, on: On<'_>) -> Result<Option<Collection>> {
     let row: Option<(String, String)> =
         sql!("SELECT spec, secret FROM collections WHERE slug = $1", slug)
             .optional(on)
@@ -92,18 +141,12 @@ fn held(spec: &CollectionSpec) -> crate::sql::Sql {
     sql!(held, &spec.slug, spec.hold_on_change)
 }
 
-fn no_such(slug: &str) -> CatalogError {
-    CatalogError::Rejected(format!(
-        "there is no collection {slug:?}; `mcpdex collection list` shows those that exist"
-    ))
-}
-
 impl Catalog {
     pub async fn collections(&self) -> Result<Vec<Collection>> {
         all(self.into()).await
     }
 
-    pub async fn collection(&self, slug: &str) -> Result<Option<Collection>> {
+    pub async fn collection(&self, slug: &Slug) -> Result<Option<Collection>> {
         one(slug, self.into()).await
     }
 
@@ -117,9 +160,8 @@ impl Catalog {
         &self,
         spec: CollectionSpec,
         actor: &str,
-        dry_run: bool,
+        mode: ApplyMode,
     ) -> Result<Applied> {
-        let spec = spec.checked().map_err(CatalogError::Rejected)?;
         let mut tx = self.begin().await?;
         let before = one(&spec.slug, (&mut tx).into()).await?;
         // A link that was withdrawn must not come back to life.
@@ -142,11 +184,11 @@ impl Catalog {
         }
 
         let served_before = tx.served(&spec.slug).await?;
-        let mut names: BTreeSet<String> = sql!(
+        let mut names: BTreeSet<ServerName> = sql!(
             "SELECT DISTINCT name FROM members WHERE slug = $1",
             &spec.slug
         )
-        .column(&mut tx)
+        .parsed_column(&mut tx)
         .await?
         .into_iter()
         .collect();
@@ -174,7 +216,7 @@ impl Catalog {
         applied.held = held(&spec).column(&mut tx).await?;
         let slug = spec.slug.clone();
         applied.path = format!("/c/{}", Collection { spec, secret }.key());
-        if !dry_run {
+        if mode == ApplyMode::Commit {
             // What is first observed counts as approved, so the first look must not wait for the schedule.
             tx.enqueue_members(&slug).await?;
             tx.commit().await?;
@@ -182,14 +224,14 @@ impl Catalog {
         Ok(applied)
     }
 
-    pub async fn remove_collection(&self, slug: &str, actor: &str) -> Result<()> {
+    pub async fn remove_collection(&self, slug: &Slug, actor: &str) -> Result<()> {
         let mut tx = self.begin().await?;
         if sql!("DELETE FROM collections WHERE slug = $1", slug)
             .run(&mut tx)
             .await?
             == 0
         {
-            return Err(no_such(slug));
+            return Err(CatalogError::no_such_collection(slug));
         }
         sql!("DELETE FROM members WHERE slug = $1", slug)
             .run(&mut tx)
@@ -200,15 +242,15 @@ impl Catalog {
 }
 
 impl Tx {
-    fn log_collection(&mut self, kind: ChangeKind, slug: &str, actor: &str) {
+    fn log_collection(&mut self, kind: ChangeKind, slug: &Slug, actor: &str) {
         let detail = Detail {
             collection: Some(slug.to_owned()),
             ..Detail::by(actor.to_owned())
         };
-        self.log(Note::new(kind, slug, None), Some(&detail));
+        self.log(NewChange::new(kind, slug, None), Some(&detail));
     }
 
-    async fn served(&mut self, slug: &str) -> Result<BTreeSet<String>> {
+    async fn served(&mut self, slug: &Slug) -> Result<BTreeSet<String>> {
         let served = sql!(
             "SELECT name || '@' || version FROM members WHERE slug = $1 AND served AND is_latest",
             slug
@@ -217,10 +259,10 @@ impl Tx {
     }
 
     /// Case is ignored.
-    pub async fn names_matching(&mut self, pattern: &str) -> Result<Vec<String>> {
+    pub async fn names_matching(&mut self, pattern: &NamePattern) -> Result<Vec<ServerName>> {
         let from = pattern.trim_end_matches('*').to_ascii_lowercase();
         // No name holds a character after `z`.
-        let to = if pattern.ends_with('*') {
+        let to = if pattern.is_wildcard() {
             format!("{from}~")
         } else {
             from.clone()
@@ -230,14 +272,19 @@ impl Tx {
             from,
             to
         )
-        .column(self)
+        .parsed_column(self)
         .await
+    }
+
+    async fn has_undeleted_version(&mut self, name: &NamePattern, pin: &str) -> Result<bool> {
+        let count = "SELECT COUNT(*) FROM versions WHERE name = $1 AND version = $2 AND status <> 'deleted'";
+        Ok(sql!(count, name, pin).count(self).await? > 0)
     }
 
     async fn warning(
         &mut self,
         selector: &mcpdex_model::collection::Selector,
-        found: &[String],
+        found: &[ServerName],
         holds: bool,
     ) -> Result<Option<String>> {
         let (wanted, later) = (
@@ -252,18 +299,14 @@ impl Tx {
             (None, _) => Some(format!("nothing in the catalogue matches {wanted}{later}")),
             (Some(other), _)
                 if !selector.is_pattern()
-                    && !found.contains(wanted)
-                    && name::matches(wanted, other) =>
+                    && !found.iter().any(|name| name == wanted.as_str())
+                    && wanted.matches(other) =>
             {
                 Some(format!(
                     "{wanted} is spelt {other} in the catalogue, and a collection needs the exact name"
                 ))
             }
-            (_, Some(pin))
-                if crate::versions::fetch_one(wanted, pin, self)
-                    .await?
-                    .is_none_or(|found| found.is_deleted()) =>
-            {
+            (_, Some(pin)) if !self.has_undeleted_version(wanted, pin).await? => {
                 Some(format!("{wanted} has no version {pin}{later}"))
             }
             _ => None,

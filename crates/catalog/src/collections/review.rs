@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpdex_model::{
-    Timestamp,
+    ServerName, Slug, Timestamp,
     approval::{Approval, Hold, Standing},
     change::{ChangeKind, Detail},
     collection::CollectionSpec,
@@ -12,11 +12,14 @@ use mcpdex_model::{
     version,
 };
 
+use super::{Approved, ExpectedDigest};
 use crate::{
-    Catalog, CatalogError, Result, Version, observations,
+    Catalog, CatalogError, Result, StoredVersion,
+    error::parse_text,
+    observations,
     sql::On,
     trust::host_records,
-    tx::{Note, Tx},
+    tx::{NewChange, Tx},
     versions::{fetch, select},
 };
 
@@ -56,7 +59,7 @@ impl Row {
 }
 
 /// The last written first.
-pub(super) async fn rows(slug: &str, name: &str, on: On<'_>) -> Result<Vec<Row>> {
+pub(super) async fn rows(slug: &Slug, name: &str, on: On<'_>) -> Result<Vec<Row>> {
     let query = "SELECT version, served, was_served, is_latest, is_candidate, written_at, review_at, hold, approval
         FROM members WHERE slug = $1 AND name = $2 ORDER BY is_latest DESC, written_at DESC";
     sql!(query, slug, name).all(on).await
@@ -65,7 +68,7 @@ pub(super) async fn rows(slug: &str, name: &str, on: On<'_>) -> Result<Vec<Row>>
 /// The facts of a version now, and the rule of the collection that they break, if any.
 pub(super) async fn standing(
     spec: &CollectionSpec,
-    version: &Version,
+    version: &StoredVersion,
     mut on: On<'_>,
 ) -> Result<(Standing, Option<String>)> {
     let namespace = name::namespace(&version.name).to_ascii_lowercase();
@@ -78,11 +81,11 @@ pub(super) async fn standing(
         .namespace
         .is_some_and(|namespace| namespace.status == NamespaceStatus::Lapsed);
     let mut standing = Standing::new(&version.document_value(), owners, lapsed);
-    let (sightings, opts_out) = (
-        observations::sightings(version, on.again()).await?,
+    let (stored_observations, opts_out) = (
+        observations::stored_observations(version, on.again()).await?,
         version.server().crawl_opt_out,
     );
-    let seen: Vec<_> = sightings
+    let seen: Vec<_> = stored_observations
         .iter()
         .map(|seen| (&seen.observation, seen.summary.outcome))
         .collect();
@@ -101,15 +104,15 @@ impl Catalog {
     /// Approves the pinned or latest version as it is now, and returns it with the digest of its facts.
     pub async fn approve(
         &self,
-        slug: &str,
-        name: &str,
-        digest: Option<&str>,
+        slug: &Slug,
+        name: &ServerName,
+        digest: &ExpectedDigest,
         actor: &str,
-    ) -> Result<(String, String)> {
+    ) -> Result<Approved> {
         let mut tx = self.begin().await?;
         let spec = super::one(slug, (&mut tx).into())
             .await?
-            .ok_or_else(|| super::no_such(slug))?
+            .ok_or_else(|| CatalogError::no_such_collection(slug))?
             .spec;
         if !spec.hold_on_change {
             return Err(CatalogError::Rejected(format!(
@@ -119,17 +122,15 @@ impl Catalog {
         let candidate =
             "SELECT version FROM members WHERE slug = $1 AND name = $2 AND is_candidate";
         let version = match sql!(candidate, slug, name).value::<String>(&mut tx).await? {
-            Some(version) => crate::versions::fetch_one(name, &version, &mut tx).await?,
+            Some(version) => {
+                crate::versions::fetch_one(name, &parse_text(&version)?, &mut tx).await?
+            }
             None => None,
         };
-        let version = version.ok_or_else(|| {
-            CatalogError::Rejected(format!(
-                "{slug} selects no server named {name}; `mcpdex collection list {slug}` shows its members"
-            ))
-        })?;
+        let version = version.ok_or_else(|| CatalogError::no_such_member(slug, name))?;
         let now = standing(&spec, &version, (&mut tx).into()).await?.0;
         let facts = &now.facts;
-        if digest.is_some_and(|digest| digest != facts.digest()) {
+        if !digest.accepts(&facts.digest()) {
             return Err(CatalogError::Conflict(format!(
                 "the facts of {name} have moved since that digest was shown, so nothing was approved; review them again"
             )));
@@ -138,7 +139,7 @@ impl Catalog {
         let earlier = known
             .iter()
             .filter(|row| row.approval.is_some())
-            .min_by_key(|row| row.version != version.version);
+            .min_by_key(|row| row.version != *version.version);
         let approval =
             now.approved_after(earlier.map(Row::approval).transpose()?.flatten().as_ref());
         // Versions that are held or out of sight are superseded, and would be judged afresh.
@@ -157,7 +158,10 @@ impl Catalog {
         .await?;
         tx.log_approval(slug, &version, facts, actor);
         tx.commit().await?;
-        Ok((version.version, facts.digest()))
+        Ok(Approved {
+            version: version.version,
+            digest: facts.digest(),
+        })
     }
 }
 
@@ -224,10 +228,11 @@ impl Tx {
         for (at, version) in versions.iter().enumerate() {
             let mut row = after
                 .iter()
-                .find(|row| row.version == version.version)
+                .find(|row| row.version == *version.version)
                 .cloned()
                 .unwrap_or_default();
-            (row.version, row.is_candidate) = (version.version.clone(), at + 1 == versions.len());
+            (row.version, row.is_candidate) =
+                (version.version.to_string(), at + 1 == versions.len());
             row.served = true;
             if spec.hold_on_change || spec.rules != Default::default() {
                 let (standing, objection) = standing(spec, version, (&mut *self).into()).await?;
@@ -264,7 +269,7 @@ impl Tx {
                 row.hold.is_none()
                     && !versions
                         .iter()
-                        .any(|version| version.version == row.version)
+                        .any(|version| *version.version == row.version)
             };
             after
                 .iter_mut()
@@ -284,7 +289,7 @@ impl Tx {
         name: &str,
         pin: Option<&str>,
         known: &[Row],
-    ) -> Result<Vec<Version>> {
+    ) -> Result<Vec<StoredVersion>> {
         let query = select().bind(" WHERE status <> 'deleted' AND name = ", name);
         let approved = known
             .iter()
@@ -315,8 +320,8 @@ impl Tx {
     /// Approves the version, carries an approval on, or holds it.
     async fn judge(
         &mut self,
-        slug: &str,
-        version: &Version,
+        slug: &Slug,
+        version: &StoredVersion,
         row: &mut Row,
         now: &Standing,
         basis: Basis<'_>,
@@ -355,27 +360,33 @@ impl Tx {
             ..Detail::with_differences(hold.differences)
         };
         self.log(
-            Note::new(ChangeKind::Held, &version.name, Some(&version.version)),
+            NewChange::new(ChangeKind::Held, &version.name, Some(&version.version)),
             Some(&detail),
         );
         Ok(())
     }
 
-    fn log_approval(&mut self, slug: &str, version: &Version, facts: &Approval, actor: &str) {
+    fn log_approval(
+        &mut self,
+        slug: &Slug,
+        version: &StoredVersion,
+        facts: &Approval,
+        actor: &str,
+    ) {
         let detail = Detail {
             collection: Some(slug.to_owned()),
             digest: Some(facts.digest()),
             ..Detail::by(actor.to_owned())
         };
         self.log(
-            Note::new(ChangeKind::Approved, &version.name, Some(&version.version)),
+            NewChange::new(ChangeKind::Approved, &version.name, Some(&version.version)),
             Some(&detail),
         );
     }
 
     async fn store_members(
         &mut self,
-        slug: &str,
+        slug: &Slug,
         name: &str,
         known: &[Row],
         after: Vec<Row>,
@@ -388,7 +399,7 @@ impl Tx {
                 ChangeKind::Left
             };
             self.log(
-                Note::new(kind, name, None),
+                NewChange::new(kind, name, None),
                 Some(&Detail {
                     collection: Some(slug.to_owned()),
                     ..Detail::default()

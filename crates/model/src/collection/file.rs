@@ -1,0 +1,119 @@
+//! A collection as it was written, before its slug and its names are checked.
+//!
+//! These structs have the same names as the checked ones, because serde's errors quote the name.
+
+use serde::Deserialize;
+
+use super::{CollectionAccess, Rules, with_token};
+use crate::{NamePattern, Slug};
+
+/// A collection as it was written. Its names are plain text, so that an error can say which is wrong.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CollectionSpec {
+    pub slug: String,
+    #[serde(default)]
+    title: String,
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    hold_on_change: bool,
+    #[serde(default = "with_token")]
+    access: CollectionAccess,
+    #[serde(default)]
+    servers: Vec<Selector>,
+    #[serde(default)]
+    exclude: Vec<String>,
+    #[serde(default)]
+    rules: Rules,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Selector {
+    name: String,
+    version: Option<String>,
+}
+
+impl CollectionSpec {
+    /// Reads the file as TOML. The error shows the line.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let text = str::from_utf8(bytes)
+            .map_err(|_| "the file is not UTF-8; save it as UTF-8, not as UTF-16 or \"Unicode\"")?;
+        toml::from_str(text).map_err(|error| error.to_string())
+    }
+
+    /// Checks the slug and the names, and spells a bare namespace out as a pattern.
+    pub fn checked(self) -> Result<super::CollectionSpec, String> {
+        let slug: Slug = self
+            .slug
+            .parse()
+            .map_err(|problem| format!("slug: {problem}"))?;
+        let title = if self.title.is_empty() {
+            self.slug
+        } else {
+            self.title
+        };
+        let servers = check_selectors(self.servers)?;
+
+        let mut exclude = Vec::new();
+        for typed in &self.exclude {
+            let pattern = NamePattern::from_typed(typed.trim())
+                .map_err(|problem| format!("exclude: {problem}"))?;
+            exclude.push(pattern);
+        }
+
+        Ok(super::CollectionSpec {
+            slug,
+            title,
+            description: self.description,
+            hold_on_change: self.hold_on_change,
+            access: self.access,
+            servers,
+            exclude,
+            rules: self.rules,
+        })
+    }
+}
+
+fn check_selectors(written: Vec<Selector>) -> Result<Vec<super::Selector>, String> {
+    let mut selectors = Vec::new();
+    let mut listed = std::collections::HashSet::new();
+
+    for (at, selector) in written.into_iter().enumerate() {
+        let selector = selector
+            .checked()
+            .map_err(|problem| format!("servers[{at}]: {problem}"))?;
+        if !listed.insert(selector.name.clone()) {
+            return Err(format!(
+                "servers[{at}]: {} is listed twice; keep one",
+                selector.name
+            ));
+        }
+        selectors.push(selector);
+    }
+
+    Ok(selectors)
+}
+
+impl Selector {
+    fn checked(self) -> Result<super::Selector, String> {
+        let name = NamePattern::from_typed(self.name.trim())?;
+
+        if let Some(pin) = &self.version {
+            if name.is_wildcard() {
+                return Err("a version can be pinned for one name, not for a pattern".into());
+            }
+            if pin == "latest" || crate::version::looks_like_range(pin) {
+                return Err(
+                    "pin an exact version, or leave `version` out to follow the latest".into(),
+                );
+            }
+        }
+
+        Ok(super::Selector {
+            name,
+            version: self.version,
+        })
+    }
+}

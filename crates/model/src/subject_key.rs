@@ -1,0 +1,28 @@
+//! The short identity of an endpoint, a package or a version.
+
+use crate::{Digest, text_type::text_type};
+
+const HEX_DIGITS: usize = 32;
+
+/// Stands for a [`crate::Subject`] in the database, where a URL could be too long for an index.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SubjectKey(String);
+
+text_type!(SubjectKey);
+
+impl SubjectKey {
+    pub(crate) fn of(identity: &str) -> Self {
+        let digest = Digest::of(identity.as_bytes());
+        Self(digest.hex()[..HEX_DIGITS].to_owned())
+    }
+
+    fn check(text: &str) -> Result<(), String> {
+        let is_hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+
+        if text.len() == HEX_DIGITS && text.bytes().all(is_hex) {
+            Ok(())
+        } else {
+            Err(format!("{text:?} is not the key of a subject"))
+        }
+    }
+}
