@@ -1,23 +1,30 @@
 //! `mcpdex-publisher`: proves a namespace and publishes server.json entries under it.
 
-mod device;
+mod context;
 mod document;
+mod files;
 mod init;
+mod keygen;
 mod keys;
 mod login;
 mod logins;
 mod probe;
 mod publish;
+mod refusal;
 mod registry;
+mod report;
+mod single_dash;
 mod status;
 
-use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::BoolishValueParser};
-use mcpdex_model::time::parse_duration;
+use mcpdex_model::{text::reveal, time::parse_duration, validate::Policy};
 use mcpdex_net::{Net, NetSettings};
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
+
+use crate::{context::Context, document::Document, report::Report};
 
 #[derive(Parser)]
 #[command(name = "mcpdex-publisher", version, about)]
@@ -25,14 +32,19 @@ struct Cli {
     /// The registry [default: that of the last login, or else http://127.0.0.1:8080]
     #[arg(long, env = "MCPDEX_REGISTRY", value_name = "URL", value_parser = registry::parse_url)]
     registry: Option<Url>,
+
     /// Print the result as JSON
     #[arg(long, env = "MCPDEX_JSON", value_parser = BoolishValueParser::new())]
     json: bool,
+
     /// Time for each request
-    #[arg(long, env = "MCPDEX_TIMEOUT", value_name = "DURATION", default_value = "60s", value_parser = parse_duration)]
+    #[arg(long, env = "MCPDEX_TIMEOUT", value_name = "DURATION")]
+    #[arg(default_value = "60s", value_parser = parse_duration)]
     timeout: Duration,
+
     #[command(flatten)]
     net: NetSettings,
+
     #[command(subcommand)]
     command: Command,
 }
@@ -45,15 +57,16 @@ enum Command {
     Validate {
         #[arg(default_value = "server.json")]
         file: PathBuf,
+
         /// Accept plain-http and local remotes, as a registry with --allow-network does
         #[arg(long)]
         allow_local: bool,
     },
     /// Make a key for a domain, and print the record that proves it
-    Keygen(keys::Keygen),
+    Keygen(keygen::Keygen),
     /// Prove a namespace
     #[command(subcommand)]
-    Login(login::Method),
+    Login(login::LoginMethod),
     /// Forget the login for a registry
     Logout,
     /// Publish a server.json
@@ -66,123 +79,80 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// What every command has to hand.
-pub struct Context {
-    net: Net,
-    timeout: Duration,
-    json: bool,
-    chosen_registry: Option<Url>,
-}
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let cli = parse_arguments();
+    let wants_json = cli.json;
 
-/// What a command has to say, for a person and for a program.
-pub struct Report {
-    text: String,
-    json: Value,
-    succeeded: bool,
-}
-
-impl Report {
-    fn new(text: impl Into<String>, json: Value) -> Self {
-        Self {
-            text: text.into(),
-            json,
-            succeeded: true,
-        }
-    }
-}
-
-/// The official CLI takes a long flag with one dash too, and pipelines rely on it.
-fn arguments(command: &clap::Command) -> Vec<std::ffi::OsString> {
-    fn knows(command: &clap::Command, flag: &str) -> bool {
-        command
-            .get_arguments()
-            .any(|argument| argument.get_long() == Some(flag))
-            || command.get_subcommands().any(|below| knows(below, flag))
-    }
-    let mut is_ours = true;
-    let widen = |word: std::ffi::OsString| {
-        is_ours &= word != "--";
-        let flag = word
-            .to_str()
-            .and_then(|word| word.strip_prefix('-')?.split('=').next());
-        match flag
-            .filter(|flag| is_ours && (knows(command, flag) || matches!(*flag, "help" | "version")))
-        {
-            Some(_) => format!("-{}", word.display()).into(),
-            None => word,
+    let report = match run(cli).await {
+        Ok(report) => report,
+        Err(error) => {
+            let message = reveal(&format!("{error:#}")).into_owned();
+            eprintln!("Error: {message}");
+            Report::failure("", json!({"error": message}))
         }
     };
-    std::env::args_os().map(widen).collect()
-}
 
-async fn run(cli: Cli) -> anyhow::Result<Report> {
-    let net = Net::new(
-        NetSettings {
-            desktop: true,
-            ..cli.net
-        },
-        format!("mcpdex-publisher/{}", env!("CARGO_PKG_VERSION")),
-    )?;
-    let context = Context {
-        net,
-        timeout: cli.timeout,
-        json: cli.json,
-        chosen_registry: cli.registry,
-    };
-    match cli.command {
-        Command::Init(init) => init.run(&context).await,
-        Command::Validate { file, allow_local } => document::validate(&file, allow_local),
-        Command::Keygen(keygen) => keygen.run(),
-        Command::Login(method) => method.run(&context).await,
-        Command::Logout => logins::log_out(&context),
-        Command::Publish(publish) => publish.run(&context).await,
-        Command::Status(status) => status.run(&context).await,
-        Command::Probe(probe) => probe.run(&context).await,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut command(), "mcpdex-publisher", &mut script);
-            let script = String::from_utf8(script)?;
-            Ok(Report::new(&script, json!({"script": script})))
-        }
+    if wants_json {
+        report.print_json();
+    } else {
+        report.print_text();
     }
+    report.exit_code()
 }
 
+fn parse_arguments() -> Cli {
+    let command = command();
+    let arguments = single_dash::to_double_dash(&command, std::env::args_os());
+    let matches = command.get_matches_from(arguments);
+
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
+/// The top-level flags also work after a subcommand. Those under a heading are rarely needed, so
+/// only the long help shows them.
 fn command() -> clap::Command {
-    let is_rare = |argument: &clap::Arg| argument.get_help_heading().is_some();
-    Cli::command().mut_args(|argument| {
-        argument
-            .clone()
-            .hide_short_help(is_rare(&argument))
-            .global(true)
+    Cli::command().mut_args(|flag| {
+        let is_rare = flag.get_help_heading().is_some();
+        flag.hide_short_help(is_rare).global(true)
     })
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let matches = command().get_matches_from(arguments(&command()));
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let as_json = cli.json;
-    let report = run(cli).await.unwrap_or_else(|error| {
-        let message = mcpdex_model::text::reveal(&format!("{error:#}")).into_owned();
-        eprintln!("Error: {message}");
-        Report {
-            text: String::new(),
-            json: json!({"error": message}),
-            succeeded: false,
-        }
-    });
-    let output = if as_json {
-        format!("{:#}", report.json)
-    } else {
-        report.text
+async fn run(cli: Cli) -> anyhow::Result<Report> {
+    let net_settings = NetSettings {
+        desktop: true,
+        ..cli.net
     };
-    if !output.is_empty() {
-        // The reader may have gone, as with `| head`.
-        let _ = writeln!(std::io::stdout(), "{}", output.trim_end());
+    let user_agent = format!("mcpdex-publisher/{}", env!("CARGO_PKG_VERSION"));
+    let context = Context {
+        net: Net::new(net_settings, user_agent)?,
+        timeout: cli.timeout,
+        wants_json: cli.json,
+        chosen_registry: cli.registry,
+    };
+
+    match cli.command {
+        Command::Init(init) => init.run(&context).await,
+        Command::Validate { file, allow_local } => {
+            let policy = Policy {
+                allow_local_remotes: allow_local,
+            };
+            Ok(Document::read(&file, policy)?.report())
+        }
+        Command::Keygen(keygen) => keygen.run(),
+        Command::Login(method) => method.run(&context).await,
+        Command::Logout => login::log_out(&context),
+        Command::Publish(publish) => publish.run(&context).await,
+        Command::Status(status) => status.run(&context).await,
+        Command::Probe(probe) => probe.run(&context).await,
+        Command::Completions { shell } => completions(shell),
     }
-    if report.succeeded {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Report> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "mcpdex-publisher", &mut script);
+
+    let script = String::from_utf8(script)?;
+    Ok(Report::success(&script, json!({"script": script})))
 }

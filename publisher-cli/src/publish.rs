@@ -1,207 +1,286 @@
+//! `publish`: sends a server.json to the registry.
+
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::Context as _;
+use anyhow::{Context as _, bail, ensure};
 use mcpdex_model::{
-    Server,
     entry::{OFFICIAL_META, TRUST_META},
     json::{Lenient, canonical},
     text::one_line,
     time::parse_duration,
-    validate::Policy,
 };
 use mcpdex_net::Method;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::{
-    Context, Report,
-    document::Document,
+    context::Context,
+    document::{ALLOW_LOCAL_REMOTES, Document, LocalEntry},
     probe::{self, Target},
-    registry::{Refusal, Registry, X, version_path},
+    refusal::Refusal,
+    registry::{PUBLISH_CHECK_PATH, Registry, version_path},
+    report::Report,
 };
+
+// The pause doubles each time that a package is not visible yet.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Publish {
     #[arg(default_value = "server.json")]
     file: PathBuf,
+
     /// Make every check, and store nothing
     #[arg(long)]
     dry_run: bool,
+
     /// How long to keep trying while a package is not visible yet
-    #[arg(long, env = "MCPDEX_WAIT", value_name = "DURATION", default_value = "2m", value_parser = parse_duration)]
+    #[arg(long, env = "MCPDEX_WAIT", value_name = "DURATION")]
+    #[arg(default_value = "2m", value_parser = parse_duration)]
     wait: Duration,
+
     /// Probe the server from this machine, and send its tools with the version
     #[arg(long)]
     probe: bool,
+
     /// With --probe: the URL to probe [default: the entry's first remote]
     #[arg(long, requires = "probe")]
     url: Option<String>,
+
     #[command(flatten)]
     target: Target,
 }
 
 impl Publish {
     pub async fn run(self, context: &Context) -> anyhow::Result<Report> {
-        anyhow::ensure!(
+        ensure!(
             self.probe || self.target.is_unused(),
             "--header and a command after -- go with --probe"
         );
-        // Whether a local remote is allowed is for the registry to say.
-        let document = Document::read(
-            &self.file,
-            Policy {
-                allow_local_remotes: true,
-            },
-        )?;
+
+        let document = Document::read(&self.file, ALLOW_LOCAL_REMOTES)?;
         if !document.is_well_formed() {
-            eprintln!(
-                "Error: {} is not valid, so nothing was published",
-                self.file.display()
-            );
+            let file = self.file.display();
+            eprintln!("Error: {file} is not valid, so nothing was published");
             return Ok(document.report());
         }
-        // The registry has the last word on the rules, and says first whether the name is yours at all.
-        if !context.json {
+        // Other problems do not stop us. The registry has the last word on the rules, and it says
+        // first whether the name is the user's at all.
+        if !context.wants_json {
             eprint!("{}", document.diagnostics());
         }
-        let (registry, server) = (context.registry()?, Server::read(&document.value));
-        let mut seen = None;
-        if self.probe {
-            let observation = self
-                .target
-                .observe(context, self.url.as_deref(), Some(&server))
-                .await?;
-            eprintln!("{}", self.target.render(&observation));
-            seen = Some(
-                self.target
-                    .for_report(observation, &server)
-                    .context("nothing was published")?,
-            );
-        }
 
-        let (answer, is_new) = match self.send(&registry, &document.value).await {
-            Err(error)
-                if Refusal::of(&error).is_some_and(|refusal| refusal.says("duplicate version")) =>
-            {
-                (
-                    same_entry(&registry, &server, &document.value)
-                        .await
-                        .map_err(|why| anyhow::anyhow!("{error}\n{why}"))?,
-                    false,
-                )
-            }
-            other => (other?, true),
-        };
-        let trust = if self.dry_run && is_new {
-            &answer
-        } else {
-            &answer["_meta"][TRUST_META]
-        };
-        let page = if trust.is_null() {
-            version_path(&server.name, &server.version)
-        } else {
-            format!("/servers/{}", server.name)
-        };
-        let (url, what) = (
-            format!("{}{page}", registry.url),
-            format!(
-                "✓ Server {} version {}",
-                server.name,
-                one_line(&server.version, 255)
-            ),
-        );
-        let mut lines = match (is_new, self.dry_run) {
-            (true, true) => vec![
-                "✓ Every check passed; nothing was published".to_owned(),
-                what,
-            ],
-            (true, false) => vec!["✓ Successfully published".to_owned(), what, url.clone()],
-            (false, _) => vec![
-                "✓ Already published, with the same content".to_owned(),
-                what,
-                url.clone(),
-            ],
-        };
-        for package in trust
-            .list("packages")
-            .iter()
-            .filter(|package| package.text("ownership") != "verified")
-        {
-            lines.push(one_line(
-                &format!(
-                    "Note: {} is {}: {}",
-                    package.text("identifier"),
-                    package.text("ownership"),
-                    package.text("reason")
-                ),
-                600,
-            ));
-        }
-        if let Some(seen) = seen.filter(|_| !self.dry_run) {
-            lines.push(probe::send(&registry, &server, &seen).await.context(
-                "the version is published, but its tools were not taken; try `probe --send`",
-            )?);
-        }
-        let published = is_new && !self.dry_run;
-        let json = json!({"registry": registry.url, "name": server.name, "version": server.version, "published": published, "url": url, "answer": answer});
-        Ok(Report::new(lines.join("\n"), json))
+        self.publish_entry(context, &document.into_entry()?).await
     }
 
-    async fn send(&self, registry: &Registry<'_>, document: &Value) -> anyhow::Result<Value> {
-        let path = if self.dry_run {
-            format!("{X}/publish-check")
+    async fn publish_entry(&self, context: &Context, entry: &LocalEntry) -> anyhow::Result<Report> {
+        let registry = Registry::choose(context)?;
+
+        // The probe comes first, so that nothing is published if it fails.
+        let tool_report = if self.probe {
+            Some(self.probe_tools(context, entry).await?)
         } else {
-            "/v0/publish".to_owned()
+            None
         };
-        let (deadline, mut pause) = (Instant::now() + self.wait, Duration::from_secs(1));
+
+        let accepted = self.submit(&registry, entry).await?;
+        let mut report = accepted.report(&registry, entry);
+
+        if let Some(tool_report) = tool_report
+            && !self.dry_run
+        {
+            let confirmation = probe::send_report(&registry, entry, &tool_report)
+                .await
+                .context(
+                    "the version is published, but its tools were not taken; try `probe --send`",
+                )?;
+            report.add_line(&confirmation);
+        }
+        Ok(report)
+    }
+
+    async fn probe_tools(&self, context: &Context, entry: &LocalEntry) -> anyhow::Result<Value> {
+        let observation = self
+            .target
+            .observe(context, self.url.as_deref(), Some(&entry.server))
+            .await?;
+        eprintln!("{}", self.target.render(&observation));
+
+        self.target
+            .report_for_registry(observation, &entry.server)
+            .context("nothing was published")
+    }
+
+    /// Publishing the same document again succeeds, so that a pipeline can be run twice.
+    async fn submit(
+        &self,
+        registry: &Registry<'_>,
+        entry: &LocalEntry,
+    ) -> anyhow::Result<Accepted> {
+        let result = if self.dry_run {
+            send_dry_run(registry, entry).await
+        } else {
+            self.send_when_packages_are_visible(registry, entry).await
+        };
+
+        let error = match result {
+            Err(error) if Refusal::of(&error).is_some_and(Refusal::is_duplicate_version) => error,
+            other => return other,
+        };
+        match stored_if_identical(registry, entry).await {
+            Ok(stored) => Ok(Accepted::AlreadyPublished(stored)),
+            Err(advice) => bail!("{error}\n{advice}"),
+        }
+    }
+
+    /// A package that was released a moment ago may not be visible to the registry yet.
+    async fn send_when_packages_are_visible(
+        &self,
+        registry: &Registry<'_>,
+        entry: &LocalEntry,
+    ) -> anyhow::Result<Accepted> {
+        let deadline = Instant::now() + self.wait;
+        let mut pause = FIRST_PAUSE;
+
         loop {
-            let result = registry
-                .send_logged_in(Method::POST, &path, Some(document))
-                .await;
-            match result.as_ref().err().and_then(Refusal::of) {
-                Some(refusal) if refusal.status == 404 && self.dry_run => {
-                    anyhow::bail!("this registry has no dry run; `validate` checks the file alone")
-                }
-                Some(refusal)
-                    if refusal.says("not found")
-                        && refusal.says("status: 404")
-                        && !self.dry_run
-                        && Instant::now() + pause <= deadline =>
-                {
-                    eprintln!(
-                        "A package is not visible yet; trying again in {} s.",
-                        pause.as_secs()
-                    );
-                    tokio::time::sleep(pause).await;
-                    pause = (pause * 2).min(Duration::from_secs(15));
-                }
-                _ => return result,
+            let request = registry.send_logged_in(Method::POST, "/v0/publish", Some(&entry.json));
+            let error = match request.await {
+                Ok(stored) => return Ok(Accepted::Published(stored)),
+                Err(error) => error,
+            };
+
+            let is_package_missing = Refusal::of(&error).is_some_and(Refusal::is_package_not_found);
+            if !is_package_missing || Instant::now() + pause > deadline {
+                return Err(error);
             }
+
+            let seconds = pause.as_secs();
+            eprintln!("A package is not visible yet; trying again in {seconds} s.");
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
 }
 
-/// The stored entry if it is this very document, or else what to do.
-async fn same_entry(
-    registry: &Registry<'_>,
-    server: &Server,
-    document: &Value,
-) -> Result<Value, &'static str> {
-    let path = format!(
-        "{}?include_deleted=true",
-        version_path(&server.name, &server.version)
-    );
-    let entry = registry
-        .send_logged_in(Method::GET, &path, None)
-        .await
-        .map_err(|_| "Raise the version to publish a change")?;
-    if entry["_meta"][OFFICIAL_META].text("status") == "deleted" {
-        Err(
-            "That version was deleted, and cannot be used again; raise it, or restore it with `status --status active`",
-        )
-    } else if canonical(&entry["server"]) == canonical(document) {
-        Ok(entry)
-    } else {
-        Err("That version is there with other content; raise the version to publish a change")
+async fn send_dry_run(registry: &Registry<'_>, entry: &LocalEntry) -> anyhow::Result<Accepted> {
+    let request = registry.send_logged_in(Method::POST, PUBLISH_CHECK_PATH, Some(&entry.json));
+
+    match request.await {
+        Ok(trust) => Ok(Accepted::DryRun(trust)),
+        Err(error) if Refusal::status_of(&error) == Some(404) => {
+            bail!("this registry has no dry run; `validate` checks the file alone")
+        }
+        Err(error) => Err(error),
     }
+}
+
+/// The stored entry, if it has this very document. Otherwise, advice for the user.
+async fn stored_if_identical(
+    registry: &Registry<'_>,
+    entry: &LocalEntry,
+) -> Result<Value, &'static str> {
+    let path = version_path(&entry.name, &entry.version) + "?include_deleted=true";
+    let Ok(stored) = registry.send_logged_in(Method::GET, &path, None).await else {
+        return Err("Raise the version to publish a change");
+    };
+
+    if stored["_meta"][OFFICIAL_META].text("status") == "deleted" {
+        return Err("That version was deleted, and cannot be used again; \
+                    raise it, or restore it with `status --status active`");
+    }
+    if canonical(&stored["server"]) != canonical(&entry.json) {
+        return Err("That version is there with other content; \
+                    raise the version to publish a change");
+    }
+    Ok(stored)
+}
+
+/// The ways for a publish to succeed, each with the registry's answer.
+enum Accepted {
+    /// The answer is the stored entry.
+    Published(Value),
+    /// The answer is the stored entry.
+    AlreadyPublished(Value),
+    /// The answer is what the registry verified.
+    DryRun(Value),
+}
+
+impl Accepted {
+    fn report(&self, registry: &Registry<'_>, entry: &LocalEntry) -> Report {
+        let url = format!("{}{}", registry.url, self.page_path(entry));
+        let version = one_line(&entry.version, 255);
+
+        let mut lines = vec![
+            self.headline().to_owned(),
+            format!("✓ Server {} version {version}", entry.name),
+        ];
+        if !matches!(self, Self::DryRun(_)) {
+            lines.push(url.clone());
+        }
+        lines.extend(
+            self.trust()
+                .list("packages")
+                .iter()
+                .filter_map(ownership_note),
+        );
+
+        let json = json!({
+            "registry": registry.url,
+            "name": entry.name,
+            "version": entry.version,
+            "published": matches!(self, Self::Published(_)),
+            "url": url,
+            "answer": self.answer(),
+        });
+        Report::success(lines.join("\n"), json)
+    }
+
+    fn headline(&self) -> &'static str {
+        match self {
+            Self::Published(_) => "✓ Successfully published",
+            Self::AlreadyPublished(_) => "✓ Already published, with the same content",
+            Self::DryRun(_) => "✓ Every check passed; nothing was published",
+        }
+    }
+
+    fn answer(&self) -> &Value {
+        match self {
+            Self::Published(answer) | Self::AlreadyPublished(answer) | Self::DryRun(answer) => {
+                answer
+            }
+        }
+    }
+
+    /// What the registry verified. It is `null` unless the registry is an mcpdex.
+    fn trust(&self) -> &Value {
+        match self {
+            Self::Published(stored) | Self::AlreadyPublished(stored) => {
+                &stored["_meta"][TRUST_META]
+            }
+            Self::DryRun(trust) => trust,
+        }
+    }
+
+    /// Where to see the version. An mcpdex has a page for it, and any other registry has its JSON.
+    fn page_path(&self, entry: &LocalEntry) -> String {
+        if self.trust().is_null() {
+            version_path(&entry.name, &entry.version)
+        } else {
+            format!("/servers/{}", entry.name)
+        }
+    }
+}
+
+/// Says why the registry could not verify that a package is the publisher's.
+fn ownership_note(package: &Value) -> Option<String> {
+    let ownership = package.text("ownership");
+    if ownership == "verified" {
+        return None;
+    }
+
+    let identifier = package.text("identifier");
+    let reason = package.text("reason");
+    let note = format!("Note: {identifier} is {ownership}: {reason}");
+    Some(one_line(&note, 600))
 }

@@ -1,90 +1,55 @@
 //! Requests to the chosen registry.
 
-use std::fmt;
-
-use anyhow::Context as _;
-use mcpdex_model::{json::Lenient, name::url_segment, text::one_line};
-use mcpdex_net::{Method, Reach, Request};
+use anyhow::{Context as _, bail};
+use mcpdex_model::{ServerName, Version, name::url_segment};
+use mcpdex_net::Method;
 use serde_json::Value;
 use url::Url;
 
-use crate::{Context, logins::Logins};
+use crate::{
+    context::{Context, JsonResponse, fetch_json},
+    logins::Logins,
+    refusal::Refusal,
+};
 
 const DEFAULT_REGISTRY: &str = "http://127.0.0.1:8080";
-const MAX_ANSWER_BYTES: usize = 64 << 20;
-pub const X: &str = "/v0.1/x/dev.mcpdex";
 
+/// Makes every check of a publish, and stores nothing. The official registry lacks this route.
+pub const PUBLISH_CHECK_PATH: &str = "/v0.1/x/dev.mcpdex/publish-check";
+
+pub fn server_path(name: &str) -> String {
+    format!("/v0/servers/{}", url_segment(name))
+}
+
+pub fn version_path(name: &str, version: &str) -> String {
+    format!("{}/versions/{}", server_path(name), url_segment(version))
+}
+
+pub fn observations_path(name: &ServerName, version: &Version) -> String {
+    let name = url_segment(name);
+    let version = url_segment(version);
+    format!("/v0.1/x/dev.mcpdex/servers/{name}/observations?version={version}")
+}
+
+/// Reads `--registry`. The API's version at its end is dropped, because each path adds its own.
 pub fn parse_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
-    let mut url = url
-        .filter(|url| url.username().is_empty())
-        .ok_or("expected a URL such as https://registry.example, with no credentials in it")?;
-    let base = url
+    const EXPECTED: &str =
+        "expected a URL such as https://registry.example, with no credentials in it";
+
+    let mut url = Url::parse(text).map_err(|_| EXPECTED)?;
+    let is_http = matches!(url.scheme(), "http" | "https");
+    if !is_http || url.query().is_some() || !url.username().is_empty() {
+        return Err(EXPECTED.to_owned());
+    }
+
+    let base_path = url
         .path()
         .trim_end_matches('/')
         .trim_end_matches("/v0.1")
         .trim_end_matches("/v0")
         .to_owned();
-    url.set_path(&base);
+    url.set_path(&base_path);
     Ok(url)
-}
-
-pub fn server_path(name: &str) -> String {
-    format!("/servers/{}", url_segment(name))
-}
-
-pub fn version_path(name: &str, version: &str) -> String {
-    format!("/v0{}/versions/{}", server_path(name), url_segment(version))
-}
-
-/// An answer other than success.
-#[derive(Debug)]
-pub struct Refusal {
-    pub status: u16,
-    pub problem: Value,
-}
-
-impl Refusal {
-    pub fn of(error: &anyhow::Error) -> Option<&Self> {
-        error.downcast_ref()
-    }
-
-    pub fn says(&self, words: &str) -> bool {
-        self.problem
-            .list("errors")
-            .iter()
-            .any(|cause| cause.text("message").contains(words))
-    }
-}
-
-impl std::error::Error for Refusal {}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let detail = self
-            .problem
-            .some_text("detail")
-            .unwrap_or_else(|| "that is not how a registry answers; check --registry".into());
-        write!(
-            f,
-            "the registry answered {}: {}",
-            self.status,
-            one_line(&detail, 2000)
-        )?;
-        self.problem.list("errors").iter().try_for_each(|cause| {
-            let place = cause
-                .some_text("location")
-                .map(|place| format!("{}: ", one_line(place.trim_start_matches("body."), 200)));
-            write!(
-                f,
-                "\n  {}{}",
-                place.unwrap_or_default(),
-                one_line(cause.text("message"), 2000)
-            )
-        })
-    }
 }
 
 pub struct Registry<'a> {
@@ -93,51 +58,37 @@ pub struct Registry<'a> {
     pub url: String,
 }
 
-impl Context {
-    /// Says which registry it chose.
-    pub fn registry(&self) -> anyhow::Result<Registry<'_>> {
-        let (url, why) = match (&self.chosen_registry, Logins::read()?.last) {
-            (Some(url), _) => (url.to_string(), ""),
-            (None, Some(last)) => (last, " (the last login)"),
-            (None, None) => (
-                DEFAULT_REGISTRY.to_owned(),
-                " (the default; choose another with --registry)",
-            ),
+impl<'a> Registry<'a> {
+    /// The registry of `--registry`, of the last login, or the default. It tells the user which.
+    pub fn choose(context: &'a Context) -> anyhow::Result<Self> {
+        let last_login = Logins::read()?.last;
+
+        let registry = if let Some(url) = &context.chosen_registry {
+            Self::announce(context, url.as_str(), "")
+        } else if let Some(url) = last_login {
+            Self::announce(context, &url, " (the last login)")
+        } else {
+            let remark = " (the default; choose another with --registry)";
+            Self::announce(context, DEFAULT_REGISTRY, remark)
         };
+        Ok(registry)
+    }
+
+    fn announce(context: &'a Context, url: &str, remark: &str) -> Self {
         let url = url.trim_end_matches('/').to_owned();
-        eprintln!("Registry: {url}{why}");
-        Ok(Registry { context: self, url })
+        eprintln!("Registry: {url}{remark}");
+        Self { context, url }
     }
 
-    /// A request to a URL that the user, or a party that the user chose, has named.
-    pub fn request(&self, method: Method, url: &str) -> anyhow::Result<Request> {
-        let url =
-            Url::parse(url).with_context(|| format!("{} is not a URL", one_line(url, 200)))?;
-        let reach = Reach::operator(&url);
-        Ok(self
-            .net
-            .request(method, url, &reach)
-            .header("accept", "application/json")
-            .timeout(self.timeout))
-    }
-}
-
-/// The status and the JSON of an answer.
-pub async fn exchange(request: Request) -> anyhow::Result<(u16, Value)> {
-    let response = request.send().await?;
-    Ok((
-        response.status().as_u16(),
-        response.json(MAX_ANSWER_BYTES).await?,
-    ))
-}
-
-impl Registry<'_> {
+    /// The scheme, host and port. A login's proof names them as its audience.
     pub fn origin(&self) -> String {
-        Url::parse(&self.url)
-            .map(|url| url.origin().ascii_serialization())
-            .unwrap_or_default()
+        match Url::parse(&self.url) {
+            Ok(url) => url.origin().ascii_serialization(),
+            Err(_) => String::new(),
+        }
     }
 
+    /// Returns the answer's JSON object. Any other answer is an error, usually a [`Refusal`].
     pub async fn send(
         &self,
         method: Method,
@@ -145,61 +96,89 @@ impl Registry<'_> {
         body: Option<&Value>,
         token: Option<&str>,
     ) -> anyhow::Result<Value> {
+        let base = &self.url;
+
         // A login's proof is in its body, which a redirect would carry elsewhere.
-        let request = self
+        let mut request = self
             .context
-            .request(method, &format!("{}{path}", self.url))?
+            .request(method, &format!("{base}{path}"))?
             .bearer(token)
             .redirects(0);
-        let request = body.into_iter().fold(request, Request::json);
-        let (status, answer) = exchange(request)
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+
+        let JsonResponse { status, body } = fetch_json(request)
             .await
-            .with_context(|| format!("{} could not be reached", self.url))?;
+            .with_context(|| format!("{base} could not be reached"))?;
         match status {
-            200 | 201 if answer.is_object() => Ok(answer),
-            300..400 => anyhow::bail!(
-                "{} redirects elsewhere; give the registry's own URL, with https if it has that",
-                self.url
+            200 | 201 if body.is_object() => Ok(body),
+            300..400 => bail!(
+                "{base} redirects elsewhere; give the registry's own URL, with https if it has that"
             ),
-            _ => Err(Refusal {
+            _ => bail!(Refusal {
                 status,
-                problem: answer,
-            }
-            .into()),
+                problem: body,
+            }),
         }
     }
 
-    /// With this registry's own token, which is renewed if it has expired and can be.
+    /// Sends with the token that is stored for this registry. If it has expired and can be renewed,
+    /// this logs in again and repeats the request.
     pub async fn send_logged_in(
         &self,
         method: Method,
         path: &str,
         body: Option<&Value>,
     ) -> anyhow::Result<Value> {
-        let login = Logins::read()?.registries.remove(&self.url);
-        let login = login.with_context(|| {
-            format!(
-                "not logged in to {}; run `mcpdex-publisher login` first",
-                self.url
-            )
-        })?;
-        match self
-            .send(method.clone(), path, body, Some(&login.token))
+        let base = &self.url;
+        let Some(login) = Logins::read()?.registries.remove(base) else {
+            bail!("not logged in to {base}; run `mcpdex-publisher login` first");
+        };
+
+        let first_try = self.send(method.clone(), path, body, Some(&login.token));
+        let error = match first_try.await {
+            Err(error) if Refusal::status_of(&error) == Some(401) => error,
+            other => return other,
+        };
+
+        let Some(renewal) = login.renewal else {
+            return Err(error.context("the login has expired; log in again"));
+        };
+        eprintln!("The login has expired; renewing it.");
+        let renewed = renewal
+            .log_in(self)
             .await
-        {
-            Err(error) if Refusal::of(&error).is_some_and(|refusal| refusal.status == 401) => {
-                let Some(how) = login.renewal else {
-                    return Err(error.context("the login has expired; log in again"));
-                };
-                eprintln!("The login has expired; renewing it.");
-                let token = how
-                    .log_in(self)
-                    .await
-                    .context("the login has expired, and could not be renewed; log in again")?;
-                self.send(method, path, body, Some(token.text("registry_token")))
-                    .await
-            }
-            other => other,
+            .context("the login has expired, and could not be renewed; log in again")?;
+
+        self.send(method, path, body, Some(&renewed.token)).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_registrys_url_loses_the_version_of_the_api() {
+        for (typed, expected) in [
+            ("https://r.example", "https://r.example/"),
+            ("https://r.example/v0.1/", "https://r.example/"),
+            ("http://r.example/c/team/v0", "http://r.example/c/team"),
+        ] {
+            assert_eq!(parse_url(typed).unwrap().as_str(), expected);
+        }
+    }
+
+    #[test]
+    fn a_registrys_url_is_plain_http_or_https() {
+        for typed in [
+            "r.example",
+            "ftp://r.example",
+            "https://r.example/?a=1",
+            "https://user:secret@r.example",
+        ] {
+            assert!(parse_url(typed).is_err(), "{typed}");
         }
     }
 }

@@ -1,0 +1,56 @@
+//! A command's result, as text for a person and as JSON for a program.
+
+use std::{io::Write, process::ExitCode};
+
+use serde_json::Value;
+
+pub struct Report {
+    text: String,
+    json: Value,
+    succeeded: bool,
+}
+
+impl Report {
+    pub fn success(text: impl Into<String>, json: Value) -> Self {
+        Self {
+            text: text.into(),
+            json,
+            succeeded: true,
+        }
+    }
+
+    pub fn failure(text: impl Into<String>, json: Value) -> Self {
+        Self {
+            succeeded: false,
+            ..Self::success(text, json)
+        }
+    }
+
+    pub fn add_line(&mut self, line: &str) {
+        self.text.push('\n');
+        self.text.push_str(line);
+    }
+
+    pub fn print_text(&self) {
+        if !self.text.is_empty() {
+            print_line(self.text.trim_end());
+        }
+    }
+
+    pub fn print_json(&self) {
+        print_line(&format!("{:#}", self.json));
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        if self.succeeded {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone, as it has after `| head`.
+fn print_line(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
