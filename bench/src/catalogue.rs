@@ -1,148 +1,181 @@
-//! A seeded catalogue with the shape of the official one.
+//! A catalogue with the shape of the official one, generated from a seed.
+//!
+//! Figures are comparable only on the same catalogue. So keep the order in which random numbers are
+//! drawn here.
 
-use std::io::Write;
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    path::Path,
+};
 
 use fastrand::Rng;
 use mcpdex_model::{
     Timestamp,
     entry::{OBSERVATIONS_META, OFFICIAL_META},
+    name::short,
     server::SCHEMA_URL,
+    text::clip,
     time::DAY,
 };
 use serde_json::{Map, Value, json};
 
+use crate::words::{word, words};
+
+/// The number of servers at scale 1.
 pub const SERVERS: usize = 30_000;
+/// This many of them, the first, have a remote. The others have a package.
 pub const ENDPOINTS: usize = 16_000;
-pub const ON_ONE_HOST: usize = 1300;
+/// This many of the remotes, the first, are on one host.
+pub const CROWDED_ENDPOINTS: usize = 1300;
+
 pub const HOSTS: usize = 2000;
-const VOCABULARY: f64 = 40_000.0;
+pub const CROWDED_HOST: usize = 0;
 
-/// The commonest words, in order. Rarer ones are made of syllables.
-const COMMON: &str = "the to for a of and get with data list search by id from in create file user name query project update api returns \
-    information specific text delete page content server task results details type account report document database message issue image \
-    status code repository table record time date email order team market price token web browser weather location calendar event payment \
-    invoice customer video audio translate analysis chart stock news map route cloud deploy container cluster log metric security wallet";
+const SEED: u64 = 2026;
 
-pub fn word(random: &mut Rng) -> String {
-    static WORDS: std::sync::LazyLock<Vec<&str>> =
-        std::sync::LazyLock::new(|| COMMON.split_whitespace().collect());
-    // Ranks follow Zipf's law.
-    let mut rank = VOCABULARY.powf(random.f64()) as usize - 1;
-    if let Some(common) = WORDS.get(rank) {
-        return common.to_string();
+/// The numbers of versions that servers have, in turn.
+const VERSION_COUNTS: [usize; 3] = [1, 2, 7];
+/// The number of versions at scale 1.
+pub const VERSIONS: usize = SERVERS / 3 * 10;
+
+/// Writes `scale` times today's catalogue as JSON Lines. Its endpoints are on loopback, at `port`.
+pub fn write(path: &Path, scale: usize, port: u16) -> anyhow::Result<()> {
+    let mut file = BufWriter::new(File::create(path)?);
+    let mut random = Rng::with_seed(SEED);
+    let now = Timestamp::now();
+
+    for server in 0..SERVERS * scale {
+        for entry in entries(&mut random, server, port, now) {
+            writeln!(file, "{entry}")?;
+        }
     }
-    let mut word = String::new();
-    while rank > 0 {
-        word.extend([
-            b"bcdfghklmnprstvz"[rank % 16] as char,
-            b"aeiou"[rank / 16 % 5] as char,
-        ]);
-        rank /= 80;
-    }
-    word + "n"
+
+    Ok(file.flush()?)
 }
 
-pub fn words(random: &mut Rng, count: std::ops::Range<usize>, separator: &str) -> String {
-    (0..random.usize(count))
-        .map(|_| word(random))
-        .collect::<Vec<_>>()
-        .join(separator)
+/// Every version of the server with this number. Only the latest has an observation.
+fn entries(random: &mut Rng, server: usize, port: u16, now: Timestamp) -> Vec<Value> {
+    let name = name(server);
+    let endpoint = endpoint(server, port);
+    let version_count = VERSION_COUNTS[server % VERSION_COUNTS.len()];
+
+    let mut entries = Vec::new();
+    for minor in 1..=version_count {
+        let document = document(random, &name, &format!("1.{minor}.0"), endpoint.as_deref());
+        let published_at = now - DAY * random.u32(1..400);
+
+        let mut meta = json!({OFFICIAL_META: {"publishedAt": published_at}});
+        if let Some(url) = &endpoint
+            && minor == version_count
+        {
+            meta[OBSERVATIONS_META] = json!([observation(random, url)]);
+        }
+        entries.push(json!({"server": document, "_meta": meta}));
+    }
+    entries
 }
 
+/// The name of the server with this number. Two servers in a row have the same owner.
 pub fn name(server: usize) -> String {
-    let owner = word(&mut Rng::with_seed(server as u64 / 2));
-    format!(
-        "io.github.{owner}{}/{}-{server}",
-        server / 2 % 97,
-        words(&mut Rng::with_seed(!server as u64), 1..3, "-")
-    )
+    let owner = server / 2;
+    let owner_word = word(&mut Rng::with_seed(owner as u64));
+    let short_name = words(&mut Rng::with_seed(!server as u64), 1..3, "-");
+
+    format!("io.github.{owner_word}{}/{short_name}-{server}", owner % 97)
 }
 
-pub fn tools(random: &mut Rng) -> Value {
-    let count = 1 + (random.f64().powi(3) * 62.0) as usize;
-    let tool = |_| {
-        let parameters: Map<_, _> = (0..random.usize(1..5))
-            .map(|_| {
-                (
-                    word(random),
-                    json!({"type": "string", "description": words(random, 3..10, " ")}),
-                )
-            })
-            .collect();
-        json!({"name": words(random, 2..4, "_"), "description": words(random, 6..30, " "), "inputSchema": {"type": "object", "properties": parameters}})
+/// The URL of the server's remote, if it has one. Its path is the server's number.
+fn endpoint(server: usize, port: u16) -> Option<String> {
+    let position = server % SERVERS;
+    if position >= ENDPOINTS {
+        return None;
+    }
+
+    let host = if position < CROWDED_ENDPOINTS {
+        CROWDED_HOST
+    } else {
+        1 + position % (HOSTS - 1)
     };
-    (0..count).map(tool).collect()
+    Some(format!("http://{}:{port}/{server}", host_address(host)))
 }
 
-/// The address of an endpoint's host. The first is the crowded one.
-pub fn host(number: usize) -> String {
-    format!("127.1.{}.{}", number / 250, 1 + number % 250)
+/// The loopback address of the host with this number.
+pub fn host_address(host: usize) -> String {
+    format!("127.1.{}.{}", host / 250, 1 + host % 250)
 }
 
-pub fn document(random: &mut Rng, name: &str, version: &str, endpoint: Option<String>) -> Value {
+/// A server.json with a remote at `endpoint`, or else with a package.
+pub fn document(random: &mut Rng, name: &str, version: &str, endpoint: Option<&str>) -> Value {
+    let description = words(random, 6..16, " ");
+    let title = words(random, 1..4, " ");
+    let secrets: Vec<Value> = (0..3).map(|_| secret_input(random)).collect();
+
     let mut document = json!({
         "$schema": SCHEMA_URL,
         "name": name,
-        "description": mcpdex_model::text::clip(&words(random, 6..16, " "), 100),
-        "title": words(random, 1..4, " "),
+        "description": clip(&description, 100),
+        "title": title,
         "version": version,
         "websiteUrl": format!("https://docs.example/{name}"),
     });
-    let setting = |_| json!({"name": format!("X_{}", word(random).to_uppercase()), "description": words(random, 8..20, " "), "isRequired": true, "isSecret": true});
-    let settings: Value = (0..3).map(setting).collect();
-    match endpoint {
-        Some(url) => {
-            document["remotes"] =
-                json!([{"type": "streamable-http", "url": url, "headers": settings}])
-        }
-        None => {
-            let package = json!({"registryType": "npm", "identifier": mcpdex_model::name::short(name), "version": version, "transport": {"type": "stdio"}, "environmentVariables": settings});
-            document["packages"] = json!([package]);
-        }
+
+    if let Some(url) = endpoint {
+        document["remotes"] = json!([{"type": "streamable-http", "url": url, "headers": secrets}]);
+    } else {
+        document["packages"] = json!([{
+            "registryType": "npm",
+            "identifier": short(name),
+            "version": version,
+            "transport": {"type": "stdio"},
+            "environmentVariables": secrets,
+        }]);
     }
     document
 }
 
-/// Writes `scale` times today's catalogue as JSON Lines. Its endpoints are on loopback, at `port`.
-pub fn write(file: std::fs::File, scale: usize, port: u16) -> anyhow::Result<()> {
-    let (mut file, mut random, now) = (
-        std::io::BufWriter::new(file),
-        Rng::with_seed(2026),
-        Timestamp::now(),
-    );
-    for server in 0..SERVERS * scale {
-        let (name, place) = (name(server), server % SERVERS);
-        let endpoint = (place < ENDPOINTS).then(|| {
-            format!(
-                "http://{}:{port}/{server}",
-                host(if place < ON_ONE_HOST {
-                    0
-                } else {
-                    1 + place % (HOSTS - 1)
-                })
-            )
-        });
-        // Ten versions for every three servers.
-        let versions = [1, 2, 7][server % 3];
-        for number in 1..=versions {
-            let document = document(
-                &mut random,
-                &name,
-                &format!("1.{number}.0"),
-                endpoint.clone(),
-            );
-            let mut entry = json!({"server": document, "_meta": {OFFICIAL_META: {"publishedAt": now - DAY * random.u32(1..400)}}});
-            if let Some(url) = endpoint.as_ref().filter(|_| number == versions) {
-                entry["_meta"][OBSERVATIONS_META] = json!([match random.u8(..100) {
-                    0..58 =>
-                        json!({"outcome": "ok", "url": url, "era": "legacy", "auth": {"kind": "none"}, "tools": tools(&mut random)}),
-                    58..83 =>
-                        json!({"outcome": "auth_required", "url": url, "auth": {"kind": "oauth"}}),
-                    _ => json!({"outcome": "unreachable", "url": url}),
-                }]);
-            }
-            writeln!(file, "{entry}")?;
-        }
+/// A header or an environment variable.
+fn secret_input(random: &mut Rng) -> Value {
+    let name = format!("X_{}", word(random).to_uppercase());
+    let description = words(random, 8..20, " ");
+
+    json!({"name": name, "description": description, "isRequired": true, "isSecret": true})
+}
+
+/// Of 100 endpoints, 58 list their tools, 25 want a login, and 17 cannot be reached.
+fn observation(random: &mut Rng, url: &str) -> Value {
+    match random.u8(..100) {
+        0..58 => json!({
+            "outcome": "ok",
+            "url": url,
+            "era": "legacy",
+            "auth": {"kind": "none"},
+            "tools": tools(random),
+        }),
+        58..83 => json!({"outcome": "auth_required", "url": url, "auth": {"kind": "oauth"}}),
+        _ => json!({"outcome": "unreachable", "url": url}),
     }
-    Ok(file.flush()?)
+}
+
+/// From 1 to 62 tools. Most lists are short.
+pub fn tools(random: &mut Rng) -> Value {
+    let count = 1 + (random.f64().powi(3) * 62.0) as usize;
+    (0..count).map(|_| tool(random)).collect()
+}
+
+fn tool(random: &mut Rng) -> Value {
+    let mut parameters = Map::new();
+    for _ in 0..random.usize(1..5) {
+        let name = word(random);
+        let description = words(random, 3..10, " ");
+        parameters.insert(name, json!({"type": "string", "description": description}));
+    }
+
+    let name = words(random, 2..4, "_");
+    let description = words(random, 6..30, " ");
+    json!({
+        "name": name,
+        "description": description,
+        "inputSchema": {"type": "object", "properties": parameters},
+    })
 }

@@ -2,10 +2,12 @@
 
 mod catalogue;
 mod client;
-mod farm;
+mod load;
+mod mock_servers;
 mod product;
 mod quality;
 mod speed;
+mod words;
 
 use std::path::PathBuf;
 
@@ -16,6 +18,7 @@ use clap::{Parser, Subcommand};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+
     #[command(flatten)]
     speed: speed::Settings,
 }
@@ -29,6 +32,7 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
     product::build()?;
+
     match cli.command {
         Some(Command::Search { folder }) => quality::run(&folder),
         None => speed::run(&cli.speed),

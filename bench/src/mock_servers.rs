@@ -1,131 +1,158 @@
 //! The servers that the benchmark runs itself: the endpoints to crawl, and the bare handler.
+//!
+//! Each runs on a thread of its own until the benchmark ends.
 
 use std::{
+    io,
     net::TcpListener,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
+    thread,
     time::Duration,
 };
 
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, rt, web};
+use fastrand::Rng;
+use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::{Value, json};
 
-use crate::catalogue::{self, HOSTS};
+use crate::catalogue::{self, CROWDED_HOST, HOSTS, host_address};
 
+/// How long an endpoint takes over each reply.
 pub const REPLY_TIME: Duration = Duration::from_millis(100);
 
-/// What the crowded host has seen.
+/// One endpoint in this many hangs, except on the crowded host.
+const HANGS_ONE_IN: usize = 46;
+const HANG_TIME: Duration = Duration::from_secs(60);
+
+/// Counts the requests to the host with the most endpoints.
 #[derive(Default)]
-pub struct Crowded {
-    pub requests: AtomicUsize,
-    pub listed: AtomicUsize,
+pub struct CrowdedHost {
+    requests: AtomicUsize,
+    tool_lists: AtomicUsize,
 }
 
-/// Every host listens on the same port, which is returned.
-pub fn endpoints(crowded: Arc<Crowded>) -> anyhow::Result<u16> {
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit {
-            current: limit.maximum,
-            ..limit
-        },
-    )?;
-    let mut listeners = vec![TcpListener::bind((catalogue::host(0), 0))?];
-    let port = listeners[0].local_addr()?.port();
-    for number in 1..HOSTS {
-        listeners.push(TcpListener::bind((catalogue::host(number), port))?);
+impl CrowdedHost {
+    pub fn requests(&self) -> usize {
+        self.requests.load(Relaxed)
     }
-    std::thread::spawn(move || {
-        let server = HttpServer::new(move || {
-            App::new()
-                .app_data(web::Data::from(crowded.clone()))
-                .default_service(web::to(endpoint))
-        })
-        .workers(1)
-        .disable_signals();
-        rt::System::new().block_on(async {
-            listeners
-                .into_iter()
-                .try_fold(server, HttpServer::listen)?
-                .run()
-                .await
-        })
-    });
+
+    /// How many of the requests were for `tools/list`. A crawl sends one to each endpoint.
+    pub fn tool_lists(&self) -> usize {
+        self.tool_lists.load(Relaxed)
+    }
+
+    fn count(&self, message: &Value) {
+        self.requests.fetch_add(1, Relaxed);
+        if message["method"] == "tools/list" {
+            self.tool_lists.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+/// Starts the catalogue's endpoints. Every host listens on the same port, which is returned.
+pub fn start_endpoints(crowded_host: Arc<CrowdedHost>) -> anyhow::Result<u16> {
+    // Each host takes one file descriptor, and the usual limit is about a thousand.
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    setrlimit(Resource::Nofile, limit)?;
+
+    let first = TcpListener::bind((host_address(0), 0))?;
+    let port = first.local_addr()?.port();
+    let mut listeners = vec![first];
+    for host in 1..HOSTS {
+        listeners.push(TcpListener::bind((host_address(host), port))?);
+    }
+
+    thread::spawn(move || rt::System::new().block_on(serve_endpoints(listeners, crowded_host)));
     Ok(port)
 }
 
+async fn serve_endpoints(
+    listeners: Vec<TcpListener>,
+    crowded_host: Arc<CrowdedHost>,
+) -> io::Result<()> {
+    let app = move || {
+        App::new()
+            .app_data(web::Data::from(crowded_host.clone()))
+            .default_service(web::to(endpoint))
+    };
+
+    let mut server = HttpServer::new(app).workers(1).disable_signals();
+    for listener in listeners {
+        server = server.listen(listener)?;
+    }
+    server.run().await
+}
+
+/// A small MCP server. The path is the number of the server that it stands for.
 async fn endpoint(
     request: HttpRequest,
     body: web::Bytes,
-    crowded: web::Data<Crowded>,
+    crowded_host: web::Data<CrowdedHost>,
 ) -> HttpResponse {
-    let (message, number) = (
-        serde_json::from_slice::<Value>(&body).unwrap_or_default(),
-        request.path()[1..].parse::<usize>().unwrap_or(0),
-    );
-    let is_crowded = request.app_config().local_addr().ip().to_string() == catalogue::host(0);
+    let message: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let server: usize = request.path()[1..].parse().unwrap_or(0);
+
+    let host = request.app_config().local_addr().ip().to_string();
+    let is_crowded = host == host_address(CROWDED_HOST);
     if is_crowded {
-        crowded.requests.fetch_add(1, Relaxed);
-        crowded
-            .listed
-            .fetch_add(usize::from(message["method"] == "tools/list"), Relaxed);
+        crowded_host.count(&message);
     }
-    rt::time::sleep(if !is_crowded && number % 46 == 45 {
-        Duration::from_secs(60)
-    } else {
-        REPLY_TIME
-    })
-    .await;
-    let reply = |member: &str, value: Value| {
-        HttpResponse::Ok().json(json!({"jsonrpc": "2.0", "id": message["id"], member: value}))
-    };
-    match message["method"].as_str() {
-        None => HttpResponse::NotFound().finish(),
-        Some("initialize") => reply(
-            "result",
-            json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}),
-        ),
-        Some("tools/list") => reply(
-            "result",
-            json!({"tools": catalogue::tools(&mut fastrand::Rng::with_seed(number as u64))}),
-        ),
-        Some("notifications/initialized") => HttpResponse::Accepted().finish(),
-        Some(_) => reply(
-            "error",
-            json!({"code": -32601, "message": "Method not found"}),
-        ),
-    }
+
+    let hangs = !is_crowded && (server + 1).is_multiple_of(HANGS_ONE_IN);
+    rt::time::sleep(if hangs { HANG_TIME } else { REPLY_TIME }).await;
+
+    reply(&message, server)
 }
 
-/// An actix-web handler that returns these bytes from memory, and its address.
-pub fn bare(bytes: &[u8]) -> anyhow::Result<String> {
-    let (listener, bytes) = (
-        TcpListener::bind("127.0.0.1:0")?,
-        web::Bytes::copy_from_slice(bytes),
-    );
+fn reply(message: &Value, server: usize) -> HttpResponse {
+    let Some(method) = message["method"].as_str() else {
+        return HttpResponse::NotFound().finish();
+    };
+
+    let mut reply = json!({"jsonrpc": "2.0", "id": message["id"]});
+    match method {
+        "notifications/initialized" => return HttpResponse::Accepted().finish(),
+        "initialize" => {
+            let capabilities = json!({"tools": {}});
+            reply["result"] =
+                json!({"protocolVersion": "2025-11-25", "capabilities": capabilities});
+        }
+        "tools/list" => {
+            let tools = catalogue::tools(&mut Rng::with_seed(server as u64));
+            reply["result"] = json!({"tools": tools});
+        }
+        _ => reply["error"] = json!({"code": -32601, "message": "Method not found"}),
+    }
+    HttpResponse::Ok().json(reply)
+}
+
+/// Starts an actix-web handler that only returns `body` from memory, and returns its address. No
+/// route of the registry can be faster than that.
+pub fn start_bare_handler(body: &[u8]) -> anyhow::Result<String> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?.to_string();
-    std::thread::spawn(move || {
-        let app = move || {
-            let bytes = bytes.clone();
-            App::new().default_service(web::to(move || {
-                std::future::ready(
-                    HttpResponse::Ok()
-                        .content_type("application/json")
-                        .body(bytes.clone()),
-                )
-            }))
-        };
-        rt::System::new().block_on(async {
-            HttpServer::new(app)
-                .tcp_nodelay(true)
-                .disable_signals()
-                .listen(listener)?
-                .run()
-                .await
-        })
-    });
+    let body = web::Bytes::copy_from_slice(body);
+
+    thread::spawn(move || rt::System::new().block_on(serve_bare_handler(listener, body)));
     Ok(address)
+}
+
+async fn serve_bare_handler(listener: TcpListener, body: web::Bytes) -> io::Result<()> {
+    let handler = move || {
+        let response = HttpResponse::Ok()
+            .content_type("application/json")
+            .body(body.clone());
+        std::future::ready(response)
+    };
+
+    HttpServer::new(move || App::new().default_service(web::to(handler.clone())))
+        .tcp_nodelay(true)
+        .disable_signals()
+        .listen(listener)?
+        .run()
+        .await
 }

@@ -1,4 +1,4 @@
-//! The `mcpdex` binary beside this one, on a catalogue of its own.
+//! Runs the `mcpdex` binary that lies beside this one, on a catalogue of its own.
 
 use std::{
     io::{BufRead, BufReader},
@@ -7,125 +7,139 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use tempfile::TempDir;
 
-/// Under `cargo run`, the binary is brought up to date first.
+/// Under `cargo run`, brings the binary up to date first.
 pub fn build() -> anyhow::Result<()> {
     let Some(cargo) = std::env::var_os("CARGO") else {
         return Ok(());
     };
+
     let mut build = Command::new(cargo);
-    // What cargo sets for this program would look like a change to the build scripts that read it.
-    for (name, _) in std::env::vars_os().filter(|(name, _)| {
-        ["CARGO_PKG_", "CARGO_MANIFEST_"]
-            .iter()
-            .any(|start| name.to_string_lossy().starts_with(start))
-    }) {
-        build.env_remove(name);
+    build.args(["build", "--bin", "mcpdex"]);
+    if !cfg!(debug_assertions) {
+        build.arg("--release");
     }
-    build
-        .args(["build", "--bin", "mcpdex"])
-        .args((!cfg!(debug_assertions)).then_some("--release"));
+
+    // Cargo set these for this program. Build scripts that read them would see a change, and rerun.
+    for (name, _value) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            build.env_remove(&name);
+        }
+    }
+
     ensure!(build.status()?.success(), "mcpdex could not be built");
     Ok(())
 }
 
+/// One installation of mcpdex, in a temporary folder.
 pub struct Product {
-    folder: tempfile::TempDir,
+    folder: TempDir,
+    /// `None` for SQLite, in the folder.
     database_url: Option<String>,
 }
 
+impl Product {
+    pub fn new(database_url: Option<String>) -> anyhow::Result<Self> {
+        Ok(Self {
+            folder: TempDir::with_prefix("mcpdex-bench-")?,
+            database_url,
+        })
+    }
+
+    /// The path of a file in the folder that the commands run in.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Runs `mcpdex` with these arguments, and returns what it prints.
+    pub fn run(&self, arguments: &str) -> anyhow::Result<String> {
+        let output = self.command(arguments)?.output()?;
+        ensure!(
+            output.status.success(),
+            "mcpdex {arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+
+        Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+    }
+
+    pub fn create_admin_token(&self) -> anyhow::Result<String> {
+        self.run("token create --admin")
+    }
+
+    /// Starts `mcpdex serve`, and returns once it listens.
+    pub fn serve(&self, flags: &str) -> anyhow::Result<Server> {
+        let arguments = format!("serve --listen 127.0.0.1:0 --rate-limit off {flags}");
+        let child = self.command(&arguments)?.stdout(Stdio::piped()).spawn()?;
+
+        // From here on, an error drops the server and so ends the process.
+        let mut server = Server {
+            child,
+            address: String::new(),
+        };
+        server.address = read_address(&mut server.child)?;
+        Ok(server)
+    }
+
+    /// It can reach only loopback. Nothing listens at its DNS address.
+    fn command(&self, arguments: &str) -> anyhow::Result<Command> {
+        let mut command = Command::new(std::env::current_exe()?.with_file_name("mcpdex"));
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(&self.folder)
+            .env_clear()
+            .env("MCPDEX_NO_INTERNET", "1")
+            .env("MCPDEX_ALLOW_NETWORK", "127.0.0.0/8")
+            .env("MCPDEX_DNS", "127.0.0.1:9")
+            .env("MCPDEX_LOG", "warn");
+
+        if let Some(url) = &self.database_url {
+            command.env("MCPDEX_DATABASE_URL", url);
+        }
+        Ok(command)
+    }
+}
+
+/// Waits for the first line of `mcpdex serve`, which says where it listens.
+fn read_address(child: &mut Child) -> anyhow::Result<String> {
+    let stdout = child.stdout.as_mut().context("no stdout")?;
+    let mut line = String::new();
+    BufReader::new(stdout).read_line(&mut line)?;
+
+    let address = line.trim().strip_prefix("Listening on http://");
+    Ok(address.context("mcpdex did not start")?.to_owned())
+}
+
+/// A running `mcpdex serve`. Dropping it ends the process.
 pub struct Server {
     child: Child,
     pub address: String,
 }
 
-impl Product {
-    pub fn new(database_url: Option<&String>) -> anyhow::Result<Self> {
-        Ok(Self {
-            folder: tempfile::Builder::new().prefix("mcpdex-bench-").tempdir()?,
-            database_url: database_url.cloned(),
-        })
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn command(&self, line: &str) -> anyhow::Result<Command> {
-        let mut command = Command::new(std::env::current_exe()?.with_file_name("mcpdex"));
-        command
-            .env_clear()
-            .current_dir(&self.folder)
-            .args(line.split_whitespace());
-        command.envs([
-            ("MCPDEX_NO_INTERNET", "1"),
-            ("MCPDEX_ALLOW_NETWORK", "127.0.0.0/8"),
-            ("MCPDEX_DNS", "127.0.0.1:9"),
-            ("MCPDEX_LOG", "warn"),
-        ]);
-        command.envs(
-            self.database_url
-                .as_ref()
-                .map(|url| ("MCPDEX_DATABASE_URL", url)),
-        );
-        Ok(command)
-    }
-
-    pub fn run(&self, line: &str) -> anyhow::Result<String> {
-        let output = self.command(line)?.output()?;
-        ensure!(
-            output.status.success(),
-            "mcpdex {line}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        Ok(String::from_utf8(output.stdout)?.trim().to_owned())
-    }
-
-    /// Returns once it listens.
-    pub fn serve(&self, flags: &str) -> anyhow::Result<Server> {
-        let child = self
-            .command(&format!(
-                "serve --listen 127.0.0.1:0 --rate-limit off {flags}"
-            ))?
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let (mut server, mut line) = (
-            Server {
-                child,
-                address: String::new(),
-            },
-            String::new(),
-        );
-        BufReader::new(server.child.stdout.as_mut().context("no stdout")?).read_line(&mut line)?;
-        server.address = line
-            .trim()
-            .strip_prefix("Listening on http://")
-            .context("mcpdex did not start")?
-            .to_owned();
-        Ok(server)
-    }
-}
-
 impl Server {
-    /// Linux only.
-    pub fn anonymous_megabytes(&self) -> Option<f64> {
+    /// Its resident memory without mapped files, in MB. It is NaN except on Linux.
+    pub fn anonymous_megabytes(&self) -> f64 {
+        match self.anonymous_kibibytes() {
+            Some(kibibytes) => kibibytes * 1024.0 / 1e6,
+            None => f64::NAN,
+        }
+    }
+
+    fn anonymous_kibibytes(&self) -> Option<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        Some(
-            status
-                .lines()
-                .find_map(|line| line.strip_prefix("RssAnon:"))?
-                .trim_end_matches("kB")
-                .trim()
-                .parse::<f64>()
-                .ok()?
-                * 1024.0
-                / 1e6,
-        )
+        let amount = status
+            .lines()
+            .find_map(|line| line.strip_prefix("RssAnon:"))?;
+
+        amount.trim_end_matches("kB").trim().parse().ok()
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
+        // These fail only if the process has already gone.
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
