@@ -57,4 +57,5 @@ mod search;
 mod snapshots;
 mod story;
 mod support;
+mod upgrade;
 mod zoo;
