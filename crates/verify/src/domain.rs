@@ -1,4 +1,4 @@
-//! Proof of a domain, by a key in DNS or in a well-known file.
+//! Proof of a domain: a signature by a key that the domain publishes.
 
 use std::time::Duration;
 
@@ -6,241 +6,166 @@ use mcpdex_model::{
     Timestamp, domain,
     grant::{Grant, LoginMethod, NamespaceProof},
     name::reverse_labels,
-    proof::{PublicKey, WELL_KNOWN_PATH, bound_message},
-    text::{count, one_line},
+    proof::{PublicKey, bound_message},
+    text::one_line,
 };
-use mcpdex_net::{NetError, Reach};
-use url::Url;
+use mcpdex_net::NetError;
 
-use crate::Verifier;
+use crate::{Findings, LoginError, Verifier};
 
 const CLOCK_TOLERANCE: Duration = Duration::from_secs(15);
-const MAX_FILE_BYTES: usize = 4096;
-/// Where people put the record by mistake.
-const WRONG_LABELS: [&str; 4] = ["_mcp-registry", "_mcp-auth", "_mcpdex", "_mcp"];
 
 pub struct DomainLogin<'a> {
+    /// `Dns` or `Http`: where the domain publishes its key.
     pub method: LoginMethod,
     pub domain: &'a str,
     pub timestamp: &'a str,
     /// In hex.
     pub signature: &'a str,
-    /// Present in a bound proof.
+    /// The registry that the proof is bound to, if it is bound to one.
     pub audience: Option<&'a str>,
 }
 
-/// What a domain offers as proof.
-pub struct Findings {
-    /// Such as "the TXT records of example.com".
-    pub place: String,
-    pub keys: Vec<PublicKey>,
-    /// Why there is no key, and what to change.
-    pub problem: Option<String>,
-    /// The look-up itself failed, so a key may well be there.
-    pub is_outage: bool,
-}
-
-impl Findings {
-    /// Why none of the keys is the one that was expected.
-    pub fn mismatch(&self) -> String {
-        self.problem.clone().unwrap_or_else(|| {
-            let records: Vec<_> = self.keys.iter().take(5).map(|key| format!("\"{key}\"")).collect();
-            format!(
-                "found {} in {} ({}), but not yours; if that is an old key, add the record of the new one, and allow for caching",
-                count(self.keys.len(), "key"), self.place, records.join(", "),
-            )
-        })
-    }
-}
-
 impl Verifier {
-    pub async fn domain_login(&self, login: DomainLogin<'_>) -> Result<Grant, String> {
-        let domain = domain::parse(login.domain)?;
-        check_clock(login.timestamp)?;
-        let message = match login.audience {
-            Some(audience) if self.is_our_audience(audience) => {
-                bound_message(login.timestamp, audience, login.domain)
-            }
-            Some(audience) => {
-                return Err(format!(
-                    "the proof is addressed to {}, but this registry is {}; log in at that URL, or have the operator correct --public-url",
-                    one_line(audience, 200),
-                    self.audience,
-                ));
-            }
-            None if self.logins.require_bound_proof => {
-                return Err(
-                    "this registry takes only proofs that name it as their audience; log in with mcpdex-publisher"
-                        .into(),
-                );
-            }
-            None => login.timestamp.to_owned(),
-        };
+    pub(crate) async fn check_domain_proof(
+        &self,
+        login: &DomainLogin<'_>,
+    ) -> Result<Grant, LoginError> {
+        let domain = domain::parse(login.domain).map_err(LoginError::Refused)?;
+        check_clock(login.timestamp, Timestamp::now()).map_err(LoginError::Refused)?;
+        let message = self.signed_message(login).map_err(LoginError::Refused)?;
         let signature = hex::decode(login.signature)
-            .map_err(|_| "signed_timestamp must be the signature in hex")?;
+            .map_err(|_| LoginError::refused("signed_timestamp must be the signature in hex"))?;
+
         let found = self.domain_keys(login.method, &domain).await;
-        let Some(key) = found
-            .keys
-            .iter()
-            .find(|key| key.verifies(message.as_bytes(), &signature))
-        else {
-            let lead = if found.keys.is_empty() {
-                ""
-            } else {
-                "signature verification failed: "
-            };
-            return Err(format!("{lead}{}", found.mismatch()));
-        };
-        Ok(Grant {
-            publish: domain::patterns(&domain, login.method == LoginMethod::Dns),
-            proofs: vec![NamespaceProof {
-                namespace: reverse_labels(&domain),
-                owner_id: None,
-                key: Some(key.to_string()),
-            }],
-            ..Grant::new(login.method, domain)
-        })
-    }
-
-    /// `domain` has been through [`domain::parse`].
-    pub async fn domain_keys(&self, method: LoginMethod, domain: &str) -> Findings {
-        let (place, texts) = match method {
-            LoginMethod::Dns => {
-                let outage = |error| (true, format!("{error}; try again shortly"));
-                (
-                    format!("the TXT records of {domain}"),
-                    self.net.txt(domain).await.map_err(outage),
-                )
-            }
-            _ => {
-                let url = format!("https://{domain}{WELL_KNOWN_PATH}");
-                let file = self.well_known_file(&url).await;
-                (url, file.map(|text| vec![text]))
-            }
-        };
-        let texts = match texts {
-            Ok(texts) => texts,
-            Err((is_outage, why)) => {
-                return Findings {
-                    problem: Some(format!("could not read {place}: {why}")),
-                    place,
-                    keys: Vec::new(),
-                    is_outage,
-                };
-            }
-        };
-        let records: Vec<_> = texts
-            .iter()
-            .flat_map(|text| PublicKey::find_all(text))
-            .collect();
-        let keys: Vec<_> = records.iter().flatten().cloned().collect();
-        let problem = match records.first() {
-            _ if !keys.is_empty() => None,
-            Some(Err(why)) => Some(format!(
-                "the record in {place} is unusable: {}",
-                one_line(why, 200)
-            )),
-            _ => Some(format!(
-                "found no MCP public key in {place}; {}",
-                self.advice(method, domain, &texts).await
-            )),
-        };
-        Findings {
-            place,
-            keys,
-            problem,
-            is_outage: false,
+        let is_signer = |key: &&PublicKey| key.verifies(message.as_bytes(), &signature);
+        match found.keys.iter().find(is_signer) {
+            Some(key) => Ok(domain_grant(login.method, domain, key)),
+            None => Err(self.missing_key_error(&found).await),
         }
     }
 
-    async fn advice(&self, method: LoginMethod, domain: &str, texts: &[String]) -> String {
-        if texts
-            .iter()
-            .any(|text| text.to_ascii_lowercase().contains("mcpv1"))
+    /// The text that the signature must cover.
+    fn signed_message(&self, login: &DomainLogin<'_>) -> Result<String, String> {
+        let Some(audience) = login.audience else {
+            if self.logins.require_bound_proof {
+                let message = "this registry takes only proofs that name it as their audience; \
+                    log in with mcpdex-publisher";
+                return Err(message.into());
+            }
+            return Ok(login.timestamp.to_owned());
+        };
+
+        if !self.is_our_audience(audience) {
+            return Err(format!(
+                "the proof is addressed to {}, but this registry is {}; \
+                 log in at that URL, or have the operator correct --public-url",
+                one_line(audience, 200),
+                self.audience,
+            ));
+        }
+        Ok(bound_message(login.timestamp, audience, login.domain))
+    }
+
+    async fn missing_key_error(&self, found: &Findings) -> LoginError {
+        if let Some(error) = &found.net_error
+            && let Some(failure) = self.own_failure(error).await
         {
-            return "a record is there, but it must read exactly \"v=MCPv1; k=<algorithm>; p=<key>\"".into();
+            return LoginError::outage(format!(
+                "could not read {}: {failure}; try again shortly",
+                found.place
+            ));
         }
-        if method == LoginMethod::Dns {
-            // A DNS panel that appends the zone turns example.com into example.com.example.com.
-            let names: Vec<_> = WRONG_LABELS
-                .iter()
-                .chain([&domain])
-                .map(|label| format!("{label}.{domain}"))
-                .collect();
-            let answers =
-                futures_util::future::join_all(names.iter().map(|name| self.net.txt(name))).await;
-            let has_record = |answer: &Result<Vec<String>, _>| {
-                answer.iter().flatten().any(|text| text.contains("v=MCPv1"))
-            };
-            if let Some((name, _)) = names
-                .iter()
-                .zip(&answers)
-                .find(|(_, answer)| has_record(answer))
-            {
-                return format!("there is one at {name}, so move it to {domain} itself");
-            }
+
+        let mismatch = found.mismatch();
+        if found.keys.is_empty() {
+            LoginError::Refused(mismatch)
+        } else {
+            LoginError::Refused(format!("signature verification failed: {mismatch}"))
         }
-        format!("put the record that `mcpdex-publisher keygen --domain {domain}` prints there")
     }
 
-    /// The error tells whether the failure is an outage, as opposed to a definite absence.
-    async fn well_known_file(&self, url: &str) -> Result<String, (bool, String)> {
-        let failed = |error: NetError| match error {
-            NetError::TooLarge(_) => (
-                false,
-                format!("{error}; the file must hold only the records"),
-            ),
-            _ => (!matches!(error, NetError::NoSuchHost(_)), error.to_string()),
-        };
-        let url = Url::parse(url).map_err(|error| (false, error.to_string()))?;
-        let request = self
-            .net
-            .get(url, &Reach::stranger())
-            .header("accept", "text/plain");
-        let response = request
-            .redirects(0)
-            .timeout(self.logins.provider_timeout)
-            .send()
-            .await
-            .map_err(failed)?;
-        match response.status() {
-            status if status == 200 => Ok(String::from_utf8_lossy(
-                &response.bytes(MAX_FILE_BYTES).await.map_err(failed)?,
-            )
-            .into_owned()),
-            status if status.is_redirection() => Err((
-                false,
-                format!(
-                    "it answered {status}, and redirects are not followed; serve the file there"
-                ),
-            )),
-            status => Err((
-                status.is_server_error() || status == 429,
-                format!("it answered {status}; serve the file there, to anyone"),
-            )),
+    /// Names the service of ours that caused `error`, if one did. Otherwise the domain's own name
+    /// servers or web server failed, and only the publisher can mend that.
+    async fn own_failure(&self, error: &NetError) -> Option<String> {
+        if let NetError::Setup(why) = error {
+            return Some(format!("this registry's network settings failed: {why}"));
         }
+
+        let may_be_resolver = matches!(error, NetError::Dns(_) | NetError::Timeout);
+        if may_be_resolver && !self.net.resolver_works().await {
+            return Some("this registry's DNS resolver is not working".into());
+        }
+
+        let may_be_proxy = matches!(
+            error,
+            NetError::Connect(_) | NetError::Timeout | NetError::Broken(_)
+        );
+        if may_be_proxy && !self.net.proxy_works().await {
+            return Some("this registry's proxy takes no connections".into());
+        }
+        None
     }
 }
 
-fn check_clock(timestamp: &str) -> Result<(), String> {
-    let (signed, now) = (
-        timestamp
-            .parse::<Timestamp>()
-            .map_err(|problem| format!("invalid timestamp: {}", one_line(&problem, 200)))?,
-        Timestamp::now(),
-    );
-    let (gap, direction) = if signed < now {
-        (now.since(signed), "behind")
-    } else {
-        (signed.since(now), "ahead of")
+fn domain_grant(method: LoginMethod, domain: String, key: &PublicKey) -> Grant {
+    let with_subdomains = method == LoginMethod::Dns;
+    let publish = domain::patterns(&domain, with_subdomains);
+    let proof = NamespaceProof {
+        namespace: reverse_labels(&domain),
+        owner_id: None,
+        key: Some(key.to_string()),
     };
+
+    Grant {
+        publish,
+        proofs: vec![proof],
+        ..Grant::new(method, domain)
+    }
+}
+
+/// A proof is good only for a short time, which limits how long it can be replayed.
+fn check_clock(timestamp: &str, now: Timestamp) -> Result<(), String> {
+    let signed = timestamp
+        .parse::<Timestamp>()
+        .map_err(|why| format!("invalid timestamp: {}", one_line(&why, 200)))?;
+
+    let gap = now.max(signed).since(now.min(signed));
     if gap <= CLOCK_TOLERANCE {
         return Ok(());
     }
+
+    let direction = if signed < now { "behind" } else { "ahead of" };
     Err(format!(
-        "the timestamp {signed} is {} s {direction} the registry's clock ({}), and must be within {} s; set your clock and sign again",
+        "the timestamp {signed} is {} s {direction} the registry's clock ({}), \
+         and must be within {} s; set your clock and sign again",
         gap.as_secs(),
         now.whole_seconds(),
         CLOCK_TOLERANCE.as_secs(),
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timestamp_must_be_within_15_seconds_either_way() {
+        let now = "2026-01-01T12:00:30Z".parse().unwrap();
+        for accepted in [
+            "2026-01-01T12:00:15Z",
+            "2026-01-01T12:00:45Z",
+            "2026-01-01T13:00:30+01:00",
+        ] {
+            assert_eq!(check_clock(accepted, now), Ok(()));
+        }
+        for (refused, why) in [
+            ("2026-01-01T12:00:14Z", "16 s behind"),
+            ("2026-01-01T12:00:46Z", "16 s ahead of"),
+            ("noon", "invalid timestamp"),
+        ] {
+            let message = check_clock(refused, now).unwrap_err();
+            assert!(message.contains(why), "{message}");
+        }
+    }
 }

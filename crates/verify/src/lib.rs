@@ -1,19 +1,28 @@
-//! Who owns a namespace, an endpoint or a package. Every refusal says what was looked up, what was
-//! found there, and what to change.
+//! Checks who owns a namespace, an endpoint or a package.
+//!
+//! Every refusal says what was looked up, what was found there, and what to change.
 
 mod domain;
+mod domain_keys;
+mod error;
 mod github;
+mod issuer;
 mod jwt;
+mod login;
 mod oidc;
 mod packages;
 mod settings;
 
-pub use domain::{DomainLogin, Findings};
 use mcpdex_model::trust::HostRecords;
 use mcpdex_net::{Net, NetError};
+use url::{Host, Url};
+
+pub use domain::DomainLogin;
+pub use domain_keys::Findings;
+pub use error::LoginError;
+pub use login::Credential;
 pub use packages::{PackageRegistry, has_marker};
-pub use settings::{LoginSettings, PackageSettings};
-use url::Url;
+pub use settings::{LoginSettings, PackageSettings, Pair};
 
 pub struct Verifier {
     net: Net,
@@ -21,7 +30,7 @@ pub struct Verifier {
     pub packages: PackageSettings,
     /// The registry's own origin, which proofs must be addressed to.
     audience: String,
-    keys: jwt::KeyCache,
+    issuer_keys: issuer::KeyCache,
 }
 
 impl Verifier {
@@ -36,37 +45,44 @@ impl Verifier {
             logins,
             packages,
             audience: public_url.origin().ascii_serialization(),
-            keys: jwt::KeyCache::default(),
+            issuer_keys: issuer::KeyCache::default(),
         }
     }
 
-    /// What the TXT records at `_mcpdex.<host>` say. An address has none.
+    /// Reads the TXT records at `_mcpdex.<host>`. A host that is an IP address has none.
     pub async fn host_records(&self, host: &str) -> Result<HostRecords, NetError> {
-        match url::Host::parse(host) {
-            Ok(url::Host::Domain(name)) => Ok(HostRecords::read(
-                &self.net.txt(&format!("_mcpdex.{name}")).await?,
-            )),
-            _ => Ok(HostRecords::default()),
-        }
-    }
-
-    /// On one machine, `localhost` and `127.0.0.1` are the same registry.
-    fn is_our_audience(&self, audience: &str) -> bool {
-        let plain = |origin: &str| {
-            origin
-                .trim_end_matches('/')
-                .to_ascii_lowercase()
-                .replace("//localhost:", "//127.0.0.1:")
+        let Ok(Host::Domain(name)) = Host::parse(host) else {
+            return Ok(HostRecords::default());
         };
-        plain(audience) == plain(&self.audience)
+
+        let texts = self.net.txt(&format!("_mcpdex.{name}")).await?;
+        Ok(HostRecords::read(&texts))
     }
 }
 
-/// `base` with more path segments, each escaped.
+/// Returns `base` with more path segments. Each segment is escaped.
 pub fn url_under(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty().extend(segments);
     }
     url
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_segment_cannot_leave_its_place_in_the_url() {
+        for (base, segment, expected) in [
+            ("https://npm.example", "a", "https://npm.example/a"),
+            ("https://npm.example/x/", "a", "https://npm.example/x/a"),
+            ("https://npm.example", "@s/a", "https://npm.example/@s%2Fa"),
+            ("https://npm.example", "a?b", "https://npm.example/a%3Fb"),
+        ] {
+            let url = url_under(&base.parse().unwrap(), &[segment]);
+            assert_eq!(url.as_str(), expected);
+        }
+    }
 }

@@ -8,109 +8,162 @@ use mcpdex_model::{
 };
 use serde_json::Value;
 
-use crate::{
-    Verifier,
-    jwt::{Issuer, audiences},
-};
+use crate::{LoginError, Verifier, issuer::Issuer, jwt::audiences, settings::Pair};
 
+/// The most patterns that one template may yield.
 const MAX_PATTERNS: usize = 1000;
 
 impl Verifier {
-    pub async fn oidc_login(&self, token: &str) -> Result<Grant, String> {
+    pub(crate) async fn check_oidc_token(&self, token: &str) -> Result<Grant, LoginError> {
         let settings = &self.logins;
-        let (name, client_id) = settings
-            .oidc_issuer
-            .as_ref()
-            .zip(settings.oidc_client_id.as_ref())
-            .ok_or("no OIDC issuer is configured")?;
-        let claims = self
-            .verify_jwt(
-                token,
-                &Issuer {
-                    name,
-                    keys_url: None,
-                    only_rs256: false,
-                },
-            )
-            .await?;
-        if !audiences(&claims).contains(client_id) {
-            return Err(format!(
-                "the token's audience is {}, and this registry expects {client_id}",
-                claims["aud"]
-            ));
-        }
-        if let Some((claim, value)) = settings
-            .oidc_require
-            .iter()
-            .find(|(claim, value)| !values(&claims[claim]).contains(value))
-        {
-            return Err(format!(
-                "the token's claim {claim} is {}, and this registry requires {value}",
-                claims[claim]
-            ));
-        }
-        let expand_all = |templates: &[String]| {
-            templates
-                .iter()
-                .flat_map(|template| expand(template, &claims))
-                .collect::<Vec<_>>()
+        let (Some(name), Some(client_id)) = (&settings.oidc_issuer, &settings.oidc_client_id)
+        else {
+            return Err(LoginError::refused("no OIDC issuer is configured"));
         };
-        let (publish, edit) = (
-            expand_all(&settings.oidc_publish),
-            expand_all(&settings.oidc_edit),
-        );
-        if publish.is_empty() && edit.is_empty() {
-            return Err(format!(
+        let issuer = Issuer {
+            name,
+            keys_url: None,
+            only_rs256: false,
+        };
+
+        let claims = self.verify_jwt(token, &issuer).await?;
+        check_claims(&claims, client_id, &settings.oidc_require).map_err(LoginError::Refused)?;
+
+        let mut grant = Grant::new(LoginMethod::Oidc, claims.text("sub"));
+        grant.publish = expand_all(&settings.oidc_publish, &claims);
+        grant.edit = expand_all(&settings.oidc_edit, &claims);
+        if grant.publish.is_empty() && grant.edit.is_empty() {
+            return Err(LoginError::Refused(format!(
                 "the token's claims map to no names under the patterns {:?}; ask the operator",
                 settings.oidc_publish
+            )));
+        }
+        Ok(grant)
+    }
+}
+
+/// Checks that the token is meant for this registry and has every claim that the operator requires.
+fn check_claims(claims: &Value, client_id: &str, required: &[Pair]) -> Result<(), String> {
+    let is_for_us = audiences(claims).iter().any(|name| name == client_id);
+    if !is_for_us {
+        return Err(format!(
+            "the token's audience is {}, and this registry expects {client_id}",
+            claims["aud"]
+        ));
+    }
+
+    for Pair { key, value } in required {
+        let claim = &claims[key];
+        if !claim_values(claim).contains(value) {
+            return Err(format!(
+                "the token's claim {key} is {claim}, and this registry requires {value}"
             ));
         }
-        Ok(Grant {
-            publish,
-            edit,
-            ..Grant::new(LoginMethod::Oidc, claims.text("sub"))
-        })
     }
+    Ok(())
 }
 
-fn values(claim: &Value) -> Vec<String> {
+/// A claim is one value or a list of them. Numbers and booleans count as their text.
+fn claim_values(claim: &Value) -> Vec<String> {
     match claim {
-        Value::Array(items) => items.iter().flat_map(values).collect(),
+        Value::Array(items) => items.iter().flat_map(claim_values).collect(),
         Value::String(text) => vec![text.clone()],
+        Value::Number(_) | Value::Bool(_) => vec![claim.to_string()],
         Value::Null | Value::Object(_) => Vec::new(),
-        other => vec![other.to_string()],
     }
 }
 
-/// A path such as `acme/platform` becomes `acme.platform`. A value that holds a dot or a star could
-/// pass for another's, and is skipped.
+fn expand_all(templates: &[String], claims: &Value) -> Vec<String> {
+    templates
+        .iter()
+        .flat_map(|template| expand(template, claims))
+        .collect()
+}
+
+/// Fills a template such as `com.corp.{groups}/*` with each value of each claim that it names.
 fn expand(template: &str, claims: &Value) -> Vec<String> {
     let mut patterns = vec![template.to_owned()];
     for claim in template_variables(template) {
-        let mut words: Vec<_> = values(&claims[&claim])
-            .iter()
-            .map(|value| value.trim_matches('/').to_owned())
-            .collect();
-        words.retain(|word| {
-            !word.is_empty()
-                && word
-                    .bytes()
-                    .all(|b| b.is_ascii_alphanumeric() || b"-_/".contains(&b))
-        });
-        let filled = |pattern: &String| {
-            words
-                .iter()
-                .map(|word| pattern.replace(&format!("{{{claim}}}"), &word.replace('/', ".")))
-                .collect::<Vec<_>>()
-        };
-        patterns = patterns
-            .iter()
-            .flat_map(filled)
-            .take(MAX_PATTERNS)
-            .collect();
+        let values = claim_values(&claims[&claim]);
+        let labels: Vec<String> = values.iter().filter_map(|value| to_labels(value)).collect();
+        patterns = fill(&patterns, &format!("{{{claim}}}"), &labels);
     }
+
     patterns
         .iter()
         .filter_map(|pattern| parse_pattern(pattern).ok())
         .collect()
+}
+
+/// Every pattern with every value in place of `placeholder`, up to the limit.
+fn fill(patterns: &[String], placeholder: &str, values: &[String]) -> Vec<String> {
+    let mut filled = Vec::new();
+    for pattern in patterns {
+        for value in values {
+            if filled.len() == MAX_PATTERNS {
+                return filled;
+            }
+            filled.push(pattern.replace(placeholder, value));
+        }
+    }
+    filled
+}
+
+/// Turns a claim's value into part of a name: the path `acme/platform` becomes `acme.platform`.
+/// A value that holds a dot or a star could pass for somebody else's, so it gives `None`.
+fn to_labels(value: &str) -> Option<String> {
+    let path = value.trim_matches('/');
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '/');
+    if path.is_empty() || !path.chars().all(is_allowed) {
+        return None;
+    }
+    Some(path.replace('/', "."))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_claim_grants_only_its_own_names() {
+        for (groups, expected) in [
+            (json!("web"), vec!["com.corp.web/*"]),
+            (json!(["a", 7]), vec!["com.corp.a/*", "com.corp.7/*"]),
+            (json!("/data/ml/"), vec!["com.corp.data.ml/*"]),
+            (json!(["data.ml", "*", "", "/", "{groups}"]), vec![]),
+            (json!({"name": "web"}), vec![]),
+            (json!(null), vec![]),
+        ] {
+            let patterns = expand("com.corp.{groups}/*", &json!({"groups": groups}));
+            assert_eq!(patterns, expected, "{groups}");
+        }
+    }
+
+    #[test]
+    fn two_long_claims_yield_no_more_than_the_limit() {
+        let values: Vec<u32> = (0..100).collect();
+        let patterns = expand("com.{a}.{b}/*", &json!({"a": values, "b": values}));
+        assert_eq!(patterns.len(), MAX_PATTERNS);
+    }
+
+    #[test]
+    fn the_audience_and_the_required_claims_must_match() {
+        let required = [Pair {
+            key: "verified".into(),
+            value: "true".into(),
+        }];
+        for (claims, accepted) in [
+            (json!({"aud": "app", "verified": true}), true),
+            (json!({"aud": ["x", "app"], "verified": ["true"]}), true),
+            (json!({"aud": "other", "verified": true}), false),
+            (json!({"aud": "app", "verified": false}), false),
+            (json!({"aud": "app"}), false),
+            (json!({"verified": true}), false),
+        ] {
+            let result = check_claims(&claims, "app", &required);
+            assert_eq!(result.is_ok(), accepted, "{claims}");
+        }
+    }
 }

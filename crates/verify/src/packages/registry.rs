@@ -116,8 +116,8 @@ impl Verifier {
             .packages
             .package_token
             .iter()
-            .find(|(key, _)| key == credential_key)
-            .map(|(_, secret)| secret);
+            .find(|token| token.key == credential_key)
+            .map(|token| &token.value);
         let credential = secret.map(|secret| match secret.contains(':') {
             true => format!("Basic {}", BASE64_STANDARD.encode(secret)),
             false => format!("Bearer {secret}"),
