@@ -1,17 +1,19 @@
-//! Requests, with redirects followed by hand so that every hop is checked.
+//! Builds and sends a request. Redirects are followed here, so that the guard checks each one.
 
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{Stream, TryStreamExt};
 use reqwest::{
     Method, StatusCode,
-    header::{self, HeaderMap, HeaderName, HeaderValue},
+    header::{HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::time::{Instant, timeout_at};
-use url::Url;
+use url::{Url, form_urlencoded};
 
-use crate::{Net, NetError, Reach};
+use crate::{Net, NetError, Reach, Response, redirect::Redirect};
+
+const DEFAULT_MAX_REDIRECTS: usize = 5;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[must_use]
 pub struct Request {
@@ -19,11 +21,17 @@ pub struct Request {
     method: Method,
     url: Url,
     reach: Reach,
-    /// The third part marks a credential.
-    headers: Vec<(String, String, bool)>,
+    /// Of two headers with one name, the later one is sent.
+    headers: Vec<Header>,
     body: Option<Bytes>,
     max_redirects: usize,
     timeout: Duration,
+}
+
+struct Header {
+    name: String,
+    value: String,
+    is_credential: bool,
 }
 
 impl Request {
@@ -35,40 +43,47 @@ impl Request {
             reach,
             headers: Vec::new(),
             body: None,
-            max_redirects: 5,
-            timeout: Duration::from_secs(10),
+            max_redirects: DEFAULT_MAX_REDIRECTS,
+            timeout: DEFAULT_TIMEOUT,
         }
     }
 
     pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.headers.push((name.to_owned(), value.into(), false));
+        self.headers.push(Header {
+            name: name.to_owned(),
+            value: value.into(),
+            is_credential: false,
+        });
         self
     }
 
     pub fn optional_header(self, name: &str, value: Option<&str>) -> Self {
-        value
-            .into_iter()
-            .fold(self, |request, value| request.header(name, value))
+        match value {
+            Some(value) => self.header(name, value),
+            None => self,
+        }
     }
 
-    /// A header that is never sent on to another origin.
+    /// Adds a header that a redirect never carries to another origin.
     pub fn credential(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.headers.push((name.to_owned(), value.into(), true));
+        self.headers.push(Header {
+            name: name.to_owned(),
+            value: value.into(),
+            is_credential: true,
+        });
         self
     }
 
     pub fn bearer(self, token: Option<&str>) -> Self {
-        token.into_iter().fold(self, |request, token| {
-            request.credential("authorization", format!("Bearer {token}"))
-        })
+        match token {
+            Some(token) => self.credential("authorization", format!("Bearer {token}")),
+            None => self,
+        }
     }
 
-    pub fn body(self, content_type: &str, body: impl Into<Bytes>) -> Self {
-        Self {
-            body: Some(body.into()),
-            ..self
-        }
-        .header("content-type", content_type)
+    pub fn body(mut self, content_type: &str, body: impl Into<Bytes>) -> Self {
+        self.body = Some(body.into());
+        self.header("content-type", content_type)
     }
 
     pub fn json(self, body: &serde_json::Value) -> Self {
@@ -76,153 +91,88 @@ impl Request {
     }
 
     pub fn form(self, pairs: &[(&str, &str)]) -> Self {
-        let body = url::form_urlencoded::Serializer::new(String::new())
+        let body = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(pairs)
             .finish();
         self.body("application/x-www-form-urlencoded", body)
     }
 
-    /// With zero, a redirect is returned as the response.
-    pub fn redirects(self, max_redirects: usize) -> Self {
-        Self {
-            max_redirects,
-            ..self
-        }
+    /// Sets how many redirects are followed. With zero, a redirect is returned as the response.
+    pub fn redirects(mut self, max_redirects: usize) -> Self {
+        self.max_redirects = max_redirects;
+        self
     }
 
-    /// For everything, from the look-up to the last byte of the body. Ten seconds unless set.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+    /// Sets the time for everything, from the DNS look-up to the last byte of the body.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
     }
 
     pub async fn send(mut self) -> Result<Response, NetError> {
         let deadline = Instant::now() + self.timeout;
         let mut upgraded = false;
+
         for _ in 0..=self.max_redirects {
-            let inner = timeout_at(deadline, self.send_once(deadline))
-                .await
-                .map_err(|_| NetError::Timeout)??;
+            let sent = timeout_at(deadline, self.send_once(deadline)).await;
+            let inner = sent.unwrap_or(Err(NetError::Timeout))?;
             let response = Response { inner, upgraded };
-            let location = response
-                .header("location")
-                .filter(|_| self.max_redirects > 0);
-            let Some(location) =
-                location.filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308))
-            else {
-                return Ok(response);
+
+            let redirect = match response.redirect_location() {
+                Some(location) if self.max_redirects > 0 => Redirect::resolve(&self.url, location)?,
+                _ => return Ok(response),
             };
-            let mut next = self
-                .url
-                .join(location)
-                .map_err(|_| NetError::Redirect("a redirect leads to no URL".into()))?;
-            if self.url.scheme() == "https" && next.scheme() == "http" {
-                // A server behind a TLS proxy often believes that it speaks plain HTTP.
-                if next.host() != self.url.host() || next.set_scheme("https").is_err() {
-                    return Err(NetError::Refused(
-                        "a redirect leads from https to plain http".into(),
-                    ));
-                }
-                upgraded = true;
-            }
-            if next.origin() != self.url.origin() {
-                self.headers.retain(|(_, _, is_credential)| !is_credential);
-            }
-            if response.status() == StatusCode::SEE_OTHER {
-                (self.method, self.body) = (Method::GET, None);
-            }
-            self.url = next;
+            upgraded |= redirect.upgraded;
+            self.move_to(redirect.url, response.status());
         }
+
         Err(NetError::Redirect(format!(
             "there were more than {} redirects",
             self.max_redirects
         )))
     }
 
-    async fn send_once(&self, deadline: Instant) -> Result<reqwest::Response, NetError> {
-        let mut headers = HeaderMap::new();
-        for (name, value, is_credential) in &self.headers {
-            let unusable = || {
-                NetError::Setup(format!(
-                    "the header {name:?} holds characters that HTTP does not allow"
-                ))
-            };
-            let mut value = HeaderValue::from_str(value).map_err(|_| unusable())?;
-            value.set_sensitive(*is_credential);
-            headers.insert(
-                HeaderName::from_bytes(name.as_bytes()).map_err(|_| unusable())?,
-                value,
-            );
+    /// Turns this request into the one that follows a redirect.
+    fn move_to(&mut self, url: Url, status: StatusCode) {
+        if url.origin() != self.url.origin() {
+            self.headers.retain(|header| !header.is_credential);
         }
+        if status == StatusCode::SEE_OTHER {
+            self.method = Method::GET;
+            self.body = None;
+        }
+        self.url = url;
+    }
+
+    async fn send_once(&self, deadline: Instant) -> Result<reqwest::Response, NetError> {
+        let headers = self.header_map()?;
         let client = self.net.client_for(&self.url, &self.reach).await?;
+
+        // The client's own time-out also covers the reading of the body.
         let mut request = client
             .request(self.method.clone(), self.url.clone())
-            .headers(headers);
+            .headers(headers)
+            .timeout(deadline.saturating_duration_since(Instant::now()));
         if let Some(body) = &self.body {
             request = request.body(body.clone());
         }
-        Ok(request
-            .timeout(deadline.saturating_duration_since(Instant::now()))
-            .send()
-            .await?)
-    }
-}
-
-pub struct Response {
-    inner: reqwest::Response,
-    /// A redirect pointed at plain HTTP, and was followed over HTTPS instead.
-    pub upgraded: bool,
-}
-
-impl Response {
-    pub fn status(&self) -> StatusCode {
-        self.inner.status()
+        Ok(request.send().await?)
     }
 
-    /// After redirects.
-    pub fn url(&self) -> &Url {
-        self.inner.url()
-    }
-
-    pub fn headers(&self) -> &HeaderMap {
-        self.inner.headers()
-    }
-
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers().get(name)?.to_str().ok()
-    }
-
-    /// In lower case and without parameters.
-    pub fn media_type(&self) -> String {
-        let content_type = self
-            .header(header::CONTENT_TYPE.as_str())
-            .unwrap_or_default();
-        content_type
-            .split(';')
-            .next()
-            .unwrap_or_default()
-            .trim()
-            .to_ascii_lowercase()
-    }
-
-    /// The decompressed body. The caller has to bound it.
-    pub fn stream(self) -> impl Stream<Item = Result<Bytes, NetError>> + Send {
-        self.inner.bytes_stream().map_err(NetError::from)
-    }
-
-    /// The body, unless it is longer than `limit` once decompressed.
-    pub async fn bytes(mut self, limit: usize) -> Result<Vec<u8>, NetError> {
-        let mut body = Vec::new();
-        while let Some(chunk) = self.inner.chunk().await? {
-            if body.len() + chunk.len() > limit {
-                return Err(NetError::TooLarge(limit));
-            }
-            body.extend_from_slice(&chunk);
+    fn header_map(&self) -> Result<HeaderMap, NetError> {
+        let mut map = HeaderMap::new();
+        for header in &self.headers {
+            let unusable = || {
+                NetError::Setup(format!(
+                    "the header {:?} holds characters that HTTP does not allow",
+                    header.name
+                ))
+            };
+            let name = HeaderName::from_bytes(header.name.as_bytes()).map_err(|_| unusable())?;
+            let mut value = HeaderValue::from_str(&header.value).map_err(|_| unusable())?;
+            value.set_sensitive(header.is_credential);
+            map.insert(name, value);
         }
-        Ok(body)
-    }
-
-    /// The body as JSON, or `null` if it is something else.
-    pub async fn json(self, limit: usize) -> Result<serde_json::Value, NetError> {
-        Ok(serde_json::from_slice(&self.bytes(limit).await?).unwrap_or_default())
+        Ok(map)
     }
 }
