@@ -1,51 +1,24 @@
-//! Finding the server's name in npm's metadata, or in the README of a PyPI, NuGet or Cargo package.
+//! Finds the marker by which a package names its server: `mcpName` in npm's metadata, or an
+//! `mcp-name:` line in the README of a PyPI, NuGet or Cargo package.
 
 use mcpdex_model::{json::Lenient, server::Package, text::one_line};
-use mcpdex_net::{Method, Request};
-use serde_json::Value;
-use url::Url;
 
-use super::{Miss, PackageRegistry, registry::expect_found};
-use crate::url_under;
+use super::{PackageError, PackageRegistry};
 
-const MAX_BYTES: usize = 5 << 20;
-
-/// The name must end there: `mcp-name: a/b` is no marker for `a/bc`, nor the other way round.
+/// Whether a README holds the marker of this server. The whole name must match, so
+/// `mcp-name: a/b` is no marker for `a/bc`, nor the other way round.
 pub fn has_marker(readme: &str, server_name: &str) -> bool {
     let marker = format!("mcp-name: {server_name}");
     readme
         .match_indices(&marker)
-        .map(|(at, _)| &readme[at + marker.len()..])
-        .any(|rest| {
-            rest.starts_with("-->")
-                || rest.starts_with("--!>")
-                || !rest.starts_with(|c: char| c.is_ascii_alphanumeric() || "._/-".contains(c))
-        })
+        .any(|(start, _)| ends_a_name(&readme[start + marker.len()..]))
 }
 
-pub(super) async fn json(request: Request) -> Result<Value, Miss> {
-    let body = expect_found(request.header("accept", "application/json").send().await?)?
-        .json(MAX_BYTES)
-        .await?;
-    if body.is_object() {
-        Ok(body)
-    } else {
-        Err(Miss::Outage("its answer was not JSON".into()))
-    }
-}
-
-async fn text(request: Request) -> Result<String, Miss> {
-    Ok(String::from_utf8_lossy(
-        &expect_found(request.send().await?)?
-            .bytes(MAX_BYTES)
-            .await?,
-    )
-    .into_owned())
-}
-
-fn parse_link(link: &str) -> Result<Url, Miss> {
-    Url::parse(link)
-        .map_err(|_| Miss::Outage("its answer lacked a link that the protocol requires".into()))
+/// Whether `rest`, the text after a name, is not more of that name.
+fn ends_a_name(rest: &str) -> bool {
+    let is_name_character = |c: char| c.is_ascii_alphanumeric() || "._/-".contains(c);
+    let closes_a_comment = rest.starts_with("-->") || rest.starts_with("--!>");
+    closes_a_comment || !rest.starts_with(is_name_character)
 }
 
 impl PackageRegistry {
@@ -53,149 +26,70 @@ impl PackageRegistry {
         &self,
         package: &Package,
         server_name: &str,
-    ) -> Result<(), Miss> {
-        let (id, version) = (
-            package.identifier.as_str(),
-            package.version.as_deref().unwrap_or_default(),
-        );
-        let readme = match package.registry_type.as_str() {
+    ) -> Result<(), PackageError> {
+        let id = package.identifier.as_str();
+        let version = package.version.as_deref().unwrap_or_default();
+        let kind = package.registry_type.as_str();
+
+        let readme = match kind {
             "oci" => return self.check_image(id, server_name).await,
-            "npm" => return self.check_npm(id, version, server_name).await,
-            "pypi" => self
-                .metadata(&["pypi", id, version, "json"], &["pypi", id, "json"])
-                .await?["info"]
-                .text("description")
-                .to_owned(),
+            "npm" => {
+                let metadata = self.version_metadata(&[id, version], &[id]).await?;
+                return check_mcp_name(metadata.text("mcpName"), server_name);
+            }
+            "pypi" => self.pypi_readme(id, version).await?,
             "nuget" => self.nuget_readme(id, version).await?,
             _ => self.crate_readme(id, version).await?,
         };
-        if has_marker(&readme, server_name) {
-            return Ok(());
-        }
-        let other = readme
-            .split_once("mcp-name:")
-            .and_then(|(_, rest)| rest.split_whitespace().next());
-        let found = other.map_or("has no marker".to_owned(), |other| {
-            format!("has the marker of {}", one_line(other, 200))
-        });
-        let visibly = if package.registry_type == "cargo" {
-            " as visible text"
-        } else {
-            ""
-        };
-        Err(Miss::Marker(format!(
-            "the package's README {found}; add the line `mcp-name: {server_name}` to it{visibly}"
-        )))
+        check_readme(&readme, kind, server_name)
     }
 
-    /// The version's metadata. If it is missing, the package's own address tells which of the two is.
-    async fn metadata(&self, version: &[&str], package: &[&str]) -> Result<Value, Miss> {
-        match json(self.get(version)).await {
-            Err(Miss::NoPackage) => {
-                let answer = self
-                    .request(Method::HEAD, url_under(&self.base, package))
-                    .send()
-                    .await;
-                Err(if answer.is_ok_and(|response| response.status() == 200) {
-                    Miss::NoVersion
-                } else {
-                    Miss::NoPackage
-                })
-            }
-            other => other,
-        }
+    async fn pypi_readme(&self, id: &str, version: &str) -> Result<String, PackageError> {
+        let version_path = ["pypi", id, version, "json"];
+        let package_path = ["pypi", id, "json"];
+        let metadata = self.version_metadata(&version_path, &package_path).await?;
+        Ok(metadata["info"].text("description").to_owned())
+    }
+}
+
+fn check_mcp_name(mcp_name: &str, server_name: &str) -> Result<(), PackageError> {
+    if mcp_name == server_name {
+        return Ok(());
     }
 
-    async fn check_npm(&self, id: &str, version: &str, server_name: &str) -> Result<(), Miss> {
-        let found = match self.metadata(&[id, version], &[id]).await?.text("mcpName") {
-            name if name == server_name => return Ok(()),
-            "" => "has no mcpName".to_owned(),
-            other => format!("has the mcpName {}", one_line(other, 200)),
-        };
-        Err(Miss::Marker(format!(
-            "its package.json {found}; add the line `\"mcpName\": \"{server_name}\"` to it"
-        )))
+    let found = if mcp_name.is_empty() {
+        "has no mcpName".to_owned()
+    } else {
+        format!("has the mcpName {}", one_line(mcp_name, 200))
+    };
+    Err(PackageError::NoMarker(format!(
+        "its package.json {found}; add the line `\"mcpName\": \"{server_name}\"` to it"
+    )))
+}
+
+fn check_readme(readme: &str, registry_type: &str, server_name: &str) -> Result<(), PackageError> {
+    if has_marker(readme, server_name) {
+        return Ok(());
     }
 
-    async fn nuget_readme(&self, id: &str, version: &str) -> Result<String, Miss> {
-        let (id, version) = (
-            id.to_lowercase(),
-            version.split('+').next().unwrap_or_default().to_lowercase(),
-        );
-        let index = json(self.request(Method::GET, self.base.clone()))
-            .await
-            .map_err(|miss| match miss {
-                Miss::NoPackage => Miss::Outage("it has no service index at that URL".into()),
-                other => other,
-            })?;
-        let resource = |kind: &str| {
-            index
-                .list("resources")
-                .iter()
-                .find(|item| item.text("@type") == kind)
-                .map_or("", |item| item.text("@id"))
-        };
-        let readme = resource("ReadmeUriTemplate/6.13.0")
-            .replace("{lower_id}", &id)
-            .replace("{lower_version}", &version);
-        match text(self.request(Method::GET, parse_link(&readme)?)).await {
-            Err(Miss::NoPackage) => {
-                let listing = url_under(
-                    &parse_link(resource("PackageBaseAddress/3.0.0"))?,
-                    &[&id, "index.json"],
-                );
-                let exists = json(self.request(Method::GET, listing))
-                    .await?
-                    .texts("versions")
-                    .contains(&version);
-                if exists {
-                    Ok(String::new())
-                } else {
-                    Err(Miss::NoVersion)
-                }
-            }
-            other => other,
-        }
-    }
+    let found = match first_marked_name(readme) {
+        Some(other) => format!("has the marker of {}", one_line(other, 200)),
+        None => "has no marker".to_owned(),
+    };
+    // A crate's README is served as HTML, with its comments removed.
+    let how = if registry_type == "cargo" {
+        " as visible text"
+    } else {
+        ""
+    };
+    Err(PackageError::NoMarker(format!(
+        "the package's README {found}; add the line `mcp-name: {server_name}` to it{how}"
+    )))
+}
 
-    async fn crate_readme(&self, id: &str, version: &str) -> Result<String, Miss> {
-        let link = match json(self.get(&["api", "v1", "crates", id, version, "readme"])).await {
-            Err(Miss::NoPackage) => None,
-            answer => Some(parse_link(answer?.text("url"))?),
-        };
-        if let Some(link) = link {
-            let is_own = |url: &Url| {
-                url.origin() == self.base.origin()
-                    || url
-                        .as_str()
-                        .starts_with(&format!("https://static.{}/", self.host()))
-            };
-            let elsewhere = || Miss::Outage("it keeps the README on another host".into());
-            let response = self
-                .request(
-                    Method::GET,
-                    Some(link).filter(is_own).ok_or_else(elsewhere)?,
-                )
-                .send()
-                .await?;
-            if !is_own(response.url()) {
-                return Err(elsewhere());
-            }
-            // The file store answers 403 for what it does not have.
-            if !matches!(response.status().as_u16(), 403 | 404) {
-                return Ok(String::from_utf8_lossy(
-                    &expect_found(response)?.bytes(MAX_BYTES).await?,
-                )
-                .into_owned());
-            }
-        }
-        self.metadata(
-            &["api", "v1", "crates", id, version],
-            &["api", "v1", "crates", id],
-        )
-        .await
-        .map(|_| String::new())
-    }
+fn first_marked_name(readme: &str) -> Option<&str> {
+    let (_, rest) = readme.split_once("mcp-name:")?;
+    rest.split_whitespace().next()
 }
 
 #[cfg(test)]
@@ -221,6 +115,22 @@ mod tests {
             "mcp-name: A/b",
         ] {
             assert!(!has_marker(readme, "a/b"), "{readme}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_says_what_was_found() {
+        for (result, found) in [
+            (check_readme("Hello", "pypi", "a/b"), "has no marker"),
+            (check_readme("mcp-name: c/d", "pypi", "a/b"), "of c/d;"),
+            (check_readme("", "cargo", "a/b"), "as visible text"),
+            (check_mcp_name("", "a/b"), "has no mcpName"),
+            (check_mcp_name("A/b", "a/b"), "has the mcpName A/b"),
+        ] {
+            let Err(PackageError::NoMarker(advice)) = result else {
+                panic!("expected {found:?}, got {result:?}");
+            };
+            assert!(advice.contains(found), "{advice}");
         }
     }
 }

@@ -1,114 +1,167 @@
-//! Finding the server's name among the labels of an image.
+//! Finds the server's name among the labels of a container image.
 
 use mcpdex_model::{image::Image, json::Lenient, text::one_line};
-use mcpdex_net::{Method, Response};
+use mcpdex_net::{Method, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::{Miss, PackageRegistry, markers::json, registry::expect_found};
+use super::{
+    PackageError, PackageRegistry,
+    registry::{check_status, fetch_json},
+};
 use crate::url_under;
 
 const LABEL: &str = "io.modelcontextprotocol.server.name";
-const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
-    application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
-
-struct Pull<'a> {
-    registry: &'a PackageRegistry,
-    repository: &'a str,
-    token: Option<String>,
-}
+const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
+    application/vnd.oci.image.manifest.v1+json, \
+    application/vnd.docker.distribution.manifest.list.v2+json, \
+    application/vnd.docker.distribution.manifest.v2+json";
+const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 
 impl PackageRegistry {
     pub(super) async fn check_image(
         &self,
         identifier: &str,
         server_name: &str,
-    ) -> Result<(), Miss> {
-        let image = Image::parse(identifier).ok_or(Miss::NoPackage)?;
-        let mut pull = Pull {
+    ) -> Result<(), PackageError> {
+        let image = Image::parse(identifier).ok_or(PackageError::NoPackage)?;
+        let mut repository = Repository {
             registry: self,
-            repository: &image.repository,
+            name: &image.repository,
             token: None,
         };
-        let mut manifest = pull.fetch("manifests", &image.reference).await?;
-        let choices = manifest.list("manifests");
-        let is_usual = |choice: &&Value| {
-            choice["platform"].text("os") == "linux"
-                && choice["platform"].text("architecture") == "amd64"
-        };
-        if let Some(choice) = choices.iter().find(is_usual).or(choices.first()) {
-            manifest = pull.fetch("manifests", choice.text("digest")).await?;
-        }
-        let found = match pull
-            .fetch("blobs", manifest["config"].text("digest"))
-            .await?["config"]["Labels"]
-            .text(LABEL)
-        {
-            name if name == server_name => return Ok(()),
-            "" => "has no label that names a server".to_owned(),
-            other => format!("is labelled as {}", one_line(other, 200)),
-        };
-        Err(Miss::Marker(format!(
-            "the image {found}; add the line `LABEL {LABEL}=\"{server_name}\"` to its Dockerfile"
-        )))
+
+        let config = repository.image_config(&image.reference).await?;
+        check_label(config["config"]["Labels"].text(LABEL), server_name)
     }
 }
 
-impl Pull<'_> {
-    async fn fetch(&mut self, kind: &str, reference: &str) -> Result<Value, Miss> {
-        let segments: Vec<_> = ["v2"]
-            .into_iter()
-            .chain(self.repository.split('/'))
-            .chain([kind, reference])
-            .collect();
+/// One repository of an image registry, with the token for pulling from it once we have one.
+struct Repository<'a> {
+    registry: &'a PackageRegistry,
+    name: &'a str,
+    token: Option<String>,
+}
+
+impl Repository<'_> {
+    /// `reference` is a tag or a digest.
+    async fn image_config(&mut self, reference: &str) -> Result<Value, PackageError> {
+        let mut manifest = self.fetch("manifests", reference).await?;
+        if let Some(platform) = choose_platform(&manifest) {
+            manifest = self.fetch("manifests", platform.text("digest")).await?;
+        }
+        self.fetch("blobs", manifest["config"].text("digest")).await
+    }
+
+    /// `kind` is `manifests` or `blobs`.
+    async fn fetch(&mut self, kind: &str, reference: &str) -> Result<Value, PackageError> {
+        let mut segments = vec!["v2"];
+        segments.extend(self.name.split('/'));
+        segments.extend([kind, reference]);
         let url = url_under(&self.registry.base, &segments);
+
         let mut response = self.get(&url).await?;
-        if response.status() == 401 && self.token.is_none() {
-            self.token = self
-                .pull_token(response.header("www-authenticate").unwrap_or_default())
-                .await?;
+        if response.status() == StatusCode::UNAUTHORIZED && self.token.is_none() {
+            let challenge = response.header("www-authenticate").unwrap_or_default();
+            self.token = self.fetch_token(challenge).await?;
             response = self.get(&url).await?;
         }
-        Ok(expect_found(response)?.json(4 << 20).await?)
+
+        check_status(response.status())?;
+        Ok(response.json(MAX_DOCUMENT_BYTES).await?)
     }
 
-    async fn get(&self, url: &Url) -> Result<Response, Miss> {
+    async fn get(&self, url: &Url) -> Result<Response, PackageError> {
         let request = self
             .registry
-            .request(Method::GET, url.clone())
-            .header("accept", MANIFEST_TYPES);
-        Ok(request.bearer(self.token.as_deref()).send().await?)
+            .download(url.clone())
+            .header("accept", MANIFEST_TYPES)
+            .bearer(self.token.as_deref());
+        Ok(request.send().await?)
     }
 
-    async fn pull_token(&self, challenge: &str) -> Result<Option<String>, Miss> {
-        let parameter = |name: &str| {
-            challenge
-                .split_once(&format!("{name}=\""))?
-                .1
-                .split('"')
-                .next()
-        };
-        let Some(mut realm) = parameter("realm").and_then(|realm| Url::parse(realm).ok()) else {
+    async fn fetch_token(&self, challenge: &str) -> Result<Option<String>, PackageError> {
+        let Some(url) = token_url(challenge, self.name) else {
             return Ok(None);
         };
-        let scope = format!("repository:{}:pull", self.repository);
-        realm
-            .query_pairs_mut()
-            .append_pair("service", parameter("service").unwrap_or_default())
-            .append_pair("scope", &scope);
+
         // The operator's registry names its own token service, which is often on another host.
-        let request = self.registry.anonymous(Method::GET, realm);
-        let answer = json(
-            self.registry
-                .credential
-                .iter()
-                .fold(request, |request, value| {
-                    request.credential("authorization", value)
-                }),
-        )
-        .await?;
-        Ok(answer
-            .some_text("token")
-            .or(answer.some_text("access_token")))
+        let request = self.registry.request_with_credentials(Method::GET, url);
+        let answer = fetch_json(request).await?;
+        let token = answer.some_text("token");
+        Ok(token.or(answer.some_text("access_token")))
+    }
+}
+
+/// In an index of images for several platforms, the one for linux/amd64, or else the first.
+/// `None` for the manifest of a single image.
+fn choose_platform(manifest: &Value) -> Option<&Value> {
+    let is_linux_amd64 = |image: &&Value| {
+        let platform = &image["platform"];
+        platform.text("os") == "linux" && platform.text("architecture") == "amd64"
+    };
+    let images = manifest.list("manifests");
+    images.iter().find(is_linux_amd64).or(images.first())
+}
+
+/// Where a `WWW-Authenticate` challenge says to get a token for pulling from `repository`.
+fn token_url(challenge: &str, repository: &str) -> Option<Url> {
+    let mut url = Url::parse(challenge_parameter(challenge, "realm")?).ok()?;
+    let service = challenge_parameter(challenge, "service").unwrap_or_default();
+    url.query_pairs_mut()
+        .append_pair("service", service)
+        .append_pair("scope", &format!("repository:{repository}:pull"));
+    Some(url)
+}
+
+fn challenge_parameter<'a>(challenge: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = challenge.split_once(&format!("{name}=\""))?;
+    rest.split('"').next()
+}
+
+fn check_label(label: &str, server_name: &str) -> Result<(), PackageError> {
+    if label == server_name {
+        return Ok(());
+    }
+
+    let found = if label.is_empty() {
+        "has no label that names a server".to_owned()
+    } else {
+        format!("is labelled as {}", one_line(label, 200))
+    };
+    Err(PackageError::NoMarker(format!(
+        "the image {found}; add the line `LABEL {LABEL}=\"{server_name}\"` to its Dockerfile"
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn linux_amd64_is_preferred_to_the_first_platform() {
+        let arm = json!({"platform": {"os": "linux", "architecture": "arm64"}});
+        let amd = json!({"platform": {"os": "linux", "architecture": "amd64"}});
+        let windows = json!({"platform": {"os": "windows", "architecture": "amd64"}});
+        for (manifest, expected) in [
+            (json!({"manifests": [arm, windows, amd]}), Some(&amd)),
+            (json!({"manifests": [arm, windows]}), Some(&arm)),
+            (json!({"config": {}}), None),
+        ] {
+            assert_eq!(choose_platform(&manifest), expected);
+        }
+    }
+
+    #[test]
+    fn a_challenge_leads_to_a_token_for_pulling_only() {
+        let challenge = r#"Bearer realm="https://id.example/t",service="s",scope="all""#;
+        assert_eq!(
+            token_url(challenge, "a/b").unwrap().as_str(),
+            "https://id.example/t?service=s&scope=repository%3Aa%2Fb%3Apull"
+        );
+        assert_eq!(token_url(r#"Basic realm="Images""#, "a/b"), None);
+        assert_eq!(token_url("", "a/b"), None);
     }
 }

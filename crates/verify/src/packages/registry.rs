@@ -1,146 +1,25 @@
-//! Which package registry is asked, and with what credentials.
+//! Requests to one package registry.
 
 use std::time::Duration;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use mcpdex_model::{image::Image, name, server::Package};
-use mcpdex_net::{Method, Net, Reach, Request, Response};
+use mcpdex_net::{Method, Net, Reach, Request, Response, StatusCode};
+use serde_json::Value;
 use url::Url;
 
-use super::Miss;
-use crate::{Verifier, url_under};
+use super::PackageError;
+use crate::url_under;
 
-const PUBLIC_NUGET: &str = "https://api.nuget.org/v3/index.json";
-const PUBLIC_IMAGE_HOSTS: [&str; 4] = [
-    "registry-1.docker.io",
-    "ghcr.io",
-    "quay.io",
-    "mcr.microsoft.com",
-];
-const PUBLIC_IMAGE_DOMAINS: [&str; 2] = [".pkg.dev", ".azurecr.io"];
+const MAX_ANSWER_BYTES: usize = 5 << 20;
 
 pub struct PackageRegistry {
-    net: Net,
+    pub(super) net: Net,
     pub base: Url,
-    /// The operator chose it, as opposed to the publisher.
+    /// The operator chose this registry, and not the publisher.
     pub is_configured: bool,
-    /// The value of `Authorization`, for the base's origin alone.
-    pub(super) credential: Option<String>,
-    reach: Reach,
-    timeout: Duration,
-}
-
-impl Verifier {
-    /// The operator's registry for a type other than `oci`.
-    pub fn configured_registry(&self, registry_type: &str) -> Option<PackageRegistry> {
-        let public = |url: &str| {
-            Url::parse(url)
-                .ok()
-                .filter(|_| !self.net.settings().no_internet)
-        };
-        let base = match registry_type {
-            "npm" => self
-                .packages
-                .npm_url
-                .clone()
-                .or_else(|| public(deno_npmrc::NPM_DEFAULT_REGISTRY)),
-            "pypi" => self.packages.pypi_url.clone(),
-            "nuget" => self
-                .packages
-                .nuget_url
-                .clone()
-                .or_else(|| public(PUBLIC_NUGET)),
-            "cargo" => self.packages.cargo_url.clone(),
-            _ => None,
-        };
-        Some(self.operators_registry(base?, registry_type))
-    }
-
-    /// The types whose packages stay unchecked, each with the flag that would change that.
-    pub fn types_without_base(&self) -> Vec<String> {
-        let no_images = self.packages.oci_url.is_empty() && self.net.settings().no_internet;
-        let types = ["npm", "pypi", "nuget", "cargo"]
-            .into_iter()
-            .filter(|kind| self.configured_registry(kind).is_none());
-        types
-            .chain(no_images.then_some("oci"))
-            .map(|kind| format!("{kind} (--{kind}-url)"))
-            .collect()
-    }
-
-    /// Where the package says that it is. `None` if the operator has no base for its type.
-    pub fn registry_of(&self, package: &Package) -> Option<PackageRegistry> {
-        if package.registry_type == "oci" {
-            return self.image_registry(&Image::parse(&package.identifier)?.host);
-        }
-        let configured = self.configured_registry(&package.registry_type)?;
-        let plain = |url: &Url| {
-            format!(
-                "{}{}",
-                url.origin().ascii_serialization(),
-                url.path().trim_end_matches('/').trim_end_matches("/simple")
-            )
-        };
-        match package.registry_base_url.as_deref().map(Url::parse) {
-            Some(Ok(declared)) if plain(&declared) != plain(&configured.base) => {
-                Some(self.publishers_registry(declared))
-            }
-            Some(Err(_)) => None,
-            _ => Some(configured),
-        }
-    }
-
-    fn image_registry(&self, host: &str) -> Option<PackageRegistry> {
-        if let Some(base) = self
-            .packages
-            .oci_url
-            .iter()
-            .find(|base| name::matches(host, base.authority()))
-        {
-            return Some(self.operators_registry(base.clone(), host));
-        }
-        let online = !self.net.settings().no_internet;
-        let is_public = PUBLIC_IMAGE_HOSTS.contains(&host)
-            || PUBLIC_IMAGE_DOMAINS
-                .iter()
-                .any(|domain| host.ends_with(domain));
-        let registry = self.publishers_registry(Url::parse(&format!("https://{host}")).ok()?);
-        (online || !self.packages.oci_url.is_empty()).then_some(PackageRegistry {
-            is_configured: online && is_public,
-            ..registry
-        })
-    }
-
-    fn operators_registry(&self, base: Url, credential_key: &str) -> PackageRegistry {
-        let secret = self
-            .packages
-            .package_token
-            .iter()
-            .find(|token| token.key == credential_key)
-            .map(|token| &token.value);
-        let credential = secret.map(|secret| match secret.contains(':') {
-            true => format!("Basic {}", BASE64_STANDARD.encode(secret)),
-            false => format!("Bearer {secret}"),
-        });
-        PackageRegistry {
-            is_configured: true,
-            credential,
-            reach: Reach::operator(&base),
-            ..self.publishers_registry(base)
-        }
-    }
-
-    fn publishers_registry(&self, base: Url) -> PackageRegistry {
-        let (net, timeout) = (self.net.clone(), self.logins.provider_timeout);
-        PackageRegistry {
-            net,
-            base,
-            is_configured: false,
-            credential: None,
-            reach: Reach::stranger(),
-            timeout,
-        }
-    }
+    /// The value of the `Authorization` header.
+    pub(super) authorization: Option<String>,
+    pub(super) reach: Reach,
+    pub(super) timeout: Duration,
 }
 
 impl PackageRegistry {
@@ -148,45 +27,116 @@ impl PackageRegistry {
         self.base.host_str().unwrap_or_default()
     }
 
+    /// Whether we read it with the operator's credentials.
     pub fn is_private(&self) -> bool {
-        self.credential.is_some() || !self.base.username().is_empty()
+        self.authorization.is_some() || !self.base.username().is_empty()
     }
 
+    /// A GET request for a path under the base URL.
     pub fn get(&self, segments: &[&str]) -> Request {
         self.request(Method::GET, url_under(&self.base, segments))
     }
 
-    /// For a URL that this registry named. Credentials go along only if it is the registry's own.
+    /// A GET request for a URL that this registry named.
     pub fn download(&self, url: Url) -> Request {
         self.request(Method::GET, url)
     }
 
-    pub(super) fn request(&self, method: Method, url: Url) -> Request {
-        let credential = self
-            .credential
-            .as_ref()
-            .filter(|_| url.origin() == self.base.origin());
-        credential
-            .into_iter()
-            .fold(self.anonymous(method, url), |request, value| {
-                request.credential("authorization", value)
-            })
+    /// The credentials go along only if the URL has the registry's own origin.
+    fn request(&self, method: Method, url: Url) -> Request {
+        if url.origin() == self.base.origin() {
+            self.request_with_credentials(method, url)
+        } else {
+            self.anonymous_request(method, url)
+        }
     }
 
-    pub(super) fn anonymous(&self, method: Method, url: Url) -> Request {
-        self.net
-            .request(method, url, &self.reach)
-            .timeout(self.timeout)
+    /// Sends the credentials, whatever the URL's origin is.
+    pub(super) fn request_with_credentials(&self, method: Method, url: Url) -> Request {
+        let request = self.anonymous_request(method, url);
+        match &self.authorization {
+            Some(value) => request.credential("authorization", value),
+            None => request,
+        }
+    }
+
+    fn anonymous_request(&self, method: Method, url: Url) -> Request {
+        let request = self.net.request(method, url, &self.reach);
+        request.timeout(self.timeout)
+    }
+
+    /// The JSON at `version_path`. If there is none, `package_path` tells whether the whole package
+    /// is missing or only this version.
+    pub(super) async fn version_metadata(
+        &self,
+        version_path: &[&str],
+        package_path: &[&str],
+    ) -> Result<Value, PackageError> {
+        match fetch_json(self.get(version_path)).await {
+            Err(PackageError::NoPackage) if self.exists(package_path).await => {
+                Err(PackageError::NoVersion)
+            }
+            result => result,
+        }
+    }
+
+    async fn exists(&self, segments: &[&str]) -> bool {
+        let url = url_under(&self.base, segments);
+        let sent = self.request(Method::HEAD, url).send().await;
+        sent.is_ok_and(|response| response.status() == StatusCode::OK)
     }
 }
 
-pub(super) fn expect_found(response: Response) -> Result<Response, Miss> {
-    match response.status().as_u16() {
-        200 => Ok(response),
-        404 | 410 => Err(Miss::NoPackage),
-        status @ (401 | 403) => Err(Miss::Outage(format!(
-            "it answered {status}, so the package is private or our credentials are wrong"
+/// Sends a request whose answer must be a JSON object.
+pub async fn fetch_json(request: Request) -> Result<Value, PackageError> {
+    let response = request.header("accept", "application/json").send().await?;
+    check_status(response.status())?;
+
+    let body = response.json(MAX_ANSWER_BYTES).await?;
+    if !body.is_object() {
+        return Err(PackageError::outage("its answer was not JSON"));
+    }
+    Ok(body)
+}
+
+pub async fn read_text(response: Response) -> Result<String, PackageError> {
+    check_status(response.status())?;
+    let body = response.bytes(MAX_ANSWER_BYTES).await?;
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}
+
+/// Parses a URL from a registry's answer.
+pub fn parse_link(link: &str) -> Result<Url, PackageError> {
+    Url::parse(link)
+        .map_err(|_| PackageError::outage("its answer lacked a link that the protocol requires"))
+}
+
+pub fn check_status(status: StatusCode) -> Result<(), PackageError> {
+    let code = status.as_u16();
+    match code {
+        200 => Ok(()),
+        404 | 410 => Err(PackageError::NoPackage),
+        401 | 403 => Err(PackageError::Outage(format!(
+            "it answered {code}, so the package is private or our credentials are wrong"
         ))),
-        status => Err(Miss::Outage(format!("it answered {status}"))),
+        _ => Err(PackageError::Outage(format!("it answered {code}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_404_and_410_mean_that_a_package_is_missing() {
+        for (code, expected) in [
+            (200, Ok(())),
+            (404, Err(PackageError::NoPackage)),
+            (410, Err(PackageError::NoPackage)),
+            (429, Err(PackageError::outage("it answered 429"))),
+            (500, Err(PackageError::outage("it answered 500"))),
+        ] {
+            assert_eq!(check_status(code.try_into().unwrap()), expected);
+        }
     }
 }
