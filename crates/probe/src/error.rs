@@ -1,25 +1,27 @@
-//! Why a request brought no result, and the outcome that this means.
+//! Why a request to an MCP server brought no result.
 
 use std::time::Duration;
 
-use mcpdex_model::{Outcome, Timestamp};
+use mcpdex_model::Timestamp;
 use mcpdex_net::{NetError, StatusCode, header::HeaderMap};
 
 use crate::{challenge::Challenge, rpc::RpcError};
 
+/// Each message completes a sentence such as "On tools/list, …".
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum RequestError {
     #[error(transparent)]
     Net(#[from] NetError),
     #[error("the answer was HTTP {}", .0.status)]
-    Http(Box<Refusal>),
+    Http(Box<HttpError>),
     #[error("the answer was JSON-RPC error {}", .0.code)]
     Rpc(RpcError),
-    /// A success that is no JSON-RPC reply, described by what it is instead.
+    /// The request succeeded, but the answer is no JSON-RPC reply. The text says what it is.
     #[error("the answer was {0}")]
     NotRpc(&'static str),
     #[error("the answer was the start of an HTTP+SSE session")]
     OldTransport,
+    /// The server broke a rule of the protocol. The text says how.
     #[error("{0}")]
     Violation(String),
     #[error("the answers were larger than {0} bytes")]
@@ -28,139 +30,164 @@ pub enum Fault {
     TooDeep(usize),
 }
 
-/// An HTTP error. Its body is never kept, so that it cannot be published.
+/// An answer whose status is no success. Its body is never kept, so that it cannot be published.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct HttpError {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub is_html: bool,
+    /// The JSON-RPC error in the body, if there was one.
     pub rpc: Option<RpcError>,
 }
 
-impl Fault {
-    fn refusal(&self) -> Option<&Refusal> {
+/// An error, with the step of the probe at which it happened.
+#[derive(Debug)]
+pub struct Failure {
+    /// A method such as `tools/list`, or words such as "connecting".
+    pub step: &'static str,
+    pub error: RequestError,
+}
+
+impl RequestError {
+    pub const TIMEOUT: Self = Self::Net(NetError::Timeout);
+
+    pub fn violation(what: impl Into<String>) -> Self {
+        Self::Violation(what.into())
+    }
+
+    pub fn at(self, step: &'static str) -> Failure {
+        Failure { step, error: self }
+    }
+
+    fn http(&self) -> Option<&HttpError> {
         match self {
-            Self::Http(refusal) => Some(refusal),
+            Self::Http(error) => Some(error),
             _ => None,
         }
     }
 
     pub fn status(&self) -> Option<u16> {
-        self.refusal().map(|refusal| refusal.status.as_u16())
+        Some(self.http()?.status.as_u16())
     }
 
+    pub fn is_server_error(&self) -> bool {
+        matches!(self.status(), Some(500..))
+    }
+
+    /// The JSON-RPC error, whichever HTTP status it came with.
     pub fn rpc(&self) -> Option<&RpcError> {
         match self {
             Self::Rpc(error) => Some(error),
-            _ => self.refusal()?.rpc.as_ref(),
+            _ => self.http()?.rpc.as_ref(),
         }
     }
 
-    pub fn code(&self) -> Option<i64> {
-        self.rpc().map(|error| error.code)
+    pub fn rpc_code(&self) -> Option<i64> {
+        Some(self.rpc()?.code)
     }
 
     /// What the server asks for, if this is a demand to sign in.
     pub fn challenge(&self) -> Option<Challenge> {
-        let refusal = self.refusal()?;
-        let challenge = Challenge::read(&refusal.headers);
-        (refusal.status == 401 || (refusal.status == 403 && challenge.is_bearer))
-            .then_some(challenge)
+        let error = self.http()?;
+        let challenge = Challenge::read(&error.headers);
+        match error.status {
+            StatusCode::UNAUTHORIZED => Some(challenge),
+            StatusCode::FORBIDDEN if challenge.is_bearer => Some(challenge),
+            _ => None,
+        }
     }
 
+    pub fn wants_sign_in(&self) -> bool {
+        self.challenge().is_some()
+    }
+
+    /// The wait that `Retry-After` asks for, in seconds or as a date.
     pub fn retry_after(&self) -> Option<Duration> {
-        let value = self
-            .refusal()?
-            .headers
-            .get("retry-after")?
-            .to_str()
-            .ok()?
-            .trim();
-        let until_date =
-            || Timestamp::from_http_date(value).map(|date| date.since(Timestamp::now()));
-        value
-            .parse()
-            .ok()
-            .map(Duration::from_secs)
-            .or_else(until_date)
+        let header = self.http()?.headers.get("retry-after")?;
+        let value = header.to_str().ok()?.trim();
+        if let Ok(seconds) = value.parse() {
+            return Some(Duration::from_secs(seconds));
+        }
+
+        let date = Timestamp::from_http_date(value)?;
+        Some(date.since(Timestamp::now()))
     }
 
-    pub fn is_throttling(&self) -> bool {
-        self.status() == Some(429) || (self.status() == Some(503) && self.retry_after().is_some())
+    pub fn is_rate_limit(&self) -> bool {
+        match self.status() {
+            Some(429) => true,
+            Some(503) => self.retry_after().is_some(),
+            _ => false,
+        }
     }
 
-    /// Asking in another way would be useless or rude.
+    /// Whether to give up: trying another era or transport would be useless or rude.
     pub fn is_final(&self) -> bool {
-        let no_way_in = matches!(self, Self::Net(error) if !matches!(error, NetError::Timeout | NetError::Broken(_)));
-        no_way_in
-            || matches!(self, Self::TooLarge(_))
-            || self.is_throttling()
-            || self.challenge().is_some()
+        match self {
+            // Some servers hang, or hang up, on a request that they do not understand.
+            Self::Net(NetError::Timeout | NetError::Broken(_)) => false,
+            Self::Net(_) | Self::TooLarge(_) => true,
+            _ => self.is_rate_limit() || self.wants_sign_in(),
+        }
+    }
+}
+
+/// Short ways to make errors in tests.
+#[cfg(test)]
+impl RequestError {
+    pub fn of_status(status: u16) -> Self {
+        Self::Http(Box::new(HttpError {
+            status: status.try_into().unwrap(),
+            headers: HeaderMap::new(),
+            is_html: false,
+            rpc: None,
+        }))
     }
 
-    /// The outcome when `step` failed like this, and a sentence that an owner can act on.
-    pub fn verdict(&self, step: &str, speaks_mcp: bool) -> (Outcome, String) {
-        let is_wall = |refusal: &Refusal| {
-            refusal.headers.contains_key("cf-mitigated")
-                || (refusal.status == 403 && refusal.is_html)
-        };
-        let (outcome, advice) = match (self, self.status()) {
-            _ if self.challenge().is_some() => (
-                Outcome::AuthRequired,
-                "the server wants sign-in before it lists anything",
-            ),
-            _ if self.is_throttling() => (
-                Outcome::RateLimited,
-                "the server asks for fewer requests, so it is tried again later",
-            ),
-            (_, Some(402)) => (
-                Outcome::PaymentRequired,
-                "the server wants payment before it lists anything",
-            ),
-            (Self::Http(refusal), _) if is_wall(refusal) => (
-                Outcome::Blocked,
-                "a bot wall turns programs away, so exempt the endpoint's path from it",
-            ),
-            (_, Some(403)) => (
-                Outcome::Blocked,
-                "if the server wants a credential, it should answer 401",
-            ),
-            (Self::Net(NetError::Refused(_)), _) => (
-                Outcome::Refused,
-                "only public https addresses are contacted unless the operator allows more",
-            ),
-            (Self::Net(NetError::NoSuchHost(_) | NetError::Dns(_)), _) => (
-                Outcome::Unreachable,
-                "check the host name and its DNS records",
-            ),
-            (Self::Net(NetError::Tls(_)), _) => (
-                Outcome::Unreachable,
-                "check that the certificate is current, complete and for this host",
-            ),
-            (Self::Net(NetError::Redirect(_)), _) => {
-                (Outcome::ProtocolError, "list the endpoint's final URL")
-            }
-            (Self::TooLarge(_) | Self::TooDeep(_), _) => (
-                Outcome::ProtocolError,
-                "send smaller pages and flatter schemas",
-            ),
-            (Self::Violation(_), _) => (
-                Outcome::ProtocolError,
-                "try the endpoint with an official SDK's client",
-            ),
-            _ if speaks_mcp || self.rpc().is_some() => (
-                Outcome::ProtocolError,
-                "look for this request in the server's log",
-            ),
-            (Self::Net(_), _) | (_, Some(500..)) => (
-                Outcome::Unreachable,
-                "check that the server is running and open to the internet",
-            ),
-            _ => (
-                Outcome::NotMcp,
-                "check that the URL is the MCP endpoint itself, path included",
-            ),
-        };
-        (outcome, format!("On {step}, {self}; {advice}."))
+    pub fn of_header(status: u16, name: &'static str, value: &str) -> Self {
+        let mut error = Self::of_status(status);
+        if let Self::Http(http) = &mut error {
+            http.headers.insert(name, value.parse().unwrap());
+        }
+        error
+    }
+
+    pub fn of_code(code: i64) -> Self {
+        let data = serde_json::Value::Null;
+        Self::Rpc(RpcError { code, data })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_in_seconds_or_a_date() {
+        for (value, seconds) in [
+            ("120", Some(120)),
+            ("Sat, 01 Jan 2000 00:00:00 GMT", Some(0)),
+            ("soon", None),
+        ] {
+            let wait = RequestError::of_header(429, "retry-after", value).retry_after();
+            assert_eq!(wait, seconds.map(Duration::from_secs), "{value}");
+        }
+    }
+
+    #[test]
+    fn some_errors_end_the_probe() {
+        for (error, is_final) in [
+            (NetError::Connect("refused".into()).into(), true),
+            (RequestError::TooLarge(1), true),
+            (RequestError::of_status(401), true),
+            (RequestError::of_status(429), true),
+            (RequestError::of_header(503, "retry-after", "1"), true),
+            (RequestError::of_status(503), false),
+            (RequestError::of_status(403), false),
+            (RequestError::TIMEOUT, false),
+            (NetError::Broken("reset".into()).into(), false),
+        ] {
+            assert_eq!(error.is_final(), is_final, "{error:?}");
+        }
     }
 }

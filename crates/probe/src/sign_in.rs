@@ -1,4 +1,6 @@
-//! Finds out how to sign in, from the challenge and the OAuth metadata, by GET requests alone.
+//! Finds out how to sign in to a server, from its challenge and its OAuth metadata.
+//!
+//! This module fetches the documents, with GET requests alone. `oauth` has the rules about them.
 
 use mcpdex_model::{
     Observation,
@@ -14,302 +16,246 @@ use crate::{
     Target,
     challenge::Challenge,
     http::{Fetched, Http},
+    oauth::{self, MAX_CANDIDATES, Match, MetadataPlace},
 };
 
-const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
-const SERVER_METADATA: &str = "/.well-known/oauth-authorization-server";
-const OPENID_METADATA: &str = "/.well-known/openid-configuration";
-/// Of metadata pointers, and of issuers.
-const MAX_CANDIDATES: usize = 3;
+const CHALLENGE_RENAMED: &str =
+    "The challenge comes as x-amzn-remapped-www-authenticate, which most clients do not read.";
+const NO_RESOURCE_METADATA: &str =
+    "There is no protected resource metadata (RFC 9728), which current clients need.";
+const UNREADABLE_RESOURCE_METADATA: &str =
+    "The challenge points to resource metadata that cannot be read.";
+const NO_AUTHORIZATION_SERVER: &str =
+    "No authorization server with readable metadata is named, so clients cannot sign in.";
+const NO_PKCE: &str = "The authorization server does not list S256 in \
+    code_challenge_methods_supported, so clients must refuse it.";
 
+/// Fills in `observation.auth`. There is a `challenge` if the server demanded sign-in.
 pub async fn discover(
     http: &Http<'_>,
     target: &Target,
     challenge: Option<Challenge>,
-    seen: &mut Observation,
+    observation: &mut Observation,
 ) {
-    let required = challenge.is_some();
+    let auth = auth_without_metadata(challenge.as_ref());
     let challenge = challenge.unwrap_or_default();
-    if challenge.renamed {
-        let message = "The challenge comes as x-amzn-remapped-www-authenticate, which most clients do not read.";
-        seen.findings
-            .push(Rule::ChallengeHeaderRenamed.finding(message));
+    if challenge.is_renamed {
+        let finding = Rule::ChallengeHeaderRenamed.finding(CHALLENGE_RENAMED);
+        observation.findings.push(finding);
     }
-    let earlier = target
-        .earlier
-        .as_ref()
-        .and_then(|earlier| Some((earlier.auth.as_ref()?, &earlier.findings)));
-    let earlier = earlier
-        .filter(|(auth, _)| auth.required == required && auth.challenge_scopes == challenge.scopes);
 
-    let mut auth = Auth::new(
-        if required {
-            AuthKind::ApiKey
-        } else {
-            AuthKind::None
-        },
-        required,
-    );
-    auth.challenge_scopes.clone_from(&challenge.scopes);
-    let mut search = Search {
-        http,
-        auth,
-        findings: Vec::new(),
-        is_complete: false,
+    let sign_in = match earlier_sign_in(target, &auth) {
+        Some(earlier) if target.routine => earlier,
+        earlier => {
+            let mut search = Search::new(http, http.final_url(observation), auth);
+            search.run(&challenge.metadata_urls).await;
+            search.finish(earlier)
+        }
     };
-    if !target.routine || earlier.is_none() {
-        search.is_complete = true;
-        let final_url = seen.final_url.as_ref().and_then(|url| url.parse().ok());
-        search
-            .run(
-                &challenge,
-                &final_url.unwrap_or_else(|| http.endpoint.clone()),
-            )
-            .await;
+
+    if sign_in.auth.required {
+        observation.detail = Some(sign_in_detail(sign_in.auth.kind));
     }
-    // Metadata that did not load this time has not changed.
-    if let Some((auth, findings)) = earlier.filter(|_| !search.is_complete) {
-        search.auth = auth.clone();
-        search.findings = findings
-            .iter()
-            .filter(|finding| finding.rule().is_some_and(Rule::is_sign_in))
-            .cloned()
-            .collect();
-    }
-    if required {
-        let how = if search.auth.kind == AuthKind::OAuth {
-            "OAuth sign-in"
-        } else {
-            "a key or another credential (it has no OAuth metadata)"
-        };
-        seen.detail = Some(format!(
-            "The server wants {how} before it lists its tools; its owner can report them with mcpdex-publisher probe --send."
-        ));
-    }
-    seen.auth = Some(search.auth);
-    seen.findings.extend(search.findings);
+    observation.auth = Some(sign_in.auth);
+    observation.findings.extend(sign_in.findings);
 }
 
-struct Search<'a> {
-    http: &'a Http<'a>,
+/// How to sign in, and what is wrong with the metadata that says so.
+struct SignIn {
     auth: Auth,
     findings: Vec<Finding>,
-    /// No document was missed because of a passing failure.
-    is_complete: bool,
 }
 
-impl Search<'_> {
-    async fn run(&mut self, challenge: &Challenge, endpoint: &Url) {
-        let origin = endpoint.origin().ascii_serialization();
-        // Each place where the metadata may be, with the identifier that its `resource` has to equal.
-        let pointers = challenge
-            .metadata_urls
+/// Until OAuth metadata is found, a server that demands sign-in is taken to want a key.
+fn auth_without_metadata(challenge: Option<&Challenge>) -> Auth {
+    let required = challenge.is_some();
+    let mut auth = Auth::new(AuthKind::None, required);
+    if let Some(challenge) = challenge {
+        auth.kind = AuthKind::ApiKey;
+        auth.challenge_scopes.clone_from(&challenge.scopes);
+    }
+    auth
+}
+
+/// What the last probe found, if the server still makes the same demand.
+fn earlier_sign_in(target: &Target, current: &Auth) -> Option<SignIn> {
+    let earlier = target.earlier.as_ref()?;
+    let auth = earlier.auth.as_ref()?;
+    if auth.required != current.required || auth.challenge_scopes != current.challenge_scopes {
+        return None;
+    }
+
+    let is_sign_in = |finding: &&Finding| finding.rule().is_some_and(Rule::is_sign_in);
+    Some(SignIn {
+        auth: auth.clone(),
+        findings: earlier
+            .findings
             .iter()
-            .take(MAX_CANDIDATES)
-            .map(|pointer| (pointer.clone(), endpoint.to_string()));
-        let mut places: Vec<_> = pointers.collect();
-        if endpoint.path() != "/" {
-            places.push((
-                format!(
-                    "{origin}{RESOURCE_METADATA}{}",
-                    endpoint.path().trim_end_matches('/')
-                ),
-                endpoint.to_string(),
-            ));
+            .filter(is_sign_in)
+            .cloned()
+            .collect(),
+    })
+}
+
+fn sign_in_detail(kind: AuthKind) -> String {
+    let wanted = match kind {
+        AuthKind::OAuth => "OAuth sign-in",
+        _ => "a key or another credential (it has no OAuth metadata)",
+    };
+    format!(
+        "The server wants {wanted} before it lists its tools; \
+         its owner can report them with mcpdex-publisher probe --send."
+    )
+}
+
+/// Follows the metadata from the protected resource to its authorization server.
+struct Search<'a> {
+    http: &'a Http<'a>,
+    final_url: Url,
+    auth: Auth,
+    findings: Vec<Finding>,
+    /// A request has failed since the last document was found, so one may have been missed.
+    may_have_missed: bool,
+}
+
+impl<'a> Search<'a> {
+    fn new(http: &'a Http<'a>, final_url: Url, auth: Auth) -> Self {
+        Self {
+            http,
+            final_url,
+            auth,
+            findings: Vec::new(),
+            may_have_missed: false,
         }
-        places.push((format!("{origin}{RESOURCE_METADATA}"), origin.clone()));
-        places.dedup_by(|a, b| a.0 == b.0);
-        for (url, identifier) in places {
-            if let Some(document) = self.first_with("resource", &[&url]).await {
-                return self
-                    .read_resource(url, &document, &identifier, endpoint)
-                    .await;
+    }
+
+    /// Metadata that did not load this time is taken to be as it was earlier.
+    fn finish(self, earlier: Option<SignIn>) -> SignIn {
+        match earlier {
+            Some(earlier) if self.may_have_missed => earlier,
+            _ => SignIn {
+                auth: self.auth,
+                findings: self.findings,
+            },
+        }
+    }
+
+    /// `metadata_urls` are those that the challenge names.
+    async fn run(&mut self, metadata_urls: &[String]) {
+        for place in oauth::resource_metadata_places(metadata_urls, &self.final_url) {
+            if let Some(document) = self.fetch(&place.url, "resource").await {
+                return self.read_resource(place, &document).await;
             }
         }
-        // Before there was resource metadata, the endpoint's origin was its own authorization server.
+
+        // Before there was resource metadata, an endpoint's origin was its authorization server.
+        let url = oauth::origin_metadata_url(&self.final_url);
         if self.auth.required
-            && let Some(document) = self
-                .first_with("issuer", &[&format!("{origin}{SERVER_METADATA}")])
-                .await
+            && let Some(document) = self.fetch(&url, "issuer").await
         {
             self.auth.kind = AuthKind::OAuth;
             self.auth.issuer = document.some_text("issuer");
-            self.note(
-                Rule::OauthMetadataMissing,
-                "There is no protected resource metadata (RFC 9728), which current clients need."
-                    .into(),
-            );
-            self.read_server(&document);
-        } else if !challenge.metadata_urls.is_empty() {
+            self.add_finding(Rule::OauthMetadataMissing, NO_RESOURCE_METADATA);
+            self.read_authorization_server(&document);
+        } else if !metadata_urls.is_empty() {
             self.auth.kind = AuthKind::OAuth;
-            self.note(
-                Rule::OauthMetadataMissing,
-                "The challenge points to resource metadata that cannot be read.".into(),
-            );
+            self.add_finding(Rule::OauthMetadataMissing, UNREADABLE_RESOURCE_METADATA);
         }
     }
 
-    async fn first_with(&mut self, member: &str, urls: &[&str]) -> Option<Value> {
-        let mut failed = false;
-        for url in urls
-            .iter()
-            .filter_map(|url| self.http.endpoint.join(url).ok())
-        {
-            match self.http.fetch(&url, "application/json", None).await {
-                Fetched::Json { body, .. } if body[member].is_string() => {
-                    self.is_complete = true;
-                    return Some(body);
-                }
-                fetched => failed |= matches!(fetched, Fetched::Failed),
+    /// The document at `url`, if it has a string called `required_member`.
+    async fn fetch(&mut self, url: &str, required_member: &str) -> Option<Value> {
+        let url = self.http.endpoint.join(url).ok()?;
+        match self.http.fetch(&url, "application/json", None).await {
+            Fetched::Json { body, .. } if body[required_member].is_string() => {
+                self.may_have_missed = false;
+                Some(body)
             }
+            Fetched::Failed => {
+                self.may_have_missed = true;
+                None
+            }
+            _ => None,
         }
-        self.is_complete &= !failed;
-        None
     }
 
-    fn note(&mut self, rule: Rule, message: String) {
-        self.findings.push(rule.finding(message));
-    }
-
-    async fn read_resource(
-        &mut self,
-        url: String,
-        document: &Value,
-        identifier: &str,
-        endpoint: &Url,
-    ) {
+    /// Reads protected resource metadata (RFC 9728).
+    async fn read_resource(&mut self, place: MetadataPlace, document: &Value) {
         let resource = document.text("resource");
-        let parsed = Url::parse(resource).ok();
-        let is_exact = parsed.is_some()
-            && (parsed == identifier.parse().ok() || parsed.as_ref() == Some(&self.http.endpoint));
-        let is_loose = parsed.is_some_and(|resource| {
-            let as_folder = |url: &Url| format!("{}/", url.path().trim_end_matches('/'));
-            resource.origin() == endpoint.origin()
-                && as_folder(endpoint).starts_with(&as_folder(&resource))
-        });
-        if !is_exact && !is_loose && !self.auth.required {
-            // Another server on the same origin is the protected one.
+        let matched = place.match_resource(resource, &self.http.endpoint, &self.final_url);
+        if matched == Match::Different && !self.auth.required {
+            // The metadata is that of another server on the same origin.
             return;
         }
-        (
-            self.auth.kind,
-            self.auth.resource_metadata_url,
-            self.auth.resource,
-        ) = (AuthKind::OAuth, Some(url), Some(resource.to_owned()));
-        if !is_exact {
-            let clients = if is_loose {
-                "strict clients"
-            } else {
-                "all clients"
-            };
+
+        self.auth.kind = AuthKind::OAuth;
+        self.auth.resource_metadata_url = Some(place.url);
+        self.auth.resource = Some(resource.to_owned());
+        if let Some(clients) = matched.refused_by() {
             let message = format!(
-                "The metadata's resource is {}, not {identifier}, so {clients} refuse it.",
-                one_line(resource, 200)
+                "The metadata's resource is {}, not {}, so {clients} refuse it.",
+                one_line(resource, 200),
+                place.expected_resource
             );
-            self.note(Rule::OauthResourceMismatch, message);
-            if !is_loose {
-                return;
-            }
+            self.add_finding(Rule::OauthResourceMismatch, message);
         }
-        self.auth.scopes = document.texts("scopes_supported");
-        let issuers = document.texts("authorization_servers");
-        self.auth.issuer = issuers.first().cloned();
+
+        if matched != Match::Different {
+            self.auth.scopes = document.texts("scopes_supported");
+            self.find_issuer(&document.texts("authorization_servers"))
+                .await;
+        }
+    }
+
+    /// Takes the first issuer whose metadata can be read.
+    async fn find_issuer(&mut self, issuers: &[String]) {
         for issuer in issuers.iter().take(MAX_CANDIDATES) {
-            let urls = server_metadata_urls(issuer);
-            if let Some(document) = self
-                .first_with(
-                    "issuer",
-                    &urls.iter().map(String::as_str).collect::<Vec<_>>(),
-                )
-                .await
-            {
-                self.auth.issuer = Some(issuer.clone());
-                return self.check_issuer(issuer, &document);
+            for url in oauth::issuer_metadata_urls(issuer) {
+                if let Some(document) = self.fetch(&url, "issuer").await {
+                    return self.read_issuer(issuer, &document);
+                }
             }
         }
-        self.note(
-            Rule::OauthMetadataMissing,
-            "No authorization server with readable metadata is named, so clients cannot sign in."
-                .into(),
-        );
+
+        self.auth.issuer = issuers.first().cloned();
+        self.add_finding(Rule::OauthMetadataMissing, NO_AUTHORIZATION_SERVER);
     }
 
-    fn check_issuer(&mut self, issuer: &str, document: &Value) {
+    fn read_issuer(&mut self, issuer: &str, document: &Value) {
+        self.auth.issuer = Some(issuer.to_owned());
+
         let claimed = document.text("issuer");
-        let is_near = claimed.trim_end_matches('/') == issuer.trim_end_matches('/');
-        if claimed != issuer {
-            let clients = if is_near {
-                "strict clients"
-            } else {
-                "all clients"
-            };
-            let (claimed, issuer) = (one_line(claimed, 200), one_line(issuer, 200));
-            self.note(
-                Rule::OauthIssuerMismatch,
-                format!("The authorization server calls itself {claimed}, not {issuer}, so {clients} refuse it."),
+        let matched = oauth::match_issuer(claimed, issuer);
+        if let Some(clients) = matched.refused_by() {
+            let message = format!(
+                "The authorization server calls itself {}, not {}, so {clients} refuse it.",
+                one_line(claimed, 200),
+                one_line(issuer, 200)
             );
+            self.add_finding(Rule::OauthIssuerMismatch, message);
         }
-        if is_near {
-            self.read_server(document);
+
+        if matched != Match::Different {
+            self.read_authorization_server(document);
         }
     }
 
-    fn read_server(&mut self, document: &Value) {
-        let offers = [
-            (
-                "cimd",
-                document.flag("client_id_metadata_document_supported"),
-            ),
-            ("dcr", !document.text("registration_endpoint").is_empty()),
-        ];
-        self.auth.registration = offers
-            .into_iter()
-            .filter(|(_, offered)| *offered)
-            .map(|(way, _)| way.to_owned())
-            .collect();
+    /// Reads authorization server metadata (RFC 8414).
+    fn read_authorization_server(&mut self, document: &Value) {
+        self.auth.registration = oauth::registration_methods(document);
         self.auth.pkce_methods = document.texts("code_challenge_methods_supported");
         self.auth.grant_types = document.texts("grant_types_supported");
+
         if !self.auth.pkce_methods.iter().any(|method| method == "S256") {
-            self.note(Rule::OauthNoPkce, "The authorization server does not list S256 in code_challenge_methods_supported, so clients must refuse it.".into());
+            self.add_finding(Rule::OauthNoPkce, NO_PKCE);
         }
-        let members = [
-            "authorization_endpoint",
-            "token_endpoint",
-            "registration_endpoint",
-        ];
-        // A server under development may have everything on its own plain-http host.
-        let is_plain = |url: &str| {
-            url.starts_with("http:")
-                && (self.http.endpoint.scheme() == "https"
-                    || mcpdex_model::trust::host_of(url).as_deref()
-                        != self.http.endpoint.host_str())
-        };
-        if let Some(member) = members
-            .iter()
-            .find(|member| is_plain(document.text(member)))
-        {
-            self.note(
-                Rule::OauthInsecureEndpoint,
-                format!("The authorization server's {member} is not https."),
-            );
+        if let Some(member) = oauth::insecure_endpoint(document, &self.http.endpoint) {
+            let message = format!("The authorization server's {member} is not https.");
+            self.add_finding(Rule::OauthInsecureEndpoint, message);
         }
     }
-}
 
-/// RFC 8414 puts the issuer's path after the well-known part; OpenID Connect may put it before.
-fn server_metadata_urls(issuer: &str) -> Vec<String> {
-    let Ok(issuer) = Url::parse(issuer) else {
-        return Vec::new();
-    };
-    let (origin, path) = (
-        issuer.origin().ascii_serialization(),
-        issuer.path().trim_end_matches('/'),
-    );
-    let mut urls = vec![
-        format!("{origin}{SERVER_METADATA}{path}"),
-        format!("{origin}{OPENID_METADATA}{path}"),
-        format!("{origin}{path}{OPENID_METADATA}"),
-    ];
-    urls.dedup();
-    urls
+    fn add_finding(&mut self, rule: Rule, message: impl Into<String>) {
+        self.findings.push(rule.finding(message));
+    }
 }

@@ -1,4 +1,4 @@
-//! The Streamable HTTP transport, in both eras.
+//! The Streamable HTTP transport, in both eras: each request is a POST, answered in its response.
 
 use std::time::{Duration, Instant};
 
@@ -9,26 +9,26 @@ use serde_json::Value;
 use url::Url;
 
 use crate::{
-    fault::Fault,
-    http::Http,
-    rpc::{self, Channel, INITIALIZE, Incoming, MODERN_REVISION},
+    error::RequestError,
+    http::{EVENT_STREAM, Http, MAX_ANSWERS},
+    rpc::{self, Channel, INITIALIZE, Incoming, METHOD_NOT_FOUND, MODERN_REVISION, Protocol},
 };
-
-/// A server may not keep us busy answering its requests.
-pub const MAX_ANSWERS: usize = 8;
 
 pub struct Streamable<'a> {
     http: &'a Http<'a>,
-    /// Moves with redirects.
+    /// Where requests go. A redirect changes it.
     pub url: Url,
-    pub modern: bool,
-    /// The time for each request, where that is less than all that is left.
-    pub patience: Duration,
+    pub protocol: Protocol,
+    /// The time for each request. It never gets more than the probe has left.
+    pub request_timeout: Duration,
+    /// How long the first answer took.
     pub latency: Option<Duration>,
+    /// A redirect pointed at plain HTTP, and was followed over HTTPS instead.
     pub was_upgraded: bool,
-    session: Option<String>,
+    session_id: Option<String>,
+    /// The legacy revision that the server chose.
     revision: Option<String>,
-    session_renewed: bool,
+    has_renewed_session: bool,
     last_id: u32,
 }
 
@@ -37,122 +37,148 @@ impl<'a> Streamable<'a> {
         Self {
             http,
             url,
-            modern: false,
-            patience: Duration::MAX,
+            protocol: Protocol::Legacy,
+            request_timeout: Duration::MAX,
             latency: None,
             was_upgraded: false,
-            session: None,
+            session_id: None,
             revision: None,
-            session_renewed: false,
+            has_renewed_session: false,
             last_id: 0,
         }
     }
 
-    /// Ends the session, if there is one. It has a time of its own, since the budget may be spent.
-    pub async fn close(&mut self, time: Duration) {
-        if self.session.is_some() {
-            let _ = self.request(Method::DELETE).timeout(time).send().await;
-            self.session = None;
+    /// Ends the session, if there is one. This has its own time, since the budget may be spent.
+    pub async fn close(&mut self) {
+        if self.session_id.is_none() {
+            return;
         }
+        let timeout = self.http.prober.settings.closing_timeout();
+        let _ = self.request(Method::DELETE).timeout(timeout).send().await;
+        self.session_id = None;
     }
 
     fn request(&self, method: Method) -> Request {
-        (self.http.request(method, &self.url))
+        let revision = match self.protocol {
+            Protocol::Modern => Some(MODERN_REVISION),
+            Protocol::Legacy => self.revision.as_deref(),
+        };
+        self.http
+            .request(method, &self.url)
             .header("accept", "application/json, text/event-stream")
-            .optional_header(
-                "mcp-protocol-version",
-                if self.modern {
-                    Some(MODERN_REVISION)
-                } else {
-                    self.revision.as_deref()
-                },
-            )
-            .optional_header("mcp-session-id", self.session.as_deref())
+            .optional_header("mcp-protocol-version", revision)
+            .optional_header("mcp-session-id", self.session_id.as_deref())
     }
 
-    async fn exchange(&mut self, method: &str, params: Value) -> Result<Value, Fault> {
+    /// One request and its reply, without any retry.
+    async fn call_once(&mut self, method: &str, params: Value) -> Result<Value, RequestError> {
         if method == INITIALIZE {
-            (self.session, self.revision) = (None, None);
+            return self.start_session(params).await;
         }
+        let response = self.post(method, params).await?;
+        self.read_reply(response).await
+    }
+
+    /// Sends `initialize`, and keeps the session id and the revision for later requests.
+    async fn start_session(&mut self, params: Value) -> Result<Value, RequestError> {
+        self.session_id = None;
+        self.revision = None;
+
+        let response = self.post(INITIALIZE, params).await?;
+        self.session_id = response.header("mcp-session-id").map(str::to_owned);
+
+        let greeting = self.read_reply(response).await?;
+        let fits_in_header = |revision: &String| HeaderValue::from_str(revision).is_ok();
+        self.revision = greeting.some_text("protocolVersion").filter(fits_in_header);
+        Ok(greeting)
+    }
+
+    async fn post(&mut self, method: &str, params: Value) -> Result<Response, RequestError> {
         self.last_id += 1;
-        let request = (self.request(Method::POST))
-            .optional_header("mcp-method", self.modern.then_some(method))
-            .timeout(self.patience.min(self.http.budget.time_left()))
-            .json(&rpc::request(self.last_id, method, params, self.modern));
+        let mut request = self
+            .request(Method::POST)
+            .timeout(self.request_timeout.min(self.http.budget.time_left()));
+        if self.protocol == Protocol::Modern {
+            request = request.header("mcp-method", method);
+        }
+        let request = request.json(&rpc::request(self.last_id, method, params, self.protocol));
+
         let started = Instant::now();
         let response = request.send().await?;
         self.latency.get_or_insert(started.elapsed());
         self.url = response.url().clone();
         self.was_upgraded |= response.upgraded;
-        let response = self.http.accept(response).await?;
-        if method == INITIALIZE {
-            self.session = response.header("mcp-session-id").map(str::to_owned);
-        }
-        let result = self.reply(response).await?;
-        if method == INITIALIZE {
-            self.revision = result
-                .some_text("protocolVersion")
-                .filter(|revision| HeaderValue::from_str(revision).is_ok());
-        }
-        Ok(result)
+
+        self.http.require_success(response).await
     }
 
-    /// The first result or error in a POST's own response is ours, whatever its id.
-    async fn reply(&mut self, response: Response) -> Result<Value, Fault> {
-        let (media_type, budget) = (response.media_type(), self.http.budget);
-        if media_type == "text/html" {
-            return Err(Fault::NotRpc("a web page"));
+    /// The first result or error in the response to a POST is ours, whatever its id.
+    async fn read_reply(&mut self, response: Response) -> Result<Value, RequestError> {
+        match response.media_type().as_str() {
+            "text/html" => Err(RequestError::NotRpc("a web page")),
+            EVENT_STREAM => self.read_streamed_reply(response).await,
+            _ => self.read_json_reply(response).await,
         }
-        if media_type != "text/event-stream" {
-            let body = self.http.body(response).await?;
-            return match budget.parse(&body)?.map(Incoming::read) {
-                Some(Incoming::Reply { result, .. }) => result.map_err(Fault::Rpc),
-                _ if body.is_empty() => Err(Fault::NotRpc("empty")),
-                _ => Err(Fault::NotRpc("not JSON-RPC")),
-            };
+    }
+
+    async fn read_json_reply(&self, response: Response) -> Result<Value, RequestError> {
+        let body = self.http.body(response).await?;
+        if body.is_empty() {
+            return Err(RequestError::NotRpc("empty"));
         }
-        let (mut events, mut answers) = (self.http.events(response), 0);
+        match self.http.parse_message(&body)? {
+            Incoming::Reply { result, .. } => result.map_err(RequestError::Rpc),
+            _ => Err(RequestError::NotRpc("not JSON-RPC")),
+        }
+    }
+
+    async fn read_streamed_reply(&mut self, response: Response) -> Result<Value, RequestError> {
+        let mut events = self.http.events(response);
+        let mut answers = 0;
         while let Some(event) = events.try_next().await? {
             if event.name == "endpoint" {
-                return Err(Fault::OldTransport);
+                return Err(RequestError::OldTransport);
             }
-            match budget.parse(event.data.as_bytes())?.map(Incoming::read) {
-                Some(Incoming::Reply { result, .. }) => return result.map_err(Fault::Rpc),
-                Some(Incoming::Request { answer }) if answers < MAX_ANSWERS => {
+            match self.http.parse_message(event.data.as_bytes())? {
+                Incoming::Reply { result, .. } => return result.map_err(RequestError::Rpc),
+                Incoming::Request { answer } if answers < MAX_ANSWERS => {
                     answers += 1;
-                    self.tell(&answer).await;
+                    self.send(&answer).await;
                 }
                 _ => {}
             }
         }
-        Err(Fault::Violation("the stream ended without a reply".into()))
+        Err(RequestError::violation("the stream ended without a reply"))
+    }
+
+    /// A server answers 404 when it has forgotten our session. We start a new one only once.
+    fn should_renew_session(&self, error: &RequestError) -> bool {
+        let is_session_gone =
+            error.status() == Some(404) && error.rpc_code() != Some(METHOD_NOT_FOUND);
+        is_session_gone && self.session_id.is_some() && !self.has_renewed_session
+    }
+
+    async fn renew_session(&mut self) -> Result<(), RequestError> {
+        self.has_renewed_session = true;
+        self.start_session(rpc::initialize_params()).await?;
+        self.send(&rpc::initialized_notification()).await;
+        Ok(())
     }
 }
 
 impl Channel for Streamable<'_> {
-    async fn call(&mut self, method: &str, params: Value) -> Result<Value, Fault> {
-        let answer = self.exchange(method, params.clone()).await;
-        let session_is_gone = |fault: &Fault| {
-            fault.status() == Some(404) && fault.code() != Some(rpc::METHOD_NOT_FOUND)
-        };
-        if self.session.is_none()
-            || self.session_renewed
-            || !answer.as_ref().is_err_and(session_is_gone)
-        {
-            return answer;
+    async fn call(&mut self, method: &str, params: Value) -> Result<Value, RequestError> {
+        match self.call_once(method, params.clone()).await {
+            Err(error) if self.should_renew_session(&error) => {
+                self.renew_session().await?;
+                self.call_once(method, params).await
+            }
+            answer => answer,
         }
-        self.session_renewed = true;
-        self.exchange(INITIALIZE, rpc::initialize_params()).await?;
-        self.tell(&rpc::initialized()).await;
-        self.exchange(method, params).await
     }
 
-    async fn tell(&mut self, message: &Value) {
-        let _ = self
-            .request(Method::POST)
-            .timeout(self.http.side_time())
-            .json(message)
-            .send()
-            .await;
+    async fn send(&mut self, message: &Value) {
+        let request = self.request(Method::POST);
+        self.http.post_and_forget(request, message).await;
     }
 }
