@@ -215,10 +215,7 @@ impl Serve {
         ]
         .concat();
         let registry = Data::new(Registry::new(Parts {
-            router: Router {
-                endpoints,
-                fallback: mcpdex_web::fallback(),
-            },
+            router: Router::new(endpoints, mcpdex_web::fallback()),
             policy: Policy {
                 allow_local_remotes: !self.common.net.allow_network.is_empty(),
             },

@@ -29,7 +29,7 @@ pub fn document(base_url: &str, operations: Vec<Operation>) -> Value {
     } in operations
     {
         description["responses"]["default"] = json!({"$ref": "#/components/responses/Failure"});
-        paths[endpoint.path][endpoint.method.as_str().to_lowercase()] = description;
+        paths[endpoint.path()][endpoint.method().as_str().to_lowercase()] = description;
         schemas.extend(own);
     }
     let meta = object(&[

@@ -139,6 +139,13 @@ impl Operation {
         }
     }
 
+    pub fn counts_as_read(self) -> Self {
+        Self {
+            endpoint: self.endpoint.counts_as_read(),
+            ..self
+        }
+    }
+
     pub fn under(self, prefix: &str) -> Self {
         Self {
             endpoint: self.endpoint.under(prefix),

@@ -76,7 +76,7 @@ pub fn operations() -> Vec<Operation> {
     writes
         .into_iter()
         .map(|write| write.needs_token().open())
-        .chain([validate])
+        .chain([validate.counts_as_read()])
         .collect()
 }
 

@@ -41,7 +41,7 @@ fn no_route_gives_anything_away() {
     let endpoints = [mcpdex_api::endpoints(), mcpdex_web::endpoints(json!({}))].concat();
     let mut open = Vec::new();
     for endpoint in &endpoints {
-        let path = mcpdex_model::server::fill_template(&endpoint.path, |variable, _| {
+        let path = mcpdex_model::server::fill_template(endpoint.path(), |variable, _| {
             let values = [
                 ("name", "com.example%2Fqzsecretqz"),
                 ("namespace", "com.example"),
@@ -57,7 +57,7 @@ fn no_route_gives_anything_away() {
                     .into(),
             )
         });
-        let route = format!("{} {path}", endpoint.method);
+        let route = format!("{} {path}", endpoint.method());
         // A reader goes first, so that whatever can be cached is.
         shown_to_readers += usize::from(
             registry
@@ -77,7 +77,7 @@ fn no_route_gives_anything_away() {
             let answer = registry.raw(&route, headers, "");
             lacks(&answer.text, "qzhiddenqz");
             if answer.status != 401 && !answer.header("location").starts_with("/sign-in") {
-                open.push(endpoint.path.replace("/v0.1", "").replace("/v0", ""));
+                open.push(endpoint.path().replace("/v0.1", "").replace("/v0", ""));
             }
         }
     }

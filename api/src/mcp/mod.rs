@@ -18,7 +18,7 @@ const INSTRUCTIONS: &str = "A directory of MCP servers. Start with search_server
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
-        Endpoint::new(Method::POST, "/mcp", exchange),
+        Endpoint::new(Method::POST, "/mcp", exchange).counts_as_read(),
         Endpoint::new(Method::GET, "/mcp/server-card", card),
     ]
 }

@@ -17,7 +17,7 @@ use actix_web::{
 use flate2::{Compression, write::GzEncoder};
 use parking_lot::Mutex;
 
-use crate::call;
+use crate::header_text;
 
 /// Check times and availability change outside the log.
 const LIFETIME: Duration = Duration::from_secs(60);
@@ -57,7 +57,7 @@ impl Ready {
     }
 
     pub fn respond(&self, request: &HttpRequest) -> HttpResponse {
-        let is_known = call::header(request, "if-none-match")
+        let is_known = header_text(request, "if-none-match")
             .is_some_and(|tags| tags == "*" || tags.contains(&self.etag));
         let mut response = HttpResponse::new(if is_known {
             StatusCode::NOT_MODIFIED

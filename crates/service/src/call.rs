@@ -1,21 +1,34 @@
-//! One request, as a handler sees it.
+//! One request, for the handlers that do not take extractors yet.
 
 use std::future::{Ready, ready};
 
-use actix_web::{FromRequest, HttpMessage, HttpRequest, dev::Payload, web::Data};
-use futures_util::StreamExt;
+use actix_web::{FromRequest, HttpRequest, dev::Payload, http::Method, web::Data};
+use mcpdex_catalog::Collection;
 use mcpdex_model::{
     ServerName,
     grant::Grant,
-    json,
     validate::{Shape, check_shape},
 };
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::{Answer, Params, Problem, Registry, limits::Allowance};
+use crate::{
+    Admin, Answer, Audience, Params, Principal, Problem, Registry, RequestedCollection, Route,
+    header_text, parse_or_not_found, read_bytes, read_json, registry_of,
+};
 
-pub const TOKEN_COOKIE: &str = "mcpdex_token";
+pub type Endpoint = Route;
+
+impl Route {
+    pub fn new<F: Future<Output = Answer> + 'static>(
+        method: Method,
+        path: impl Into<String>,
+        handler: impl Fn(Call) -> F + Send + Sync + 'static,
+    ) -> Self {
+        let handler = std::sync::Arc::new(handler);
+        Self::to(method, path, move |call: Call| handler(call)).cached()
+    }
+}
 
 pub struct Call {
     pub registry: Data<Registry>,
@@ -23,43 +36,17 @@ pub struct Call {
     payload: Payload,
 }
 
-/// Marks a request that may read the whole catalogue.
-pub(crate) struct Reader;
-
 impl FromRequest for Call {
     type Error = Problem;
     type Future = Ready<Answer<Self>>;
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
         ready(registry_of(request).map(|registry| Self {
-            registry,
+            registry: registry.clone(),
             request: request.clone(),
             payload: payload.take(),
         }))
     }
-}
-
-/// Parses a server's name or version. No server has one that is ill-formed, so that is a 404.
-pub fn parse_or_not_found<T: std::str::FromStr>(text: &str) -> Answer<T> {
-    text.parse().map_err(|_| Problem::server_not_found())
-}
-
-pub(crate) fn registry_of(request: &HttpRequest) -> Answer<Data<Registry>> {
-    request
-        .app_data()
-        .cloned()
-        .ok_or_else(|| Problem::new(500, "The registry is not set up"))
-}
-
-pub(crate) fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a str> {
-    request.headers().get(name)?.to_str().ok()
-}
-
-pub(crate) fn bearer(request: &HttpRequest) -> Option<&str> {
-    let (scheme, token) = header(request, "authorization")?.split_once(' ')?;
-    scheme
-        .eq_ignore_ascii_case("bearer")
-        .then_some(token.trim())
 }
 
 impl Call {
@@ -71,7 +58,6 @@ impl Call {
         }
     }
 
-    /// Decoded twice, as the official registry does for clients behind proxies that encode again.
     pub fn segment(&self, name: &str) -> String {
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         decode(&decode(
@@ -79,48 +65,27 @@ impl Call {
         ))
     }
 
-    /// A segment that holds a server's name or version.
     pub fn server_segment<T: std::str::FromStr>(&self, name: &str) -> Answer<T> {
         parse_or_not_found(&self.segment(name))
     }
 
     pub fn params(&self) -> Params {
-        Params::new(
-            self.request.query_string().as_bytes(),
-            self.registry.settings.max_query_chars,
-        )
+        let query = self.request.query_string().as_bytes();
+        Params::parse(query, (&self.registry.settings).into())
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        header(&self.request, name)
+        header_text(&self.request, name)
     }
 
-    /// False only for a visitor without a token on an open route of a private registry.
     pub fn is_reader(&self) -> bool {
-        !self.registry.settings.private || self.request.extensions().contains::<Reader>()
+        Audience::of(&self.request).is_reader()
     }
 
-    /// What the bearer token may do. A cookie never counts here, so no other site can write for a visitor.
     pub async fn grant(&self) -> Answer<Grant> {
-        let missing = || {
-            Problem::new(
-                401,
-                "Invalid Authorization header format. Expected 'Bearer <token>'",
-            )
-        };
-        let grant = self
-            .registry
-            .catalog
-            .authenticate(bearer(&self.request).ok_or_else(missing)?)
-            .await?;
-        grant.ok_or_else(|| {
-            Problem::new(401, "Invalid or expired Registry JWT token")
-                .because("the token is unknown, expired or revoked; log in again")
-        })
+        Ok(Principal::of(&self.request).await?.0)
     }
 
-    /// For an open route: whoever cannot read the registry may still see the names that they may publish.
-    /// It takes plain text, because a visitor is refused before the name is parsed.
     pub async fn check_may_see(&self, name: &str) -> Answer<()> {
         if self.is_reader() || self.grant().await?.may_publish(name) {
             return Ok(());
@@ -132,81 +97,29 @@ impl Call {
     }
 
     pub async fn admin(&self) -> Answer<Grant> {
-        let refusal = || {
-            Problem::new(
-                403,
-                "This needs an administrator's token, from `mcpdex token create --admin`",
-            )
-        };
-        Some(self.grant().await?)
-            .filter(|grant| grant.admin)
-            .ok_or_else(refusal)
+        Ok(Admin::extract(&self.request).await?.clone())
     }
 
-    /// Counts this request as a write, for a read that makes the registry contact somebody.
+    pub async fn collection(&self) -> Answer<Collection> {
+        Ok(RequestedCollection::of(&self.request).await?.0)
+    }
+
     pub fn count_as_write(&self) -> Answer<()> {
-        self.registry.limiter.admit(&self.request, Allowance::Write)
+        self.registry.count_as_write(&self.request)
     }
 
     pub fn count_crawl(&self, name: &ServerName) -> Answer<()> {
-        self.registry.limiter.admit_crawl(name)
+        self.registry.count_crawl(name)
     }
 
     pub async fn bytes(&mut self) -> Answer<Vec<u8>> {
-        let (limit, patience) = (
-            self.registry.settings.max_body_bytes,
-            self.registry.settings.request_timeout,
-        );
-        let too_large =
-            || Problem::new(413, format!("The body must be smaller than {limit} bytes"));
-        if self
-            .header("content-length")
-            .and_then(|length| length.parse::<usize>().ok())
-            >= Some(limit)
-        {
-            return Err(too_large());
-        }
-        let read = async {
-            let mut body = Vec::new();
-            while let Some(chunk) = self.payload.next().await {
-                body.extend(chunk.map_err(|error| {
-                    Problem::new(400, "The body could not be read").because(error.to_string())
-                })?);
-                if body.len() >= limit {
-                    return Err(too_large());
-                }
-            }
-            Ok(body)
-        };
-        let late = |_| {
-            Problem::new(
-                408,
-                format!("The body did not arrive within {} s", patience.as_secs()),
-            )
-        };
-        tokio::time::timeout(patience, read).await.map_err(late)?
+        read_bytes(&self.request, self.payload.take()).await
     }
 
     pub async fn json(&mut self) -> Answer<Value> {
-        let media_type = self.request.content_type().to_ascii_lowercase();
-        if !(matches!(media_type.as_str(), "" | "application/json")
-            || media_type.ends_with("+json"))
-        {
-            return Err(Problem::new(
-                415,
-                "The body must be sent as application/json",
-            ));
-        }
-        let body = self.bytes().await?;
-        if body.is_empty() {
-            return Err(Problem::new(400, "request body is required"));
-        }
-        json::parse(&body, self.registry.settings.max_json_depth).map_err(|error| {
-            Problem::new(400, "The body is not usable JSON").because(error.to_string())
-        })
+        read_json(&self.request, self.payload.take()).await
     }
 
-    /// The body, tidied, if it has this shape.
     pub async fn shaped(&mut self, shape: &Shape) -> Answer<Value> {
         let report = check_shape(&self.json().await?, shape);
         if report.issues.is_empty() {

@@ -1,4 +1,11 @@
-//! What every request passes: tidying its path, limits, access control, the cache, common headers.
+//! The middleware that every request passes.
+//!
+//! In order, it takes the site's prefix off the path, applies the rate limit, answers what needs no
+//! route, checks access to a private registry, looks in the cache, and runs the route. Then it adds
+//! the common headers and counts the request.
+//!
+//! Most reads end in the cache, so the steps before it are kept cheap: for a reader's `GET`, none
+//! of them looks for the route.
 
 use std::{sync::Arc, time::Instant};
 
@@ -8,246 +15,350 @@ use actix_web::{
     dev::{ServiceRequest, ServiceResponse},
     http::{
         Method, StatusCode, Uri,
-        header::{self, HeaderValue},
+        header::{self, HeaderName, HeaderValue},
     },
     middleware::Next,
 };
 use mcpdex_model::name::url_segment;
 
 use crate::{
-    Answer, Problem, Registry, TOKEN_COOKIE,
+    Answer, Audience, Problem, Registry,
     cache::{Ready, Stamp},
-    call::{self, Reader},
-    limits::Allowance,
+    connection,
+    extract::{bearer_token, cookie_token},
+    header_text,
+    limits::RequestKind,
+    registry_of,
+    route::{Access, Caching},
 };
+
+/// What the log and the metrics have as the route of a request that reached none.
+const NO_ROUTE: &str = "(none)";
+
+enum Admission {
+    Admitted,
+    /// The gate has the answer itself, such as a redirect.
+    Answered(HttpResponse),
+}
+
+struct Answered {
+    /// The route's pattern. The path itself is never logged: it may hold a collection's secret.
+    route: Arc<str>,
+    response: ServiceResponse,
+}
+
+impl Answered {
+    fn without_route(request: ServiceRequest, response: HttpResponse) -> Self {
+        Self {
+            route: NO_ROUTE.into(),
+            response: request.into_response(response),
+        }
+    }
+}
 
 pub async fn gate(
     mut request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> Result<ServiceResponse, Error> {
-    let (registry, started) = (call::registry_of(request.request())?, Instant::now());
-    crate::connection::set_idle(request.request(), None);
+    let started = Instant::now();
+    let registry = registry_of(request.request())?.clone();
+    connection::set_idle(request.request(), None);
     strip_prefix(&mut request, &registry.site.prefix);
-    let (route, mut response) = match admit(&registry, request.request()).await {
-        Ok(None) => answer(&registry, request, next).await?,
-        Ok(Some(early)) => ("(none)".into(), request.into_response(early)),
-        Err(problem) => (
-            "(none)".into(),
-            request.into_response(problem.error_response()),
-        ),
+
+    let Answered {
+        route,
+        mut response,
+    } = match admit(&registry, request.request()).await {
+        Ok(Admission::Admitted) => answer(&registry, request, next).await?,
+        Ok(Admission::Answered(response)) => Answered::without_route(request, response),
+        Err(problem) => Answered::without_route(request, problem.error_response()),
     };
     add_common_headers(&registry, response.response_mut());
-    let (method, status, elapsed) = (
-        response.request().method(),
-        response.status().as_u16(),
-        started.elapsed(),
-    );
-    // The route and not the path, which may hold the secret of a collection.
-    tracing::debug!(%method, %route, status, duration_us = elapsed.as_micros(), "A request was answered.");
+
+    let method = response.request().method();
+    let status = response.status().as_u16();
+    let elapsed = started.elapsed();
+    let duration_us = elapsed.as_micros();
+    tracing::debug!(%method, %route, status, duration_us, "A request was answered.");
     registry.metrics.count(method, route, status, elapsed);
-    crate::connection::set_idle(response.request(), Some(started + elapsed));
+
+    connection::set_idle(response.request(), Some(started + elapsed));
     Ok(response)
 }
 
-/// A proxy may or may not have taken the prefix off.
+/// A proxy may or may not have taken the prefix off, so both forms are served.
 fn strip_prefix(request: &mut ServiceRequest, prefix: &str) {
-    let Some(rest) = request
-        .path()
-        .strip_prefix(prefix)
-        .filter(|_| !prefix.is_empty())
-    else {
+    let Some(path) = without_prefix(request.path(), prefix) else {
         return;
     };
-    if (rest.is_empty() || rest.starts_with('/'))
-        && let Ok(uri) = format!(
-            "/{}?{}",
-            rest.get(1..).unwrap_or_default(),
-            request.query_string()
-        )
-        .parse::<Uri>()
-    {
+    if let Ok(uri) = format!("{path}?{}", request.query_string()).parse::<Uri>() {
         request.match_info_mut().get_mut().update(&uri);
         request.head_mut().uri = uri;
     }
 }
 
-fn target(request: &HttpRequest) -> &str {
-    request
-        .uri()
-        .path_and_query()
-        .map_or("/", |target| target.as_str().trim_end_matches('?'))
+/// `None` if there is nothing to take off.
+fn without_prefix<'a>(path: &'a str, prefix: &str) -> Option<&'a str> {
+    if prefix.is_empty() {
+        return None;
+    }
+    let rest = path.strip_prefix(prefix)?;
+    if rest.is_empty() {
+        return Some("/");
+    }
+    rest.starts_with('/').then_some(rest)
 }
 
-/// An answer, if the request goes no further.
-async fn admit(registry: &Registry, request: &HttpRequest) -> Answer<Option<HttpResponse>> {
-    let (method, path, prefix) = (request.method(), request.path(), &registry.site.prefix);
-    let only_reads = method.is_safe() || path == "/mcp" || path.ends_with("/validate");
-    registry.limiter.admit(
-        request,
-        if only_reads {
-            Allowance::Read
-        } else {
-            Allowance::Write
-        },
-    )?;
+/// The path and the query.
+fn target(request: &HttpRequest) -> &str {
+    match request.uri().path_and_query() {
+        Some(target) => target.as_str().trim_end_matches('?'),
+        None => "/",
+    }
+}
+
+async fn admit(registry: &Registry, request: &HttpRequest) -> Answer<Admission> {
+    let kind = request_kind(registry, request);
+    registry.limiter.admit(request, kind)?;
+
+    if let Some(response) = answer_without_route(request, &registry.site.prefix) {
+        return Ok(Admission::Answered(response));
+    }
+    if registry.settings.private {
+        return admit_to_private(registry, request).await;
+    }
+    Ok(Admission::Admitted)
+}
+
+fn request_kind(registry: &Registry, request: &HttpRequest) -> RequestKind {
+    if request.method().is_safe() {
+        return RequestKind::Read;
+    }
+    match registry.router.route_of(request) {
+        Some(route) => route.counts_as,
+        None => RequestKind::Write,
+    }
+}
+
+fn answer_without_route(request: &HttpRequest, prefix: &str) -> Option<HttpResponse> {
     if target(request).contains("%00") {
-        return Ok(Some(HttpResponse::BadRequest().json(Problem::new(
-            400,
-            "Invalid request: the URL contains a NUL",
-        ))));
+        let problem = Problem::new(400, "Invalid request: the URL contains a NUL");
+        return Some(HttpResponse::BadRequest().json(problem));
     }
-    if method == Method::OPTIONS {
-        let asked = call::header(request, "access-control-request-headers")
-            .map(|names| format!(", {names}"));
-        let allowed = format!("Authorization, Content-Type{}", asked.unwrap_or_default());
-        let mut response = HttpResponse::NoContent();
-        response.insert_header((header::ACCESS_CONTROL_ALLOW_HEADERS, allowed));
-        return Ok(Some(
-            response
-                .insert_header((header::ACCESS_CONTROL_MAX_AGE, "86400"))
-                .finish(),
-        ));
+    if request.method() == Method::OPTIONS {
+        return Some(preflight(request));
     }
-    if path.len() > 1 && path.ends_with('/') {
-        // A browser takes `//host` and `/\host` for another site.
-        let query = request
-            .uri()
-            .query()
-            .filter(|query| !query.is_empty())
-            .map(|query| format!("?{query}"));
-        let location = format!(
-            "{prefix}/{}{}",
-            path.trim_matches(['/', '\\']),
-            query.unwrap_or_default()
-        );
-        return Ok(Some(
-            HttpResponse::PermanentRedirect()
-                .insert_header((header::LOCATION, location))
-                .finish(),
-        ));
+
+    let has_final_slash = request.path().len() > 1 && request.path().ends_with('/');
+    if has_final_slash {
+        let location = without_final_slash(request, prefix);
+        return Some(redirect(StatusCode::PERMANENT_REDIRECT, location));
     }
-    if !registry.settings.private {
-        return Ok(None);
+    None
+}
+
+fn preflight(request: &HttpRequest) -> HttpResponse {
+    let allowed = match header_text(request, "access-control-request-headers") {
+        Some(asked) => format!("Authorization, Content-Type, {asked}"),
+        None => "Authorization, Content-Type".to_owned(),
+    };
+    HttpResponse::NoContent()
+        .insert_header((header::ACCESS_CONTROL_ALLOW_HEADERS, allowed))
+        .insert_header((header::ACCESS_CONTROL_MAX_AGE, "86400"))
+        .finish()
+}
+
+fn without_final_slash(request: &HttpRequest, prefix: &str) -> String {
+    // The start is trimmed too, because a browser takes `//host` and `/\host` for another site.
+    let path = request.path().trim_matches(['/', '\\']);
+    match request.query_string() {
+        "" => format!("{prefix}/{path}"),
+        query => format!("{prefix}/{path}?{query}"),
     }
-    if let Some(token) = call::bearer(request).or_else(|| cookie(request))
-        && registry
-            .catalog
-            .authenticate(token)
-            .await?
-            .is_some_and(|grant| grant.may_read())
-    {
-        request.extensions_mut().insert(Reader);
-        return Ok(None);
+}
+
+fn redirect(status: StatusCode, location: String) -> HttpResponse {
+    HttpResponse::build(status)
+        .insert_header((header::LOCATION, location))
+        .finish()
+}
+
+async fn admit_to_private(registry: &Registry, request: &HttpRequest) -> Answer<Admission> {
+    if has_token_that_may_read(registry, request).await? {
+        request.extensions_mut().insert(Audience::Reader);
+        return Ok(Admission::Admitted);
     }
-    if registry
-        .router
-        .is_open(request.match_pattern().as_deref(), method)
-    {
-        return Ok(None);
+
+    let route = registry.router.route_of(request);
+    if route.is_some_and(|route| route.access == Access::Open) {
+        return Ok(Admission::Admitted);
     }
-    if method == Method::GET
-        && call::header(request, "accept").is_some_and(|types| types.contains("text/html"))
-    {
-        let location = format!("{prefix}/sign-in?next={}", url_segment(target(request)));
-        return Ok(Some(
-            HttpResponse::SeeOther()
-                .insert_header((header::LOCATION, location))
-                .finish(),
-        ));
+
+    let takes_html =
+        header_text(request, "accept").is_some_and(|types| types.contains("text/html"));
+    if request.method() == Method::GET && takes_html {
+        let next = url_segment(target(request));
+        let location = format!("{}/sign-in?next={next}", registry.site.prefix);
+        let response = redirect(StatusCode::SEE_OTHER, location);
+        return Ok(Admission::Answered(response));
     }
+
     Err(Problem::new(
         401,
         "This registry is private; send a token from its operator as 'Authorization: Bearer <token>'",
     ))
 }
 
-fn cookie(request: &HttpRequest) -> Option<&str> {
-    call::header(request, "cookie")?
-        .split(';')
-        .find_map(|pair| pair.trim().strip_prefix(TOKEN_COOKIE)?.strip_prefix('='))
+async fn has_token_that_may_read(registry: &Registry, request: &HttpRequest) -> Answer<bool> {
+    let Some(token) = bearer_token(request).or_else(|| cookie_token(request)) else {
+        return Ok(false);
+    };
+    let grant = registry.catalog.authenticate(token).await?;
+    Ok(grant.is_some_and(|grant| grant.may_read()))
 }
 
-/// Returns the route too.
+/// Answers from the cache, or else from the route.
 async fn answer(
     registry: &Registry,
     request: ServiceRequest,
     next: Next<BoxBody>,
-) -> Result<(Arc<str>, ServiceResponse), Error> {
-    let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
-    // What a reader was shown is never shown to a visitor.
-    let audience = if request.extensions().contains::<Reader>() {
-        "reader "
-    } else {
-        ""
-    };
-    let key = [audience, target(request.request())].concat();
-    let current = || -> Stamp { (registry.catalog.seq(), registry.search.seq()) };
-    let stamp = current();
-    // A publisher's login opens only its own entries of a private registry.
-    let is_shared = !(registry.settings.private
-        && audience.is_empty()
-        && call::bearer(request.request()).is_some());
-    if is_read
-        && is_shared
-        && let Some(ready) = registry.cache.get(&key, stamp)
+) -> Result<Answered, Error> {
+    let stamp = current_stamp(registry);
+    let key = cache_key(registry, request.request());
+    if let Some(key) = &key
+        && let Some(ready) = registry.cache.get(key, stamp)
     {
         let response = ready.respond(request.request());
-        return Ok((ready.route.clone(), request.into_response(response)));
+        return Ok(Answered {
+            route: ready.route.clone(),
+            response: request.into_response(response),
+        });
     }
-    let (request, response) = next.call(request).await?.into_parts();
-    let route: Arc<str> = request.match_pattern().map_or("(none)".into(), Into::into);
-    if !is_read || response.status() != StatusCode::OK {
-        return Ok((route, ServiceResponse::new(request, response)));
-    }
-    let (head, body) = response.into_parts();
-    let response = match body.try_into_bytes() {
-        Err(stream) => head.set_body(stream),
-        Ok(body) => {
-            let ready = Arc::new(Ready::new(
-                route.clone(),
-                stamp,
-                head.headers().clone(),
-                body,
-            ));
-            let may_be_kept = head
-                .headers()
-                .get(header::CACHE_CONTROL)
-                .is_none_or(|policy| policy != "no-store");
-            if is_shared && may_be_kept && stamp == current() {
-                registry.cache.put(key, ready.clone());
+
+    let (request, mut response) = next.call(request).await?.into_parts();
+    let route: Arc<str> = request
+        .match_pattern()
+        .as_deref()
+        .unwrap_or(NO_ROUTE)
+        .into();
+    if is_read(&request) && response.status() == StatusCode::OK {
+        let (head, body) = response.into_parts();
+        response = match body.try_into_bytes() {
+            Ok(body) => {
+                let headers = head.headers().clone();
+                let ready = Arc::new(Ready::new(route.clone(), stamp, headers, body));
+                let is_no_store = head
+                    .headers()
+                    .get(header::CACHE_CONTROL)
+                    .is_some_and(|policy| policy == "no-store");
+                let is_current = stamp == current_stamp(registry);
+                if let Some(key) = key
+                    && is_current
+                    && !is_no_store
+                    && is_cached(registry, &route)
+                {
+                    registry.cache.put(key, ready.clone());
+                }
+                ready.respond(&request)
             }
-            ready.respond(&request)
-        }
-    };
-    Ok((route, ServiceResponse::new(request, response)))
+            Err(stream) => head.set_body(stream),
+        };
+    }
+
+    let response = ServiceResponse::new(request, response);
+    Ok(Answered { route, response })
+}
+
+fn is_read(request: &HttpRequest) -> bool {
+    matches!(*request.method(), Method::GET | Method::HEAD)
+}
+
+fn is_cached(registry: &Registry, pattern: &str) -> bool {
+    let route = registry.router.find(pattern, &Method::GET);
+    route.is_some_and(|route| route.caching == Caching::Cached)
+}
+
+fn current_stamp(registry: &Registry) -> Stamp {
+    (registry.catalog.seq(), registry.search.seq())
+}
+
+/// `None` if the answer must not be shared with another request.
+fn cache_key(registry: &Registry, request: &HttpRequest) -> Option<String> {
+    if !is_read(request) {
+        return None;
+    }
+    if !registry.settings.private {
+        return Some(target(request).to_owned());
+    }
+
+    match Audience::of(request) {
+        // What a reader was shown is never shown to a visitor.
+        Audience::Reader => Some(["reader ", target(request)].concat()),
+        // A publisher's login opens its own entries, and nobody else's.
+        Audience::Visitor if bearer_token(request).is_some() => None,
+        Audience::Visitor => Some(target(request).to_owned()),
+    }
 }
 
 fn add_common_headers(registry: &Registry, response: &mut HttpResponse) {
-    let freshness = if registry.settings.private {
-        "private, no-cache"
-    } else {
-        "no-cache"
+    let mut set_default = |name: HeaderName, value| {
+        if !response.headers().contains_key(&name) {
+            let value = HeaderValue::from_static(value);
+            response.headers_mut().insert(name, value);
+        }
     };
-    let headers = response.headers_mut();
-    for (name, value) in [
-        (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
-        (
-            header::ACCESS_CONTROL_ALLOW_METHODS,
-            "GET, POST, PUT, PATCH, DELETE, OPTIONS",
-        ),
-        (
-            header::ACCESS_CONTROL_ALLOW_HEADERS,
-            "Authorization, Content-Type",
-        ),
-        (
-            header::ACCESS_CONTROL_EXPOSE_HEADERS,
-            "Content-Type, Content-Length, ETag, Retry-After, Mcpdex-Epoch, Mcpdex-Seq",
-        ),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::CACHE_CONTROL, freshness),
-    ] {
-        if !headers.contains_key(&name) {
-            headers.insert(name, HeaderValue::from_static(value));
+
+    set_default(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*");
+    set_default(
+        header::ACCESS_CONTROL_ALLOW_METHODS,
+        "GET, POST, PUT, PATCH, DELETE, OPTIONS",
+    );
+    set_default(
+        header::ACCESS_CONTROL_ALLOW_HEADERS,
+        "Authorization, Content-Type",
+    );
+    set_default(
+        header::ACCESS_CONTROL_EXPOSE_HEADERS,
+        "Content-Type, Content-Length, ETag, Retry-After, Mcpdex-Epoch, Mcpdex-Seq",
+    );
+    set_default(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
+    if registry.settings.private {
+        set_default(header::CACHE_CONTROL, "private, no-cache");
+    } else {
+        set_default(header::CACHE_CONTROL, "no-cache");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use actix_web::test::TestRequest;
+
+    use super::*;
+
+    #[test]
+    fn a_prefix_is_taken_off_only_as_whole_segments() {
+        for (path, prefix, expected) in [
+            ("/registry/v0.1/ping", "/registry", Some("/v0.1/ping")),
+            ("/registry/", "/registry", Some("/")),
+            ("/registry", "/registry", Some("/")),
+            ("/registry2/a", "/registry", None),
+            ("/v0.1/ping", "/registry", None),
+            ("/v0.1/ping", "", None),
+        ] {
+            assert_eq!(without_prefix(path, prefix), expected, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_final_slash_never_redirects_to_another_site() {
+        for (uri, prefix, expected) in [
+            ("/search/", "", "/search"),
+            ("/search/?q=a/", "/registry", "/registry/search?q=a/"),
+            ("//other.example/", "", "/other.example"),
+            ("/\\other.example/", "", "/other.example"),
+        ] {
+            let request = TestRequest::with_uri(uri).to_http_request();
+            assert_eq!(without_final_slash(&request, prefix), expected);
         }
     }
 }

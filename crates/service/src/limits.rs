@@ -13,8 +13,8 @@ use mcpdex_model::ServerName;
 
 use crate::{Answer, Problem, ServiceSettings};
 
-#[derive(Clone, Copy)]
-pub enum Allowance {
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RequestKind {
     Read,
     Write,
 }
@@ -77,7 +77,7 @@ impl Limiter {
         }
     }
 
-    pub fn admit(&self, request: &HttpRequest, allowance: Allowance) -> Answer<()> {
+    pub fn admit(&self, request: &HttpRequest, allowance: RequestKind) -> Answer<()> {
         let Some(peer) = request.peer_addr().filter(|_| self.is_on) else {
             return Ok(());
         };
@@ -86,8 +86,8 @@ impl Limiter {
             address => address,
         };
         match allowance {
-            Allowance::Read => self.reads.admit(&client),
-            Allowance::Write => self.writes.admit(&client),
+            RequestKind::Read => self.reads.admit(&client),
+            RequestKind::Write => self.writes.admit(&client),
         }
     }
 

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 pub type Answer<T = HttpResponse> = Result<T, Problem>;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Problem {
     pub title: String,
     pub status: u16,
@@ -22,7 +22,7 @@ pub struct Problem {
     retry_after: Option<Duration>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Cause {
     pub message: String,
     /// Such as `query.limit` or `body.packages[0].version`.

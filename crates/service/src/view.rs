@@ -1,12 +1,12 @@
 //! A server with all that is known of it, as pages and the MCP endpoint show it.
 
-use mcpdex_catalog::{Collection, StoredObservation, StoredVersion};
+use mcpdex_catalog::{StoredObservation, StoredVersion};
 use mcpdex_model::{
     Observation, Server, ServerName, VersionSelector, observation::Observed, trust::Trust,
 };
 use mcpdex_search::Hit;
 
-use crate::{Answer, Call, Problem, Registry};
+use crate::{Answer, Problem, Registry};
 
 pub struct ServerView {
     pub version: StoredVersion,
@@ -97,28 +97,5 @@ impl Registry {
             })
         };
         Ok(hits.into_iter().filter_map(with_version).collect())
-    }
-}
-
-impl Call {
-    /// The collection of a path under `/c/{slug}`. To a visitor, one that is closed looks like one that does not exist.
-    pub async fn collection(&self) -> Answer<Collection> {
-        let key = self.segment("slug");
-        let slug = key.split('~').next().unwrap_or_default();
-        let found = match slug.parse() {
-            Ok(slug) => self.registry.catalog.collection(&slug).await?,
-            Err(_) => None,
-        };
-
-        match found {
-            Some(collection) if collection.opens_to(&key) || (self.is_reader() && key == slug) => {
-                Ok(collection)
-            }
-            _ if self.is_reader() => Err(Problem::new(404, "Collection not found")),
-            _ => Err(Problem::new(
-                401,
-                "This registry is private; send a token, or ask its operator for the collection's URL",
-            )),
-        }
     }
 }

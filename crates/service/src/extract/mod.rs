@@ -1,0 +1,33 @@
+//! What a handler can take as its arguments.
+//!
+//! They are actix-web extractors that fail with a [`Problem`], in the official registry's words.
+//! A handler's arguments are extracted from left to right, and the first failure is the answer. To
+//! make a check of its own before that, a handler takes `Answer<T>` in place of `T`.
+
+mod body;
+mod collection;
+mod path;
+mod principal;
+mod query;
+
+use actix_web::{HttpRequest, web::Data};
+pub use body::{Body, Form, Json, read_bytes, read_json};
+pub use collection::RequestedCollection;
+pub use path::{Path, VersionSegment, parse_or_not_found, path_segment};
+pub use principal::{Admin, Audience, Principal, TOKEN_COOKIE};
+pub(crate) use principal::{bearer_token, cookie_token};
+pub use query::{FromQuery, Params, Query};
+
+use crate::{Answer, Problem, Registry};
+
+/// The registry that a request came to. It is for extractors: a handler takes `Data<Registry>`.
+pub fn registry_of(request: &HttpRequest) -> Answer<&Data<Registry>> {
+    request
+        .app_data()
+        .ok_or_else(|| Problem::new(500, "The registry is not set up"))
+}
+
+/// The first header of this name, if its value is plain text.
+pub fn header_text<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a str> {
+    request.headers().get(name)?.to_str().ok()
+}

@@ -1,0 +1,150 @@
+//! A route: its method, its path, its handler, and how the gate treats it.
+
+use std::sync::Arc;
+
+use actix_web::{
+    HttpRequest,
+    dev::Payload,
+    http::{
+        Method,
+        header::{CACHE_CONTROL, HeaderValue},
+    },
+};
+
+use crate::{
+    Answer, Problem,
+    handler::{BoxedHandler, Handler},
+    limits::RequestKind,
+};
+
+/// Who may reach a route of a private registry.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// Only a caller whose token may read the whole registry.
+    Closed,
+    Open,
+}
+
+/// Who may keep a route's answers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Caching {
+    /// The client may, if it asks again before each use.
+    ClientOnly,
+    /// The registry keeps them too.
+    Cached,
+    /// Nobody may.
+    NoStore,
+}
+
+/// Unless it is marked otherwise, a route is closed and not cached, a `GET` counts as a read, and
+/// every other method counts as a write.
+#[derive(Clone)]
+pub struct Route {
+    pub(crate) method: Method,
+    /// With `{variables}`.
+    pub(crate) path: String,
+    pub(crate) access: Access,
+    pub(crate) caching: Caching,
+    pub(crate) counts_as: RequestKind,
+    handler: BoxedHandler,
+}
+
+impl Route {
+    pub fn to<Args>(method: Method, path: impl Into<String>, handler: impl Handler<Args>) -> Self {
+        let counts_as = if method.is_safe() {
+            RequestKind::Read
+        } else {
+            RequestKind::Write
+        };
+        Self {
+            method,
+            path: path.into(),
+            access: Access::Closed,
+            caching: Caching::ClientOnly,
+            counts_as,
+            handler: handler.into_boxed(),
+        }
+    }
+
+    /// It takes `HEAD` too.
+    pub fn get<Args>(path: impl Into<String>, handler: impl Handler<Args>) -> Self {
+        Self::to(Method::GET, path, handler)
+    }
+
+    pub fn post<Args>(path: impl Into<String>, handler: impl Handler<Args>) -> Self {
+        Self::to(Method::POST, path, handler)
+    }
+
+    /// Lets anyone reach it on a private registry. Either it tells nothing of the catalogue, or its
+    /// handler checks the caller.
+    pub fn open(mut self) -> Self {
+        self.access = Access::Open;
+        self
+    }
+
+    /// Keeps its answers until the next change, for a minute at most. They are shared between
+    /// callers, so they must depend only on the URL and the [`Audience`](crate::Audience).
+    pub fn cached(mut self) -> Self {
+        self.caching = Caching::Cached;
+        self
+    }
+
+    /// Tells clients not to keep its answers, which hold a secret or are stale at once.
+    pub fn no_store(mut self) -> Self {
+        self.caching = Caching::NoStore;
+        self
+    }
+
+    /// Counts it against the limit on reads, for a `POST` that stores nothing.
+    pub fn counts_as_read(mut self) -> Self {
+        self.counts_as = RequestKind::Read;
+        self
+    }
+
+    /// Lets `show` answer when an extractor or the handler fails, with a page for example.
+    pub fn on_error<F>(mut self, show: fn(HttpRequest, Problem) -> F) -> Self
+    where
+        F: Future<Output = Answer> + 'static,
+    {
+        let handler = self.handler;
+        self.handler = Arc::new(move |request, payload| {
+            let answer = handler(request.clone(), payload);
+            Box::pin(async move {
+                match answer.await {
+                    Ok(response) => Ok(response),
+                    Err(problem) => show(request, problem).await,
+                }
+            })
+        });
+        self
+    }
+
+    /// The same route, with `prefix` before its path.
+    pub fn under(&self, prefix: &str) -> Self {
+        Self {
+            path: format!("{prefix}{}", self.path),
+            ..self.clone()
+        }
+    }
+
+    pub fn method(&self) -> &Method {
+        &self.method
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub(crate) fn takes(&self, method: &Method) -> bool {
+        self.method == *method || (self.method == Method::GET && method == Method::HEAD)
+    }
+
+    pub(crate) async fn run(&self, request: HttpRequest, payload: Payload) -> Answer {
+        let mut response = (self.handler)(request, payload).await?;
+        if self.caching == Caching::NoStore && response.status().is_success() {
+            let no_store = HeaderValue::from_static("no-store");
+            response.headers_mut().insert(CACHE_CONTROL, no_store);
+        }
+        Ok(response)
+    }
+}
