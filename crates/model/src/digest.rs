@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::text_type::text_type;
 
 const PREFIX: &str = "sha256:";
-const HEX_DIGITS: usize = 64;
+pub(crate) const SHA256_HEX_DIGITS: usize = 64;
 
 /// `sha256:` and 64 hexadecimal digits in lower case.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
@@ -27,16 +27,21 @@ impl Digest {
 
     fn check(text: &str) -> Result<(), String> {
         let digits = text.strip_prefix(PREFIX).unwrap_or_default();
-        let is_hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
 
-        if digits.len() == HEX_DIGITS && digits.bytes().all(is_hex) {
+        if is_lower_hex(digits, SHA256_HEX_DIGITS) {
             Ok(())
         } else {
             Err(format!(
-                "expected a digest: {PREFIX} and {HEX_DIGITS} hexadecimal digits in lower case"
+                "expected a digest: {PREFIX} and {SHA256_HEX_DIGITS} hexadecimal digits in lower case"
             ))
         }
     }
+}
+
+/// Whether the text is exactly `length` hexadecimal digits in lower case.
+pub(crate) fn is_lower_hex(text: &str, length: usize) -> bool {
+    let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    text.len() == length && text.bytes().all(is_digit)
 }
 
 #[cfg(test)]

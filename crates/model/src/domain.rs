@@ -1,50 +1,81 @@
 //! The domains that can stand behind a namespace.
 
-use crate::{name::reverse_labels, text::one_line};
+use crate::{name::reverse_labels, text::one_line, trust::is_within_domain};
+
+// The limits of DNS.
+const MAX_DOMAIN_LENGTH: usize = 253;
+const MAX_LABEL_LENGTH: usize = 63;
+
+/// An error quotes this much of what was typed, which is enough for any real domain.
+const MAX_QUOTED_LENGTH: usize = 260;
 
 /// The domain in lower case, or why it cannot prove a namespace.
 pub fn parse(typed: &str) -> Result<String, String> {
     let domain = typed.to_ascii_lowercase();
-    let is_label = |label: &str| {
-        (1..=63).contains(&label.len())
-            && label
-                .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b == b'-')
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-    };
-    let problem = if domain.len() > 253 || !domain.contains('.') || !domain.split('.').all(is_label)
-    {
-        "is not a domain such as example.com: leave out the scheme, port, path and final dot, and write other alphabets in xn-- form"
-    } else if domain
-        .rsplit('.')
-        .next()
-        .is_some_and(|last| last.bytes().all(|b| b.is_ascii_digit()))
-    {
-        "is an IP address; a namespace needs a domain"
-    } else if crate::trust::is_within_domain(&domain, "github.io") {
-        "would stand for a GitHub account's names; use `login github` for those"
-    } else if psl::suffix_str(&domain) == Some(&domain) {
-        "is a public suffix, under which anyone can register; use your own domain below it"
-    } else {
-        return Ok(domain);
-    };
-    Err(format!("\"{}\" {problem}", one_line(typed, 260)))
+
+    if let Err(problem) = check(&domain) {
+        let quoted = one_line(typed, MAX_QUOTED_LENGTH);
+        return Err(format!("\"{quoted}\" {problem}"));
+    }
+    Ok(domain)
 }
 
-/// The part of a domain that somebody registered.
+fn check(domain: &str) -> Result<(), &'static str> {
+    if !is_domain(domain) {
+        return Err(
+            "is not a domain such as example.com: leave out the scheme, port, path and final dot, \
+             and write other alphabets in xn-- form",
+        );
+    }
+    if ends_in_a_number(domain) {
+        return Err("is an IP address; a namespace needs a domain");
+    }
+    if is_within_domain(domain, "github.io") {
+        return Err("would stand for a GitHub account's names; use `login github` for those");
+    }
+    if psl::suffix_str(domain) == Some(domain) {
+        return Err(
+            "is a public suffix, under which anyone can register; use your own domain below it",
+        );
+    }
+    Ok(())
+}
+
+fn is_domain(text: &str) -> bool {
+    text.len() <= MAX_DOMAIN_LENGTH && text.contains('.') && text.split('.').all(is_label)
+}
+
+fn is_label(label: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+
+    (1..=MAX_LABEL_LENGTH).contains(&label.len())
+        && label.bytes().all(is_allowed)
+        && !label.starts_with('-')
+        && !label.ends_with('-')
+}
+
+fn ends_in_a_number(domain: &str) -> bool {
+    let last_label = domain.rsplit('.').next().unwrap_or(domain);
+    last_label.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The part of a domain that somebody registered: `example.co.uk` of `api.example.co.uk`.
 pub fn registrable(domain: &str) -> &str {
     psl::domain_str(domain).unwrap_or(domain)
 }
 
-/// The names that a proof covers. DNS speaks for the subdomains too; a web server does not.
+/// The patterns of the names that a proof of this domain covers.
+///
+/// Whoever controls a domain's DNS controls its subdomains too. Whoever controls its web server
+/// may not.
 pub fn patterns(domain: &str, with_subdomains: bool) -> Vec<String> {
     let namespace = reverse_labels(domain);
-    let subdomains = with_subdomains.then(|| format!("{namespace}.*"));
-    [format!("{namespace}/*")]
-        .into_iter()
-        .chain(subdomains)
-        .collect()
+
+    let mut patterns = vec![format!("{namespace}/*")];
+    if with_subdomains {
+        patterns.push(format!("{namespace}.*"));
+    }
+    patterns
 }
 
 #[cfg(test)]
@@ -54,6 +85,7 @@ mod tests {
     #[test]
     fn only_a_domain_of_ones_own_will_do() {
         assert_eq!(parse("API.Example.co.uk").unwrap(), "api.example.co.uk");
+
         for (typed, cause) in [
             ("localhost", "not a domain"),
             ("example.com.", "not a domain"),

@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
+use crate::Digest;
+
+/// How many arrays and objects may be open at once, unless the caller has its own limit.
 pub const DEFAULT_MAX_DEPTH: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,18 +22,19 @@ pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Value, JsonError> {
     Ok(serde_json::from_slice(without_bom(bytes))?)
 }
 
+/// Drops the byte-order mark that some editors put at the start of a file.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
+/// Refuses deep nesting without parsing. It does not check that the bytes are JSON.
 pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<(), JsonError> {
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
-    for byte in bytes {
+    let mut depth: usize = 0;
+    let mut bytes = bytes.iter();
+
+    while let Some(byte) = bytes.next() {
         match byte {
-            _ if escaped => escaped = false,
-            b'\\' if in_string => escaped = true,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
+            b'"' => skip_rest_of_string(&mut bytes),
             b'[' | b'{' if depth == max_depth => return Err(JsonError::TooDeep(max_depth)),
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
@@ -39,6 +42,18 @@ pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<(), JsonError> {
         }
     }
     Ok(())
+}
+
+fn skip_rest_of_string(bytes: &mut std::slice::Iter<'_, u8>) {
+    while let Some(&byte) = bytes.next() {
+        if byte == b'"' {
+            return;
+        }
+        if byte == b'\\' {
+            // An escaped quote does not end the string.
+            bytes.next();
+        }
+    }
 }
 
 /// Compact JSON of a type that always has a JSON form.
@@ -53,18 +68,26 @@ pub fn canonical(value: &impl Serialize) -> Vec<u8> {
         .unwrap_or_else(|error| panic!("a type of ours has no JSON form: {error}"))
 }
 
+/// The text of [`Digest::of`].
 pub fn sha256(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
+    Digest::of(bytes).into()
 }
 
 /// Look-ups for documents in which any member may be missing or of another type.
 pub trait Lenient {
     /// The member as a string, or `""`.
     fn text(&self, key: &str) -> &str;
+
     /// The member as a string, unless it is empty.
     fn some_text(&self, key: &str) -> Option<String>;
+
+    /// The member's items, or none.
     fn list(&self, key: &str) -> &[Value];
+
+    /// Those of the member's items that are strings.
     fn texts(&self, key: &str) -> Vec<String>;
+
+    /// Whether the member is `true`.
     fn flag(&self, key: &str) -> bool;
 }
 
@@ -74,9 +97,10 @@ impl Lenient for Value {
     }
 
     fn some_text(&self, key: &str) -> Option<String> {
-        Some(self.text(key))
-            .filter(|text| !text.is_empty())
-            .map(str::to_owned)
+        match self.text(key) {
+            "" => None,
+            text => Some(text.to_owned()),
+        }
     }
 
     fn list(&self, key: &str) -> &[Value] {
@@ -96,7 +120,7 @@ impl Lenient for Value {
     }
 }
 
-/// Many databases, ours and our readers', cannot hold NUL.
+/// Replaces every NUL, because many databases (ours and our readers') cannot store one.
 pub fn without_nul(value: Value) -> Value {
     map_strings(value, &|text| text.replace('\0', "\u{fffd}"))
 }
@@ -121,7 +145,11 @@ pub fn map_strings(value: Value, change: &dyn Fn(String) -> String) -> Value {
 pub fn each_string<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
     match value {
         Value::String(text) => visit(text),
-        Value::Array(items) => items.iter().for_each(|item| each_string(item, visit)),
+        Value::Array(items) => {
+            for item in items {
+                each_string(item, visit);
+            }
+        }
         Value::Object(members) => {
             for (key, member) in members {
                 visit(key);

@@ -1,4 +1,12 @@
 //! Types and pure rules of the registry. Nothing here does I/O.
+//!
+//! Good places to start:
+//!
+//! - [`ServerJson`] is what a publisher sends, and [`validate`] checks it.
+//! - [`Observation`] is what a server was seen to offer, and [`findings`] are hints about that.
+//! - [`grant::Grant`] is what a login may do, and [`trust::Trust`] is what was verified.
+//! - [`ServerName`], [`Version`], [`Namespace`], [`Slug`] and [`Digest`] are checked once, when they
+//!   are parsed.
 
 pub mod approval;
 pub mod change;

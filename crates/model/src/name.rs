@@ -1,12 +1,14 @@
 //! Server names, and patterns over them.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use utoipa::ToSchema;
 
 use crate::text_type::text_type;
 
+/// The most characters in a server name.
 pub const MAX_LENGTH: usize = 200;
 
-/// `namespace/short-name`, such as `com.example/weather`.
+/// The name of a server: a namespace, a slash and a short name, such as `com.example/weather`.
 // Publishing asks for more (see `validate`); imported names need only this.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
 pub struct ServerName(String);
@@ -24,7 +26,7 @@ impl ServerName {
         short(&self.0)
     }
 
-    fn check(name: &str) -> Result<(), String> {
+    pub(crate) fn check(name: &str) -> Result<(), String> {
         if name.chars().count() > MAX_LENGTH {
             return Err(format!("expected length <= {MAX_LENGTH}"));
         }
@@ -117,31 +119,40 @@ fn is_short_name(text: &str) -> bool {
     !text.is_empty() && text.chars().all(is_allowed)
 }
 
+/// The part of a name before the slash, in its own case.
 pub fn namespace(name: &str) -> &str {
-    name.split_once('/')
-        .map_or(name, |(namespace, _)| namespace)
+    match name.split_once('/') {
+        Some((namespace, _)) => namespace,
+        None => name,
+    }
 }
 
+/// The part of a name after the slash.
 pub fn short(name: &str) -> &str {
-    name.split_once('/').map_or(name, |(_, short)| short)
+    match name.split_once('/') {
+        Some((_, short)) => short,
+        None => name,
+    }
 }
 
 /// A name or a version as one segment of a URL's path.
 pub fn url_segment(text: &str) -> String {
-    const UNRESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
         .remove(b'-')
         .remove(b'.')
         .remove(b'_')
         .remove(b'~');
-    percent_encoding::utf8_percent_encode(text, UNRESERVED).to_string()
+
+    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 /// Turns a domain into its namespace, or a namespace into its domain.
 pub fn reverse_labels(dotted: &str) -> String {
-    dotted.rsplit('.').collect::<Vec<_>>().join(".")
+    let labels: Vec<_> = dotted.rsplit('.').collect();
+    labels.join(".")
 }
 
-/// A pattern is a whole name, or a prefix followed by `*`. Case is ignored.
+/// Whether a name matches a pattern: a whole name, or a prefix followed by `*`. Case is ignored.
 pub fn matches(pattern: &str, name: &str) -> bool {
     match pattern.strip_suffix('*') {
         Some(prefix) => name
@@ -158,16 +169,22 @@ pub fn parse_pattern(typed: &str) -> Result<String, String> {
     } else {
         format!("{typed}/*")
     };
-    let sample = match pattern.strip_suffix('*') {
+
+    // A pattern is valid if it can match a valid name.
+    if ServerName::check(&example_match(&pattern)).is_err() {
+        return Err(format!(
+            "{typed:?} is not a name or a pattern such as com.example/*; a * may only come last"
+        ));
+    }
+    Ok(pattern)
+}
+
+/// A short text that the pattern matches, in the form of a name if it can be.
+fn example_match(pattern: &str) -> String {
+    match pattern.strip_suffix('*') {
         Some(prefix) if prefix.contains('/') => format!("{prefix}x"),
         Some(prefix) => format!("{prefix}x/x"),
-        None => pattern.clone(),
-    };
-    match sample.parse::<ServerName>() {
-        Ok(_) => Ok(pattern),
-        Err(_) => Err(format!(
-            "{typed:?} is not a name or a pattern such as com.example/*; a * may only come last"
-        )),
+        None => pattern.to_owned(),
     }
 }
 

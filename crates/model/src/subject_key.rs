@@ -1,6 +1,6 @@
 //! The short identity of an endpoint, a package or a version.
 
-use crate::{Digest, text_type::text_type};
+use crate::{Digest, digest::is_lower_hex, text_type::text_type};
 
 const HEX_DIGITS: usize = 32;
 
@@ -17,9 +17,7 @@ impl SubjectKey {
     }
 
     fn check(text: &str) -> Result<(), String> {
-        let is_hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
-
-        if text.len() == HEX_DIGITS && text.bytes().all(is_hex) {
+        if is_lower_hex(text, HEX_DIGITS) {
             Ok(())
         } else {
             Err(format!("{text:?} is not the key of a subject"))

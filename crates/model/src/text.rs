@@ -4,54 +4,80 @@ use std::{borrow::Cow, fmt::Write};
 
 use regex::Regex;
 
-/// Compiles a pattern that is written in the source.
+/// Some editors put this at the start of a file.
+pub(crate) const BYTE_ORDER_MARK: char = '\u{FEFF}';
+
+/// Compiles a pattern that is written in the source. Panics if it is invalid.
 pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).unwrap_or_else(|error| panic!("a built-in pattern is invalid: {error}"))
 }
 
-/// At most `limit` characters, the last an ellipsis if any were dropped.
+/// Cuts the text to at most `limit` characters. If any were dropped, the last is an ellipsis.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
-    let mut rest = text.char_indices().skip(limit.saturating_sub(1));
-    match (rest.next(), rest.next()) {
-        (Some((end, _)), Some(_)) => format!("{}…", &text[..end]).into(),
-        _ => text.into(),
+    let mut characters = text.char_indices();
+    let Some((last_start, _)) = characters.nth(limit.saturating_sub(1)) else {
+        return text.into();
+    };
+
+    let is_too_long = characters.next().is_some();
+    if is_too_long {
+        format!("{}…", &text[..last_start]).into()
+    } else {
+        text.into()
     }
 }
 
 /// Control characters, and those that take no room or change the direction of writing.
 pub fn is_invisible(c: char) -> bool {
-    (c.is_control() && !matches!(c, '\n' | '\r' | '\t'))
-        || matches!(c,
-            '\u{AD}' | '\u{34F}' | '\u{61C}' | '\u{115F}' | '\u{1160}' | '\u{180E}' | '\u{200B}'..='\u{200F}'
-            | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{206F}' | '\u{3164}' | '\u{FEFF}' | '\u{FFA0}'
-            | '\u{FFF9}'..='\u{FFFB}' | '\u{FFFE}' | '\u{FFFF}' | '\u{E0000}'..='\u{E01EF}')
+    match c {
+        '\n' | '\r' | '\t' => false,
+        // The soft hyphen, the grapheme joiner and the Mongolian vowel separator.
+        '\u{AD}' | '\u{34F}' | '\u{180E}' => true,
+        // Hangul fillers.
+        '\u{115F}' | '\u{1160}' | '\u{3164}' | '\u{FFA0}' => true,
+        // Zero-width spaces and joiners, invisible operators, and controls of direction.
+        '\u{61C}' | '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{206F}' => {
+            true
+        }
+        // The byte-order mark, annotation marks and two non-characters.
+        BYTE_ORDER_MARK | '\u{FFF9}'..='\u{FFFB}' | '\u{FFFE}' | '\u{FFFF}' => true,
+        // Tags and variation selectors, which can spell a whole hidden message.
+        '\u{E0000}'..='\u{E01EF}' => true,
+        _ => c.is_control(),
+    }
 }
 
-/// Spells out every invisible character as `[U+200B]`.
+/// Spells out every invisible character, as in `[U+200B]`.
 pub fn reveal(text: &str) -> Cow<'_, str> {
     if !text.contains(is_invisible) {
         return text.into();
     }
-    let mut shown = String::with_capacity(text.len());
+
+    let mut revealed = String::with_capacity(text.len());
     for c in text.chars() {
         if is_invisible(c) {
-            let _ = write!(shown, "[U+{:04X}]", u32::from(c));
+            // Writing to a `String` cannot fail.
+            write!(revealed, "[U+{:04X}]", u32::from(c)).ok();
         } else {
-            shown.push(c);
+            revealed.push(c);
         }
     }
-    shown.into()
+    revealed.into()
 }
 
 /// One line that is safe to print on a terminal or to quote in a message.
 pub fn one_line(text: &str, limit: usize) -> String {
+    // More words than this can never fit, so a huge text is not read to its end.
     let words: Vec<_> = text.split_whitespace().take(limit).collect();
-    reveal(&clip(&words.join(" "), limit)).into_owned()
+    let line = words.join(" ");
+
+    reveal(&clip(&line, limit)).into_owned()
 }
 
-/// `1 tool`, `2 tools`.
+/// A number with its noun: `1 tool`, `2 tools`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::{fmt, ops, str::FromStr, time::Duration};
 
-use chrono::{DateTime, Datelike, Utc};
+use chrono::{DateTime, Datelike, SecondsFormat, Utc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -10,7 +10,16 @@ pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(86_400);
 pub const WEEK: Duration = Duration::from_secs(7 * 86_400);
 
-/// An RFC 3339 time in UTC.
+const MICROS_PER_SECOND: i64 = 1_000_000;
+
+/// A hundred years. A longer duration is taken for a mistake.
+const MAX_DURATION: Duration = DAY.saturating_mul(36_500);
+
+/// The years that RFC 3339 can write.
+const RFC_3339_YEARS: ops::RangeInclusive<i32> = 0..=9999;
+
+/// An RFC 3339 time in UTC, such as `2026-01-31T12:00:00Z`.
+// The number is microseconds since 1970.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
 #[schema(value_type = String, format = DateTime)]
 pub struct Timestamp(pub i64);
@@ -20,6 +29,7 @@ impl Timestamp {
         Self(Utc::now().timestamp_micros())
     }
 
+    /// The start of a day, counted as [`Self::day`] does.
     pub fn from_day(day: i64) -> Self {
         Self(day * micros(DAY))
     }
@@ -29,28 +39,31 @@ impl Timestamp {
         self.0.div_euclid(micros(DAY))
     }
 
+    /// Whole seconds since 1970.
     pub fn seconds(self) -> i64 {
-        self.0.div_euclid(1_000_000)
+        self.0.div_euclid(MICROS_PER_SECOND)
     }
 
+    /// The same time without its fraction of a second.
     pub fn whole_seconds(self) -> Self {
-        Self(self.seconds() * 1_000_000)
+        Self(self.seconds() * MICROS_PER_SECOND)
     }
 
-    /// Zero when `earlier` is in fact later.
+    /// The time since `earlier`, or zero if that is in fact later.
     pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_micros(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+        let elapsed = self.0.saturating_sub(earlier.0);
+        Duration::from_micros(elapsed.try_into().unwrap_or(0))
     }
 
+    /// Such as `2026-01-31`.
     pub fn date(self) -> String {
         self.utc().format("%Y-%m-%d").to_string()
     }
 
-    /// The form that HTTP headers use.
+    /// Reads the form that HTTP headers use.
     pub fn from_http_date(text: &str) -> Option<Self> {
-        DateTime::parse_from_rfc2822(text)
-            .ok()
-            .map(|time| Self(time.timestamp_micros()))
+        let time = DateTime::parse_from_rfc2822(text).ok()?;
+        Some(Self(time.timestamp_micros()))
     }
 
     fn utc(self) -> DateTime<Utc> {
@@ -80,14 +93,11 @@ impl ops::Sub<Duration> for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let full = self
-            .utc()
-            .to_rfc3339_opts(chrono::SecondsFormat::Micros, true);
-        write!(
-            f,
-            "{}Z",
-            full.trim_end_matches(['Z', '0']).trim_end_matches('.')
-        )
+        let full = self.utc().to_rfc3339_opts(SecondsFormat::Micros, true);
+
+        // The fraction is written without trailing zeros, and left out if it is zero.
+        let short = full.trim_end_matches(['Z', '0']).trim_end_matches('.');
+        write!(f, "{short}Z")
     }
 }
 
@@ -95,12 +105,14 @@ impl FromStr for Timestamp {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        DateTime::parse_from_rfc3339(text)
-            .ok()
-            // An offset can push a time out of the years that RFC 3339 can write in UTC.
-            .filter(|time| (0..=9999).contains(&time.to_utc().year()))
-            .map(|time| Self(time.timestamp_micros()))
-            .ok_or_else(|| format!("{text:?} is not an RFC 3339 time such as 2026-01-31T12:00:00Z"))
+        let invalid = || format!("{text:?} is not an RFC 3339 time such as 2026-01-31T12:00:00Z");
+        let time = DateTime::parse_from_rfc3339(text).map_err(|_| invalid())?;
+
+        // An offset can push a time out of the years that can be written in UTC.
+        if !RFC_3339_YEARS.contains(&time.to_utc().year()) {
+            return Err(invalid());
+        }
+        Ok(Self(time.timestamp_micros()))
     }
 }
 
@@ -112,27 +124,31 @@ impl Serialize for Timestamp {
 
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(de::Error::custom)
     }
 }
 
-/// Reads `90s`, `15m`, `6h` or `7d`; a bare number is seconds.
+/// Reads `250ms`, `90s`, `15m`, `6h` or `7d`. A bare number is seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let invalid = || format!("{text:?} is not a duration such as 30s, 15m, 6h or 7d");
+
     let digits = text.trim_end_matches(char::is_alphabetic);
+    let count: u32 = digits.parse().map_err(|_| invalid())?;
     let unit = match &text[digits.len()..] {
-        "ms" => Some(Duration::from_millis(1)),
-        "" | "s" => Some(Duration::from_secs(1)),
-        "m" => Some(MINUTE),
-        "h" => Some(HOUR),
-        "d" => Some(DAY),
-        _ => None,
+        "ms" => Duration::from_millis(1),
+        "" | "s" => Duration::from_secs(1),
+        "m" => MINUTE,
+        "h" => HOUR,
+        "d" => DAY,
+        _ => return Err(invalid()),
     };
-    unit.zip(digits.parse::<u32>().ok())
-        .map(|(unit, count)| unit * count)
-        .filter(|duration| *duration <= DAY * 36_500)
-        .ok_or_else(|| format!("{text:?} is not a duration such as 30s, 15m, 6h or 7d"))
+
+    let duration = unit * count;
+    if duration > MAX_DURATION {
+        return Err(invalid());
+    }
+    Ok(duration)
 }
 
 #[cfg(test)]
@@ -148,6 +164,7 @@ mod tests {
         ] {
             assert_eq!(given.parse::<Timestamp>().unwrap().to_string(), written);
         }
+
         for bad in [
             "2025-12-15",
             "2025-12-15T03:42:35",

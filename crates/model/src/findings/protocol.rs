@@ -11,115 +11,172 @@ use crate::{
     observation::{Era, TransportKind},
 };
 
+const MAX_NAME_BYTES: usize = 128;
+
 pub fn inspect(observation: &Observation) -> Vec<Finding> {
     let mut findings = Vec::new();
+
     if observation.era == Some(Era::Legacy) {
-        findings.push(
-            Rule::NoModernRevision
-                .finding("The server speaks only revisions before 2026-07-28; a current SDK adds the modern one."),
-        );
+        let message = "The server speaks only revisions before 2026-07-28; \
+                       a current SDK adds the modern one.";
+        findings.push(Rule::NoModernRevision.finding(message));
     }
     if observation.transport == Some(TransportKind::Sse) {
-        findings.push(Rule::DeprecatedTransport.finding(
-            "The server uses HTTP+SSE, which several clients have dropped; offer Streamable HTTP.",
-        ));
+        let message =
+            "The server uses HTTP+SSE, which several clients have dropped; offer Streamable HTTP.";
+        findings.push(Rule::DeprecatedTransport.finding(message));
     }
-    let mut names = HashSet::new();
-    for tool in observation.tools.iter().flatten() {
-        let name = tool.text("name");
-        let mut report =
-            |rule: Rule, message: String| findings.push(rule.finding(message).about(Some(name)));
-        if !names.insert(name) {
-            report(
-                Rule::DuplicateName,
-                "Several tools have this name, so a client can call only one of them.".into(),
-            );
-        }
-        if !(1..=128).contains(&name.len())
-            || !name
-                .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b"_.-".contains(&b))
-        {
-            report(
-                Rule::IllegalName,
-                "A tool's name should be 1 to 128 letters, digits, underscores, dots and hyphens."
-                    .into(),
-            );
-        }
-        if let Some(fault) = input_fault(&tool["inputSchema"]) {
-            report(
-                Rule::BrokenSchema,
-                format!("Its inputSchema {fault}, so strict clients drop the tool."),
-            );
-        }
-        if let Some(fault) = tool.get("outputSchema").and_then(schema_fault) {
-            report(
-                Rule::BrokenSchema,
-                format!("Its outputSchema {fault}, so strict clients drop the tool."),
-            );
-        }
+
+    if let Some(tools) = &observation.tools {
+        inspect_names(tools, &mut findings);
+        inspect_schemas(tools, &mut findings);
     }
     findings
 }
 
-fn schema_fault(schema: &Value) -> Option<&'static str> {
-    let is_names = |required: &Value| {
-        required
-            .as_array()
-            .is_some_and(|names| names.iter().all(Value::is_string))
-    };
+fn inspect_names(tools: &[Value], findings: &mut Vec<Finding>) {
+    let mut names = HashSet::new();
+
+    for tool in tools {
+        let name = tool.text("name");
+
+        let is_repeated = !names.insert(name);
+        if is_repeated {
+            let message = "Several tools have this name, so a client can call only one of them.";
+            findings.push(Rule::DuplicateName.finding(message).about_tool(name));
+        }
+
+        if !is_legal_name(name) {
+            let message =
+                "A tool's name should be 1 to 128 letters, digits, underscores, dots and hyphens.";
+            findings.push(Rule::IllegalName.finding(message).about_tool(name));
+        }
+    }
+}
+
+fn is_legal_name(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(is_allowed)
+}
+
+fn inspect_schemas(tools: &[Value], findings: &mut Vec<Finding>) {
+    for tool in tools {
+        if let Err(fault) = check_input_schema(&tool["inputSchema"]) {
+            findings.push(broken_schema(tool, "inputSchema", fault));
+        }
+
+        if let Some(schema) = tool.get("outputSchema")
+            && let Err(fault) = check_schema(schema)
+        {
+            findings.push(broken_schema(tool, "outputSchema", fault));
+        }
+    }
+}
+
+fn broken_schema(tool: &Value, member: &str, fault: &str) -> Finding {
+    let message = format!("Its {member} {fault}, so strict clients drop the tool.");
+    Rule::BrokenSchema
+        .finding(message)
+        .about_tool(tool.text("name"))
+}
+
+/// The error continues the sentence "Its schema …".
+fn check_schema(schema: &Value) -> Result<(), &'static str> {
     if !schema.is_object() {
-        Some("is missing or not an object")
-    } else if !schema.get("properties").is_none_or(Value::is_object) {
-        Some("has \"properties\" that are not an object")
-    } else if !schema.get("required").is_none_or(is_names) {
-        Some("has a \"required\" that is not a list of names")
-    } else {
-        None
+        return Err("is missing or not an object");
+    }
+
+    if let Some(properties) = schema.get("properties")
+        && !properties.is_object()
+    {
+        return Err("has \"properties\" that are not an object");
+    }
+
+    if let Some(required) = schema.get("required")
+        && !is_list_of_strings(required)
+    {
+        return Err("has a \"required\" that is not a list of names");
+    }
+    Ok(())
+}
+
+fn is_list_of_strings(value: &Value) -> bool {
+    value
+        .as_array()
+        .is_some_and(|items| items.iter().all(Value::is_string))
+}
+
+fn check_input_schema(schema: &Value) -> Result<(), &'static str> {
+    check_schema(schema)?;
+
+    if schema["type"] != "object" {
+        return Err("lacks \"type\": \"object\"");
+    }
+    if !HeaderCheck::default().accepts(schema, Reached::ByPropertiesOnly) {
+        return Err("misuses x-mcp-header");
+    }
+    Ok(())
+}
+
+/// How a part of a schema is reached from its root.
+#[derive(Clone, Copy, PartialEq)]
+enum Reached {
+    ByPropertiesOnly,
+    /// By way of `items`, `anyOf` or any other keyword.
+    Otherwise,
+}
+
+/// Checks each `x-mcp-header` of one schema. That keyword asks for an argument to be sent as an
+/// HTTP header too.
+#[derive(Default)]
+struct HeaderCheck {
+    /// The headers met so far, in lower case. No two arguments may have the same one.
+    used_names: HashSet<String>,
+}
+
+impl HeaderCheck {
+    fn accepts(&mut self, schema: &Value, reached: Reached) -> bool {
+        match schema {
+            Value::Array(items) => items
+                .iter()
+                .all(|item| self.accepts(item, Reached::Otherwise)),
+            Value::Object(keywords) => keywords
+                .iter()
+                .all(|(keyword, value)| self.accepts_keyword(schema, keyword, value, reached)),
+            _ => true,
+        }
+    }
+
+    fn accepts_keyword(
+        &mut self,
+        schema: &Value,
+        keyword: &str,
+        value: &Value,
+        reached: Reached,
+    ) -> bool {
+        match (keyword, value) {
+            ("x-mcp-header", name) => {
+                let is_plain_type = matches!(schema.text("type"), "string" | "integer" | "boolean");
+                reached == Reached::ByPropertiesOnly && is_plain_type && self.accepts_name(name)
+            }
+            ("properties", Value::Object(properties)) => properties
+                .values()
+                .all(|property| self.accepts(property, reached)),
+            // These hold data, not schemas.
+            ("default" | "const" | "enum" | "examples", _) => true,
+            _ => self.accepts(value, Reached::Otherwise),
+        }
+    }
+
+    fn accepts_name(&mut self, name: &Value) -> bool {
+        let Some(name) = name.as_str() else {
+            return false;
+        };
+        is_http_token(name) && self.used_names.insert(name.to_ascii_lowercase())
     }
 }
 
-fn input_fault(schema: &Value) -> Option<&'static str> {
-    schema_fault(schema)
-        .or((schema["type"] != "object").then_some("lacks \"type\": \"object\""))
-        .or_else(|| {
-            (!headers_are_lawful(schema, true, &mut HashSet::new()))
-                .then_some("misuses x-mcp-header")
-        })
-}
-
-/// `x-mcp-header` must be a unique token, on a plain value reached through `properties` alone.
-fn headers_are_lawful(
-    schema: &Value,
-    through_properties: bool,
-    taken: &mut HashSet<String>,
-) -> bool {
-    let is_token = |name: &str| {
-        !name.is_empty()
-            && name
-                .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&b))
-    };
-    match schema {
-        Value::Array(items) => items
-            .iter()
-            .all(|item| headers_are_lawful(item, false, taken)),
-        Value::Object(members) => members
-            .iter()
-            .all(|(key, value)| match (key.as_str(), value) {
-                ("x-mcp-header", _) => {
-                    through_properties
-                        && matches!(schema.text("type"), "string" | "integer" | "boolean")
-                        && value.as_str().is_some_and(|name| {
-                            is_token(name) && taken.insert(name.to_ascii_lowercase())
-                        })
-                }
-                ("properties", Value::Object(properties)) => properties
-                    .values()
-                    .all(|property| headers_are_lawful(property, through_properties, taken)),
-                ("default" | "const" | "enum" | "examples", _) => true,
-                _ => headers_are_lawful(value, false, taken),
-            }),
-        _ => true,
-    }
+fn is_http_token(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    !text.is_empty() && text.bytes().all(is_allowed)
 }

@@ -1,5 +1,8 @@
 //! Who verified what about a version: the `dev.mcpdex/trust` block.
 
+mod host;
+
+pub use host::{HostRecords, host_of, is_within_domain};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -7,22 +10,57 @@ use crate::{
     Namespace, ServerName, Timestamp, grant::LoginMethod, observation::PackageRef, string_enum,
 };
 
-string_enum!(
-    /// How a version came to be in this registry.
-    Origin { Published = "published", Import = "import", Mirror = "mirror" }
-);
-string_enum!(NamespaceStatus { Verified = "verified", Lapsed = "lapsed" });
-string_enum!(PackageLevel { Verified = "verified", SelfAttested = "self-attested", Unchecked = "unchecked" });
-string_enum!(
-    /// Why an endpoint counts as the publisher's: its host is in the proved `domain`, or a TXT `record` names the server.
-    EndpointOwnership { Domain = "domain", Record = "record", Unproved = "unproved" }
-);
+string_enum! {
+    /// How a version came to this registry: it was `published` here, read from a file (`import`), or
+    /// copied from another registry (`mirror`).
+    Origin {
+        Published = "published",
+        Import = "import",
+        Mirror = "mirror",
+    }
+}
 
+string_enum! {
+    /// A namespace is `verified` once its owner proves it. It has `lapsed` if the proof record has
+    /// since disappeared.
+    NamespaceStatus {
+        Verified = "verified",
+        Lapsed = "lapsed",
+    }
+}
+
+string_enum! {
+    /// Whether a package is known to be the publisher's.
+    ///
+    /// - `verified`: the registry checked that it is.
+    /// - `self-attested`: there is only the publisher's word, or that of a host which they chose.
+    /// - `unchecked`: the registry did not check it.
+    PackageLevel {
+        Verified = "verified",
+        SelfAttested = "self-attested",
+        Unchecked = "unchecked",
+    }
+}
+
+string_enum! {
+    /// Whether an endpoint is known to be the publisher's.
+    ///
+    /// - `domain`: its host is in the domain that the publisher proved.
+    /// - `record`: a TXT record of its host names this server.
+    /// - `unproved`: neither is true.
+    EndpointOwnership {
+        Domain = "domain",
+        Record = "record",
+        Unproved = "unproved",
+    }
+}
+
+/// Where a version came from, and what was verified about it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Trust {
     pub origin: Origin,
-    /// The registry that a mirrored version comes from. Whatever was verified, it verified.
+    /// The registry that a mirrored version comes from. That registry made the checks shown here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     /// The server that an administrator named as this one's replacement.
@@ -33,50 +71,59 @@ pub struct Trust {
     pub publisher: Option<Publisher>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<NamespaceTrust>,
+    /// Whether each remote is the publisher's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub endpoints: Vec<EndpointTrust>,
+    /// Whether each package is the publisher's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<PackageTrust>,
 }
 
+/// The login that published a version.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Publisher {
     pub method: LoginMethod,
+    /// Who logged in: a domain, an account, or the id of a token.
     pub subject: String,
-    /// The proof record that signed the login.
+    /// The proof record of the key that signed the login.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
-    /// The namespace was first proved with another key; this one appeared at this time.
+    /// When this key first appeared. Present only if the namespace was first proved with another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new_key_since: Option<Timestamp>,
 }
 
+/// The namespace that the publisher proved, and whether the proof still holds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NamespaceTrust {
+    /// Such as `com.example`.
     #[schema(value_type = String)]
     pub name: Namespace,
     pub status: NamespaceStatus,
-    /// When it took this status.
+    /// When it got this status.
     pub since: Timestamp,
 }
 
+/// Whether one remote is the publisher's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct EndpointTrust {
+    /// The URL of the remote.
     pub url: String,
     pub ownership: EndpointOwnership,
 }
 
+/// Whether one package is the publisher's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct PackageTrust {
     #[serde(flatten)]
     pub package: PackageRef,
     pub ownership: PackageLevel,
-    /// Where a self-attested package comes from.
+    /// The host that a self-attested package comes from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
-    /// Why it is not verified.
+    /// Why the package is not verified.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
@@ -94,64 +141,22 @@ impl Trust {
         }
     }
 
+    /// Whether the namespace was proved, and has not lapsed.
     pub fn is_verified(&self) -> bool {
         self.namespace
             .as_ref()
             .is_some_and(|namespace| namespace.status == NamespaceStatus::Verified)
     }
 
-    /// The domain that the publisher proved, for as long as the proof stands.
+    /// The domain that the publisher proved, unless the proof has lapsed.
     pub fn proved_domain(&self) -> Option<&str> {
-        let publisher = self.publisher.as_ref().filter(|_| self.is_verified())?;
-        matches!(publisher.method, LoginMethod::Dns | LoginMethod::Http)
-            .then_some(&publisher.subject)
-    }
-}
+        let publisher = self.publisher.as_ref()?;
+        let logged_in_by_domain = matches!(publisher.method, LoginMethod::Dns | LoginMethod::Http);
 
-/// What the TXT records at `_mcpdex.<host>` say.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct HostRecords {
-    /// The servers that may count this host as theirs, in lower case.
-    pub names: Vec<String>,
-    pub no_crawl: bool,
-}
-
-impl HostRecords {
-    pub fn read(records: &[String]) -> Self {
-        let words = records
-            .iter()
-            .flat_map(|record| record.split([' ', ';', '"']))
-            .map(str::to_ascii_lowercase);
-        let words: std::collections::BTreeSet<_> = words.collect();
-        Self {
-            names: words
-                .iter()
-                .filter_map(|word| word.strip_prefix("name="))
-                .map(str::to_owned)
-                .collect(),
-            no_crawl: words.contains("crawl=no"),
+        if logged_in_by_domain && self.is_verified() {
+            Some(&publisher.subject)
+        } else {
+            None
         }
     }
-
-    pub fn vouches_for(&self, server: &str) -> bool {
-        self.names
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(server))
-    }
-}
-
-/// The host of a URL, in lower case and without a final dot.
-pub fn host_of(url: &str) -> Option<String> {
-    Some(
-        url::Url::parse(url)
-            .ok()?
-            .host_str()?
-            .trim_end_matches('.')
-            .to_owned(),
-    )
-}
-
-pub fn is_within_domain(host: &str, domain: &str) -> bool {
-    host.strip_suffix(domain)
-        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }

@@ -1,16 +1,29 @@
-//! A typed view of a server.json. Stored documents are looser than the schema, so reading one
-//! never fails: a member of the wrong type reads as absent.
+//! A typed view of a server.json.
+//!
+//! Stored documents can be looser than the schema, so reading one never fails. A member of the
+//! wrong type reads as absent, and so does an empty string unless its field says otherwise.
+
+mod template;
+
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
+pub use template::{fill_template, template_variables};
 
-use crate::{Subject, json::Lenient, observation::PackageRef};
+use crate::{Subject, json::Lenient, name, observation::PackageRef};
 
+/// The current schema of server.json.
 pub const SCHEMA_URL: &str =
     "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
+/// The one key of `_meta` that a publisher may write.
 pub const PUBLISHER_META: &str = "io.modelcontextprotocol.registry/publisher-provided";
-/// Our own options, inside the publisher-provided `_meta`.
+/// The key of this registry's options, inside [`PUBLISHER_META`].
 pub const OPTIONS_KEY: &str = "dev.mcpdex";
 
+/// A longer value is not filled into a URL. Used many times over, it would make the URL huge.
+const MAX_URL_VARIABLE_BYTES: usize = 255;
+
+/// The members of a server.json that the registry understands.
 #[derive(Debug, Clone, Default)]
 pub struct Server {
     pub name: String,
@@ -20,32 +33,41 @@ pub struct Server {
     pub website_url: Option<String>,
     pub repository_url: Option<String>,
     pub repository_subfolder: Option<String>,
+    /// The URL of each icon.
     pub icons: Vec<String>,
     pub packages: Vec<Package>,
     pub remotes: Vec<Transport>,
-    /// The publisher asked that the remotes be left alone.
+    /// The publisher asked us not to crawl the remotes.
     pub crawl_opt_out: bool,
     /// Categories that the publisher chose.
     pub categories: Vec<String>,
 }
 
+/// A way to run the server on the user's machine.
 #[derive(Debug, Clone, Default)]
 pub struct Package {
+    /// Such as `npm`, `pypi` or `oci`.
     pub registry_type: String,
     pub registry_base_url: Option<String>,
     pub identifier: String,
     pub version: Option<String>,
     pub file_sha256: Option<String>,
+    /// The runner that the publisher suggests, such as `npx`.
     pub runtime_hint: Option<String>,
     pub transport: Transport,
+    /// Arguments for the runner.
     pub runtime_arguments: Vec<Input>,
+    /// Arguments for the server itself.
     pub package_arguments: Vec<Input>,
     pub environment_variables: Vec<Input>,
 }
 
+/// How a client connects, to a remote or to a running package.
 #[derive(Debug, Clone, Default)]
 pub struct Transport {
+    /// `stdio`, `streamable-http` or `sse`.
     pub kind: String,
+    /// It may have `{variables}`. It is empty for `stdio`.
     pub url: String,
     pub headers: Vec<Input>,
     pub variables: Vec<Input>,
@@ -60,6 +82,7 @@ pub struct Input {
     pub description: Option<String>,
     /// May be present and empty.
     pub value: Option<String>,
+    /// May be present and empty.
     pub value_hint: Option<String>,
     pub default: Option<String>,
     pub placeholder: Option<String>,
@@ -71,65 +94,52 @@ pub struct Input {
     pub variables: Vec<Input>,
 }
 
-fn read_all<T>(parent: &Value, key: &str, read: fn(&Value) -> T) -> Vec<T> {
-    parent.list(key).iter().map(read).collect()
-}
-
-fn read_variables(parent: &Value) -> Vec<Input> {
-    let variables = parent["variables"].as_object().into_iter().flatten();
-    variables
-        .map(|(name, input)| Input {
-            name: name.clone(),
-            ..Input::read(input)
-        })
-        .collect()
-}
-
 impl Server {
     pub fn read(document: &Value) -> Self {
         let options = &document["_meta"][PUBLISHER_META][OPTIONS_KEY];
+        let repository = &document["repository"];
+        let icons = document.list("icons");
+
         Self {
             name: document.text("name").to_owned(),
             version: document.text("version").to_owned(),
             title: document.some_text("title"),
             description: document.text("description").to_owned(),
             website_url: document.some_text("websiteUrl"),
-            repository_url: document["repository"].some_text("url"),
-            repository_subfolder: document["repository"].some_text("subfolder"),
-            icons: document
-                .list("icons")
+            repository_url: repository.some_text("url"),
+            repository_subfolder: repository.some_text("subfolder"),
+            icons: icons
                 .iter()
                 .filter_map(|icon| icon.some_text("src"))
                 .collect(),
-            packages: read_all(document, "packages", Package::read),
-            remotes: read_all(document, "remotes", Transport::read),
+            packages: read_list(document, "packages", Package::read),
+            remotes: read_list(document, "remotes", Transport::read),
             crawl_opt_out: options["crawl"] == false,
             categories: options.texts("categories"),
         }
     }
 
+    /// The title, or else the part of the name after the slash.
     pub fn display_title(&self) -> &str {
-        self.title
-            .as_deref()
-            .filter(|title| !title.trim().is_empty())
-            .unwrap_or(crate::name::short(&self.name))
+        match &self.title {
+            Some(title) if !title.trim().is_empty() => title,
+            _ => name::short(&self.name),
+        }
     }
 
-    /// What can be observed of this version, each once: remotes, then packages.
+    /// What can be observed of this version: the remotes, then the packages, without repeats.
     pub fn subjects(&self) -> Vec<Subject> {
-        let remotes = self
-            .remotes
-            .iter()
-            .map(|remote| Subject::Url(remote.endpoint()));
-        let packages = self
-            .packages
-            .iter()
-            .map(|package| Subject::Package(package.reference()));
-        let mut seen = std::collections::HashSet::new();
-        remotes
-            .chain(packages)
-            .filter(|subject| seen.insert(subject.clone()))
-            .collect()
+        let mut subjects = Vec::new();
+        for remote in &self.remotes {
+            subjects.push(Subject::Url(remote.endpoint()));
+        }
+        for package in &self.packages {
+            subjects.push(Subject::Package(package.reference()));
+        }
+
+        let mut distinct = HashSet::new();
+        subjects.retain(|subject| distinct.insert(subject.clone()));
+        subjects
     }
 }
 
@@ -143,12 +153,13 @@ impl Package {
             file_sha256: package.some_text("fileSha256"),
             runtime_hint: package.some_text("runtimeHint"),
             transport: Transport::read(&package["transport"]),
-            runtime_arguments: read_all(package, "runtimeArguments", Input::read),
-            package_arguments: read_all(package, "packageArguments", Input::read),
-            environment_variables: read_all(package, "environmentVariables", Input::read),
+            runtime_arguments: read_list(package, "runtimeArguments", Input::read),
+            package_arguments: read_list(package, "packageArguments", Input::read),
+            environment_variables: read_list(package, "environmentVariables", Input::read),
         }
     }
 
+    /// What identifies this package in an observation.
     pub fn reference(&self) -> PackageRef {
         PackageRef {
             registry_type: self.registry_type.clone(),
@@ -163,24 +174,23 @@ impl Transport {
         Self {
             kind: transport.text("type").to_owned(),
             url: transport.text("url").to_owned(),
-            headers: read_all(transport, "headers", Input::read),
+            headers: read_list(transport, "headers", Input::read),
             variables: read_variables(transport),
         }
     }
 
     /// The URL with every variable that has a default filled in. Secrets are never filled in.
     pub fn endpoint(&self) -> String {
-        let defaults: std::collections::HashMap<_, _> = (self.variables.iter())
-            .filter(|variable| !variable.is_secret)
-            .filter_map(|variable| {
-                Some((
-                    variable.name.as_str(),
-                    variable.value.as_ref().or(variable.default.as_ref())?,
-                ))
-            })
-            // A long default, used many times over, would multiply the size of the document.
-            .filter(|(_, default)| default.len() <= 255)
-            .collect();
+        let mut defaults = HashMap::new();
+        for variable in &self.variables {
+            if let Some(default) = variable.value_or_default()
+                && !variable.is_secret
+                && default.len() <= MAX_URL_VARIABLE_BYTES
+            {
+                defaults.insert(variable.name.as_str(), default);
+            }
+        }
+
         fill_template(&self.url, |name, _| {
             defaults.get(name).map(|default| default.to_string())
         })
@@ -205,34 +215,29 @@ impl Input {
             variables: read_variables(input),
         }
     }
-}
 
-/// Replaces each `{name}` with what `fill` gives for the name and the text before it, if anything.
-pub fn fill_template(template: &str, mut fill: impl FnMut(&str, &str) -> Option<String>) -> String {
-    let mut filled = String::new();
-    for piece in template.split_inclusive('}') {
-        match piece
-            .strip_suffix('}')
-            .and_then(|piece| piece.rsplit_once('{'))
-        {
-            Some((before, name)) if !name.is_empty() => {
-                filled += before;
-                let value = fill(name, &filled);
-                filled += value.as_deref().unwrap_or(&piece[before.len()..]);
-            }
-            _ => filled += piece,
-        }
+    /// What is used if the user fills nothing in.
+    pub(crate) fn value_or_default(&self) -> Option<&str> {
+        self.value.as_deref().or(self.default.as_deref())
     }
-    filled
 }
 
-pub fn template_variables(template: &str) -> Vec<String> {
-    let mut names = Vec::new();
-    fill_template(template, |name, _| {
-        names.push(name.to_owned());
-        None
-    });
-    names
+fn read_list<T>(parent: &Value, key: &str, read_item: fn(&Value) -> T) -> Vec<T> {
+    parent.list(key).iter().map(read_item).collect()
+}
+
+fn read_variables(parent: &Value) -> Vec<Input> {
+    let Some(variables) = parent["variables"].as_object() else {
+        return Vec::new();
+    };
+
+    variables
+        .iter()
+        .map(|(name, input)| Input {
+            name: name.clone(),
+            ..Input::read(input)
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -245,12 +250,29 @@ mod tests {
     fn an_endpoint_takes_defaults_but_no_secrets() {
         let remote = Transport::read(&json!({
             "url": "https://{region}.example.com/{tenant}?key={key}",
-            "variables": {"region": {"default": "eu"}, "tenant": {}, "key": {"default": "k", "isSecret": true}}
+            "variables": {
+                "region": {"default": "eu"},
+                "tenant": {},
+                "key": {"default": "k", "isSecret": true},
+            },
         }));
-        assert_eq!(
-            remote.endpoint(),
-            "https://eu.example.com/{tenant}?key={key}"
-        );
-        assert_eq!(template_variables(&remote.endpoint()), ["tenant", "key"]);
+        let endpoint = remote.endpoint();
+
+        assert_eq!(endpoint, "https://eu.example.com/{tenant}?key={key}");
+        assert_eq!(template_variables(&endpoint), ["tenant", "key"]);
+    }
+
+    #[test]
+    fn subjects_are_the_distinct_remotes_and_then_the_packages() {
+        let server = Server::read(&json!({
+            "packages": [{"registryType": "npm", "identifier": "a"}],
+            "remotes": [{"url": "https://example.com"}, {"url": "https://example.com"}],
+        }));
+
+        let expected = [
+            Subject::Url("https://example.com".into()),
+            Subject::Package(server.packages[0].reference()),
+        ];
+        assert_eq!(server.subjects(), expected);
     }
 }
