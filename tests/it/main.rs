@@ -37,6 +37,7 @@ mod api;
 mod browser;
 mod collections;
 mod crawling;
+mod database_errors;
 mod faults;
 mod hostile;
 mod importing;

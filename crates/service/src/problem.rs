@@ -115,7 +115,9 @@ impl From<CatalogError> for Problem {
             CatalogError::Database(_) => {
                 unavailable("The registry's database is not available; try again shortly")
             }
-            CatalogError::Unusable(_) | CatalogError::Unreadable(_) => Self::internal(&error),
+            CatalogError::Unusable(_)
+            | CatalogError::Unreadable(_)
+            | CatalogError::Statement(_) => Self::internal(&error),
         }
     }
 }
