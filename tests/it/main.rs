@@ -51,6 +51,7 @@ mod packages;
 mod pages;
 mod private;
 mod publisher;
+mod queue;
 mod quirks;
 mod real_data;
 mod sandbox;

@@ -1,9 +1,10 @@
-//! One row a day for each endpoint, kept outside the log.
+//! How often each endpoint was up: one row a day, kept outside the change log.
 
 use mcpdex_model::{Observation, SubjectKey, Timestamp};
 
 use crate::{Catalog, Result, tx::Tx};
 
+/// How many days are kept.
 pub const AVAILABILITY_DAYS: i64 = 90;
 
 #[derive(Debug, Clone, Copy, PartialEq, sqlx::FromRow)]
@@ -26,28 +27,39 @@ pub struct HealthyEndpoint {
 impl Catalog {
     /// The days on which the endpoint was checked, oldest first.
     pub async fn availability(&self, subject_key: &SubjectKey) -> Result<Vec<DailyAvailability>> {
-        let days = "SELECT day, checks, up, latency_ms / NULLIF(up, 0) AS latency_ms FROM availability WHERE subject = $1 AND day > $2 ORDER BY day";
-        sql!(
-            days,
+        let query = sql!(
+            "SELECT day, checks, up, latency_ms / NULLIF(up, 0) AS latency_ms
+             FROM availability
+             WHERE subject = ? AND day > ?
+             ORDER BY day",
             subject_key,
-            Timestamp::now().day() - AVAILABILITY_DAYS
-        )
-        .all(self)
-        .await
+            Timestamp::now().day() - AVAILABILITY_DAYS,
+        );
+        query.all(self).await
     }
 
-    /// Endpoints on other hosts that were up at every check today or yesterday.
+    /// Endpoints on other hosts that were up at every check today or yesterday, one for each host.
     pub async fn healthy_endpoints(
         &self,
         other_than: &str,
         limit: usize,
     ) -> Result<Vec<HealthyEndpoint>> {
-        let healthy = "SELECT s.host, MIN(s.subject) AS subject_key FROM subjects s
-            JOIN (SELECT subject FROM availability WHERE day >= $1 AND up = checks LIMIT 500) a ON a.subject = s.subject
-            WHERE s.host <> $2 GROUP BY s.host LIMIT $3";
-        sql!(healthy, Timestamp::now().day() - 1, other_than, limit)
-            .all(self)
-            .await
+        let yesterday = Timestamp::now().day() - 1;
+
+        // Any few will do, so the inner limit keeps a large catalogue from being read whole.
+        let query = sql!(
+            "SELECT s.host, MIN(s.subject) AS subject_key
+             FROM subjects s
+             JOIN (SELECT subject FROM availability WHERE day >= ? AND up = checks LIMIT 500) a
+                 ON a.subject = s.subject
+             WHERE s.host <> ?
+             GROUP BY s.host
+             LIMIT ?",
+            yesterday,
+            other_than,
+            limit,
+        );
+        query.all(self).await
     }
 }
 
@@ -56,17 +68,36 @@ impl Tx {
     pub async fn count_check(
         &mut self,
         subject_key: &SubjectKey,
-        seen: &Observation,
+        observation: &Observation,
     ) -> Result<()> {
-        if !seen.outcome.is_alive() && !seen.outcome.is_down() {
+        let is_up = observation.outcome.is_alive();
+        if !is_up && !observation.outcome.is_down() {
             return Ok(());
         }
-        let up = i64::from(seen.outcome.is_alive());
-        let count = sql!(
-            "INSERT INTO availability AS a (subject, day, checks, up, latency_ms) VALUES ($1, $2, 1, $3, $4)
-             ON CONFLICT (subject, day) DO UPDATE SET checks = a.checks + 1, up = a.up + $3, latency_ms = a.latency_ms + $4",
-            subject_key, self.now.day(), up, up * i64::from(seen.latency_ms.unwrap_or(0)),
+        let latency_ms = if is_up { observation.latency_ms } else { None };
+
+        let upsert = sql!(
+            "INSERT INTO availability AS a (subject, day, checks, up, latency_ms)
+             VALUES (?, ?, 1, ?, ?)
+             ON CONFLICT (subject, day) DO UPDATE SET
+                 checks = a.checks + 1,
+                 up = a.up + excluded.up,
+                 latency_ms = a.latency_ms + excluded.latency_ms",
+            subject_key,
+            self.now.day(),
+            i64::from(is_up),
+            i64::from(latency_ms.unwrap_or(0)),
         );
-        count.run(self).await.map(drop)
+        upsert.run(self).await?;
+        Ok(())
+    }
+
+    pub async fn delete_old_availability(&mut self) -> Result<()> {
+        let delete = sql!(
+            "DELETE FROM availability WHERE day <= ?",
+            self.now.day() - AVAILABILITY_DAYS,
+        );
+        delete.run(self).await?;
+        Ok(())
     }
 }

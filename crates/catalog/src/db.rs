@@ -1,6 +1,6 @@
-//! Opening and migrating either database.
+//! Opening and migrating either database, and the upkeep that differs between them.
 
-use std::{fs, path::Path, str::FromStr, time::Duration};
+use std::{fs, mem, os::unix::fs::DirBuilderExt, path::Path, str::FromStr, time::Duration};
 
 use sqlx::{
     ConnectOptions, PgPool, SqlitePool,
@@ -11,9 +11,14 @@ use sqlx::{
 
 use crate::{CatalogError, Result};
 
+const REQUEST_WAIT: Duration = Duration::from_secs(3);
+const BACKGROUND_WAIT: Duration = Duration::from_secs(10);
+const WRITE_WAIT: Duration = Duration::from_secs(10);
+
+/// Three pools of connections: for the reads of requests, for those of jobs, and for writes.
 #[derive(Clone)]
 pub(crate) enum Db {
-    /// SQLite has one writer at a time, so writes queue here instead of failing there.
+    /// SQLite has one writer at a time, so writes queue for one connection instead of failing.
     Sqlite {
         read: SqlitePool,
         background: SqlitePool,
@@ -28,109 +33,40 @@ pub(crate) enum Db {
 }
 
 impl Db {
+    /// Opens the database at `url`, or else a SQLite file in `data`, and runs the migrations.
     pub async fn open(data: &Path, url: Option<&str>) -> Result<Self> {
-        match url {
-            None => {
-                // It holds the secrets of webhooks and links.
-                std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700)
-                    .recursive(true)
-                    .create(data)
-                    .map_err(|error| unusable(data, &error))?;
-                Self::sqlite(SqliteConnectOptions::new().filename(data.join("mcpdex.db"))).await
-            }
-            Some(url) if url.starts_with("sqlite:") => {
-                Self::sqlite(SqliteConnectOptions::from_str(url)?).await
-            }
-            Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
-                Self::postgres(url).await
-            }
-            Some(_) => Err(CatalogError::Unusable(
+        let Some(url) = url else {
+            create_private_folder(data)?;
+            let options = SqliteConnectOptions::new().filename(data.join("mcpdex.db"));
+            return open_sqlite(options).await;
+        };
+
+        if url.starts_with("sqlite:") {
+            open_sqlite(SqliteConnectOptions::from_str(url)?).await
+        } else if url.starts_with("postgres://") || url.starts_with("postgresql://") {
+            open_postgres(PgConnectOptions::from_str(url)?).await
+        } else {
+            Err(CatalogError::Unusable(
                 "a database's URL must start with postgres:// or sqlite:".into(),
-            )),
+            ))
         }
     }
 
-    async fn sqlite(options: SqliteConnectOptions) -> Result<Self> {
-        // Neither the switch to WAL nor the migrator is safe against another process doing the same.
-        let lock_path = options.get_filename().with_extension("lock");
-        let lock = fs::File::create(&lock_path).map_err(|error| unusable(&lock_path, &error))?;
-        lock.lock().map_err(|error| unusable(&lock_path, &error))?;
-        let options = options
-            .busy_timeout(Duration::from_secs(30))
-            .disable_statement_logging();
-        let writing = (options.clone().create_if_missing(true))
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            .pragma("secure_delete", "on")
-            .pragma("journal_size_limit", "67108864")
-            .pragma("wal_autocheckpoint", "10000")
-            .pragma("temp_store", "memory")
-            .pragma("cache_size", "-8000");
-        let pool = |size| {
-            SqlitePoolOptions::new()
-                .max_connections(size)
-                .test_before_acquire(false)
-        };
-        // It is never replaced, since its thread would take the priority of whichever opened the next.
-        let write = pool(1)
-            .max_lifetime(None)
-            .idle_timeout(None)
-            .connect_with(writing)
-            .await?;
-        sqlx::migrate!("../../migrations/sqlite")
-            .run(&write)
-            .await
-            .map_err(migration_failed)?;
-        // Without `mmap_size`: a reader would map the file anew after every write.
-        let reading = options.read_only(true);
-        let read = pool(4).connect_with(reading.clone()).await?;
-        Ok(Self::Sqlite {
-            read,
-            background: pool(2).connect_lazy_with(reading),
-            write,
-        })
-    }
-
-    async fn postgres(url: &str) -> Result<Self> {
-        let options = PgConnectOptions::from_str(url)?.disable_statement_logging();
-        // A pool would hide the reason behind its own time-out.
-        let mut first = options.connect().await.map_err(|error| {
-            let (host, port) = (options.get_host(), options.get_port());
-            let why = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned());
-            CatalogError::Unusable(format!(
-                "PostgreSQL at {host}:{port} cannot be used ({why}); check the URL, and that its database was created"
-            ))
-        })?;
-        sqlx::migrate!("../../migrations/postgres")
-            .run_direct(None, &mut first, false)
-            .await
-            .map_err(migration_failed)?;
-        let pool = |size, patience| {
-            PgPoolOptions::new()
-                .max_connections(size)
-                .acquire_timeout(Duration::from_secs(patience))
-                .connect_lazy_with(options.clone())
-        };
-        Ok(Self::Postgres {
-            read: pool(6, 3),
-            background: pool(2, 10),
-            write: pool(2, 10),
-        })
-    }
-
+    /// The same database, reading through the pool for jobs.
     pub fn for_background(mut self) -> Self {
         match &mut self {
             Self::Sqlite {
                 read, background, ..
-            } => std::mem::swap(read, background),
+            } => mem::swap(read, background),
             Self::Postgres {
                 read, background, ..
-            } => std::mem::swap(read, background),
+            } => mem::swap(read, background),
         }
         self
     }
 
-    pub async fn spend_more_on_writes(&self) -> Result<()> {
+    /// Keeps 128 MB of SQLite's pages in memory, and lets its write-ahead log grow to 200 MB.
+    pub async fn enlarge_write_cache(&self) -> Result<()> {
         if let Self::Sqlite { write, .. } = self {
             sqlx::raw_sql("PRAGMA cache_size = -128000; PRAGMA wal_autocheckpoint = 50000")
                 .execute(write)
@@ -139,8 +75,9 @@ impl Db {
         Ok(())
     }
 
-    /// PostgreSQL plans by statistics. Until it renews them, it would sort the whole queue for every claim.
-    pub async fn note_longer_queue(&self) -> Result<()> {
+    /// Renews PostgreSQL's statistics on the queue. With old ones, it would sort the whole queue
+    /// for every claim.
+    pub async fn analyze_queue(&self) -> Result<()> {
         if let Self::Postgres { write, .. } = self {
             sqlx::raw_sql("ANALYZE (SKIP_LOCKED) jobs")
                 .execute(write)
@@ -172,25 +109,129 @@ impl Db {
                 read,
                 background,
                 write,
-            } => (
-                read.close().await,
-                background.close().await,
-                write.close().await,
-            ),
+            } => {
+                for pool in [read, background, write] {
+                    pool.close().await;
+                }
+            }
             Self::Postgres {
                 read,
                 background,
                 write,
-            } => (
-                read.close().await,
-                background.close().await,
-                write.close().await,
-            ),
-        };
+            } => {
+                for pool in [read, background, write] {
+                    pool.close().await;
+                }
+            }
+        }
     }
 }
 
-fn unusable(path: &Path, error: &std::io::Error) -> CatalogError {
+/// Only its owner may enter, because it holds the secrets of webhooks and links.
+fn create_private_folder(folder: &Path) -> Result<()> {
+    fs::DirBuilder::new()
+        .mode(0o700)
+        .recursive(true)
+        .create(folder)
+        .map_err(|error| unwritable(folder, &error))
+}
+
+async fn open_sqlite(options: SqliteConnectOptions) -> Result<Db> {
+    // Two processes must not switch to WAL, or migrate, at the same time.
+    let _lock = lock_file(&options.get_filename().with_extension("lock"))?;
+    let options = options
+        .busy_timeout(Duration::from_secs(30))
+        .disable_statement_logging();
+
+    // This connection is never replaced. The thread of a new one would take the priority of
+    // whichever thread opened it, and that may be a job's.
+    let write = sqlite_pool(1)
+        .max_lifetime(None)
+        .idle_timeout(None)
+        .connect_with(for_writing(options.clone()))
+        .await?;
+    sqlx::migrate!("../../migrations/sqlite")
+        .run(&write)
+        .await
+        .map_err(migration_failed)?;
+
+    // `mmap_size` stays off, because a reader would map the file anew after every write.
+    let reading = options.read_only(true);
+    Ok(Db::Sqlite {
+        read: sqlite_pool(4).connect_with(reading.clone()).await?,
+        background: sqlite_pool(2).connect_lazy_with(reading),
+        write,
+    })
+}
+
+/// Waits for the lock, which lasts until the file is dropped.
+fn lock_file(path: &Path) -> Result<fs::File> {
+    let file = fs::File::create(path).map_err(|error| unwritable(path, &error))?;
+    file.lock().map_err(|error| unwritable(path, &error))?;
+    Ok(file)
+}
+
+fn for_writing(options: SqliteConnectOptions) -> SqliteConnectOptions {
+    options
+        .create_if_missing(true)
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        .pragma("secure_delete", "on")
+        .pragma("journal_size_limit", "67108864")
+        .pragma("wal_autocheckpoint", "10000")
+        .pragma("temp_store", "memory")
+        .pragma("cache_size", "-8000")
+}
+
+fn sqlite_pool(connections: u32) -> SqlitePoolOptions {
+    SqlitePoolOptions::new()
+        .max_connections(connections)
+        .test_before_acquire(false)
+}
+
+async fn open_postgres(options: PgConnectOptions) -> Result<Db> {
+    let options = options.disable_statement_logging();
+
+    // The first connection is made directly. A pool would hide why it failed behind a time-out.
+    let mut first = options
+        .connect()
+        .await
+        .map_err(|error| cannot_connect(&options, &error))?;
+    sqlx::migrate!("../../migrations/postgres")
+        .run_direct(None, &mut first, false)
+        .await
+        .map_err(migration_failed)?;
+
+    Ok(Db::Postgres {
+        read: postgres_pool(&options, 6, REQUEST_WAIT),
+        background: postgres_pool(&options, 2, BACKGROUND_WAIT),
+        write: postgres_pool(&options, 2, WRITE_WAIT),
+    })
+}
+
+/// `wait` is how long a caller waits for a connection before the database counts as lost.
+fn postgres_pool(options: &PgConnectOptions, connections: u32, wait: Duration) -> PgPool {
+    PgPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(wait)
+        .connect_lazy_with(options.clone())
+}
+
+fn cannot_connect(options: &PgConnectOptions, error: &sqlx::Error) -> CatalogError {
+    let host = options.get_host();
+    let port = options.get_port();
+    let why = match error.as_database_error() {
+        Some(answer) => answer.message().to_owned(),
+        None => error.to_string(),
+    };
+
+    CatalogError::Unusable(format!(
+        "PostgreSQL at {host}:{port} cannot be used ({why}); \
+         check the URL, and that its database was created"
+    ))
+}
+
+fn unwritable(path: &Path, error: &std::io::Error) -> CatalogError {
     CatalogError::Unusable(format!(
         "{} cannot be written ({error}); name another folder with --data",
         path.display()
@@ -199,11 +240,10 @@ fn unusable(path: &Path, error: &std::io::Error) -> CatalogError {
 
 fn migration_failed(error: MigrateError) -> CatalogError {
     CatalogError::Unusable(match error {
-        MigrateError::VersionMissing(number) => {
-            format!(
-                "this database was written by a newer mcpdex (format {number}) and was left untouched; upgrade mcpdex to open it"
-            )
-        }
+        MigrateError::VersionMissing(number) => format!(
+            "this database was written by a newer mcpdex (format {number}) and was left \
+             untouched; upgrade mcpdex to open it"
+        ),
         other => format!("the database could not be brought up to date: {other}"),
     })
 }

@@ -1,10 +1,10 @@
-//! Storing what others say about a server.
+//! Storing what repositories and package registries say about a server, such as its README.
 
 use std::collections::HashMap;
 
 use mcpdex_model::{ServerName, Timestamp, change::ChangeKind, facts::Facts, json};
 
-use crate::{Catalog, Job, Result, Timer, error::parse_text, tx::NewChange};
+use crate::{Catalog, Job, Result, Timer, tx::NewChange};
 
 #[derive(Debug, Clone)]
 pub struct StoredFacts {
@@ -12,49 +12,61 @@ pub struct StoredFacts {
     pub checked_at: Timestamp,
 }
 
+#[derive(sqlx::FromRow)]
+struct FactsRow {
+    #[sqlx(try_from = "String")]
+    name: ServerName,
+    checked_at: i64,
+    body: String,
+}
+
+const SELECT: &str = "SELECT name, checked_at, body FROM facts";
+
 impl Catalog {
     pub async fn facts(&self, name: &ServerName) -> Result<Option<StoredFacts>> {
-        let row: Option<(String, i64)> =
-            sql!("SELECT body, checked_at FROM facts WHERE name = $1", name)
-                .optional(self)
-                .await?;
-        row.map(|(body, checked_at)| {
-            Ok(StoredFacts {
-                facts: serde_json::from_str(&body)?,
-                checked_at: Timestamp(checked_at),
-            })
-        })
-        .transpose()
+        let query = sql!(SELECT).bind(" WHERE name = ", name);
+        let Some(row) = query.optional::<FactsRow>(self).await? else {
+            return Ok(None);
+        };
+
+        Ok(Some(StoredFacts {
+            facts: serde_json::from_str(&row.body)?,
+            checked_at: Timestamp(row.checked_at),
+        }))
     }
 
     /// By name, for those of the names that have any.
     pub async fn facts_of(&self, names: &[ServerName]) -> Result<HashMap<ServerName, Facts>> {
-        let rows: Vec<(String, String)> = sql!("SELECT name, body FROM facts")
-            .bind_list(" WHERE name IN ", names)
-            .all(self)
-            .await?;
-        rows.into_iter()
-            .map(|(name, body)| Ok((parse_text(&name)?, serde_json::from_str(&body)?)))
-            .collect()
+        let query = sql!(SELECT).bind_list(" WHERE name IN ", names);
+
+        let mut by_name = HashMap::new();
+        for row in query.all::<FactsRow>(self).await? {
+            by_name.insert(row.name, serde_json::from_str(&row.body)?);
+        }
+        Ok(by_name)
     }
 
     /// Stores the facts about the job's server and ends the job.
     pub async fn finish_facts(&self, job: &Job, facts: &Facts, timer: Timer) -> Result<()> {
+        let name: ServerName = job.parse_target()?;
         let mut tx = self.begin().await?;
-        let known: Facts = sql!("SELECT body FROM facts WHERE name = $1", &job.target)
-            .json(&mut tx)
-            .await?
-            .unwrap_or_default();
-        let upsert = "INSERT INTO facts (name, checked_at, body) VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET checked_at = $2, body = $3";
-        sql!(upsert, &job.target, tx.now, json::to_string(facts))
-            .run(&mut tx)
-            .await?;
-        if known != *facts {
-            tx.log(
-                NewChange::new(ChangeKind::Refreshed, &job.target, None),
-                None,
-            );
+
+        let before = sql!("SELECT body FROM facts WHERE name = ?", &name);
+        let before: Facts = before.json(&mut tx).await?.unwrap_or_default();
+        if before != *facts {
+            tx.log(NewChange::new(ChangeKind::Refreshed, &name, None), None);
         }
+
+        let upsert = sql!(
+            "INSERT INTO facts (name, checked_at, body) VALUES (?, ?, ?)
+             ON CONFLICT (name) DO UPDATE
+             SET checked_at = excluded.checked_at, body = excluded.body",
+            &name,
+            tx.now,
+            json::to_string(facts),
+        );
+        upsert.run(&mut tx).await?;
+
         tx.finish(job, Some(timer)).await?;
         tx.commit().await
     }

@@ -1,28 +1,41 @@
 //! The rules of the catalogue and all of its SQL, written once for SQLite and PostgreSQL.
+//!
+//! Each module adds the methods for its subject to [`Catalog`]. A write takes a `Tx`, which holds
+//! the one write lock: it loads what it needs, asks a pure function what to do, stores the answer,
+//! logs the change and commits. `status.rs` is a short example.
 
 #[macro_use]
 mod sql;
 
 mod availability;
+mod backup;
+mod blocks;
 mod collections;
+mod copy;
 mod db;
+mod epoch;
 mod error;
 mod facts;
 mod import;
 mod jobs;
+mod list;
 mod log;
 mod mirror;
+#[allow(dead_code, reason = "`blocks` reads the reasons of blocks")]
 mod moderation;
 mod namespaces;
 mod news;
 mod observations;
 mod publish;
+mod random;
 mod read;
 mod recording;
 mod reports;
 mod schedule;
+mod status;
+#[cfg(test)]
+mod testing;
 mod tokens;
-mod transfer;
 mod trust;
 mod tx;
 mod versions;
@@ -38,27 +51,32 @@ pub use error::{CatalogError, Result};
 pub use facts::StoredFacts;
 pub use import::ImportCounts;
 pub use jobs::{Job, JobKind, Queue, Timer};
+pub use list::{ListFilter, NewNames};
 pub use log::Position;
 pub use mirror::{Mirror, MirrorSource, MirrorState, Pull};
 pub use moderation::{Moderation, ModerationAction, ModerationTarget};
 pub use namespaces::{DomainProof, ProofCheck, StoredNamespace};
 pub use observations::StoredObservation;
-pub use publish::{Publication, StatusChange};
-pub use read::{ListFilter, NewNames};
+pub use publish::Publication;
 pub use recording::Recorded;
 pub use reports::{SandboxScope, SandboxTarget};
 pub use schedule::{CrawlExtent, CrawlScope, DeclaredRemote};
+pub use status::StatusChange;
 pub use tokens::{IssuedToken, TokenInfo};
 use tokio::sync::watch;
 pub use versions::StoredVersion;
 pub use webhooks::{Webhook, WebhookFilter};
 
+/// How often a process looks for the writes of other processes.
+const POLL_INTERVAL: Duration = Duration::from_millis(150);
+const PAUSE_AFTER_FAILED_POLL: Duration = Duration::from_secs(1);
+
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub versions_per_name: usize,
-    /// `None` lifts the limit.
+    /// For each namespace. `None` lifts the limit.
     pub new_names_per_day: Option<usize>,
-    /// Of remotes, and of packages.
+    /// How many of an entry's remotes can have observations, and how many of its packages.
     pub subjects_per_entry: usize,
 }
 
@@ -81,28 +99,21 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Opens the database at `url`, or else a SQLite file in `data`, and brings its schema up to date.
+    /// Opens the database at `url`, or else a SQLite file in `data`, and brings its schema up to
+    /// date.
     pub async fn open(data: &Path, url: Option<&str>, limits: Limits) -> Result<Self> {
-        let db = db::Db::open(data, url).await?;
         let catalog = Self {
-            db,
+            db: db::Db::open(data, url).await?,
             limits,
             position: Arc::new(watch::Sender::new(Position::default())),
         };
-        // A new database has no row, and a restored one no epoch. Any other is opened without a write.
-        if sql!("SELECT COUNT(*) FROM head WHERE epoch <> ''")
-            .count(&catalog)
-            .await?
-            == 0
-        {
-            let draw = "INSERT INTO head (id, epoch, seq) VALUES (1, $1, 0) ON CONFLICT (id) DO UPDATE SET epoch = $1 WHERE head.epoch = ''";
-            sql!(draw, tokens::random_hex(8)?).run(&catalog).await?;
-        }
+
+        catalog.ensure_epoch().await?;
         catalog.refresh_position().await?;
         Ok(catalog)
     }
 
-    /// The same catalogue with read connections of its own, so that no request queues behind a crawl.
+    /// The same catalogue with read connections of its own, so that no request waits behind a job.
     pub fn for_background(&self) -> Self {
         Self {
             db: self.db.clone().for_background(),
@@ -114,13 +125,13 @@ impl Catalog {
         self.limits
     }
 
-    /// Notices the writes of other processes, for as long as it is polled.
+    /// Notices the writes of other processes. It never returns.
     pub async fn watch_others(&self) {
         loop {
-            tokio::time::sleep(Duration::from_millis(150)).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             if let Err(error) = self.refresh_position().await {
                 tracing::warn!(%error, "The change log could not be read.");
-                tokio::time::sleep(Duration::from_secs(1)).await;
+                tokio::time::sleep(PAUSE_AFTER_FAILED_POLL).await;
             }
         }
     }

@@ -8,13 +8,16 @@ use mcpdex_model::{
     json,
 };
 
-use crate::{Catalog, CatalogError, Result};
+pub(crate) use crate::random::random_hex;
+use crate::{Catalog, Result, tx::Tx};
 
 const PREFIX: &str = "mcpdex_";
+const ID_BYTES: usize = 6;
+const SECRET_BYTES: usize = 32;
 
 pub struct IssuedToken {
     pub id: String,
-    /// Shown once.
+    /// It is not stored, so it can be shown only now.
     pub secret: String,
     pub expires_at: Option<Timestamp>,
 }
@@ -30,84 +33,100 @@ pub struct TokenInfo {
     pub expires_at: Option<Timestamp>,
 }
 
-pub(crate) fn random_hex(bytes: usize) -> Result<String> {
-    let mut random = vec![0; bytes];
-    getrandom::fill(&mut random).map_err(|error| {
-        CatalogError::Unusable(format!("the system gave no random bytes: {error}"))
-    })?;
-    Ok(hex::encode(random))
+#[derive(sqlx::FromRow)]
+struct TokenRow {
+    id: String,
+    label: String,
+    permissions: String,
+    created_at: i64,
+    expires_at: Option<i64>,
+}
+
+impl TokenRow {
+    fn parse(self) -> Result<TokenInfo> {
+        Ok(TokenInfo {
+            id: self.id,
+            label: self.label,
+            grant: serde_json::from_str(&self.permissions)?,
+            created_at: Timestamp(self.created_at),
+            expires_at: self.expires_at.map(Timestamp),
+        })
+    }
 }
 
 impl Catalog {
+    /// Without a lifetime, the token works until it is revoked.
     pub async fn issue_token(
         &self,
         mut grant: Grant,
         label: &str,
         lifetime: Option<Duration>,
     ) -> Result<IssuedToken> {
-        let now = Timestamp::now();
+        let mut tx = self.begin().await?;
+
         let token = IssuedToken {
-            id: random_hex(6)?,
-            secret: format!("{PREFIX}{}", random_hex(32)?),
-            expires_at: lifetime.map(|time| now + time),
+            id: random_hex(ID_BYTES)?,
+            secret: format!("{PREFIX}{}", random_hex(SECRET_BYTES)?),
+            expires_at: lifetime.map(|lifetime| tx.now + lifetime),
         };
         if grant.method == LoginMethod::Token {
             grant.subject.clone_from(&token.id);
         }
+
         let insert = sql!(
-            "INSERT INTO tokens (id, digest, label, permissions, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)",
+            "INSERT INTO tokens (id, digest, label, permissions, created_at, expires_at)
+             VALUES (?, ?, ?, ?, ?, ?)",
             &token.id,
             json::sha256(token.secret.as_bytes()),
             label,
             json::to_string(&grant),
-            now,
+            tx.now,
             token.expires_at,
         );
-        insert.run(self).await?;
+        insert.run(&mut tx).await?;
+        tx.commit().await?;
         Ok(token)
     }
 
     /// `None` for a token that is unknown, expired or revoked.
     pub async fn authenticate(&self, secret: &str) -> Result<Option<Grant>> {
-        let query = "SELECT permissions FROM tokens WHERE digest = $1 AND (expires_at IS NULL OR expires_at > $2)";
-        sql!(query, json::sha256(secret.as_bytes()), Timestamp::now())
-            .json(self)
-            .await
+        let query = sql!(
+            "SELECT permissions FROM tokens
+             WHERE digest = ? AND (expires_at IS NULL OR expires_at > ?)",
+            json::sha256(secret.as_bytes()),
+            Timestamp::now(),
+        );
+        query.json(self).await
     }
 
     /// Those that still work, oldest first.
     pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
-        let read = |(id, label, grant, created_at, expires_at): (
-            String,
-            String,
-            String,
-            i64,
-            Option<i64>,
-        )| {
-            Ok(TokenInfo {
-                id,
-                label,
-                grant: serde_json::from_str(&grant)?,
-                created_at: Timestamp(created_at),
-                expires_at: expires_at.map(Timestamp),
-            })
-        };
-        let query = "SELECT id, label, permissions, created_at, expires_at FROM tokens WHERE expires_at IS NULL OR expires_at > $1 ORDER BY created_at";
-        sql!(query, Timestamp::now())
-            .all(self)
-            .await?
-            .into_iter()
-            .map(read)
-            .collect()
+        let query = sql!(
+            "SELECT id, label, permissions, created_at, expires_at FROM tokens
+             WHERE expires_at IS NULL OR expires_at > ?
+             ORDER BY created_at",
+            Timestamp::now(),
+        );
+
+        let rows: Vec<TokenRow> = query.all(self).await?;
+        rows.into_iter().map(TokenRow::parse).collect()
     }
 
-    /// Takes a token's id or the token itself, and tells whether there was one.
+    /// Takes a token's id or the token itself, and returns whether there was one.
     pub async fn revoke_token(&self, id_or_secret: &str) -> Result<bool> {
         let delete = sql!(
-            "DELETE FROM tokens WHERE id = $1 OR digest = $2",
+            "DELETE FROM tokens WHERE id = ? OR digest = ?",
             id_or_secret,
-            json::sha256(id_or_secret.as_bytes())
+            json::sha256(id_or_secret.as_bytes()),
         );
         Ok(delete.run(self).await? > 0)
+    }
+}
+
+impl Tx {
+    pub async fn delete_expired_tokens(&mut self) -> Result<()> {
+        let delete = sql!("DELETE FROM tokens WHERE expires_at < ?", self.now);
+        delete.run(self).await?;
+        Ok(())
     }
 }

@@ -19,11 +19,10 @@ use crate::{
     versions,
 };
 
+/// What the host's TXT records said at the last crawl.
 pub(crate) async fn host_records(host: &str, on: On<'_>) -> Result<HostRecords> {
-    Ok(sql!("SELECT body FROM host_records WHERE host = $1", host)
-        .json(on)
-        .await?
-        .unwrap_or_default())
+    let query = sql!("SELECT body FROM host_records WHERE host = ?", host);
+    Ok(query.json(on).await?.unwrap_or_default())
 }
 
 impl Catalog {
@@ -31,28 +30,30 @@ impl Catalog {
         host_records(host, self.into()).await
     }
 
+    /// Stores what a host's TXT records say now, and logs a change for each name that it affects.
     pub async fn set_host_records(&self, host: &str, records: &HostRecords) -> Result<()> {
-        let known = self.host_records(host).await?;
-        if known == *records {
+        // They seldom change, so most crawls need no write.
+        if self.host_records(host).await? == *records {
             return Ok(());
         }
+
+        // They are read again under the lock, because another crawl may have stored others since.
         let mut tx = self.begin().await?;
-        let upsert = "INSERT INTO host_records (host, body) VALUES ($1, $2) ON CONFLICT (host) DO UPDATE SET body = $2";
-        sql!(upsert, host, json::to_string(records))
-            .run(&mut tx)
-            .await?;
-        let on_host = versions::select().bind(
-            " WHERE origin = 'published' AND name IN (SELECT name FROM subjects WHERE host = ",
+        let before = host_records(host, (&mut tx).into()).await?;
+        tx.put_host_records(host, records).await?;
+
+        let published_on_host = versions::select().append(sql!(
+            " WHERE origin = 'published' AND name IN (SELECT name FROM subjects WHERE host = ?)",
             host,
-        );
-        let mut names = tx.refresh_trust(on_host.push(")")).await?;
-        if known.no_crawl != records.no_crawl {
-            names.extend(
-                sql!("SELECT DISTINCT name FROM subjects WHERE host = $1", host)
-                    .parsed_column::<ServerName>(&mut tx)
-                    .await?,
-            );
+        ));
+        let mut names = tx.refresh_trust(published_on_host).await?;
+
+        // An opt-out changes no trust, but pages show it and collections act on it.
+        if before.no_crawl != records.no_crawl {
+            let on_host = sql!("SELECT DISTINCT name FROM subjects WHERE host = ?", host);
+            names.extend(on_host.parsed_column::<ServerName>(&mut tx).await?);
         }
+
         for name in names {
             tx.log(NewChange::new(ChangeKind::Refreshed, &name, None), None);
         }
@@ -61,87 +62,123 @@ impl Catalog {
 }
 
 impl Tx {
-    /// Works out the parts of `trust` that can change after a publish.
-    pub async fn update_trust(
-        &mut self,
-        trust: &mut Trust,
-        proof: Option<&Namespace>,
-        server: &Server,
-    ) -> Result<()> {
-        if trust.origin != Origin::Published {
-            return Ok(());
-        }
-        if let Some(name) = proof {
-            let known = namespaces::fetch(name, (&mut *self).into()).await?;
-            trust.namespace = known.map(|known| NamespaceTrust {
-                name: name.to_owned(),
-                status: known.status,
-                since: known.since,
-            });
-        }
-        if let Some(publisher) = trust
-            .publisher
-            .as_mut()
-            .filter(|publisher| publisher.key.is_some())
-        {
-            let query = sql!(
-                "SELECT new_since FROM namespace_keys WHERE namespace = $1 AND record = $2",
-                proof,
-                publisher.key.as_ref()
-            );
-            publisher.new_key_since = query
-                .value::<Option<i64>>(&mut *self)
-                .await?
-                .flatten()
-                .map(Timestamp);
-        }
-        trust.endpoints.clear();
-        for subject in self.catalog.watched_subjects(server) {
-            let Subject::Url(url) = subject else { continue };
-            let host = host_of(&url).unwrap_or_default();
-            let ownership = if trust
-                .proved_domain()
-                .is_some_and(|domain| is_within_domain(&host, domain))
-            {
-                EndpointOwnership::Domain
-            } else if host_records(&host, (&mut *self).into())
-                .await?
-                .vouches_for(&server.name)
-            {
-                EndpointOwnership::Record
-            } else {
-                EndpointOwnership::Unproved
-            };
-            trust.endpoints.push(EndpointTrust { url, ownership });
-        }
+    async fn put_host_records(&mut self, host: &str, records: &HostRecords) -> Result<()> {
+        let upsert = sql!(
+            "INSERT INTO host_records (host, body) VALUES (?, ?)
+             ON CONFLICT (host) DO UPDATE SET body = excluded.body",
+            host,
+            json::to_string(records),
+        );
+        upsert.run(self).await?;
         Ok(())
     }
 
     /// Updates the versions that the query selects, and returns the names whose trust changed.
     pub async fn refresh_trust(&mut self, query: Sql) -> Result<BTreeSet<ServerName>> {
         let mut changed = BTreeSet::new();
-        for version in versions::fetch(query, &mut *self).await? {
-            let before = version.trust()?;
-            let mut trust = before.clone();
-            self.update_trust(
-                &mut trust,
-                before.namespace.as_ref().map(|namespace| &namespace.name),
-                &version.server(),
-            )
-            .await?;
-            if trust != before {
-                let update = "UPDATE versions SET trust = $3 WHERE name = $1 AND version = $2";
-                sql!(
-                    update,
-                    &version.name,
-                    &version.version,
-                    json::to_string(&trust)
-                )
-                .run(&mut *self)
+
+        for stored in versions::fetch(query, &mut *self).await? {
+            let before = stored.trust()?;
+            let namespace = before.namespace.as_ref().map(|namespace| &namespace.name);
+            let mut after = before.clone();
+            self.update_trust(&mut after, namespace, &stored.server())
                 .await?;
-                changed.insert(version.name);
+            if after == before {
+                continue;
             }
+
+            let update = sql!(
+                "UPDATE versions SET trust = ? WHERE name = ? AND version = ?",
+                json::to_string(&after),
+                &stored.name,
+                &stored.version,
+            );
+            update.run(&mut *self).await?;
+            changed.insert(stored.name);
         }
         Ok(changed)
+    }
+
+    /// Works out the parts of `trust` that can change after a publish. `proved` is the namespace
+    /// that the publisher proved, if any.
+    pub async fn update_trust(
+        &mut self,
+        trust: &mut Trust,
+        proved: Option<&Namespace>,
+        server: &Server,
+    ) -> Result<()> {
+        if trust.origin != Origin::Published {
+            return Ok(());
+        }
+
+        if let Some(namespace) = proved {
+            trust.namespace = self.namespace_trust(namespace).await?;
+        }
+        if let Some(publisher) = &mut trust.publisher
+            && let Some(key) = &publisher.key
+        {
+            publisher.new_key_since = self.key_new_since(proved, key).await?;
+        }
+        trust.endpoints = self.endpoint_trust(server, trust.proved_domain()).await?;
+        Ok(())
+    }
+
+    async fn namespace_trust(&mut self, namespace: &Namespace) -> Result<Option<NamespaceTrust>> {
+        let stored = namespaces::fetch(namespace, self.into()).await?;
+
+        Ok(stored.map(|stored| NamespaceTrust {
+            name: namespace.clone(),
+            status: stored.status,
+            since: stored.since,
+        }))
+    }
+
+    async fn key_new_since(
+        &mut self,
+        namespace: Option<&Namespace>,
+        record: &str,
+    ) -> Result<Option<Timestamp>> {
+        let query = sql!(
+            "SELECT new_since FROM namespace_keys WHERE namespace = ? AND record = ?",
+            namespace,
+            record,
+        );
+
+        let new_since: Option<Option<i64>> = query.value(self).await?;
+        Ok(new_since.flatten().map(Timestamp))
+    }
+
+    async fn endpoint_trust(
+        &mut self,
+        server: &Server,
+        proved_domain: Option<&str>,
+    ) -> Result<Vec<EndpointTrust>> {
+        let mut endpoints = Vec::new();
+        for subject in self.catalog.watched_subjects(server) {
+            if let Subject::Url(url) = subject {
+                let host = host_of(&url).unwrap_or_default();
+                let ownership = self.ownership(&host, server, proved_domain).await?;
+                endpoints.push(EndpointTrust { url, ownership });
+            }
+        }
+        Ok(endpoints)
+    }
+
+    async fn ownership(
+        &mut self,
+        host: &str,
+        server: &Server,
+        proved_domain: Option<&str>,
+    ) -> Result<EndpointOwnership> {
+        if proved_domain.is_some_and(|domain| is_within_domain(host, domain)) {
+            return Ok(EndpointOwnership::Domain);
+        }
+
+        let records = host_records(host, self.into()).await?;
+        if records.vouches_for(&server.name) {
+            Ok(EndpointOwnership::Record)
+        } else {
+            Ok(EndpointOwnership::Unproved)
+        }
     }
 }

@@ -1,16 +1,18 @@
 //! A webhook is a position in the log, a filter and a receiver.
 
 use mcpdex_model::{
-    NamePattern,
+    NamePattern, Timestamp,
     change::{Change, ChangeKind},
     collection::CollectionSpec,
     json, name,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Result, sql::Sql, tokens::random_hex};
+use crate::{Catalog, Result, random::random_hex, sql::Sql};
 
-/// Values of one list are alternatives, and an empty list lets everything through.
+const ID_BYTES: usize = 6;
+
+/// A change must pass all three lists. It passes one if it matches any value, or if it is empty.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WebhookFilter {
@@ -21,21 +23,38 @@ pub struct WebhookFilter {
 }
 
 impl WebhookFilter {
+    /// `specs` are all the collections that exist.
     pub fn takes(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
-        // A change to a namespace concerns each name in it.
-        let has_name = |pattern: &NamePattern| {
-            pattern.matches(&change.name)
-                || name::namespace(pattern).eq_ignore_ascii_case(&change.name)
-        };
-        let is_in = |slug: &String| match &change.detail.collection {
-            Some(collection) => collection == slug.as_str(),
-            None => specs.iter().any(|spec| {
-                spec.slug == slug.as_str() && spec.selector_for(&change.name).is_some()
-            }),
-        };
-        (self.kinds.is_empty() || self.kinds.contains(&change.kind))
-            && (self.names.is_empty() || self.names.iter().any(has_name))
-            && (self.collections.is_empty() || self.collections.iter().any(is_in))
+        self.takes_kind(change) && self.takes_name(change) && self.takes_collection(change, specs)
+    }
+
+    fn takes_kind(&self, change: &Change) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&change.kind)
+    }
+
+    fn takes_name(&self, change: &Change) -> bool {
+        let mut patterns = self.names.iter();
+        self.names.is_empty() || patterns.any(|pattern| concerns_names(change, pattern))
+    }
+
+    fn takes_collection(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
+        let mut slugs = self.collections.iter();
+        self.collections.is_empty() || slugs.any(|slug| concerns_collection(change, slug, specs))
+    }
+}
+
+/// A change to a namespace concerns each name in it.
+fn concerns_names(change: &Change, pattern: &NamePattern) -> bool {
+    pattern.matches(&change.name) || name::namespace(pattern).eq_ignore_ascii_case(&change.name)
+}
+
+/// A change that names no collection concerns each that selects its server.
+fn concerns_collection(change: &Change, slug: &str, specs: &[CollectionSpec]) -> bool {
+    match &change.detail.collection {
+        Some(collection) => collection == slug,
+        None => specs
+            .iter()
+            .any(|spec| spec.slug == slug && spec.selector_for(&change.name).is_some()),
     }
 }
 
@@ -48,82 +67,154 @@ pub struct Webhook {
     pub secret: String,
     #[serde(flatten)]
     pub filter: WebhookFilter,
+    /// The last change that was delivered or passed over.
     pub position: i64,
     /// Attempts in a row that failed.
     pub failures: i64,
     pub last_error: Option<String>,
 }
 
-/// Queues each webhook that is behind. One that is waiting to retry keeps its time.
+#[derive(sqlx::FromRow)]
+struct WebhookRow {
+    id: String,
+    url: String,
+    secret: String,
+    filter: String,
+    position: i64,
+    failures: i64,
+    last_error: Option<String>,
+}
+
+impl WebhookRow {
+    fn parse(self) -> Result<Webhook> {
+        Ok(Webhook {
+            id: self.id,
+            url: self.url,
+            secret: self.secret,
+            filter: serde_json::from_str(&self.filter)?,
+            position: self.position,
+            failures: self.failures,
+            last_error: self.last_error,
+        })
+    }
+}
+
+/// Queues a delivery for every webhook. One that is waiting to retry keeps its time.
 pub(crate) fn enqueue_deliveries() -> Sql {
+    // Without a `WHERE`, SQLite would read `ON` as the start of a join's condition.
     sql!(
-        "INSERT INTO jobs (kind, target, host, asked, due_at) SELECT 'webhook', id, '(webhook ' || id || ')', TRUE, $1 FROM webhooks
-         WHERE TRUE ON CONFLICT (kind, target) DO UPDATE SET again = TRUE",
-        mcpdex_model::Timestamp::now(),
+        "INSERT INTO jobs (kind, target, host, asked, due_at)
+         SELECT 'webhook', id, '(webhook ' || id || ')', TRUE, ? FROM webhooks
+         WHERE TRUE
+         ON CONFLICT (kind, target) DO UPDATE SET again = TRUE",
+        Timestamp::now(),
     )
 }
 
 impl Catalog {
-    /// It receives the changes after this moment.
+    /// Returns its id. It receives the changes after this moment.
     pub async fn add_webhook(
         &self,
         url: &str,
         secret: &str,
         filter: &WebhookFilter,
     ) -> Result<String> {
-        let (id, mut tx) = (random_hex(6)?, self.begin().await?);
-        let insert = "INSERT INTO webhooks (id, url, secret, filter, position, failures) SELECT $1, $2, $3, $4, seq, 0 FROM head";
-        sql!(insert, &id, url, secret, json::to_string(filter))
-            .run(&mut tx)
-            .await?;
+        let id = random_hex(ID_BYTES)?;
+        let insert = sql!(
+            "INSERT INTO webhooks (id, url, secret, filter, position, failures)
+             SELECT ?, ?, ?, ?, seq, 0 FROM head",
+            &id,
+            url,
+            secret,
+            json::to_string(filter),
+        );
+
+        // Under the write lock, so that every later write knows of the webhook.
+        let mut tx = self.begin().await?;
+        insert.run(&mut tx).await?;
         tx.commit().await?;
         Ok(id)
     }
 
     pub async fn webhooks(&self) -> Result<Vec<Webhook>> {
-        let read = |(id, url, secret, filter, position, failures, last_error): (
-            _,
-            _,
-            _,
-            String,
-            _,
-            _,
-            _,
-        )| {
-            Ok(Webhook {
-                id,
-                url,
-                secret,
-                filter: serde_json::from_str(&filter)?,
-                position,
-                failures,
-                last_error,
-            })
-        };
-        let all = "SELECT id, url, secret, filter, position, failures, last_error FROM webhooks ORDER BY id";
-        sql!(all).all(self).await?.into_iter().map(read).collect()
+        let query = sql!(
+            "SELECT id, url, secret, filter, position, failures, last_error
+             FROM webhooks
+             ORDER BY id"
+        );
+
+        let rows: Vec<WebhookRow> = query.all(self).await?;
+        rows.into_iter().map(WebhookRow::parse).collect()
     }
 
+    /// Returns whether there was one.
     pub async fn remove_webhook(&self, id: &str) -> Result<bool> {
-        Ok(sql!("DELETE FROM webhooks WHERE id = $1", id)
-            .run(self)
-            .await?
-            > 0)
+        let delete = sql!("DELETE FROM webhooks WHERE id = ?", id);
+        Ok(delete.run(self).await? > 0)
     }
 
     /// Stores its position and its failures.
     pub async fn save_webhook(&self, webhook: &Webhook) -> Result<()> {
-        let update =
-            "UPDATE webhooks SET position = $2, failures = $3, last_error = $4 WHERE id = $1";
-        sql!(
-            update,
-            &webhook.id,
+        let update = sql!(
+            "UPDATE webhooks SET position = ?, failures = ?, last_error = ? WHERE id = ?",
             webhook.position,
             webhook.failures,
-            webhook.last_error.as_ref()
-        )
-        .run(self)
-        .await
-        .map(drop)
+            webhook.last_error.as_ref(),
+            &webhook.id,
+        );
+        update.run(self).await?;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn change(kind: &str, name: &str) -> Value {
+        json!({"seq": 1, "at": "2026-01-01T00:00:00Z", "kind": kind, "name": name})
+    }
+
+    fn held_in(slug: &str) -> Value {
+        let mut change = change("held", "com.example/app");
+        change["collection"] = slug.into();
+        change
+    }
+
+    #[test]
+    fn what_a_filter_takes() {
+        let spec = json!({"slug": "ours", "servers": [{"name": "com.example/*"}]});
+        let specs = [serde_json::from_value(spec).unwrap()];
+        let published = change("published", "com.example/app");
+        let elsewhere = change("published", "org.other/app");
+        let lapsed = change("namespace_lapsed", "com.example");
+
+        let cases = [
+            (json!({}), &published, true),
+            (json!({"kinds": ["held", "published"]}), &published, true),
+            (json!({"kinds": ["held"]}), &published, false),
+            (json!({"names": ["com.Example/*"]}), &published, true),
+            (json!({"names": ["com.example/*"]}), &elsewhere, false),
+            (json!({"names": ["com.example/app"]}), &lapsed, true),
+            (json!({"collections": ["ours"]}), &published, true),
+            (json!({"collections": ["ours"]}), &elsewhere, false),
+            (json!({"collections": ["absent"]}), &published, false),
+            (json!({"collections": ["ours"]}), &held_in("ours"), true),
+            (json!({"collections": ["ours"]}), &held_in("theirs"), false),
+            (
+                json!({"kinds": ["held"], "names": ["*"]}),
+                &published,
+                false,
+            ),
+        ];
+        for (filter, change, expected) in cases {
+            let case = format!("{filter} {change}");
+            let filter: WebhookFilter = serde_json::from_value(filter).unwrap();
+            let change: Change = serde_json::from_value(change.clone()).unwrap();
+
+            assert_eq!(filter.takes(&change, &specs), expected, "{case}");
+        }
     }
 }

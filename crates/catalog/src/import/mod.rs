@@ -1,0 +1,186 @@
+//! Storing versions that come from elsewhere, with the dates and statuses that they had there.
+
+mod decision;
+mod observations;
+
+use std::collections::HashSet;
+
+use decision::{Decision, Rules};
+use mcpdex_model::{
+    Entry, ServerName,
+    change::ChangeKind,
+    trust::{Origin, Trust},
+};
+
+use crate::{
+    Catalog, Result, StoredVersion,
+    blocks::Blocks,
+    sql::ROWS_AT_ONCE,
+    tx::{NewChange, Tx},
+    versions::{Draft, fetch, select},
+};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
+pub struct ImportCounts {
+    pub added: usize,
+    pub updated: usize,
+    pub unchanged: usize,
+    /// The stored version differs and stays: it was published here, taken down here, or is newer.
+    pub kept: usize,
+}
+
+impl ImportCounts {
+    fn count(&mut self, decision: &Decision<'_>) {
+        match decision {
+            Decision::Add(_) => self.added += 1,
+            Decision::Update(_) => self.updated += 1,
+            Decision::Unchanged => self.unchanged += 1,
+            Decision::Keep => self.kept += 1,
+        }
+    }
+}
+
+impl Catalog {
+    /// For a process that does nothing but import. Each batch rewrites pages all over SQLite's
+    /// indexes, so it is worth keeping more of them in memory.
+    pub async fn prepare_for_long_import(&self) -> Result<()> {
+        self.db.enlarge_write_cache().await
+    }
+
+    /// Stores the entries in one transaction, and adds what became of them to `counts`.
+    pub async fn import(&self, entries: Vec<Entry>, counts: &mut ImportCounts) -> Result<()> {
+        let mut tx = self.begin().await?;
+
+        let trust = Trust::unverified(Origin::Import);
+        tx.import_versions(&Vec::from_iter(&entries), &trust, counts)
+            .await?;
+        tx.import_observations(entries).await?;
+
+        tx.commit().await
+    }
+}
+
+impl Tx {
+    /// Stores the entries of an import or a mirror, without their observations. Each gets `trust`.
+    pub async fn import_versions(
+        &mut self,
+        entries: &[&Entry],
+        trust: &Trust,
+        counts: &mut ImportCounts,
+    ) -> Result<()> {
+        let rules = Rules {
+            blocks: Blocks::load(&mut *self).await?,
+            trust,
+            now: self.now,
+        };
+
+        for batch in batches(entries) {
+            let all_stored = self.stored_versions_of(batch).await?;
+
+            let mut drafts = Vec::new();
+            for entry in batch {
+                let stored = all_stored.iter().find(|stored| {
+                    stored.name == *entry.name() && stored.version == *entry.version()
+                });
+                let decision = rules.decide(entry, stored)?;
+                counts.count(&decision);
+                drafts.extend(decision.into_draft());
+            }
+            self.store_imported(&drafts).await?;
+        }
+        Ok(())
+    }
+
+    /// It may find a few more, since it pairs any of the names with any of the versions.
+    async fn stored_versions_of(&mut self, entries: &[&Entry]) -> Result<Vec<StoredVersion>> {
+        let names = entries.iter().map(|entry| entry.name());
+        let versions = entries.iter().map(|entry| entry.version());
+
+        // Without `|| ''`, SQLite would look up every pair of a name and a version.
+        let query = select()
+            .bind_list(" WHERE name IN ", names)
+            .bind_list(" AND version || '' IN ", versions);
+        fetch(query, self).await
+    }
+
+    async fn store_imported(&mut self, drafts: &[Draft<'_>]) -> Result<()> {
+        if drafts.is_empty() {
+            return Ok(());
+        }
+
+        let mut names = Vec::new();
+        for draft in drafts {
+            let kind = match draft.trust.origin {
+                Origin::Mirror => ChangeKind::Mirrored,
+                Origin::Import | Origin::Published => ChangeKind::Imported,
+            };
+            let id = draft.document.id();
+            self.log(NewChange::new(kind, &id.name, Some(&id.version)), None);
+            names.push(&id.name);
+        }
+        names.dedup();
+
+        self.put_versions(drafts).await?;
+        self.register_names(&names).await?;
+        self.elect_latest(&names, false).await
+    }
+
+    /// Each name dates from its earliest version, wherever that was published.
+    async fn register_names(&mut self, names: &[&ServerName]) -> Result<()> {
+        let upsert = sql!(
+            "INSERT INTO servers (name, lower_name, since)
+             SELECT name, LOWER(name), MIN(published_at) FROM versions"
+        )
+        .bind_list(" WHERE name IN ", names.iter().copied())
+        .push(" GROUP BY name ON CONFLICT (name) DO UPDATE SET since = excluded.since");
+
+        upsert.run(self).await?;
+        Ok(())
+    }
+}
+
+/// Splits the entries so that no batch has a version twice. The second copy has to be compared with
+/// the first, which is in the database only once its batch is stored.
+fn batches<'a>(entries: &'a [&'a Entry]) -> Vec<&'a [&'a Entry]> {
+    let mut batches = Vec::new();
+    let mut rest = entries;
+
+    while !rest.is_empty() {
+        let mut ids = HashSet::new();
+        let length = rest
+            .iter()
+            .take(ROWS_AT_ONCE)
+            .take_while(|entry| ids.insert(entry.document.id()))
+            .count();
+
+        batches.push(&rest[..length]);
+        rest = &rest[length..];
+    }
+    batches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::document;
+
+    #[test]
+    fn a_batch_ends_when_it_is_full_or_a_version_comes_again() {
+        let cases = [
+            (vec![], vec![]),
+            (vec![1, 2, 3], vec![3]),
+            (vec![1, 2, 1, 2, 2], vec![2, 2, 1]),
+            (Vec::from_iter(0..=ROWS_AT_ONCE), vec![ROWS_AT_ONCE, 1]),
+        ];
+        for (versions, expected) in cases {
+            let entries: Vec<_> = versions
+                .iter()
+                .map(|version| Entry::read(document(&version.to_string())).unwrap())
+                .collect();
+            let entries = Vec::from_iter(&entries);
+
+            let lengths: Vec<_> = batches(&entries).iter().map(|batch| batch.len()).collect();
+            assert_eq!(lengths, expected);
+        }
+    }
+}

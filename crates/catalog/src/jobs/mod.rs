@@ -1,0 +1,144 @@
+//! The job queue. A job is a row, which a worker leases while it runs. If the worker dies, the
+//! lease runs out and another takes the job, so every job must be safe to run twice.
+//!
+//! [`crate::schedule`] adds jobs, and [`claim`] leases them.
+
+mod claim;
+mod timers;
+
+use std::time::Duration;
+
+use mcpdex_model::{Timestamp, string_enum};
+pub use timers::Timer;
+
+use crate::{Catalog, Result, error::parse_text, tx::Tx};
+
+string_enum!(JobKind {
+    /// The target is the key of a URL.
+    Crawl = "crawl",
+    /// The target is a namespace that a domain proved.
+    Proof = "proof",
+    /// The target is a server's name.
+    Facts = "facts",
+    /// The target is a source.
+    Mirror = "mirror",
+    /// The target is a webhook's id.
+    Webhook = "webhook",
+    /// The target is a server's name and the key of one of its packages.
+    Sandbox = "sandbox",
+});
+
+/// A job that this process has leased.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub kind: JobKind,
+    pub target: String,
+    /// The limit on jobs that run at once is counted for each host.
+    pub host: String,
+    /// Somebody is waiting for it, as opposed to its being routine.
+    pub is_requested: bool,
+    /// How many workers took it and never came back.
+    pub attempts: u32,
+    lease: String,
+}
+
+impl Job {
+    /// The target as the type that its [`JobKind`] names, such as a `ServerName`.
+    pub fn parse_target<T: std::str::FromStr<Err = String>>(&self) -> Result<T> {
+        parse_text(&self.target)
+    }
+}
+
+/// The jobs of one kind that are due.
+#[derive(Debug, sqlx::FromRow)]
+pub struct Queue {
+    pub kind: String,
+    /// How many they are.
+    pub due: i64,
+    /// When the one that has waited longest began to wait, as a [`Timestamp`]'s number.
+    pub oldest: i64,
+}
+
+impl Catalog {
+    pub async fn queues(&self) -> Result<Vec<Queue>> {
+        // The `due_at` of a requested job is in the far past, which puts it first in the queue.
+        let query = sql!(
+            "SELECT kind, COUNT(*) AS due, MIN(COALESCE(waiting_since, due_at)) AS oldest
+             FROM jobs
+             WHERE due_at <= ?
+             GROUP BY kind",
+            Timestamp::now(),
+        );
+        query.all(self).await
+    }
+
+    /// Extends the leases of jobs that are still running.
+    pub async fn renew(&self, jobs: &[Job], lease_time: Duration) -> Result<()> {
+        let mut tx = self.begin().await?;
+
+        // `leased_until > 0` lets an index find the few jobs that are leased.
+        let update = sql!(
+            "UPDATE jobs SET leased_until = ? WHERE leased_until > 0",
+            tx.now + lease_time,
+        )
+        .bind_list(" AND lease IN ", jobs.iter().map(|job| &job.lease));
+        update.run(&mut tx).await?;
+
+        tx.commit().await
+    }
+
+    /// Ends a job, and sets when it is next wanted.
+    pub async fn finish(&self, job: &Job, timer: Option<Timer>) -> Result<()> {
+        let mut tx = self.begin().await?;
+        tx.finish(job, timer).await?;
+        tx.commit().await
+    }
+
+    /// Hands jobs back, to be run after `wait`.
+    pub async fn release(&self, jobs: &[Job], wait: Duration) -> Result<()> {
+        let mut tx = self.begin().await?;
+
+        let due_at = tx.now + wait;
+        for job in jobs {
+            tx.release(job, due_at).await?;
+        }
+        tx.commit().await
+    }
+}
+
+impl Tx {
+    /// Ends a job. One that was asked for again while it ran goes back into the queue.
+    pub async fn finish(&mut self, job: &Job, timer: Option<Timer>) -> Result<()> {
+        if let Some(timer) = timer {
+            self.set_timer(job.kind, &job.target, timer).await?;
+        }
+
+        let delete = sql!(
+            "DELETE FROM jobs WHERE kind = ? AND target = ? AND lease = ? AND NOT again",
+            job.kind.as_str(),
+            &job.target,
+            &job.lease,
+        );
+        if delete.run(&mut *self).await? > 0 {
+            return Ok(());
+        }
+
+        let due_at = timer.unwrap_or_default().earliest_rerun(self.now);
+        self.release(job, due_at).await
+    }
+
+    /// It does nothing if another worker has taken the job over.
+    async fn release(&mut self, job: &Job, due_at: Timestamp) -> Result<()> {
+        let update = sql!(
+            "UPDATE jobs
+             SET lease = NULL, leased_until = 0, attempts = 0, due_at = ?, waiting_since = NULL
+             WHERE kind = ? AND target = ? AND lease = ?",
+            due_at,
+            job.kind.as_str(),
+            &job.target,
+            &job.lease,
+        );
+        update.run(self).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,215 @@
+//! Making versions active, deprecated or deleted.
+
+use mcpdex_model::{
+    ServerName, Status, Version,
+    change::{ChangeKind, Detail},
+    grant::Grant,
+};
+
+use crate::{
+    Catalog, CatalogError, Result, StoredVersion,
+    blocks::Blocks,
+    sql::Sql,
+    tx::{NewChange, Tx},
+    versions::{fetch, select},
+};
+
+pub struct StatusChange<'a> {
+    pub status: Status,
+    pub message: Option<&'a str>,
+    pub by: &'a Grant,
+}
+
+impl StatusChange<'_> {
+    /// What an administrator deletes, its publisher cannot bring back.
+    fn takes_down(&self) -> bool {
+        self.by.admin && self.status == Status::Deleted
+    }
+
+    fn would_change(&self, stored: &StoredVersion) -> bool {
+        stored.official.status != self.status
+            || stored.official.status_message.as_deref() != self.message
+            || (self.takes_down() && !stored.taken_down)
+    }
+
+    fn may_change(&self, stored: &StoredVersion, blocks: &Blocks) -> bool {
+        let is_taken_down =
+            stored.taken_down || blocks.is_taken_down(&stored.name, &stored.version);
+        self.by.admin || !is_taken_down
+    }
+
+    /// Those of the named versions that are written. It is an error if none is.
+    fn affected(
+        &self,
+        mut versions: Vec<StoredVersion>,
+        blocks: &Blocks,
+    ) -> Result<Vec<StoredVersion>> {
+        if versions.is_empty() {
+            return Err(CatalogError::NotFound);
+        }
+
+        versions.retain(|stored| self.would_change(stored));
+        if versions.is_empty() {
+            return Err(CatalogError::Rejected(
+                "No changes to apply: status and message are already set to the provided values"
+                    .into(),
+            ));
+        }
+
+        versions.retain(|stored| self.may_change(stored, blocks));
+        if versions.is_empty() {
+            return Err(CatalogError::Forbidden(
+                "An administrator deleted this, and only an administrator can change its status"
+                    .into(),
+            ));
+        }
+        Ok(versions)
+    }
+}
+
+impl Catalog {
+    /// Changes one version, or with `None` all of them. Returns them afterwards, newest first.
+    pub async fn set_status(
+        &self,
+        name: &ServerName,
+        version: Option<&Version>,
+        change: StatusChange<'_>,
+    ) -> Result<Vec<StoredVersion>> {
+        let mut tx = self.begin().await?;
+        let named = fetch(named_versions(name, version), &mut tx).await?;
+        let blocks = Blocks::load(&mut tx).await?;
+
+        let detail = Detail {
+            status: Some(change.status),
+            message: change.message.map(str::to_owned),
+            ..Detail::by(change.by.actor())
+        };
+        for stored in change.affected(named, &blocks)? {
+            tx.write_status(&stored, change.takes_down(), &detail)
+                .await?;
+        }
+        tx.elect_latest(&[name], true).await?;
+
+        let afterwards = fetch(named_versions(name, version), &mut tx).await?;
+        tx.commit().await?;
+        Ok(afterwards)
+    }
+}
+
+fn named_versions(name: &ServerName, version: Option<&Version>) -> Sql {
+    let mut query = select().bind(" WHERE name = ", name);
+    if let Some(version) = version {
+        query = query.bind(" AND version = ", version);
+    }
+    query.push(" ORDER BY published_at DESC")
+}
+
+impl Tx {
+    /// Gives a version the status and message of `detail`. [`Tx::elect_latest`] has to follow.
+    pub async fn write_status(
+        &mut self,
+        stored: &StoredVersion,
+        taken_down: bool,
+        detail: &Detail,
+    ) -> Result<()> {
+        let status = detail.status.unwrap_or(stored.official.status);
+        let status_changed_at = if stored.official.status == status {
+            stored.official.status_changed_at
+        } else {
+            self.now
+        };
+
+        let update = sql!(
+            "UPDATE versions
+             SET status = ?, status_message = ?, taken_down = ?,
+                 status_changed_at = ?, updated_at = ?, written_at = ?
+             WHERE name = ? AND version = ?",
+            status.as_str(),
+            detail.message.as_ref(),
+            taken_down,
+            status_changed_at,
+            self.now,
+            self.now,
+            &stored.name,
+            &stored.version,
+        );
+        update.run(&mut *self).await?;
+
+        let change = NewChange::new(ChangeKind::Status, &stored.name, Some(&stored.version));
+        self.log(change, Some(detail));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpdex_model::{
+        Status::{Active, Deleted, Deprecated},
+        grant::LoginMethod,
+    };
+
+    use super::*;
+    use crate::testing::{NAME, numbers, stored, taken_down};
+
+    fn publisher() -> Grant {
+        Grant::new(LoginMethod::Token, "publisher")
+    }
+
+    fn admin() -> Grant {
+        Grant {
+            admin: true,
+            ..publisher()
+        }
+    }
+
+    #[test]
+    fn which_versions_a_change_to_all_of_them_writes() {
+        let versions = vec![
+            stored("1", Active),
+            stored("2", Deprecated),
+            stored("3", Deleted),
+            taken_down("4"),
+            // Its publisher deleted it, and a takedown covers it now.
+            stored("5", Deleted),
+        ];
+        let blocks = Blocks::takedown(NAME, "5");
+
+        let cases = [
+            (publisher(), Active, None, "2 3"),
+            (publisher(), Deprecated, None, "1 3"),
+            (publisher(), Deprecated, Some("Old"), "1 2 3"),
+            (publisher(), Deleted, None, "1 2"),
+            (admin(), Active, None, "2 3 4 5"),
+            (admin(), Deleted, None, "1 2 3 5"),
+        ];
+        for (by, status, message, expected) in cases {
+            let change = StatusChange {
+                status,
+                message,
+                by: &by,
+            };
+            let affected = change.affected(versions.clone(), &blocks).unwrap();
+
+            assert_eq!(numbers(&affected), expected, "{status}");
+        }
+    }
+
+    #[test]
+    fn a_change_that_writes_nothing_says_why() {
+        let change = StatusChange {
+            status: Active,
+            message: None,
+            by: &publisher(),
+        };
+
+        let cases = [
+            (vec![], "not found"),
+            (vec![stored("1", Active)], "No changes to apply"),
+            (vec![taken_down("1")], "only an administrator"),
+        ];
+        for (versions, expected) in cases {
+            let error = change.affected(versions, &Blocks::default()).unwrap_err();
+            assert!(error.to_string().contains(expected), "{error}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! A stored version, and the entry that is served for it.
+
+mod latest;
+mod query;
+mod store;
+
+use mcpdex_model::{
+    Official, Server, ServerName, Status, Version, VersionId,
+    entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, TRUST_META},
+    json,
+    observation::{Observation, Observed},
+    trust::Trust,
+};
+pub(crate) use query::{IdRow, fetch, fetch_first, fetch_ids, fetch_one, select, select_in};
+use serde_json::Value;
+pub(crate) use store::Draft;
+
+use crate::Result;
+
+/// Room for an entry's `_meta`, so that the buffer seldom has to grow.
+const USUAL_META_BYTES: usize = 600;
+
+/// Its JSON stays text, so that a list is served without parsing any of it.
+#[derive(Debug, Clone)]
+pub struct StoredVersion {
+    pub name: ServerName,
+    pub version: Version,
+    pub official: Official,
+    /// An administrator deleted it, so only an administrator can bring it back.
+    pub taken_down: bool,
+    /// The server.json.
+    pub document: String,
+    pub(crate) trust: String,
+    pub(crate) observed: Option<String>,
+}
+
+impl StoredVersion {
+    pub fn id(&self) -> VersionId {
+        VersionId {
+            name: self.name.clone(),
+            version: self.version.clone(),
+        }
+    }
+
+    pub fn document_value(&self) -> Value {
+        serde_json::from_str(&self.document).unwrap_or_default()
+    }
+
+    pub fn server(&self) -> Server {
+        Server::read(&self.document_value())
+    }
+
+    pub fn trust(&self) -> Result<Trust> {
+        Ok(serde_json::from_str(&self.trust)?)
+    }
+
+    pub fn observed(&self) -> Option<Observed> {
+        serde_json::from_str(self.observed.as_ref()?).ok()
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.official.status == Status::Deleted
+    }
+
+    /// The entry as the API serves it.
+    pub fn entry_json(&self) -> String {
+        Self::entries_json("", std::slice::from_ref(self), "")
+    }
+
+    /// The entries with commas between them, in one buffer with what goes before and after.
+    pub fn entries_json(before: &str, versions: &[Self], after: &str) -> String {
+        let room: usize = versions
+            .iter()
+            .map(|version| version.document.len() + USUAL_META_BYTES)
+            .sum();
+        let mut text = String::with_capacity(before.len() + room + after.len());
+
+        text += before;
+        for (index, version) in versions.iter().enumerate() {
+            if index > 0 {
+                text.push(',');
+            }
+            version.write_entry(&mut text);
+        }
+        text + after
+    }
+
+    /// The entry as it is exported. It has no trust block, since another registry cannot take over
+    /// what this one verified.
+    pub fn export_json(&self, observations: &[Observation]) -> String {
+        let mut text = String::new();
+
+        self.open_entry(&mut text);
+        if !observations.is_empty() {
+            add_meta(
+                &mut text,
+                OBSERVATIONS_META,
+                &json::to_string(&observations),
+            );
+        }
+        close_entry(&mut text);
+        text
+    }
+
+    fn write_entry(&self, text: &mut String) {
+        self.open_entry(text);
+        add_meta(text, TRUST_META, &self.trust);
+        if let Some(observed) = &self.observed {
+            add_meta(text, OBSERVED_META, observed);
+        }
+        close_entry(text);
+    }
+
+    /// Writes the document and the official block, and leaves `_meta` open for more.
+    fn open_entry(&self, text: &mut String) {
+        text.extend([r#"{"server":"#, &self.document]);
+        text.extend([r#","_meta":{""#, OFFICIAL_META, r#"":"#]);
+        text.push_str(&json::to_string(&self.official));
+    }
+}
+
+fn add_meta(text: &mut String, key: &str, block: &str) {
+    text.extend([r#",""#, key, r#"":"#, block]);
+}
+
+fn close_entry(text: &mut String) {
+    text.push_str("}}");
+}

@@ -1,0 +1,201 @@
+//! Writing versions, with the subjects that they list.
+
+use std::collections::HashSet;
+
+use mcpdex_model::{
+    Official, Server, ServerJson, Subject, SubjectKey, Timestamp, VersionId, json,
+    trust::{Trust, host_of},
+};
+
+use crate::{
+    Catalog, Result,
+    sql::{Argument, ROWS_AT_ONCE},
+    tx::Tx,
+};
+
+/// The longest name that DNS allows.
+const MAX_HOST_LENGTH: usize = 253;
+
+/// A version as it is about to be stored.
+pub(crate) struct Draft<'a> {
+    pub document: &'a ServerJson,
+    /// Its `is_latest` is ignored, because [`Tx::elect_latest`] decides that.
+    pub official: Official,
+    pub trust: Trust,
+    /// No such version is stored yet.
+    pub is_new: bool,
+}
+
+/// A row of `subjects`.
+struct ListedSubject<'a> {
+    id: &'a VersionId,
+    position: usize,
+    key: SubjectKey,
+    host: Option<String>,
+}
+
+impl Catalog {
+    /// The remotes and packages of a version that can have observations: the first few of each.
+    pub fn watched_subjects(&self, server: &Server) -> Vec<Subject> {
+        let subjects = server.subjects();
+        let limit = self.limits.subjects_per_entry;
+
+        let remotes = subjects
+            .iter()
+            .filter(|subject| matches!(subject, Subject::Url(_)))
+            .take(limit);
+        let packages = subjects
+            .iter()
+            .filter(|subject| matches!(subject, Subject::Package(_)))
+            .take(limit);
+        remotes.chain(packages).cloned().collect()
+    }
+
+    fn listed_subjects<'a>(&self, drafts: &[Draft<'a>]) -> Vec<ListedSubject<'a>> {
+        let mut listed = Vec::new();
+        for draft in drafts {
+            let subjects = self.watched_subjects(draft.document.server());
+            for (position, subject) in subjects.iter().enumerate() {
+                listed.push(ListedSubject {
+                    id: draft.document.id(),
+                    position,
+                    key: subject.key(),
+                    host: host_column(subject),
+                });
+            }
+        }
+        listed
+    }
+}
+
+impl Tx {
+    /// Stores versions, none of which may come twice. [`Tx::elect_latest`] has to follow.
+    pub async fn put_versions(&mut self, drafts: &[Draft<'_>]) -> Result<()> {
+        let replaced: Vec<&VersionId> = drafts
+            .iter()
+            .filter(|draft| !draft.is_new)
+            .map(|draft| draft.document.id())
+            .collect();
+        let subjects = self.catalog.listed_subjects(drafts);
+
+        self.upsert_versions(drafts).await?;
+        self.delete_subjects(&replaced).await?;
+        self.insert_subjects(&subjects).await?;
+
+        // A new version needs a summary only if somebody has observed one of its subjects.
+        let mut to_summarise = self.versions_with_observations(&subjects).await?;
+        to_summarise.extend(replaced);
+        self.refresh_observed(&Vec::from_iter(to_summarise)).await
+    }
+
+    async fn upsert_versions(&mut self, drafts: &[Draft<'_>]) -> Result<()> {
+        let rows = drafts
+            .iter()
+            .map(|draft| version_row(draft, self.now))
+            .collect();
+
+        self.insert_rows(
+            "INSERT INTO versions (
+                 name, version, is_latest, taken_down, status, status_message, status_changed_at,
+                 published_at, updated_at, written_at, origin, proof, trust, document
+             )",
+            rows,
+            " ON CONFLICT (name, version) DO UPDATE SET
+                 status = excluded.status,
+                 status_message = excluded.status_message,
+                 status_changed_at = excluded.status_changed_at,
+                 published_at = excluded.published_at,
+                 updated_at = excluded.updated_at,
+                 written_at = excluded.written_at,
+                 origin = excluded.origin,
+                 proof = excluded.proof,
+                 trust = excluded.trust,
+                 document = excluded.document",
+        )
+        .await
+    }
+
+    async fn delete_subjects(&mut self, versions: &[&VersionId]) -> Result<()> {
+        for id in versions {
+            let delete = sql!(
+                "DELETE FROM subjects WHERE name = ? AND version = ?",
+                &id.name,
+                &id.version,
+            );
+            delete.run(&mut *self).await?;
+        }
+        Ok(())
+    }
+
+    async fn insert_subjects(&mut self, subjects: &[ListedSubject<'_>]) -> Result<()> {
+        let mut rows = Vec::new();
+        for subject in subjects {
+            rows.push(row![
+                &subject.id.name,
+                &subject.id.version,
+                subject.position,
+                &subject.key,
+                subject.host.as_ref(),
+            ]);
+        }
+
+        let insert = "INSERT INTO subjects (name, version, position, subject, host)";
+        self.insert_rows(insert, rows, "").await
+    }
+
+    async fn versions_with_observations<'a>(
+        &mut self,
+        subjects: &[ListedSubject<'a>],
+    ) -> Result<HashSet<&'a VersionId>> {
+        let mut versions = HashSet::new();
+        for subjects in subjects.chunks(ROWS_AT_ONCE) {
+            let keys = subjects.iter().map(|subject| &subject.key);
+            let query =
+                sql!("SELECT subject FROM observations").bind_list(" WHERE subject IN ", keys);
+            let observed: HashSet<SubjectKey> =
+                HashSet::from_iter(query.parsed_column(&mut *self).await?);
+
+            for subject in subjects {
+                if observed.contains(&subject.key) {
+                    versions.insert(subject.id);
+                }
+            }
+        }
+        Ok(versions)
+    }
+}
+
+fn version_row(draft: &Draft<'_>, written_at: Timestamp) -> Vec<Argument> {
+    let official = &draft.official;
+    let trust = &draft.trust;
+    // A new row starts with neither flag, and a stored one keeps both as they are.
+    let is_latest = false;
+    let taken_down = false;
+
+    row![
+        draft.document.name(),
+        draft.document.version(),
+        is_latest,
+        taken_down,
+        official.status.as_str(),
+        official.status_message.as_ref(),
+        official.status_changed_at,
+        official.published_at,
+        official.updated_at,
+        written_at,
+        trust.origin.as_str(),
+        trust.namespace.as_ref().map(|namespace| &namespace.name),
+        json::to_string(trust),
+        json::to_string(draft.document.value()),
+    ]
+}
+
+/// Null for a package, and empty for a URL without a usable host.
+fn host_column(subject: &Subject) -> Option<String> {
+    let Subject::Url(url) = subject else {
+        return None;
+    };
+
+    let usable_host = host_of(url).filter(|host| host.len() <= MAX_HOST_LENGTH);
+    Some(usable_host.unwrap_or_default())
+}
