@@ -45,6 +45,7 @@ mod install;
 mod limits;
 mod local_servers;
 mod logins;
+mod lost_proofs;
 mod mirror;
 mod moderation;
 mod packages;

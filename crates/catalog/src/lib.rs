@@ -20,6 +20,7 @@ mod import;
 mod jobs;
 mod list;
 mod log;
+mod logins;
 mod mirror;
 #[allow(dead_code, reason = "`blocks` reads the reasons of blocks")]
 mod moderation;

@@ -76,6 +76,7 @@ impl Catalog {
         change: StatusChange<'_>,
     ) -> Result<Vec<StoredVersion>> {
         let mut tx = self.begin().await?;
+        tx.check_login(change.by, name).await?;
         let named = fetch(named_versions(name, version), &mut tx).await?;
         let blocks = Blocks::load(&mut tx).await?;
 

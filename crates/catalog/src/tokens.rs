@@ -64,6 +64,11 @@ impl Catalog {
     ) -> Result<IssuedToken> {
         let mut tx = self.begin().await?;
 
+        // A namespace may have been transferred since the login's proofs were accepted.
+        for proof in &grant.proofs {
+            tx.check_proof(proof).await?;
+        }
+
         let token = IssuedToken {
             id: random_hex(ID_BYTES)?,
             secret: format!("{PREFIX}{}", random_hex(SECRET_BYTES)?),

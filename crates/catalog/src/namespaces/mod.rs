@@ -124,13 +124,14 @@ impl Catalog {
         tx.put_namespace(namespace, &after).await?;
 
         if after.status != before.status {
+            tx.withdraw_logins(namespace, &after).await?;
             tx.namespace_changed(ChangeKind::NamespaceLapsed, namespace, &Detail::default())
                 .await?;
         }
         tx.commit().await
     }
 
-    /// Hands a GitHub namespace to the account with this id.
+    /// Hands a GitHub namespace to the account with this id. The former owner's logins lose it.
     pub async fn transfer_namespace(
         &self,
         namespace: &Namespace,
@@ -151,6 +152,7 @@ impl Catalog {
             ..before
         };
         tx.put_namespace(&namespace, &after).await?;
+        tx.withdraw_logins(&namespace, &after).await?;
 
         let detail = Detail {
             message: Some(format!("From GitHub id {former_id} to {owner_id}")),

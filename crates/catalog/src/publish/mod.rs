@@ -38,6 +38,7 @@ impl Catalog {
         let name = document.name();
 
         let mut tx = self.begin().await?;
+        tx.check_login(by, name).await?;
         admission::check(name, document.version(), self.limits, (&mut tx).into()).await?;
         tx.claim_name(name).await?;
 
@@ -67,6 +68,7 @@ impl Catalog {
         let by = publication.by;
 
         let mut tx = self.begin().await?;
+        tx.check_login(by, document.name()).await?;
         let before = match fetch_one(document.name(), document.version(), &mut tx).await? {
             Some(stored) if !stored.is_deleted() => stored,
             _ => return Err(CatalogError::NotFound),
