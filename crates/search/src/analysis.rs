@@ -1,17 +1,23 @@
-//! From text to the words that are indexed and searched for.
+//! Turns text into the words that are indexed and searched for.
 
-use std::{cell::RefCell, collections::HashSet, sync::LazyLock};
+use std::{cell::RefCell, collections::HashSet, ops::RangeInclusive, sync::LazyLock};
 
 use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
 use unicode_normalization::UnicodeNormalization;
 
 const MAX_WORD_BYTES: usize = 40;
+const MAX_SQUASHED_CHARS: usize = 200;
+const COMBINING_ACCENTS: RangeInclusive<char> = '\u{300}'..='\u{36F}';
+/// One character of a longer Chinese, Japanese or Korean word says little by itself.
+const SINGLE_CJK_WEIGHT: f32 = 0.2;
 
-/// English function words, and the politeness that requests are wrapped in.
+/// English function words, and the polite words that requests are wrapped in.
 static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-    "a about also am an and any are as at be been being but by can could did do does for from had has have he her him his how i if in \
-     into is it its just let like me my need no not of on or our please she should so some such than that the their them then there \
-     these they this those to too us very want was we were what when where which who whom why will with would you your s t m ll re ve d"
+    "a about also am an and any are as at be been being but by can could did do does for from \
+     had has have he her him his how i if in into is it its just let like me my need no not of \
+     on or our please she should so some such than that the their them then there these they \
+     this those to too us very want was we were what when where which who whom why will with \
+     would you your s t m ll re ve d"
         .split_whitespace()
         .collect()
 });
@@ -20,72 +26,108 @@ static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 pub struct Word {
     /// In lower case, without accents.
     pub text: String,
-    /// The share of one typed word that this stands for: `getForecast` also yields two halves.
+    /// How much it counts. `getForecast` gives itself at 1, and `get` and `forecast` at 0.5.
     pub weight: f32,
 }
 
-/// Chinese, Japanese and Korean, which do not mark words with spaces.
-fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{3040}'..='\u{30FF}' | '\u{3400}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7AF}' | '\u{20000}'..='\u{2FFFF}')
-}
-
-fn fold(text: &str) -> Vec<char> {
-    if text.is_ascii() {
-        return text.chars().collect();
+impl Word {
+    /// Whether it is a whole word of the text, and not a part of one.
+    pub fn is_whole(&self) -> bool {
+        self.weight == 1.0
     }
-    let plain = |c| match c {
-        'ø' => 'o',
-        'ł' => 'l',
-        'đ' => 'd',
-        'ı' => 'i',
-        other => other,
-    };
-    text.replace('ß', "ss")
-        .nfkd()
-        .filter(|c| !('\u{300}'..='\u{36F}').contains(c))
-        .map(plain)
-        .nfc()
-        .collect()
 }
 
 pub fn words(text: &str) -> Vec<Word> {
-    let mut words = Vec::new();
-    let mut add = |letters: &[char], weight: f32| {
-        let text: String = letters.iter().flat_map(|c| c.to_lowercase()).collect();
-        if text.len() <= MAX_WORD_BYTES && !STOP_WORDS.contains(text.as_str()) {
-            words.push(Word { text, weight });
-        }
-    };
-    let folded = fold(text);
-    for run in folded
+    let folded = fold_accents(text);
+    let runs = folded
         .split(|c| !c.is_alphanumeric())
-        .flat_map(|run| run.chunk_by(|a, b| is_unspaced(*a) == is_unspaced(*b)))
-    {
-        if is_unspaced(run[0]) {
-            run.windows(2).for_each(|pair| add(pair, 1.0));
-            run.windows(1)
-                .for_each(|single| add(single, if run.len() == 1 { 1.0 } else { 0.2 }));
-            continue;
-        }
-        add(run, 1.0);
-        let parts = camel_case_parts(run);
-        if parts.len() > 1 {
-            parts
-                .iter()
-                .for_each(|part| add(part, 1.0 / parts.len() as f32));
+        .flat_map(|run| run.chunk_by(|a, b| is_cjk(*a) == is_cjk(*b)));
+
+    let mut words = Vec::new();
+    for run in runs {
+        if is_cjk(run[0]) {
+            push_cjk_run(&mut words, run);
+        } else {
+            push_word_and_parts(&mut words, run);
         }
     }
     words
 }
 
-/// `parseHTMLPage` is `parse`, `HTML`, `Page`; `URLs` stays whole.
+/// These scripts put no spaces between words, so each pair of characters counts as a word.
+fn push_cjk_run(words: &mut Vec<Word>, run: &[char]) {
+    for pair in run.windows(2) {
+        push_word(words, pair, 1.0);
+    }
+
+    let weight = if run.len() == 1 {
+        1.0
+    } else {
+        SINGLE_CJK_WEIGHT
+    };
+    for single in run.windows(1) {
+        push_word(words, single, weight);
+    }
+}
+
+fn push_word_and_parts(words: &mut Vec<Word>, run: &[char]) {
+    push_word(words, run, 1.0);
+
+    let parts = camel_case_parts(run);
+    if parts.len() > 1 {
+        for part in &parts {
+            push_word(words, part, 1.0 / parts.len() as f32);
+        }
+    }
+}
+
+fn push_word(words: &mut Vec<Word>, letters: &[char], weight: f32) {
+    let text: String = letters.iter().flat_map(|c| c.to_lowercase()).collect();
+    if text.len() <= MAX_WORD_BYTES && !STOP_WORDS.contains(text.as_str()) {
+        words.push(Word { text, weight });
+    }
+}
+
+/// Whether the character is Chinese, Japanese or Korean.
+fn is_cjk(c: char) -> bool {
+    matches!(
+        c,
+        '\u{3040}'..='\u{30FF}' // kana
+            | '\u{3400}'..='\u{9FFF}' // ideographs
+            | '\u{AC00}'..='\u{D7AF}' // hangul
+            | '\u{20000}'..='\u{2FFFF}' // rare ideographs
+    )
+}
+
+fn fold_accents(text: &str) -> Vec<char> {
+    if text.is_ascii() {
+        return text.chars().collect();
+    }
+    text.replace('ß', "ss")
+        .nfkd()
+        .filter(|c| !COMBINING_ACCENTS.contains(c))
+        .map(base_letter)
+        .nfc()
+        .collect()
+}
+
+/// Unicode does not split these into a letter and an accent.
+fn base_letter(c: char) -> char {
+    match c {
+        'ø' => 'o',
+        'ł' => 'l',
+        'đ' => 'd',
+        'ı' => 'i',
+        other => other,
+    }
+}
+
+/// `parseHTMLPage` is `parse`, `HTML` and `Page`. `URLs` stays whole.
 fn camel_case_parts(run: &[char]) -> Vec<&[char]> {
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     for at in 1..run.len() {
-        let lower_follows = run
-            .get(at + 1..at + 3)
-            .is_some_and(|next| next.iter().all(|c| c.is_lowercase()));
-        if run[at].is_uppercase() && (run[at - 1].is_lowercase() || lower_follows) {
+        if starts_part(run, at) {
             parts.push(&run[start..at]);
             start = at;
         }
@@ -94,30 +136,47 @@ fn camel_case_parts(run: &[char]) -> Vec<&[char]> {
     parts
 }
 
+fn starts_part(run: &[char], at: usize) -> bool {
+    if !run[at].is_uppercase() {
+        return false;
+    }
+    let follows_lower_case = run[at - 1].is_lowercase();
+    let precedes_lower_case = run
+        .get(at + 1..at + 3)
+        .is_some_and(|next_two| next_two.iter().all(|c| c.is_lowercase()));
+    follows_lower_case || precedes_lower_case
+}
+
 pub fn stem(word: &str) -> String {
     thread_local! {
-        static ENGLISH: RefCell<TextAnalyzer> =
-            RefCell::new(TextAnalyzer::builder(RawTokenizer::default()).filter(Stemmer::new(Language::English)).build());
+        static STEMMER: RefCell<TextAnalyzer> = RefCell::new(english_stemmer());
     }
-    ENGLISH.with_borrow_mut(|english| {
-        english
-            .token_stream(word)
-            .next()
-            .map_or_else(String::new, |token| token.text.clone())
+    STEMMER.with_borrow_mut(|stemmer| match stemmer.token_stream(word).next() {
+        Some(token) => token.text.clone(),
+        None => String::new(),
     })
 }
 
-pub fn stems(text: &str) -> Vec<String> {
-    words(text).iter().map(|word| stem(&word.text)).collect()
+fn english_stemmer() -> TextAnalyzer {
+    TextAnalyzer::builder(RawTokenizer::default())
+        .filter(Stemmer::new(Language::English))
+        .build()
 }
 
-/// Letters and digits alone, so that `get_forecast`, `getForecast` and `Get forecast` are one name.
+/// The stems of the words, with spaces between them. The index takes text in this form.
+pub fn joined_stems(words: &[Word]) -> String {
+    let stems: Vec<String> = words.iter().map(|word| stem(&word.text)).collect();
+    stems.join(" ")
+}
+
+/// Keeps only letters and digits, in lower case. So `get_forecast`, `getForecast` and
+/// `Get forecast` are the same name.
 pub fn squash(text: &str) -> String {
-    fold(text)
+    fold_accents(text)
         .into_iter()
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)
-        .take(200)
+        .take(MAX_SQUASHED_CHARS)
         .collect()
 }
 
@@ -134,7 +193,14 @@ mod tests {
             ("天気予報api", "天気 気予 予報 天 気 予 報 api"),
             ("ｶﾞｲﾄﾞ", "ガイ イド ガ イ ド"),
         ] {
-            assert_eq!(stems(text).join(" "), expected);
+            assert_eq!(joined_stems(&words(text)), expected);
+        }
+    }
+
+    #[test]
+    fn the_spellings_of_a_name_squash_to_one() {
+        for name in ["get_forecast", "getForecast", "Get forecast!"] {
+            assert_eq!(squash(name), "getforecast");
         }
     }
 }

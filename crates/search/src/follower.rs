@@ -1,78 +1,46 @@
-//! Keeps the index on disk in step with the change log.
+//! Keeps the index in step with the change log.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use mcpdex_catalog::{Catalog, Position};
 use mcpdex_model::ServerName;
-use tantivy::{
-    Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyError, Term,
-    indexer::IndexWriterOptions, merge_policy::LogMergePolicy,
-};
-use tokio::task::block_in_place;
+use tokio::{task::block_in_place, time::sleep};
 
 use crate::{
     Search, SearchError,
-    document::{FORMAT, Fields, Material},
+    document::DocumentSource,
     snapshot::Snapshot,
+    store::{IndexFolder, Store},
 };
 
-const WRITER_MEMORY: usize = 40 << 20;
-/// Their tools are held parsed, in many times the room of their text.
-const SERVERS_AT_ONCE: usize = 40;
+/// Few, because their tools are held parsed, which takes many times the memory of their text.
+const SERVERS_PER_BATCH: usize = 40;
 /// Under a stream of writes, changes are gathered for this long between commits.
 const COMMIT_PAUSE: Duration = Duration::from_millis(400);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Follower {
     catalog: Catalog,
-    folder: PathBuf,
-    _lock: fs::File,
+    folder: IndexFolder,
     search: Search,
     store: Store,
 }
 
-struct Store {
-    fields: Fields,
-    writer: IndexWriter,
-    reader: IndexReader,
-    position: Position,
-}
-
 impl Follower {
-    /// Opens the index under `data`, or builds it, and returns once it is current.
+    /// Opens the index under `data`, or builds it, and returns once it is up to date.
     pub async fn open(data: PathBuf, catalog: Catalog) -> Result<Self, SearchError> {
-        let (folder, _lock) = claim_folder(&data)?;
+        let folder = IndexFolder::claim(&data)?;
         let head = catalog.refresh_position().await?;
-        let (store, snapshot) = match Store::open(&folder, &head)
-            .and_then(|store| Ok((store.snapshot(None)?, store)))
-        {
-            Ok((snapshot, store)) => (store, snapshot),
-            Err(reason) => {
-                if head.seq > 0 {
-                    let reason = folder
-                        .join("meta.json")
-                        .exists()
-                        .then(|| reason.to_string());
-                    tracing::info!(reason, "Building the search index.");
-                }
-                let store = Store::create(&folder, &head)?;
-                let snapshot = store.snapshot(None)?;
-                (store, snapshot)
-            }
-        };
+        let LoadedIndex { store, snapshot } = open_or_create(&folder, &head)?;
         let mut follower = Self {
             catalog,
             folder,
-            _lock,
             search: Search::new(snapshot),
             store,
         };
+
         match follower.catch_up().await {
-            Err(reason) if !matches!(reason, SearchError::Catalog(_)) => {
+            Err(reason) if needs_rebuild(&reason) => {
                 tracing::info!(%reason, "Building the search index.");
                 follower.store = Store::create(&follower.folder, &head)?;
                 follower.catch_up().await?;
@@ -86,182 +54,109 @@ impl Follower {
         self.search.clone()
     }
 
-    /// Runs for as long as it is polled.
+    /// Indexes each new change. It runs until it is dropped.
     pub async fn follow(mut self) {
-        let mut positions = self.catalog.subscribe();
+        let mut heads = self.catalog.subscribe();
         loop {
-            let Err(error) = self.catch_up().await else {
-                tokio::time::sleep(COMMIT_PAUSE).await;
-                let _ = positions
-                    .wait_for(|head| *head != self.store.position)
-                    .await;
+            if let Err(error) = self.catch_up().await {
+                self.recover_from(&error).await;
                 continue;
-            };
-            tracing::warn!(%error, "The search index could not be updated; trying again.");
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            // Searches go on in the last snapshot meanwhile.
-            if !matches!(error, SearchError::Catalog(_))
-                && let Ok(store) = Store::create(&self.folder, &self.catalog.position())
-            {
-                self.store = store;
             }
+
+            sleep(COMMIT_PAUSE).await;
+            // The wait cannot fail, since `self.catalog` keeps the sender alive.
+            let _ = heads.wait_for(|head| head != self.store.position()).await;
+        }
+    }
+
+    /// Until the next commit, searches go on in the last snapshot.
+    async fn recover_from(&mut self, error: &SearchError) {
+        tracing::warn!(%error, "The search index could not be updated; trying again.");
+        sleep(RETRY_PAUSE).await;
+
+        if needs_rebuild(error)
+            && let Ok(empty) = Store::create(&self.folder, &self.catalog.position())
+        {
+            self.store = empty;
         }
     }
 
     async fn catch_up(&mut self) -> Result<(), SearchError> {
         let head = self.catalog.position();
-        let seen = &self.store.position;
-        if head == *seen {
+        if head == *self.store.position() {
             return Ok(());
         }
-        // A deleted document stays in the index's files, and erased text must not.
-        if head.epoch != seen.epoch
-            || (seen.seq > 0 && self.catalog.has_erasure_after(seen.seq).await?)
-        {
+        if self.must_start_over(&head).await? {
             self.store = Store::create(&self.folder, &head)?;
         }
-        let names = match self.store.position.seq {
+
+        let changed_names = match self.store.position().seq {
             0 => self.catalog.names(0, usize::MAX).await?,
-            seen => self.catalog.names_changed(seen, head.seq).await?,
+            indexed => self.catalog.names_changed(indexed, head.seq).await?,
         };
-        for names in names.chunks(SERVERS_AT_ONCE) {
-            let (mut materials, mut facts) = (Vec::new(), self.catalog.facts_of(names).await?);
-            for version in self.catalog.latest_of(names).await? {
-                let facts = facts.remove(&version.name).unwrap_or_default();
-                materials.push(Material {
-                    stored_observations: self.catalog.stored_observations(&version).await?,
-                    facts,
-                    version,
-                });
-            }
-            block_in_place(|| self.store.replace(names, &materials))?;
+        for names in changed_names.chunks(SERVERS_PER_BATCH) {
+            let sources = self.load_sources(names).await?;
+            block_in_place(|| self.store.replace(names, &sources))?;
         }
+
         let snapshot = block_in_place(|| {
             self.store.commit(head)?;
             self.store.snapshot(Some(&self.search.snapshot()))
         })?;
-        *self.search.current.write() = Arc::new(snapshot);
-        Ok(())
-    }
-}
-
-/// Each process that serves from one data folder has an index of its own.
-fn claim_folder(data: &Path) -> Result<(PathBuf, fs::File), SearchError> {
-    fs::create_dir_all(data)?;
-    let mut number = 1;
-    loop {
-        let name = if number == 1 {
-            "index".to_owned()
-        } else {
-            format!("index-{number}")
-        };
-        let lock = fs::File::create(data.join(format!("{name}.lock")))?;
-        match lock.try_lock() {
-            Ok(()) => return Ok((data.join(name), lock)),
-            Err(fs::TryLockError::WouldBlock) => number += 1,
-            Err(fs::TryLockError::Error(error)) => return Err(error.into()),
-        }
-    }
-}
-
-/// Commits are small and frequent. By default, every few of them would rewrite a segment of up to 10,000 servers.
-fn merge_policy() -> LogMergePolicy {
-    let mut policy = LogMergePolicy::default();
-    policy.set_min_layer_size(100);
-    policy.set_level_log_size(2.0);
-    policy.set_del_docs_ratio_before_merge(0.5);
-    policy
-}
-
-impl Store {
-    fn open(folder: &Path, head: &Position) -> Result<Self, SearchError> {
-        let index = Index::open_in_dir(folder)?;
-        let saved = index
-            .load_metas()?
-            .payload
-            .and_then(|payload| serde_json::from_str::<(u32, Position)>(&payload).ok());
-        let unusable = |why: &str| Err(TantivyError::InvalidArgument(why.to_owned()).into());
-        match saved {
-            Some((FORMAT, position)) if position.epoch != head.epoch || position.seq > head.seq => {
-                unusable("it is of another database")
-            }
-            Some((FORMAT, _)) if !index.validate_checksum()?.is_empty() => {
-                unusable("it is damaged")
-            }
-            Some((FORMAT, position)) => Self::new(&index, position),
-            _ => unusable("it is of another format"),
-        }
-    }
-
-    fn create(folder: &Path, head: &Position) -> Result<Self, SearchError> {
-        if folder.exists() {
-            fs::remove_dir_all(folder)?;
-        }
-        fs::create_dir_all(folder)?;
-        // Each hit is read from a block of its own, which is decompressed whole.
-        let settings = IndexSettings {
-            docstore_blocksize: 2048,
-            ..IndexSettings::default()
-        };
-        let index = Index::builder()
-            .schema(Fields::with_schema().1)
-            .settings(settings)
-            .create_in_dir(folder)?;
-        Self::new(
-            &index,
-            Position {
-                epoch: head.epoch.clone(),
-                seq: 0,
-            },
-        )
-    }
-
-    fn new(index: &Index, position: Position) -> Result<Self, SearchError> {
-        let reader = index
-            .reader_builder()
-            .reload_policy(ReloadPolicy::Manual)
-            .try_into()?;
-        // Two, so that small merges need not wait for a large one.
-        let options = IndexWriterOptions::builder()
-            .memory_budget_per_thread(WRITER_MEMORY)
-            .num_merge_threads(2);
-        let writer = index.writer_with_options(options.build())?;
-        writer.set_merge_policy(Box::new(merge_policy()));
-        // A crash in mid-commit leaves files whose names the next commit would need.
-        writer.garbage_collect_files().wait()?;
-        Ok(Self {
-            fields: Fields::with_schema().0,
-            writer,
-            reader,
-            position,
-        })
-    }
-
-    fn replace(&self, names: &[ServerName], materials: &[Material]) -> Result<(), SearchError> {
-        for name in names {
-            self.writer
-                .delete_term(Term::from_field_text(self.fields.name, name));
-        }
-        for material in materials {
-            self.writer.add_document(self.fields.document(material))?;
-        }
+        self.search.set_snapshot(snapshot);
         Ok(())
     }
 
-    fn commit(&mut self, position: Position) -> Result<(), SearchError> {
-        let mut commit = self.writer.prepare_commit()?;
-        commit.set_payload(&mcpdex_model::json::to_string(&(FORMAT, &position)));
-        commit.commit()?;
-        self.position = position;
-        Ok(self.reader.reload()?)
+    async fn must_start_over(&self, head: &Position) -> Result<bool, SearchError> {
+        let indexed = self.store.position();
+        if indexed.epoch != head.epoch {
+            return Ok(true);
+        }
+        // A deleted document stays in the index's files, and erased text must not.
+        Ok(indexed.seq > 0 && self.catalog.has_erasure_after(indexed.seq).await?)
     }
 
-    fn snapshot(&self, earlier: Option<&Snapshot>) -> Result<Snapshot, SearchError> {
-        Snapshot::new(
-            self.position.seq,
-            self.fields,
-            self.reader.searcher(),
-            earlier,
-        )
+    /// A name that is no longer listed gets no source.
+    async fn load_sources(&self, names: &[ServerName]) -> Result<Vec<DocumentSource>, SearchError> {
+        let mut facts = self.catalog.facts_of(names).await?;
+
+        let mut sources = Vec::new();
+        for version in self.catalog.latest_of(names).await? {
+            sources.push(DocumentSource {
+                observations: self.catalog.stored_observations(&version).await?,
+                facts: facts.remove(&version.name).unwrap_or_default(),
+                version,
+            });
+        }
+        Ok(sources)
     }
+}
+
+/// A new index would not help when it is the database that failed.
+fn needs_rebuild(error: &SearchError) -> bool {
+    !matches!(error, SearchError::Catalog(_))
+}
+
+struct LoadedIndex {
+    store: Store,
+    snapshot: Snapshot,
+}
+
+fn load(store: Store) -> Result<LoadedIndex, SearchError> {
+    let snapshot = store.snapshot(None)?;
+    Ok(LoadedIndex { store, snapshot })
+}
+
+fn open_or_create(folder: &IndexFolder, head: &Position) -> Result<LoadedIndex, SearchError> {
+    let error = match Store::open(folder, head).and_then(load) {
+        Ok(loaded) => return Ok(loaded),
+        Err(error) => error,
+    };
+
+    let is_catalog_empty = head.seq == 0;
+    if !is_catalog_empty {
+        let reason = folder.has_index().then(|| error.to_string());
+        tracing::info!(reason, "Building the search index.");
+    }
+    load(Store::create(folder, head)?)
 }

@@ -1,142 +1,89 @@
-//! Scoring every match, ordering them, and counting their facets.
+//! Puts the matches of a query in order, and picks one page of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Ordering;
 
-use mcpdex_model::ServerName;
-use tantivy::{DocAddress, TantivyDocument, query::EnableScoring, schema::Value};
+use tantivy::DocAddress;
 
-use crate::{
-    Facet, Hit, Query, Results, SearchError, Sort,
-    analysis::squash,
-    document::Stored,
-    plan::{Plan, plan},
-    snapshot::{Row, Snapshot},
-};
+use crate::{Query, Sort, snapshot::Row};
 
-const MAX_FACET_VALUES: usize = 30;
-const MAX_MATCHED_TOOLS: usize = 5;
 /// This many results of one publisher keep their scores. Each further one keeps less.
-const UNDAMPED_PER_OWNER: u32 = 3;
+const UNDAMPED_PER_OWNER: usize = 3;
+/// How many matches are damped at first, for each one that is wanted.
+const FIRST_DEPTH_FACTOR: usize = 4;
+/// How many times deeper each further attempt goes.
+const DEPTH_GROWTH: usize = 8;
 
 #[derive(Clone)]
-struct Match<'a> {
-    score: f32,
-    address: DocAddress,
-    row: &'a Row,
+pub struct Match<'a> {
+    pub score: f32,
+    pub address: DocAddress,
+    pub row: &'a Row,
 }
 
-impl Snapshot {
-    pub fn results(&self, query: &Query) -> Result<Results, SearchError> {
-        let plan = plan(&self.searcher, &self.fields, query)?;
-        let matches = self.matches(&plan)?;
-        let (total, facets) = (matches.len(), self.count_facets(&matches));
-        let hits = page(matches, query)
-            .iter()
-            .map(|found| self.hit(found, &plan))
-            .collect::<Result<_, _>>()?;
-        Ok(Results {
-            hits,
-            total,
-            facets,
-        })
+pub fn page<'a>(mut matches: Vec<Match<'a>>, query: &Query) -> Vec<Match<'a>> {
+    let wanted = query.offset.saturating_add(query.limit);
+    if query.sort == Sort::Relevance {
+        matches = most_relevant(matches, wanted);
+    } else {
+        keep_first(&mut matches, wanted, |a, b| compare(query.sort, a, b));
     }
-
-    pub fn names(&self, query: &Query) -> Result<Vec<ServerName>, SearchError> {
-        let matches = self.matches(&plan(&self.searcher, &self.fields, query)?)?;
-        Ok(page(matches, query)
-            .iter()
-            .map(|found| found.row.name.clone())
-            .collect())
-    }
-
-    fn matches(&self, plan: &Plan) -> Result<Vec<Match<'_>>, SearchError> {
-        let weight = plan
-            .query
-            .weight(EnableScoring::enabled_from_searcher(&self.searcher))?;
-        let mut matches = Vec::new();
-        for ((ordinal, reader), segment) in (0..)
-            .zip(self.searcher.segment_readers())
-            .zip(&self.segments)
-        {
-            weight.for_each(reader, &mut |doc, score| {
-                if !reader.is_deleted(doc) {
-                    let (row, quality) =
-                        (&segment.rows[doc as usize], segment.qualities[doc as usize]);
-                    matches.push(Match {
-                        score: score * quality,
-                        address: DocAddress::new(ordinal, doc),
-                        row,
-                    });
-                }
-            })?;
-        }
-        Ok(matches)
-    }
-
-    /// Counts are exact. The values that get one are chosen from each segment's commonest.
-    fn count_facets(&self, matches: &[Match]) -> BTreeMap<Facet, Vec<(String, usize)>> {
-        let (mut counted, mut candidates) = (Vec::new(), BTreeSet::new());
-        for of_segment in matches.chunk_by(|a, b| a.address.segment_ord == b.address.segment_ord) {
-            let segment = &self.segments[of_segment[0].address.segment_ord as usize].facets;
-            let counts = segment.count(of_segment.iter().map(|found| found.address.doc_id));
-            for &facet in Facet::ALL {
-                let mut ordinals: Vec<_> = segment
-                    .ordinals(facet)
-                    .filter(|ordinal| counts[*ordinal] > 0)
-                    .collect();
-                keep_first(&mut ordinals, 3 * MAX_FACET_VALUES, |a, b| {
-                    counts[*b].cmp(&counts[*a]).then(a.cmp(b))
-                });
-                candidates.extend(ordinals.into_iter().map(|ordinal| &segment.terms[ordinal]));
-            }
-            counted.push((segment, counts));
-        }
-        let mut facets = BTreeMap::<_, Vec<_>>::new();
-        for term in candidates {
-            let counts = counted.iter().filter_map(|(segment, counts)| {
-                Some(counts[segment.terms.get_index_of(term)?] as usize)
-            });
-            if let Some((facet, value)) = Facet::read_term(term) {
-                facets
-                    .entry(facet)
-                    .or_default()
-                    .push((value.to_owned(), counts.sum::<usize>()));
-            }
-        }
-        for values in facets.values_mut() {
-            keep_first(values, MAX_FACET_VALUES, |a, b| {
-                b.1.cmp(&a.1).then(a.0.cmp(&b.0))
-            });
-        }
-        facets
-    }
-
-    fn hit(&self, found: &Match, plan: &Plan) -> Result<Hit, SearchError> {
-        let document: TantivyDocument = self.searcher.doc(found.address)?;
-        let stored = document
-            .get_first(self.fields.stored)
-            .and_then(|value| value.as_str())
-            .unwrap_or_default();
-        let Stored {
-            version,
-            title,
-            description,
-            categories,
-            tools,
-        } = serde_json::from_str(stored).map_err(std::io::Error::from)?;
-        Ok(Hit {
-            name: found.row.name.clone(),
-            version,
-            title,
-            description,
-            matched_tools: matched_tools(tools, plan),
-            categories,
-        })
-    }
+    matches.split_off(query.offset.min(matches.len()))
 }
 
-/// Sorts no more than is kept.
-fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) {
+/// `Less` means that `a` comes first.
+fn compare(sort: Sort, a: &Match, b: &Match) -> Ordering {
+    let newest_first = || b.row.published.cmp(&a.row.published);
+    let order = match sort {
+        Sort::Relevance => b.score.total_cmp(&a.score).then_with(newest_first),
+        Sort::Newest => newest_first(),
+        Sort::Changed => b.row.changed.cmp(&a.row.changed),
+        Sort::Name => Ordering::Equal,
+    };
+    order.then_with(|| a.row.name.cmp(&b.row.name))
+}
+
+fn by_relevance(a: &Match, b: &Match) -> Ordering {
+    compare(Sort::Relevance, a, b)
+}
+
+/// The best `wanted` matches after damping, in order.
+///
+/// Damping all matches would mean sorting them all, so only the best few are damped. Damping never
+/// raises a score. So the result is right once its last score is as high as any that was left out.
+fn most_relevant(mut matches: Vec<Match<'_>>, wanted: usize) -> Vec<Match<'_>> {
+    let mut depth = wanted.saturating_mul(FIRST_DEPTH_FACTOR);
+    while depth < matches.len() {
+        let (best, next_best, _rest) = matches.select_nth_unstable_by(depth, by_relevance);
+        let best = best_after_damping(best.to_vec(), wanted);
+
+        let is_settled = best.last().is_none_or(|last| last.score >= next_best.score);
+        if is_settled {
+            return best;
+        }
+        depth = depth.saturating_mul(DEPTH_GROWTH);
+    }
+    best_after_damping(matches, wanted)
+}
+
+/// Lowers the scores of each publisher's later results, so that no publisher fills a page.
+fn best_after_damping(mut matches: Vec<Match<'_>>, wanted: usize) -> Vec<Match<'_>> {
+    matches.sort_unstable_by(|a, b| {
+        let by_owner = a.row.owner.cmp(&b.row.owner);
+        by_owner.then_with(|| by_relevance(a, b))
+    });
+    for of_one_owner in matches.chunk_by_mut(|a, b| a.row.owner == b.row.owner) {
+        let damped = of_one_owner.iter_mut().skip(UNDAMPED_PER_OWNER);
+        for (divisor, found) in (2_u32..).zip(damped) {
+            found.score /= divisor as f32;
+        }
+    }
+
+    keep_first(&mut matches, wanted, by_relevance);
+    matches
+}
+
+/// Like sorting and then truncating to `count`, but it sorts only what is kept.
+pub fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> Ordering) {
     if items.len() > count {
         items.select_nth_unstable_by(count, &order);
         items.truncate(count);
@@ -144,73 +91,47 @@ fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> std
     items.sort_unstable_by(order);
 }
 
-fn page<'a>(mut matches: Vec<Match<'a>>, query: &Query) -> Vec<Match<'a>> {
-    let order = |a: &Match, b: &Match| {
-        let newer = || b.row.published.cmp(&a.row.published);
-        let first = match query.sort {
-            Sort::Relevance => b.score.total_cmp(&a.score).then_with(newer),
-            Sort::Newest => newer(),
-            Sort::Changed => b.row.changed.cmp(&a.row.changed),
-            Sort::Name => std::cmp::Ordering::Equal,
-        };
-        first.then_with(|| a.row.name.cmp(&b.row.name))
-    };
-    let wanted = query.offset.saturating_add(query.limit);
-    let mut depth = if query.sort == Sort::Relevance {
-        wanted.saturating_mul(4)
-    } else {
-        wanted
-    };
-    // Damping only lowers scores, so the best few settle the page once its last score beats all that were left out.
-    loop {
-        let left_out =
-            (depth < matches.len()).then(|| matches.select_nth_unstable_by(depth, order).1.score);
-        let mut best = matches[..depth.min(matches.len())].to_vec();
-        if query.sort == Sort::Relevance {
-            best.sort_unstable_by(|a, b| a.row.owner.cmp(&b.row.owner).then_with(|| order(a, b)));
-            for of_owner in best.chunk_by_mut(|a, b| a.row.owner == b.row.owner) {
-                for (rank, found) in (1_u32..).zip(of_owner) {
-                    found.score /= 1.0 + rank.saturating_sub(UNDAMPED_PER_OWNER) as f32;
-                }
-            }
-        }
-        keep_first(&mut best, wanted, order);
-        if query.sort != Sort::Relevance
-            || left_out
-                .zip(best.last())
-                .is_none_or(|(left_out, last)| last.score >= left_out)
-        {
-            return best.split_off(query.offset.min(best.len()));
-        }
-        depth = depth.saturating_mul(8);
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn matched_tools(tools: Vec<(String, String, String)>, plan: &Plan) -> Vec<String> {
-    if plan.stems.is_empty() && plan.squashed.is_empty() {
-        return Vec::new();
-    }
-    let worth = |stems: &str| {
-        stems
-            .split_ascii_whitespace()
-            .filter_map(|stem| plan.stems.get(stem))
-            .sum::<f32>()
-    };
-    let score = |(name, name_stems, rest): (String, String, String)| {
-        let score = if squash(&name) == plan.squashed {
-            f32::MAX
-        } else {
-            2.0 * worth(&name_stems) + worth(&rest)
+    /// `a0` to `a49` are one publisher's, and score 100 down to 51. `b` is another's, and scores 49.
+    fn page_of_crowded_results(offset: usize, limit: usize) -> Vec<String> {
+        let row = |short_name: &str, owner| Row {
+            name: format!("com.example/{short_name}").parse().unwrap(),
+            owner,
+            published: 0,
+            changed: 0,
         };
-        (score, name)
-    };
-    let mut scored: Vec<_> = tools.into_iter().map(score).collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let best = scored.first().map_or(0.0, |(score, _)| *score);
-    scored
-        .into_iter()
-        .take_while(|(score, _)| *score > 0.0 && *score >= best / 4.0)
-        .take(MAX_MATCHED_TOOLS)
-        .map(|(_, name)| name)
-        .collect()
+        let mut rows: Vec<Row> = (0..50).map(|n| row(&format!("a{n}"), 1)).collect();
+        rows.push(row("b", 2));
+
+        let scores = (51..=100).rev().chain([49]);
+        let matches = rows.iter().zip(scores).map(|(row, score)| Match {
+            score: score as f32,
+            address: DocAddress::new(0, 0),
+            row,
+        });
+        let query = Query {
+            offset,
+            ..Query::new("", limit)
+        };
+        page(matches.collect(), &query)
+            .iter()
+            .map(|found| mcpdex_model::name::short(&found.row.name).to_owned())
+            .collect()
+    }
+
+    #[test]
+    fn one_publisher_cannot_fill_a_page() {
+        assert_eq!(page_of_crowded_results(0, 5), ["a0", "a1", "a2", "b", "a3"]);
+    }
+
+    #[test]
+    fn short_pages_add_up_to_a_long_one() {
+        let short_pages: Vec<String> = (0..60)
+            .flat_map(|offset| page_of_crowded_results(offset, 1))
+            .collect();
+        assert_eq!(short_pages, page_of_crowded_results(0, 60));
+    }
 }

@@ -1,11 +1,19 @@
-//! The index at one position of the log, with the columns that ranking reads for every match.
+//! The index at one position of the log. What ranking reads of every match is kept in memory.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
-use mcpdex_model::{ServerName, name};
-use tantivy::{Searcher, SegmentReader, columnar::StrColumn, index::SegmentId};
+use mcpdex_model::{ServerName, domain, name};
+use memchr::memmem::Finder;
+use tantivy::{
+    Searcher, SegmentReader, TantivyError, Term, columnar::StrColumn, index::SegmentId,
+    schema::Field,
+};
 
-use crate::{SearchError, document::Fields, facet::FacetColumn};
+use crate::{IndexedNames, SearchError, facet_counts::FacetColumn, schema::Fields};
 
 pub struct Snapshot {
     pub seq: i64,
@@ -17,47 +25,45 @@ pub struct Snapshot {
 
 pub struct Segment {
     id: SegmentId,
-    /// By document.
+    /// Indexed by document.
     pub rows: Vec<Row>,
-    /// By document too, but packed, since every match reads one.
+    /// Indexed by document. They are packed apart from the rows, since every match reads one.
     pub qualities: Vec<f32>,
     pub facets: FacetColumn,
-    /// Every row's name in lower case, end to end.
-    lower_names: String,
+    lower_names: JoinedNames,
 }
 
+/// What a server is sorted by.
 pub struct Row {
     pub name: ServerName,
-    /// A hash of the publisher's namespace.
+    /// Equal for the servers of one publisher.
     pub owner: u64,
     pub published: i64,
     pub changed: i64,
-    /// In the segment's `lower_names`.
-    name_end: usize,
 }
 
 impl Snapshot {
-    /// Segments never change, so those that `earlier` has loaded are taken over.
+    /// Segments never change, so those that `earlier` has loaded are shared with it.
     pub fn new(
         seq: i64,
         fields: Fields,
         searcher: Searcher,
         earlier: Option<&Self>,
     ) -> Result<Self, SearchError> {
-        let loaded: HashMap<_, _> = earlier
+        let loaded: HashMap<SegmentId, &Arc<Segment>> = earlier
             .iter()
             .flat_map(|earlier| &earlier.segments)
             .map(|segment| (segment.id, segment))
             .collect();
-        let load = |reader: &SegmentReader| match loaded.get(&reader.segment_id()) {
-            Some(segment) => Ok(Arc::clone(segment)),
-            None => Segment::load(reader).map(Arc::new),
-        };
-        let segments = searcher
-            .segment_readers()
-            .iter()
-            .map(load)
-            .collect::<Result<_, _>>()?;
+
+        let mut segments = Vec::new();
+        for reader in searcher.segment_readers() {
+            let segment = match loaded.get(&reader.segment_id()) {
+                Some(segment) => Arc::clone(segment),
+                None => Arc::new(Segment::load(reader)?),
+            };
+            segments.push(segment);
+        }
         Ok(Self {
             seq,
             fields,
@@ -65,68 +71,43 @@ impl Snapshot {
             segments,
         })
     }
+
+    /// How many documents have this term in this field.
+    pub fn frequency(&self, field: Field, text: &str) -> Result<u64, SearchError> {
+        let term = Term::from_field_text(field, text);
+        Ok(self.searcher.doc_freq(&term)?)
+    }
+
+    pub fn names_containing(&self, lower_part: &str) -> IndexedNames {
+        let mut names = Vec::new();
+        for segment in &self.segments {
+            for index in segment.lower_names.containing(lower_part) {
+                names.push(segment.rows[index].name.clone());
+            }
+        }
+        names.sort();
+
+        IndexedNames {
+            names,
+            seq: self.seq,
+        }
+    }
 }
 
 impl Segment {
-    pub fn names_containing(&self, lower_part: &str) -> Vec<&ServerName> {
-        let (finder, mut names, mut from) =
-            (memchr::memmem::Finder::new(lower_part), Vec::new(), 0);
-        while let Some(at) = finder
-            .find(&self.lower_names.as_bytes()[from..])
-            .map(|at| from + at)
-            && let Some(row) = self
-                .rows
-                .get(self.rows.partition_point(|row| row.name_end <= at))
-        {
-            // A match may run on into the next name.
-            names.extend((at + lower_part.len() <= row.name_end).then_some(&row.name));
-            from = row.name_end;
-        }
-        names
-    }
-
     fn load(reader: &SegmentReader) -> Result<Self, SearchError> {
-        let columns = reader.fast_fields();
-        let texts = |field: &str| {
-            columns
-                .str(field)?
-                .ok_or_else(|| tantivy::TantivyError::FieldNotFound(field.to_owned()))
-        };
-        let (name_column, facets) = (texts("name")?, texts("facets")?);
-        let (quality, published, changed) = (
-            columns.f64("quality")?,
-            columns.i64("published")?,
-            columns.i64("changed")?,
-        );
-        let names = dictionary(&name_column)?;
-        let (docs, mut lower_names) = (0..reader.max_doc(), String::new());
-        let row = |doc| -> Result<Row, SearchError> {
-            let text = name_column
-                .ords()
-                .first(doc)
-                .and_then(|ordinal| names.get(ordinal as usize));
-            let name: ServerName = text
-                .map_or("", |text| text)
-                .parse()
-                .map_err(tantivy::TantivyError::InvalidArgument)?;
-            lower_names += &name.to_ascii_lowercase();
-            Ok(Row {
-                name_end: lower_names.len(),
-                owner: owner_hash(&name),
-                name,
-                published: published.first(doc).unwrap_or(0),
-                changed: changed.first(doc).unwrap_or(0),
-            })
-        };
-        let rows = docs.clone().map(row).collect::<Result<_, _>>()?;
-        let qualities = docs
-            .clone()
-            .map(|doc| quality.first(doc).unwrap_or(1.0) as f32)
+        let rows = load_rows(reader)?;
+        let lower_names = JoinedNames::new(rows.iter().map(|row| row.name.as_str()));
+
+        let quality_column = reader.fast_fields().f64("quality")?;
+        let qualities = (0..reader.max_doc())
+            .map(|doc| quality_column.first(doc).unwrap_or(1.0) as f32)
             .collect();
-        let facets = FacetColumn::new(
-            dictionary(&facets)?,
-            docs.map(|doc| facets.ords().values_for_doc(doc)),
-        );
+
+        let facet_column = text_column(reader, "facets")?;
+        let ordinals = (0..reader.max_doc()).map(|doc| facet_column.ords().values_for_doc(doc));
+        let facets = FacetColumn::new(sorted_terms(&facet_column)?, ordinals);
+
         Ok(Self {
             id: reader.segment_id(),
             rows,
@@ -137,18 +118,109 @@ impl Segment {
     }
 }
 
-fn dictionary(column: &StrColumn) -> Result<Vec<Box<str>>, SearchError> {
-    let (mut stream, mut terms) = (column.dictionary().stream()?, Vec::new());
+fn load_rows(reader: &SegmentReader) -> Result<Vec<Row>, SearchError> {
+    let published = reader.fast_fields().i64("published")?;
+    let changed = reader.fast_fields().i64("changed")?;
+    let name_column = text_column(reader, "name")?;
+    let names = sorted_terms(&name_column)?;
+
+    let mut rows = Vec::with_capacity(reader.max_doc() as usize);
+    for doc in 0..reader.max_doc() {
+        let ordinal = name_column.ords().first(doc);
+        let text = ordinal.and_then(|ordinal| names.get(ordinal as usize));
+        let name: ServerName = text
+            .map_or("", |text| text)
+            .parse()
+            .map_err(TantivyError::InvalidArgument)?;
+
+        rows.push(Row {
+            owner: owner_hash(&name),
+            name,
+            published: published.first(doc).unwrap_or(0),
+            changed: changed.first(doc).unwrap_or(0),
+        });
+    }
+    Ok(rows)
+}
+
+fn text_column(reader: &SegmentReader, field: &str) -> Result<StrColumn, TantivyError> {
+    let column = reader.fast_fields().str(field)?;
+    column.ok_or_else(|| TantivyError::FieldNotFound(field.to_owned()))
+}
+
+/// The column's distinct values. The index of each is its ordinal.
+fn sorted_terms(column: &StrColumn) -> Result<Vec<Box<str>>, SearchError> {
+    let mut stream = column.dictionary().stream()?;
+    let mut terms = Vec::new();
     while stream.advance() {
         terms.push(String::from_utf8_lossy(stream.key()).into());
     }
     Ok(terms)
 }
 
-/// Subdomains are free, so they count as the domain that was registered.
-fn owner_hash(server_name: &str) -> u64 {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    let domain = name::reverse_labels(name::namespace(server_name)).to_ascii_lowercase();
-    BuildHasherDefault::<DefaultHasher>::default()
-        .hash_one(mcpdex_model::domain::registrable(&domain))
+/// Subdomains cost nothing, so they all count as the domain that was registered.
+fn owner_hash(server: &ServerName) -> u64 {
+    let host = name::reverse_labels(name::namespace(server)).to_ascii_lowercase();
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(domain::registrable(&host))
+}
+
+/// Names in lower case, joined into one text so that a single fast scan searches them all.
+struct JoinedNames {
+    text: String,
+    /// Where each name ends in `text`.
+    ends: Vec<usize>,
+}
+
+impl JoinedNames {
+    fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        let mut text = String::new();
+        let mut ends = Vec::new();
+        for name in names {
+            text.push_str(name);
+            ends.push(text.len());
+        }
+        text.make_ascii_lowercase();
+        Self { text, ends }
+    }
+
+    /// The indexes of the names that contain `lower_part`.
+    fn containing(&self, lower_part: &str) -> Vec<usize> {
+        let finder = Finder::new(lower_part);
+        let mut indexes = Vec::new();
+        let mut scanned = 0;
+
+        while let Some(offset) = finder.find(&self.text.as_bytes()[scanned..]) {
+            let start = scanned + offset;
+            let index = self.ends.partition_point(|&end| end <= start);
+            let Some(&name_end) = self.ends.get(index) else {
+                break;
+            };
+
+            let runs_into_next_name = start + lower_part.len() > name_end;
+            if !runs_into_next_name {
+                indexes.push(index);
+            }
+            scanned = name_end;
+        }
+        indexes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_is_found_within_one_name_only() {
+        let names = JoinedNames::new(["a.b/Maps", "a.b/mapmap", "c.d/e"].into_iter());
+        let cases: [(&str, &[usize]); 4] = [
+            ("map", &[0, 1]),
+            ("/e", &[2]),
+            ("mapsa", &[]),
+            ("", &[0, 1, 2]),
+        ];
+        for (part, expected) in cases {
+            assert_eq!(names.containing(part), expected, "{part}");
+        }
+    }
 }

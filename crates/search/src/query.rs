@@ -1,0 +1,75 @@
+//! What a caller asks of the index, and what it gets back.
+
+use std::collections::BTreeMap;
+
+use mcpdex_model::{ServerName, Version, string_enum};
+use serde::{Deserialize, Serialize};
+
+use crate::Facet;
+
+string_enum!(Sort {
+    Relevance = "relevance",
+    Newest = "newest",
+    Changed = "changed",
+    Name = "name",
+});
+
+/// Cursors hold a query as JSON, so its members must keep their form.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Query {
+    /// Any text. Empty text matches every server.
+    pub text: String,
+    /// Each is a facet and a value. A server must have one of the values of every facet named.
+    pub filters: Vec<(Facet, String)>,
+    pub sort: Sort,
+    pub offset: usize,
+    pub limit: usize,
+    /// Only these names can match.
+    #[serde(skip)]
+    pub within: Option<Vec<ServerName>>,
+}
+
+impl Query {
+    pub fn new(text: &str, limit: usize) -> Self {
+        Self {
+            text: text.to_owned(),
+            filters: Vec::new(),
+            sort: Sort::Relevance,
+            offset: 0,
+            limit,
+            within: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hit {
+    #[schema(value_type = String)]
+    pub name: ServerName,
+    #[schema(value_type = String)]
+    pub version: Version,
+    /// The entry's title, or else the part of its name after the slash.
+    pub title: String,
+    pub description: String,
+    /// The best match first.
+    pub matched_tools: Vec<String>,
+    pub categories: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Results {
+    pub hits: Vec<Hit>,
+    /// How many servers match, on all pages.
+    pub total: usize,
+    /// The most common values of each facet among all matches, with their counts.
+    pub facets: BTreeMap<Facet, Vec<(String, usize)>>,
+}
+
+/// Names that the index holds. Some may repeat, or be deleted.
+#[derive(Debug, Clone)]
+pub struct IndexedNames {
+    pub names: Vec<ServerName>,
+    /// The last change that they reflect.
+    pub seq: i64,
+}

@@ -1,0 +1,141 @@
+//! Runs a query on a snapshot, and turns its best matches into hits.
+
+use mcpdex_model::ServerName;
+use tantivy::{DocAddress, TantivyDocument, query::EnableScoring, schema::Value};
+
+use crate::{
+    Hit, Query, Results, SearchError,
+    analysis::squash,
+    facet_counts::{SegmentCounts, most_common_values},
+    plan::{Plan, StemWeights},
+    ranking::{self, Match},
+    schema::{StoredHit, StoredTool},
+    snapshot::Snapshot,
+};
+
+const MAX_MATCHED_TOOLS: usize = 5;
+/// A word counts this many times more in a tool's name than in the rest of it.
+const TOOL_NAME_BOOST: f32 = 2.0;
+/// A tool is named only if it scores this share of the best tool's score.
+const MIN_SHARE_OF_BEST_TOOL: f32 = 0.25;
+
+impl Snapshot {
+    pub fn results(&self, query: &Query) -> Result<Results, SearchError> {
+        let plan = Plan::new(self, query)?;
+        let matches = self.matches(&plan)?;
+        let total = matches.len();
+        let facets = most_common_values(&self.count_facets(&matches));
+
+        let mut hits = Vec::new();
+        for found in ranking::page(matches, query) {
+            hits.push(self.hit(&found, &plan)?);
+        }
+        Ok(Results {
+            hits,
+            total,
+            facets,
+        })
+    }
+
+    pub fn names(&self, query: &Query) -> Result<Vec<ServerName>, SearchError> {
+        let plan = Plan::new(self, query)?;
+        let page = ranking::page(self.matches(&plan)?, query);
+        Ok(page.iter().map(|found| found.row.name.clone()).collect())
+    }
+
+    /// Every match with its score, segment by segment.
+    fn matches(&self, plan: &Plan) -> Result<Vec<Match<'_>>, SearchError> {
+        let scoring = EnableScoring::enabled_from_searcher(&self.searcher);
+        let weight = plan.query.weight(scoring)?;
+
+        let mut matches = Vec::new();
+        for (ordinal, segment) in (0..).zip(&self.segments) {
+            let reader = self.searcher.segment_reader(ordinal);
+            weight.for_each(reader, &mut |doc, score| {
+                if !reader.is_deleted(doc) {
+                    matches.push(Match {
+                        score: score * segment.qualities[doc as usize],
+                        address: DocAddress::new(ordinal, doc),
+                        row: &segment.rows[doc as usize],
+                    });
+                }
+            })?;
+        }
+        Ok(matches)
+    }
+
+    fn count_facets(&self, matches: &[Match]) -> Vec<SegmentCounts<'_>> {
+        let mut counts = Vec::new();
+        for in_segment in matches.chunk_by(|a, b| a.address.segment_ord == b.address.segment_ord) {
+            let segment = &self.segments[in_segment[0].address.segment_ord as usize];
+            let documents = in_segment.iter().map(|found| found.address.doc_id);
+            counts.push(segment.facets.count(documents));
+        }
+        counts
+    }
+
+    fn hit(&self, found: &Match, plan: &Plan) -> Result<Hit, SearchError> {
+        let document: TantivyDocument = self.searcher.doc(found.address)?;
+        let json = document
+            .get_first(self.fields.stored)
+            .and_then(|value| value.as_str())
+            .unwrap_or_default();
+        let stored: StoredHit = serde_json::from_str(json).map_err(std::io::Error::from)?;
+
+        Ok(Hit {
+            name: found.row.name.clone(),
+            version: stored.version,
+            title: stored.title,
+            description: stored.description,
+            matched_tools: matched_tools(stored.tools, plan),
+            categories: stored.categories,
+        })
+    }
+}
+
+struct ScoredTool {
+    name: String,
+    score: f32,
+}
+
+/// The names of the tools that match the query's text best.
+fn matched_tools(tools: Vec<StoredTool>, plan: &Plan) -> Vec<String> {
+    let has_no_text = plan.stems.is_empty() && plan.squashed.is_empty();
+    if has_no_text {
+        return Vec::new();
+    }
+
+    let mut scored: Vec<ScoredTool> = tools
+        .into_iter()
+        .map(|tool| ScoredTool {
+            score: tool_score(&tool, plan),
+            name: tool.name,
+        })
+        .collect();
+    scored.sort_by(|a, b| b.score.total_cmp(&a.score));
+
+    let best_score = scored.first().map_or(0.0, |best| best.score);
+    let min_score = best_score * MIN_SHARE_OF_BEST_TOOL;
+    scored
+        .into_iter()
+        .take_while(|tool| tool.score > 0.0 && tool.score >= min_score)
+        .take(MAX_MATCHED_TOOLS)
+        .map(|tool| tool.name)
+        .collect()
+}
+
+fn tool_score(tool: &StoredTool, plan: &Plan) -> f32 {
+    if squash(&tool.name) == plan.squashed {
+        return f32::MAX;
+    }
+    let in_name = total_weight(&tool.name_stems, &plan.stems);
+    let in_the_rest = total_weight(&tool.other_stems, &plan.stems);
+    TOOL_NAME_BOOST * in_name + in_the_rest
+}
+
+fn total_weight(stems: &str, weights: &StemWeights) -> f32 {
+    stems
+        .split_ascii_whitespace()
+        .filter_map(|stem| weights.get(stem))
+        .sum()
+}
