@@ -74,6 +74,7 @@ impl Diff {
             Outcome => "Status".into(),
             Packages => "Packages".into(),
             Remotes => "Remotes".into(),
+            Redirect => "Redirect to another origin".into(),
         };
         let text = |value: &Value| match value {
             Value::Null => String::new(),

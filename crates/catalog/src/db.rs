@@ -95,7 +95,7 @@ impl Db {
                     .await?;
             }
             Self::Postgres { write, .. } => {
-                sqlx::raw_sql("VACUUM versions, observations, tool_lists, details, facts, members")
+                sqlx::raw_sql("VACUUM versions, observations, tool_lists, tool_list_summaries, comparisons, details, facts, members")
                     .execute(write)
                     .await?;
             }

@@ -7,13 +7,17 @@
 #[macro_use]
 mod sql;
 
+mod announce;
+mod assessment;
 mod availability;
 mod backup;
 mod blocks;
 mod collections;
+mod comparisons;
 mod copy;
 mod db;
 mod epoch;
+mod erasure;
 mod error;
 mod facts;
 mod import;
@@ -25,18 +29,19 @@ mod mirror;
 #[allow(dead_code, reason = "`blocks` reads the reasons of blocks")]
 mod moderation;
 mod namespaces;
-mod news;
 mod observations;
 mod publish;
 mod random;
 mod read;
 mod recording;
 mod reports;
+mod retention;
 mod schedule;
 mod status;
 #[cfg(test)]
 mod testing;
 mod tokens;
+mod tool_lists;
 mod trust;
 mod tx;
 mod versions;
@@ -44,9 +49,11 @@ mod webhooks;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+pub use assessment::Recorded;
 pub use availability::{AVAILABILITY_DAYS, DailyAvailability, HealthyEndpoint};
 pub use collections::{
-    Applied, ApplyMode, Approved, Collection, ExpectedDigest, Member, MemberFilter, MemberState,
+    Applied, ApplyMode, Approved, Collection, ExpectedDigest, HoldSummary, Member, MemberFilter,
+    MemberState, ReviewPage, ReviewRange,
 };
 pub use error::{CatalogError, Result};
 pub use facts::StoredFacts;
@@ -59,7 +66,6 @@ pub use moderation::{Moderation, ModerationAction, ModerationTarget};
 pub use namespaces::{DomainProof, ProofCheck, StoredNamespace};
 pub use observations::StoredObservation;
 pub use publish::Publication;
-pub use recording::Recorded;
 pub use reports::{SandboxScope, SandboxTarget};
 pub use schedule::{CrawlExtent, CrawlScope, DeclaredRemote};
 pub use status::StatusChange;
@@ -97,6 +103,7 @@ pub struct Catalog {
     db: db::Db,
     limits: Limits,
     position: Arc<watch::Sender<Position>>,
+    comparison_turns: Arc<comparisons::Turns>,
 }
 
 impl Catalog {
@@ -107,10 +114,12 @@ impl Catalog {
             db: db::Db::open(data, url).await?,
             limits,
             position: Arc::new(watch::Sender::new(Position::default())),
+            comparison_turns: Arc::default(),
         };
 
         catalog.ensure_epoch().await?;
         catalog.refresh_position().await?;
+        catalog.convert_copied_approvals().await?;
         Ok(catalog)
     }
 

@@ -2,7 +2,7 @@
 
 use mcpdex_model::{
     ServerName, Timestamp,
-    change::{Change, ChangeKind},
+    change::{Change, ChangeKind, Detail},
 };
 use tokio::sync::watch;
 
@@ -146,27 +146,34 @@ impl Catalog {
     }
 
     async fn changes(&self, query: Sql) -> Result<Vec<Change>> {
-        let read = |row: ChangeRow| {
-            let kind = if row.detail.is_some() && row.body.is_none() {
-                ChangeKind::Redacted
-            } else {
-                parse_text(&row.kind)?
-            };
-            let detail = row
-                .body
-                .map(|body| serde_json::from_str(&body))
-                .transpose()?
-                .unwrap_or_default();
-            Ok(Change {
-                seq: row.seq,
-                at: Timestamp(row.at),
-                kind,
-                name: row.name,
-                version: row.version,
-                silent: row.silent,
-                detail,
-            })
+        let mut changes = Vec::new();
+        for row in query.all::<ChangeRow>(self).await? {
+            changes.push(self.read_change(row).await?);
+        }
+        Ok(changes)
+    }
+
+    async fn read_change(&self, row: ChangeRow) -> Result<Change> {
+        let is_redacted = row.detail.is_some() && row.body.is_none();
+        let kind = if is_redacted {
+            ChangeKind::Redacted
+        } else {
+            parse_text(&row.kind)?
         };
-        query.all(self).await?.into_iter().map(read).collect()
+        let detail = match row.body {
+            None => Detail::default(),
+            Some(body) if kind == ChangeKind::Held => self.read_held_detail(&body).await?,
+            Some(body) => serde_json::from_str(&body)?,
+        };
+
+        Ok(Change {
+            seq: row.seq,
+            at: Timestamp(row.at),
+            kind,
+            name: row.name,
+            version: row.version,
+            silent: row.silent,
+            detail,
+        })
     }
 }

@@ -1,19 +1,17 @@
 //! What only an administrator may do. Each action is logged with who did it.
 
 use mcpdex_model::{
-    NamePattern, Official, ServerJson, ServerName, Status, SubjectKey, Version,
+    NamePattern, ServerJson, ServerName, Status, Version,
     change::{ChangeKind, Detail},
-    server::SCHEMA_URL,
     string_enum,
     trust::Trust,
 };
-use serde_json::json;
 
 use crate::{
     Catalog, CatalogError, Result, StoredVersion,
+    erasure::erased_document,
     sql::On,
     tx::{NewChange, Tx},
-    versions::fetch_ids,
     versions::{Draft, fetch, select},
 };
 
@@ -217,10 +215,6 @@ impl Catalog {
     }
 }
 
-fn erased_document(stored: &StoredVersion) -> serde_json::Value {
-    json!({"$schema": SCHEMA_URL, "name": stored.name, "description": "Erased by an administrator.", "version": stored.version})
-}
-
 impl Tx {
     async fn force_status(
         &mut self,
@@ -281,76 +275,5 @@ impl Tx {
         self.force_status(&active, Status::Deprecated, &detail)
             .await?;
         Ok(successor)
-    }
-
-    /// Leaves the name, the version and the dates. The search index rebuilds itself on the change that follows.
-    async fn erase(&mut self, versions: &[StoredVersion]) -> Result<()> {
-        let bare_hold = mcpdex_model::approval::Hold {
-            at: self.now,
-            causes: vec!["some of its text was erased".into()],
-            differences: Vec::new(),
-        };
-        let bare_hold = mcpdex_model::json::to_string(&bare_hold);
-        for stored in versions {
-            let (name, version) = (&stored.name, &stored.version);
-            let of_version = "SELECT subject FROM subjects WHERE name = $1 AND version = $2";
-            let subjects: Vec<SubjectKey> = sql!(of_version, name, version)
-                .parsed_column(&mut *self)
-                .await?;
-            let sharers = sql!("SELECT DISTINCT name, version FROM subjects")
-                .bind_list(" WHERE subject IN ", &subjects);
-            let sharers = fetch_ids(sharers, &mut *self).await?;
-            let own_key = mcpdex_model::Subject::Entry(version.clone()).key();
-            let observations = sql!("DELETE FROM observations WHERE owner IN ('', $1)", name);
-            observations
-                .bind_list(" AND subject IN ", subjects.iter().chain([&own_key]))
-                .run(&mut *self)
-                .await?;
-            let trust = Trust {
-                endpoints: Vec::new(),
-                packages: Vec::new(),
-                ..stored.trust()?
-            };
-            let official = Official {
-                status_message: None,
-                ..stored.official.clone()
-            };
-            self.put_versions(&[Draft {
-                document: &ServerJson::read(erased_document(stored))
-                    .map_err(CatalogError::Unreadable)?,
-                official,
-                trust,
-                is_new: false,
-            }])
-            .await?;
-            for id in sharers.iter().chain([&stored.id()]) {
-                let forget = "UPDATE members SET approval = NULL, hold = $3 WHERE name = $1 AND version = $2 AND (approval IS NOT NULL OR hold IS NOT NULL)";
-                sql!(forget, &id.name, &id.version, &bare_hold)
-                    .run(&mut *self)
-                    .await?;
-                self.refresh_observed(&[id]).await?;
-                self.log(
-                    NewChange::new(ChangeKind::Refreshed, &id.name, Some(&id.version)),
-                    None,
-                );
-            }
-        }
-        for of_name in versions.chunk_by(|a, b| a.name == b.name) {
-            let name = &of_name[0].name;
-            // Earlier acts of moderation stay on record.
-            let history =
-                "DELETE FROM details WHERE id IN (SELECT detail FROM changes WHERE name = $1
-                AND kind IN ('status', 'observed', 'changed', 'outcome', 'held'))";
-            sql!(history, name).run(&mut *self).await?;
-            sql!("DELETE FROM facts WHERE name = $1", name)
-                .run(&mut *self)
-                .await?;
-            let holds = "UPDATE members SET hold = $2 WHERE name = $1 AND hold IS NOT NULL";
-            sql!(holds, name, &bare_hold).run(&mut *self).await?;
-        }
-        sql!(crate::observations::DELETE_UNUSED_LISTS)
-            .run(self)
-            .await
-            .map(drop)
     }
 }

@@ -1,40 +1,74 @@
-//! Taking in an observation: what it keeps of the last one, and what is new in it.
+//! Storing a new observation in place of the last one.
+//!
+//! Comparing and serialising long lists is slow. So it is done first, by [`prepare`], which needs no
+//! write lock, and the transaction only stores the result.
 
 use mcpdex_model::{
-    Observation, Outcome, ServerName, Subject,
+    Digest, Observation, ServerName, Subject, SubjectKey, Timestamp,
     change::{ChangeKind, Detail},
-    diff::{self, Difference, DifferenceKind},
     json,
-    observation::{ListKind, Observed, without_meta},
 };
-use serde_json::{Value, json};
 
+pub(crate) use crate::assessment::Confirmation;
 use crate::{
-    Catalog, Job, Result, StoredObservation, Timer, news::ObservedChange, observations::fetch_each,
+    Catalog, Job, Result, StoredObservation, Timer,
+    announce::ObservedChange,
+    assessment::{self, Assessment, Recorded},
+    error::parse_text,
+    observations::{self, ObservationId, ObservationRow},
+    sql::{Argument, On},
+    tool_lists::{self, ItemList, ToolListSummary},
     tx::Tx,
+    versions::fetch_ids,
 };
 
-/// An observation on its way in. It has been concluded, outside the write lock.
+/// From this many tools on, a list is summarised before the lock is taken, in case a collection
+/// needs the summary.
+const LONG_LIST: usize = 100;
+
+/// An observation on its way in. It has been concluded.
+#[derive(Clone)]
 pub(crate) struct NewObservation {
     pub subject: Subject,
-    /// The name that a claim belongs to.
+    /// The name that a report or a sandbox run belongs to.
     pub owner: Option<ServerName>,
     pub observation: Observation,
 }
 
-/// Whether a failure or an emptied list must be seen twice before it is believed.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Confirmation {
-    Required,
-    NotRequired,
+struct Prepared {
+    recorded: Recorded,
+    /// `None` if the stored observation stays.
+    update: Option<Update>,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Recorded {
-    /// Crawls in a row, this one included, that failed or came back empty.
-    pub consecutive_failures: u32,
-    /// The result is not believed until another crawl repeats it.
-    pub needs_confirming: bool,
+struct Update {
+    row: Vec<Argument>,
+    new_list: Option<NewList>,
+    replaced_list: Option<Digest>,
+    change: Option<ObservedChange>,
+}
+
+struct NewList {
+    digest: Digest,
+    text: String,
+    summary: Option<ToolListSummary>,
+}
+
+/// The columns that tell whether a row has been written since it was read.
+#[derive(PartialEq, sqlx::FromRow)]
+struct RowContent {
+    tool_list: Option<String>,
+    body: String,
+}
+
+impl NewObservation {
+    pub fn id(&self) -> ObservationId {
+        ObservationId::new(
+            self.subject.key(),
+            self.owner.as_ref(),
+            self.observation.source,
+        )
+    }
 }
 
 impl Catalog {
@@ -47,259 +81,283 @@ impl Catalog {
         plan: impl FnOnce(Recorded) -> Timer,
     ) -> Result<()> {
         let subject = Subject::Url(url.to_owned());
-        let mut tx = self.begin().await?;
-        tx.count_check(&subject.key(), &observation).await?;
-        let recorded = tx
-            .record(
-                NewObservation {
-                    subject,
-                    owner: None,
-                    observation,
-                },
-                Confirmation::Required,
-            )
-            .await?;
+        let new = NewObservation {
+            subject,
+            owner: None,
+            observation,
+        };
+
+        let (mut tx, recorded) = self.begin_recording(&new, Confirmation::Required).await?;
+        tx.count_check(&new.subject.key(), &new.observation).await?;
         tx.finish(job, Some(plan(recorded))).await?;
         tx.commit().await
+    }
+
+    /// Returns the transaction that has stored the observation, for the caller to commit.
+    pub(crate) async fn begin_recording(
+        &self,
+        new: &NewObservation,
+        confirmation: Confirmation,
+    ) -> Result<(Tx, Recorded)> {
+        let id = new.id();
+        let earlier = observations::fetch_rows(std::slice::from_ref(&id), self.into())
+            .await?
+            .pop();
+        let prepared = prepare(new.clone(), earlier.as_ref(), confirmation, self.into()).await?;
+        let read = earlier.map(|row| RowContent {
+            tool_list: row.tool_list,
+            body: row.body,
+        });
+
+        let mut tx = self.begin().await?;
+        let current = id.find(sql!("SELECT tool_list, body FROM observations o"));
+        let recorded = if current.optional(&mut tx).await? == read {
+            let recorded = prepared.recorded;
+            tx.store(prepared.update.into_iter().collect()).await?;
+            recorded
+        } else {
+            // Another write came between, which is rare. Start again, this time under the lock.
+            tx.record_together(vec![new.clone()], confirmation).await?[0]
+        };
+        Ok((tx, recorded))
     }
 }
 
 impl Tx {
-    pub async fn record(
-        &mut self,
-        new_observation: NewObservation,
-        confirmation: Confirmation,
-    ) -> Result<Recorded> {
-        Ok(self
-            .record_together(vec![new_observation], confirmation)
-            .await?[0])
-    }
-
-    /// None of them sees the others, so no two may be of one server or replace the same observation.
+    /// None of them sees the others, so no two may be of one server or replace the same row.
     pub async fn record_together(
         &mut self,
         new_observations: Vec<NewObservation>,
         confirmation: Confirmation,
     ) -> Result<Vec<Recorded>> {
-        let keys: Vec<_> = new_observations
-            .iter()
-            .map(|new_observation| new_observation.subject.key())
-            .collect();
-        let wanted: Vec<_> = (keys.iter().zip(&new_observations))
-            .map(|(key, new_observation)| {
-                (
-                    key,
-                    new_observation.owner.as_deref().unwrap_or_default(),
-                    new_observation.observation.source,
-                )
-            })
-            .collect();
-        let mut stored = fetch_each(&wanted, (&mut *self).into()).await?;
-        let (mut results, mut stored_observations, mut news) = (Vec::new(), Vec::new(), Vec::new());
-        for (
-            subject_key,
-            NewObservation {
-                subject,
-                owner,
-                observation: mut seen,
-            },
-        ) in keys.into_iter().zip(new_observations)
-        {
-            let claimant = owner.as_deref().unwrap_or_default().to_owned();
-            let earlier = stored
-                .extract_if(.., |other| {
-                    other.subject_key == subject_key && other.owner == claimant
-                })
-                .next();
-            // An export has an endpoint's observation once for each version that lists it.
-            let stands = |earlier: &&StoredObservation| {
-                earlier.observation.checked_at > seen.checked_at || earlier.observation == seen
-            };
-            if let Some(earlier) = earlier.as_ref().filter(stands) {
-                results.push(Recorded {
-                    consecutive_failures: earlier.consecutive_failures,
-                    needs_confirming: false,
-                });
-                continue;
-            }
-            let (recorded, outcome) = settle(&mut seen, earlier.as_ref(), confirmation);
-            let mut change = what_is_new(earlier.as_ref(), &seen, outcome);
-            if earlier.is_none()
-                && seen.tools.is_some()
-                && let Some(before) = self
-                    .predecessor(owner.as_ref(), &subject_key, &seen)
-                    .await?
-            {
-                let differences = diff::between(&before.observation, &seen);
-                change = if differences.is_empty() {
-                    change
-                } else {
-                    Some((ChangeKind::Changed, differences))
-                };
-            }
-            let changed_at = match (&change, &earlier) {
-                (None | Some((ChangeKind::Refreshed, _)), Some(earlier)) => {
-                    earlier.summary.changed_at
-                }
-                _ => seen.checked_at.unwrap_or(self.now),
-            };
-            let summary = seen.summary(outcome, changed_at);
-            if let Some((kind, differences)) = change {
-                let before = earlier.as_ref().map(|earlier| &earlier.observation);
-                let last_look =
-                    before.and_then(|before| before.tools_checked_at.or(before.checked_at));
-                news.push(ObservedChange {
-                    subject,
-                    owner,
-                    kind,
-                    detail: detail(summary.clone(), differences),
-                    last_look,
-                });
-            }
-            let (consecutive_failures, tool_list) = (
-                recorded.consecutive_failures,
-                earlier.and_then(|earlier| earlier.tool_list),
-            );
-            stored_observations.push(StoredObservation {
-                subject_key,
-                observation: seen,
-                summary,
-                consecutive_failures,
-                owner: claimant,
-                tool_list,
-            });
-            results.push(recorded);
+        let ids: Vec<ObservationId> = new_observations.iter().map(NewObservation::id).collect();
+        let rows = observations::fetch_rows(&ids, self.into()).await?;
+
+        let mut results = Vec::new();
+        let mut updates = Vec::new();
+        for (id, new) in ids.iter().zip(new_observations) {
+            let earlier = rows.iter().find(|row| row.id == *id);
+            let prepared = prepare(new, earlier, confirmation, self.into()).await?;
+            results.push(prepared.recorded);
+            updates.extend(prepared.update);
         }
-        self.put_observations(stored_observations).await?;
-        self.announce(&news).await?;
+
+        self.store(updates).await?;
         Ok(results)
+    }
+
+    async fn store(&mut self, updates: Vec<Update>) -> Result<()> {
+        let mut rows = Vec::new();
+        let mut new_lists = Vec::new();
+        let mut replaced_lists = Vec::new();
+        let mut changes = Vec::new();
+        for update in updates {
+            rows.push(update.row);
+            new_lists.extend(update.new_list);
+            replaced_lists.extend(update.replaced_list);
+            changes.extend(update.change);
+        }
+
+        self.insert_new_lists(new_lists).await?;
+        self.insert_rows(
+            "INSERT INTO observations (subject, owner, source, setbacks, summary, tool_list, body)",
+            rows,
+            " ON CONFLICT (subject, owner, source) DO UPDATE
+              SET setbacks = excluded.setbacks, summary = excluded.summary,
+                  tool_list = excluded.tool_list, body = excluded.body",
+        )
+        .await?;
+        self.delete_lists_if_unused(&replaced_lists).await?;
+        self.announce(&changes).await
+    }
+
+    async fn insert_new_lists(&mut self, lists: Vec<NewList>) -> Result<()> {
+        let mut rows = Vec::new();
+        let mut summaries = Vec::new();
+        for list in lists {
+            rows.push(row![list.digest, list.text]);
+            summaries.extend(list.summary);
+        }
+
+        let insert = "INSERT INTO tool_lists (digest, body)";
+        self.insert_rows(insert, rows, " ON CONFLICT DO NOTHING")
+            .await?;
+        for summary in &summaries {
+            tool_lists::insert_summary(summary, self.into()).await?;
+        }
+        Ok(())
     }
 }
 
-/// Fills `seen` in from the earlier observation, and returns the outcome that is believed too.
-fn settle(
-    seen: &mut Observation,
-    earlier: Option<&StoredObservation>,
+async fn prepare(
+    mut new: NewObservation,
+    earlier_row: Option<&ObservationRow>,
     confirmation: Confirmation,
-) -> (Recorded, Outcome) {
-    let has_failed = !seen.outcome.is_alive();
-    let Some(earlier) = earlier else {
-        return (
-            Recorded {
-                consecutive_failures: has_failed.into(),
+    on: On<'_>,
+) -> Result<Prepared> {
+    let earlier = earlier_row.map(ObservationRow::parse).transpose()?;
+
+    let assessment = match &earlier {
+        Some(earlier) if assessment::is_old_news(&new.observation, &earlier.observation) => {
+            let recorded = Recorded {
+                consecutive_failures: earlier.consecutive_failures,
                 needs_confirming: false,
+            };
+            return Ok(Prepared {
+                recorded,
+                update: None,
+            });
+        }
+        Some(earlier) => assessment::assess_next(&mut new.observation, earlier, confirmation),
+        None => {
+            let predecessor = predecessor(&new, on).await?;
+            assessment::assess_first(&new.observation, predecessor.as_ref())
+        }
+    };
+
+    let earlier_list = earlier_row.and_then(|row| row.tool_list.as_deref());
+    let earlier_list = earlier_list.map(parse_text).transpose()?;
+    Ok(Prepared {
+        recorded: assessment.recorded,
+        update: Some(Update::new(new, assessment, earlier.as_ref(), earlier_list)),
+    })
+}
+
+impl Update {
+    fn new(
+        new: NewObservation,
+        assessment: Assessment,
+        earlier: Option<&StoredObservation>,
+        earlier_list: Option<Digest>,
+    ) -> Self {
+        let id = new.id();
+        let NewObservation {
+            subject,
+            owner,
+            mut observation,
+        } = new;
+        let changed_at = changed_at(&observation, &assessment, earlier);
+        let summary = observation.summary(assessment.settled_outcome, changed_at);
+
+        let list = ItemList::take_tools_from(&mut observation);
+        let fingerprint = observation.fingerprint.as_deref();
+        let digest = list.as_ref().map(|list| list.digest(fingerprint));
+        let is_same_list = digest == earlier_list;
+        let new_list = match (&list, &digest) {
+            (Some(list), Some(digest)) if !is_same_list => {
+                Some(NewList::new(list, digest.clone(), fingerprint))
+            }
+            _ => None,
+        };
+
+        let row = row![
+            &id.subject,
+            id.owner,
+            id.source.as_str(),
+            i64::from(assessment.recorded.consecutive_failures),
+            json::to_string(&summary),
+            digest,
+            json::to_string(&observation),
+        ];
+        let change = assessment.change.map(|change| ObservedChange {
+            subject,
+            subject_key: id.subject,
+            owner,
+            kind: change.kind,
+            detail: Detail {
+                subject: summary.subject,
+                source: Some(summary.source),
+                fingerprint: summary.fingerprint,
+                ..Detail::with_differences(change.differences)
             },
-            seen.outcome,
-        );
-    };
-    let has_tools =
-        |observation: &Observation| observation.tools.as_ref().map(|tools| !tools.is_empty());
-    let was_emptied =
-        has_tools(seen) == Some(false) && has_tools(&earlier.observation) == Some(true);
-    let needs_confirming = confirmation == Confirmation::Required
-        && (was_emptied || has_failed)
-        && earlier.consecutive_failures == 0;
-    if needs_confirming && was_emptied {
-        seen.tools = None;
+            last_look: earlier.and_then(last_look),
+        });
+        Self {
+            row,
+            new_list,
+            replaced_list: earlier_list.filter(|_| !is_same_list),
+            change,
+        }
     }
-    if seen.inherit(&earlier.observation) {
-        seen.conclude();
+}
+
+impl NewList {
+    /// A list without a fingerprint was cut short, and no collection compares it.
+    fn new(list: &ItemList, digest: Digest, fingerprint: Option<&str>) -> Self {
+        let summary = match fingerprint.map(str::parse) {
+            Some(Ok(fingerprint)) if list.tools.len() >= LONG_LIST => {
+                Some(list.summary(digest.clone(), fingerprint))
+            }
+            _ => None,
+        };
+        Self {
+            digest,
+            text: json::to_string(list),
+            summary,
+        }
     }
-    let consecutive_failures = if needs_confirming || has_failed {
-        earlier.consecutive_failures + 1
-    } else {
-        0
-    };
-    (
-        Recorded {
-            consecutive_failures,
-            needs_confirming,
-        },
-        if needs_confirming {
-            earlier.summary.outcome
-        } else {
-            seen.outcome
-        },
+}
+
+/// A refresh is too slight to count as a change.
+fn changed_at(
+    observation: &Observation,
+    assessment: &Assessment,
+    earlier: Option<&StoredObservation>,
+) -> Timestamp {
+    let kind = assessment.change.as_ref().map(|change| change.kind);
+    match (kind, earlier) {
+        (None | Some(ChangeKind::Refreshed), Some(earlier)) => earlier.summary.changed_at,
+        _ => observation.checked_at.unwrap_or_else(Timestamp::now),
+    }
+}
+
+fn last_look(earlier: &StoredObservation) -> Option<Timestamp> {
+    let observation = &earlier.observation;
+    observation.tools_checked_at.or(observation.checked_at)
+}
+
+/// What a new subject took the place of in one of its server's last observed versions: an endpoint,
+/// the same package, or the version as a whole.
+async fn predecessor(new: &NewObservation, mut on: On<'_>) -> Result<Option<Observation>> {
+    if new.observation.tools.is_none() {
+        return Ok(None);
+    }
+
+    let key = new.subject.key();
+    for id in fetch_ids(versions_without(&key, new.owner.as_ref()), on.again()).await? {
+        for stored in observations::fetch_of_version(&id.name, &id.version, on.again()).await? {
+            if could_precede(&stored.observation, &new.observation) {
+                return Ok(Some(stored.observation));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The newest observed versions of the subject's server that do not list it. One change is logged
+/// for all who list a URL, so a URL has a server only if a single name lists it.
+fn versions_without(subject: &SubjectKey, owner: Option<&ServerName>) -> crate::sql::Sql {
+    // `|| ''` makes SQLite look the subjects up by their version.
+    sql!(
+        "SELECT name, version FROM versions v
+         WHERE observed IS NOT NULL
+           AND name = COALESCE(?, (
+               SELECT MIN(name) FROM subjects WHERE subject = ? HAVING MIN(name) = MAX(name)))
+           AND NOT EXISTS (
+               SELECT 1 FROM subjects s
+               WHERE s.name = v.name AND s.version = v.version AND s.subject || '' = ?)
+         ORDER BY published_at DESC LIMIT 3",
+        owner,
+        subject,
+        subject,
     )
 }
 
-fn what_is_new(
-    earlier: Option<&StoredObservation>,
-    seen: &Observation,
-    outcome: Outcome,
-) -> Option<(ChangeKind, Vec<Difference>)> {
-    let Some(StoredObservation {
-        observation: before,
-        summary,
-        ..
-    }) = earlier
-    else {
-        return Some((ChangeKind::Observed, Vec::new()));
+fn could_precede(old: &Observation, new: &Observation) -> bool {
+    let is_same_package = match (&old.package, &new.package) {
+        (Some(old), Some(new)) => old.is_same_package_as(new),
+        (old, new) => old.is_none() && new.is_none(),
     };
-    let mut differences = diff::between(before, seen);
-    let kind = if !differences.is_empty() {
-        ChangeKind::Changed
-    } else if before.tools.is_none() && seen.tools.is_some() {
-        ChangeKind::Observed
-    } else if outcome != summary.outcome {
-        ChangeKind::Outcome
-    } else if lasting_part(before) != lasting_part(seen)
-        || !ListKind::ALL
-            .iter()
-            .all(|kind| same_items(before.list(*kind), seen.list(*kind)))
-    {
-        ChangeKind::Refreshed
-    } else {
-        return None;
-    };
-    if outcome != summary.outcome {
-        differences.push(Difference::new(
-            DifferenceKind::Outcome,
-            json!(summary.outcome),
-            json!(outcome),
-        ));
-    }
-    Some((kind, differences))
-}
-
-/// Whatever their order and their `_meta`.
-fn same_items(before: Option<&Vec<Value>>, after: Option<&Vec<Value>>) -> bool {
-    let sorted = |items: &Vec<Value>| {
-        let mut forms: Vec<_> = items
-            .iter()
-            .map(|item| json::canonical(&without_meta(item)))
-            .collect();
-        forms.sort();
-        forms
-    };
-    before == after || before.map(sorted) == after.map(sorted)
-}
-
-/// What a reader would notice changing, beside the lists.
-fn lasting_part(seen: &Observation) -> Vec<u8> {
-    let card = seen.card.as_ref().map(|card| (&card.url, &card.document));
-    let protocol = (
-        &seen.transport,
-        &seen.era,
-        &seen.protocol_version,
-        &seen.server_info,
-        &seen.capabilities,
-    );
-    json::canonical(&(
-        card,
-        protocol,
-        &seen.instructions,
-        &seen.fingerprint,
-        &seen.auth,
-        &seen.findings,
-    ))
-}
-
-fn detail(summary: Observed, differences: Vec<Difference>) -> Detail {
-    Detail {
-        subject: summary.subject,
-        source: Some(summary.source),
-        fingerprint: summary.fingerprint,
-        ..Detail::with_differences(differences)
-    }
+    let is_same_kind = old.url.is_some() == new.url.is_some() && is_same_package;
+    is_same_kind && old.source == new.source && old.tools.is_some()
 }

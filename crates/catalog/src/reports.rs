@@ -1,16 +1,19 @@
 //! Observations that belong to one name: its owner's report, an administrator's, or the sandbox's.
 
-use mcpdex_model::{Observation, Source, Subject, trust::PackageLevel};
+use mcpdex_model::{
+    Observation, Source, Subject, Timestamp, server::Package, text::one_line, trust::PackageLevel,
+};
 
 use crate::{
-    Catalog, CatalogError, CrawlScope, Job, Result, StoredVersion, Timer, observations::fetch_each,
-    recording::Confirmation, recording::NewObservation, versions,
+    Catalog, CatalogError, CrawlScope, Job, Result, StoredVersion, Timer,
+    recording::{Confirmation, NewObservation},
+    versions,
 };
 
 /// A package that has not been run yet.
 pub struct SandboxTarget {
     pub version: StoredVersion,
-    pub package: mcpdex_model::server::Package,
+    pub package: Package,
     pub ownership: Option<PackageLevel>,
 }
 
@@ -25,91 +28,100 @@ pub enum SandboxScope {
 
 impl Catalog {
     /// Stores a report on a remote or package of the version, or with no subject on all of it.
+    /// Returns the observation that is stored afterwards.
     pub async fn report(
         &self,
         version: &StoredVersion,
-        mut seen: Observation,
+        mut report: Observation,
     ) -> Result<Observation> {
-        let subject = seen
-            .subject()
-            .unwrap_or_else(|| Subject::Entry(version.version.clone()));
-        if seen.subject().is_some() && !self.watched_subjects(&version.server()).contains(&subject)
-        {
-            return Err(CatalogError::Rejected(format!(
-                "version {} does not list {}; report on one of its remotes or packages, or name no subject",
-                version.version,
-                mcpdex_model::text::one_line(&seen.subject_label().unwrap_or_default(), 200),
-            )));
-        }
-        seen.conclude();
-        let (mut tx, source) = (self.begin().await?, seen.source);
-        seen.checked_at = Some(seen.checked_at.map_or(tx.now, |at| at.min(tx.now)));
-        seen.tools_checked_at = seen.checked_at.filter(|_| seen.tools.is_some());
-        let key = subject.key();
-        tx.record(
-            NewObservation {
-                subject,
-                owner: Some(version.name.clone()),
-                observation: seen,
-            },
-            Confirmation::NotRequired,
-        )
-        .await?;
-        let stored = fetch_each(&[(&key, &version.name, source)], (&mut tx).into())
-            .await?
-            .pop();
+        let subject = self.subject_of_report(version, &report)?;
+
+        // A date in the future would outrank every report until then.
+        let now = Timestamp::now();
+        let checked_at = report.checked_at.map_or(now, |at| at.min(now));
+        report.checked_at = Some(checked_at);
+        report.tools_checked_at = report.tools.as_ref().map(|_| checked_at);
+        report.failed_lists.clear();
+        report.conclude();
+
+        let new = NewObservation {
+            subject,
+            owner: Some(version.name.clone()),
+            observation: report,
+        };
+        let (tx, _) = self
+            .begin_recording(&new, Confirmation::NotRequired)
+            .await?;
         tx.commit().await?;
+
+        let stored = self.stored_observation(&new.id()).await?;
         Ok(stored.ok_or(CatalogError::NotFound)?.observation)
+    }
+
+    /// A report that names both a URL and a package is about the URL.
+    fn subject_of_report(&self, version: &StoredVersion, report: &Observation) -> Result<Subject> {
+        let Some(subject) = report.subject() else {
+            return Ok(Subject::Entry(version.version.clone()));
+        };
+        if self.watched_subjects(&version.server()).contains(&subject) {
+            return Ok(subject);
+        }
+
+        let label = one_line(&report.subject_label().unwrap_or_default(), 200);
+        Err(CatalogError::Rejected(format!(
+            "version {} does not list {label}; report on one of its remotes or packages, \
+             or name no subject",
+            version.version,
+        )))
     }
 
     /// Queues each package in scope that the sandbox has yet to try.
     pub async fn enqueue_sandbox_runs(&self, scope: SandboxScope) -> Result<u64> {
-        let due = sql!(
-            "SELECT DISTINCT 'sandbox', s.name || ' ' || s.subject, '(sandbox)'
-             FROM subjects s JOIN versions v ON v.name = s.name AND v.version = s.version
-             LEFT JOIN timers t ON t.kind = 'sandbox' AND t.target = s.name || ' ' || s.subject
-             WHERE s.host IS NULL AND COALESCE(t.next_at, 0) <= $1 AND ",
-            mcpdex_model::Timestamp::now(),
-        );
-        let condition = match scope {
+        let is_in_scope = match scope {
             SandboxScope::Crawled(scope) => scope.condition(),
             SandboxScope::Collections => crate::schedule::IS_MEMBER,
         };
-        self.enqueue(due.push(condition).all(self).await?).await
+        let due = sql!(
+            "SELECT DISTINCT 'sandbox' AS kind, s.name || ' ' || s.subject AS target,
+                 '(sandbox)' AS host
+             FROM subjects s
+             JOIN versions v ON v.name = s.name AND v.version = s.version
+             LEFT JOIN timers t ON t.kind = 'sandbox' AND t.target = s.name || ' ' || s.subject
+             WHERE s.host IS NULL AND COALESCE(t.next_at, 0) <= ? AND ",
+            Timestamp::now(),
+        );
+        self.enqueue(due.push(is_in_scope).all(self).await?).await
     }
 
     /// What a sandbox job is about, as the newest version that lists it has it.
     pub async fn sandbox_target(&self, job: &Job) -> Result<Option<SandboxTarget>> {
         let (name, key) = job.target.split_once(' ').unwrap_or_default();
-        let listing = versions::select().bind(" WHERE status <> 'deleted' AND name = ", name);
-        let listing = listing.bind(
-            " AND version IN (SELECT version FROM subjects WHERE name = $1 AND subject = ",
-            key,
-        );
-        let Some(version) =
-            versions::fetch(listing.push(") ORDER BY published_at DESC LIMIT 1"), self)
-                .await?
-                .pop()
-        else {
+        let newest = versions::select()
+            .bind(" WHERE status <> 'deleted' AND name = ", name)
+            .bind(
+                " AND version IN (SELECT version FROM subjects WHERE name = ",
+                name,
+            )
+            .bind(" AND subject = ", key)
+            .push(") ORDER BY published_at DESC LIMIT 1");
+        let Some(version) = versions::fetch(newest, self).await?.pop() else {
             return Ok(None);
         };
-        let package = version
-            .server()
-            .packages
-            .into_iter()
-            .find(|package| Subject::Package(package.reference()).key() == key);
-        let Some(package) = package else {
+
+        let is_wanted = |package: &Package| Subject::Package(package.reference()).key() == key;
+        let Some(package) = version.server().packages.into_iter().find(is_wanted) else {
             return Ok(None);
         };
-        let checked = version
-            .trust()?
-            .packages
-            .into_iter()
-            .find(|checked| checked.package == package.reference());
+
+        let checks = version.trust()?.packages;
+        let check = checks
+            .iter()
+            .find(|check| check.package == package.reference());
+        let ownership = check.map(|check| check.ownership);
         Ok(Some(SandboxTarget {
-            ownership: checked.map(|checked| checked.ownership),
-            package,
             version,
+            package,
+            ownership,
         }))
     }
 
@@ -117,29 +129,22 @@ impl Catalog {
     pub async fn finish_sandbox_run(
         &self,
         job: &Job,
-        run: &SandboxTarget,
-        seen: Observation,
+        target: &SandboxTarget,
+        mut observation: Observation,
         timer: Timer,
     ) -> Result<()> {
-        let mut tx = self.begin().await?;
-        let seen = Observation {
-            source: Source::Sandbox,
-            package: Some(run.package.reference()),
-            ..seen
+        let package = target.package.reference();
+        observation.source = Source::Sandbox;
+        observation.package = Some(package.clone());
+        let new = NewObservation {
+            subject: Subject::Package(package),
+            owner: Some(target.version.name.clone()),
+            observation,
         };
-        let (subject, owner) = (
-            Subject::Package(run.package.reference()),
-            Some(run.version.name.clone()),
-        );
-        tx.record(
-            NewObservation {
-                subject,
-                owner,
-                observation: seen,
-            },
-            Confirmation::NotRequired,
-        )
-        .await?;
+
+        let (mut tx, _) = self
+            .begin_recording(&new, Confirmation::NotRequired)
+            .await?;
         tx.finish(job, Some(timer)).await?;
         tx.commit().await
     }

@@ -39,6 +39,8 @@ pub(crate) struct Tx {
     has_webhooks: bool,
     /// The names and namespaces whose place in collections has to be reviewed.
     pub touched: BTreeSet<String>,
+    /// Lists have to be compared after the commit.
+    pub has_new_comparisons: bool,
 }
 
 /// A change that is about to be logged.
@@ -90,6 +92,7 @@ impl Catalog {
             has_collections,
             has_webhooks,
             touched: BTreeSet::new(),
+            has_new_comparisons: false,
         })
     }
 }
@@ -101,7 +104,7 @@ impl Tx {
     }
 
     /// The text of the change that is logged next, and of any others that share it.
-    pub fn add_detail(&mut self, topic: Option<&str>, detail: &Detail) -> i64 {
+    pub fn add_detail(&mut self, topic: Option<&str>, detail: &impl serde::Serialize) -> i64 {
         let id = self.position.seq + 1;
         self.details.push(row![id, topic, json::to_string(detail)]);
         id
@@ -143,7 +146,7 @@ impl Tx {
     pub async fn commit(mut self) -> Result<()> {
         let touched = std::mem::take(&mut self.touched);
         if !touched.is_empty() {
-            Box::pin(self.review_touched(touched)).await?;
+            Box::pin(self.decide_touched(touched)).await?;
         }
         let (changes, details) = (
             std::mem::take(&mut self.changes),
@@ -174,6 +177,9 @@ impl Tx {
             Connection::Postgres(tx) => tx.commit().await?,
         }
         self.catalog.advance_to(self.position);
+        if self.has_new_comparisons {
+            Box::pin(self.catalog.finish_comparisons()).await;
+        }
         Ok(())
     }
 }

@@ -8,7 +8,6 @@
 //! - [`ServerName`], [`Version`], [`Namespace`], [`Slug`] and [`Digest`] are checked once, when they
 //!   are parsed.
 
-pub mod approval;
 pub mod change;
 pub mod collection;
 pub mod diff;

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use url::Url;
 use utoipa::ToSchema;
 
 use crate::{
-    SubjectKey, Timestamp, Version,
+    Digest, SubjectKey, Timestamp, Version,
     findings::{self, Finding},
     json::{self, Lenient},
     string_enum,
@@ -75,6 +76,24 @@ pub struct PackageRef {
     pub identifier: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+}
+
+impl PackageRef {
+    /// Whatever their versions.
+    pub fn is_same_package_as(&self, other: &Self) -> bool {
+        self.registry_type == other.registry_type && self.identifier == other.identifier
+    }
+}
+
+/// `registryType:identifier@version`.
+impl std::fmt::Display for PackageRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.registry_type, self.identifier)?;
+        match &self.version {
+            Some(version) => write!(f, "@{version}"),
+            None => Ok(()),
+        }
+    }
 }
 
 /// What an observation is of.
@@ -147,6 +166,10 @@ pub struct Observation {
     /// The lists that a limit cut short.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub truncated: Vec<ListKind>,
+    /// `prompts`, if the server lists its tools but no longer its prompts. Those shown are from an
+    /// earlier observation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_lists: Vec<ListKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -259,6 +282,7 @@ impl Observation {
             resources: None,
             resource_templates: None,
             truncated: Vec::new(),
+            failed_lists: Vec::new(),
             fingerprint: None,
             auth: None,
             card: None,
@@ -274,17 +298,16 @@ impl Observation {
     }
 
     pub fn subject_label(&self) -> Option<String> {
-        let package = |package: &PackageRef| {
-            let version = package
-                .version
-                .as_ref()
-                .map(|version| format!("@{version}"))
-                .unwrap_or_default();
-            format!("{}:{}{version}", package.registry_type, package.identifier)
-        };
-        self.url
-            .clone()
-            .or_else(|| self.package.as_ref().map(package))
+        let package = self.package.as_ref().map(PackageRef::to_string);
+        self.url.clone().or(package)
+    }
+
+    /// The origin that the endpoint redirects to, unless that is its own.
+    pub fn redirect_origin(&self) -> Option<String> {
+        let origin_of = |url: &str| Some(Url::parse(url).ok()?.origin().ascii_serialization());
+        let declared = origin_of(self.url.as_ref()?)?;
+        let reached = origin_of(self.final_url.as_ref()?)?;
+        (reached != declared).then_some(reached)
     }
 
     pub fn list(&self, kind: ListKind) -> Option<&Vec<Value>> {
@@ -328,7 +351,7 @@ impl Observation {
     pub fn conclude(&mut self) {
         self.fingerprint = self
             .whole_list(ListKind::Tools)
-            .map(|tools| fingerprint(self.instructions.as_deref(), tools));
+            .map(|tools| fingerprint(self.instructions.as_deref(), tools).into());
         self.findings
             .retain(|finding| !findings::follows_from_content(&finding.id));
         self.findings.extend(findings::inspect(self));
@@ -344,6 +367,7 @@ impl Observation {
                 now.clone_from(before);
             }
         }
+        self.note_failed_prompts(earlier);
         let (own_protocol, mut took_a_list) = ((self.era, self.transport), false);
         for &kind in ListKind::ALL {
             let adds_nothing = self.list(kind).is_none()
@@ -372,6 +396,23 @@ impl Observation {
         keep(&mut self.capabilities, &earlier.capabilities);
         keep(&mut self.auth, &earlier.auth);
         took_a_list || !self.outcome.is_alive() || own_protocol != (self.era, self.transport)
+    }
+
+    /// Without this note, inherited prompts would pass for current ones for as long as the server
+    /// refuses to list them.
+    fn note_failed_prompts(&mut self, earlier: &Self) {
+        let keeps_earlier_prompts = self.prompts.is_none() && earlier.prompts.is_some();
+        if !self.source.is_first_hand() || !keeps_earlier_prompts {
+            return;
+        }
+
+        // A rate limit can strike between the two lists, so it counts only the second time.
+        let is_believed = self.outcome == Outcome::Ok || earlier.outcome == self.outcome;
+        if self.tools.is_some() && is_believed {
+            self.failed_lists = vec![ListKind::Prompts];
+        } else {
+            self.failed_lists.clone_from(&earlier.failed_lists);
+        }
     }
 
     /// `outcome` is the settled one, which a single failure does not move.
@@ -405,7 +446,7 @@ pub fn without_meta(item: &Value) -> Cow<'_, Value> {
 }
 
 /// Identifies what a server tells a model, whatever the order of its tools or keys.
-pub fn fingerprint(instructions: Option<&str>, tools: &[Value]) -> String {
+pub fn fingerprint(instructions: Option<&str>, tools: &[Value]) -> Digest {
     let mut tools: Vec<_> = tools
         .iter()
         .map(|tool| (tool.text("name"), json::canonical(&without_meta(tool))))
@@ -413,7 +454,7 @@ pub fn fingerprint(instructions: Option<&str>, tools: &[Value]) -> String {
     tools.sort();
     let tools: Vec<_> = tools.into_iter().map(|(_, form)| form).collect();
     let instructions = json::canonical(&instructions.unwrap_or_default());
-    json::sha256(
+    Digest::of(
         &[
             b"{\"instructions\":",
             instructions.as_slice(),
@@ -437,10 +478,7 @@ mod tests {
         ];
         let canonical =
             r#"{"instructions":"","tools":[{"name":"a"},{"inputSchema":{"max":1},"name":"b"}]}"#;
-        assert_eq!(
-            fingerprint(None, &tools),
-            json::sha256(canonical.as_bytes())
-        );
+        assert_eq!(fingerprint(None, &tools), Digest::of(canonical.as_bytes()));
     }
 
     #[test]

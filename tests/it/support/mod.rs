@@ -6,6 +6,7 @@ mod commands;
 mod db;
 mod dns;
 mod documents;
+mod inspection;
 mod mcp;
 mod mock;
 mod owner;

@@ -1,24 +1,40 @@
 //! A collection as its curator sees it: what is served, what is held, and why.
 
+use mcpdex_holds::{Caveat, Departure, Facts, Review, last_approval, objection};
 use mcpdex_model::{
-    Digest, ServerName, Slug, Timestamp, Version, VersionId, approval::Hold,
-    collection::CollectionSpec, string_enum,
+    Digest, ServerName, Slug, Timestamp, Version, collection::CollectionSpec, diff::Difference,
+    findings::Finding, string_enum,
 };
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{
-    MemberFilter,
-    review::{rows, standing},
+    facts::FactsLoader,
+    member_rows::{self, StoredMember, members_of},
 };
-use crate::{Catalog, Result, error::parse_text, versions::fetch_ids};
+use crate::{Catalog, CatalogError, Result, StoredVersion, sql::On};
+
+/// A member is read in several queries, and is read again if a write comes between them.
+const READ_ATTEMPTS: usize = 3;
 
 string_enum!(
     /// `excluded` is by one of the collection's rules.
-    MemberState { Served = "served", Held = "held", Excluded = "excluded" }
+    MemberState {
+        Served = "served",
+        Held = "held",
+        Excluded = "excluded",
+    }
 );
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum MemberFilter {
+    All,
+    /// Those that are held, or excluded by a rule.
+    Withheld,
+}
+
 /// The pinned or latest version of a name that a collection selects.
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Member {
     #[schema(value_type = String)]
@@ -34,20 +50,81 @@ pub struct Member {
     pub watched: bool,
     /// Packages whose content can change under the same reference.
     pub mutable_packages: Vec<String>,
+    /// The safety findings in what it offers now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// What an approver should know that no difference shows, such as tools that are not known yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
     /// The hold as it was written.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub hold: Option<Hold>,
+    pub hold: Option<HoldSummary>,
     /// How the facts differ from the last approval now: what approving would accept.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pending: Option<Hold>,
+    pub pending: Option<HoldSummary>,
     /// The rule that it breaks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objection: Option<String>,
+    /// Give it with an approval, which is then refused if the facts have moved.
     #[schema(value_type = String)]
     pub digest: Digest,
 }
 
+/// Why a server is out of a collection until it is approved again.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = Hold)]
+pub struct HoldSummary {
+    pub at: Timestamp,
+    pub causes: Vec<String>,
+    /// The gravest first.
+    pub differences: Vec<Difference>,
+    /// How many more differences there are. The member's review has all that are pending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<usize>,
+}
+
+/// A name's candidate, with all that is known of it.
+pub(super) struct Candidate {
+    stored: StoredMember,
+    served_version: Option<Version>,
+    version: StoredVersion,
+    facts: Facts,
+    pub review: Review,
+}
+
+/// Each as `name@version`.
+pub(super) async fn held_labels(spec: &CollectionSpec, on: On<'_>) -> Result<Vec<String>> {
+    if !spec.hold_on_change {
+        return Ok(Vec::new());
+    }
+    let query = sql!(
+        "SELECT name || '@' || version FROM members
+         WHERE slug = ? AND is_candidate AND hold IS NOT NULL ORDER BY name",
+        &spec.slug,
+    );
+    query.column(on).await
+}
+
+pub(super) fn facts_keep_moving(name: &ServerName) -> CatalogError {
+    CatalogError::Conflict(format!(
+        "the facts of {name} moved while they were read; try again"
+    ))
+}
+
 impl Catalog {
+    /// Each as `name@version`.
+    pub async fn held(&self, spec: &CollectionSpec) -> Result<Vec<String>> {
+        held_labels(spec, self.into()).await
+    }
+
+    pub async fn served_names(&self, slug: &Slug) -> Result<Vec<ServerName>> {
+        let query = sql!(
+            "SELECT name FROM members WHERE slug = ? AND served AND is_latest ORDER BY name",
+            slug
+        );
+        query.parsed_column(self).await
+    }
+
     /// Those that are not served first, then by name.
     pub async fn members(
         &self,
@@ -56,63 +133,137 @@ impl Catalog {
         offset: usize,
         limit: usize,
     ) -> Result<Vec<Member>> {
-        let candidates = "SELECT name, version FROM members WHERE slug = $1 AND is_candidate AND NOT (served AND $4) ORDER BY served, name LIMIT $2 OFFSET $3";
+        let names = sql!(
+            "SELECT name FROM members WHERE slug = ? AND is_candidate AND NOT (served AND ?)
+             ORDER BY served, name LIMIT ? OFFSET ?",
+            &spec.slug,
+            filter == MemberFilter::Withheld,
+            limit,
+            offset,
+        );
+
+        let mut facts = FactsLoader::new(self, Timestamp::now());
         let mut members = Vec::new();
-        let only_withheld = filter == MemberFilter::Withheld;
-        let candidates = sql!(candidates, &spec.slug, limit, offset, only_withheld);
-        for VersionId { name, version } in fetch_ids(candidates, self).await? {
-            let rows = rows(&spec.slug, &name, self.into()).await?;
-            let own = rows.iter().find(|row| row.version == *version);
-            let Some((own, stored)) = own.zip(self.version(&name, &version).await?) else {
-                continue;
-            };
-            let (now, objection) = standing(spec, &stored, self.into()).await?;
-            let hold = own
-                .hold
-                .as_deref()
-                .filter(|_| spec.hold_on_change)
-                .map(serde_json::from_str::<Hold>)
-                .transpose()?;
-            let basis = [own]
-                .into_iter()
-                .chain(&rows)
-                .find(|row| row.approval.is_some())
-                .unwrap_or(own)
-                .approval()?;
-            let packages = stored.server().packages.into_iter();
-            members.push(Member {
-                state: match hold {
-                    Some(_) => MemberState::Held,
-                    None if own.served => MemberState::Served,
-                    None => MemberState::Excluded,
-                },
-                served_version: rows
-                    .iter()
-                    .find(|row| row.is_latest)
-                    .map(|row| parse_text(&row.version))
-                    .transpose()?,
-                watched: now.facts.is_watched(),
-                mutable_packages: packages
-                    .filter(|package| package.is_mutable())
-                    .map(|package| package.identifier)
-                    .collect(),
-                pending: basis.and_then(|basis| basis.departure(&now, Timestamp::now())),
-                digest: now.facts.digest(),
-                hold,
-                objection,
-                name,
-                version,
-            });
+        for name in names.parsed_column(self).await? {
+            members.extend(self.member(spec, &name, &mut facts).await?);
         }
         Ok(members)
     }
 
-    pub async fn served_names(&self, slug: &Slug) -> Result<Vec<ServerName>> {
-        sql!(
-            "SELECT name FROM members WHERE slug = $1 AND served AND is_latest ORDER BY name",
-            slug
-        )
-        .parsed_column(self)
-        .await
+    async fn member(
+        &self,
+        spec: &CollectionSpec,
+        name: &ServerName,
+        facts: &mut FactsLoader,
+    ) -> Result<Option<Member>> {
+        for _ in 0..READ_ATTEMPTS {
+            let Some(candidate) = self.candidate(&spec.slug, name, facts).await? else {
+                return Ok(None);
+            };
+            if let Some(member) = self.describe(spec, &candidate).await? {
+                return Ok(Some(member));
+            }
+            *facts = FactsLoader::new(self, Timestamp::now());
+        }
+        Err(facts_keep_moving(name))
+    }
+
+    pub(super) async fn candidate(
+        &self,
+        slug: &Slug,
+        name: &ServerName,
+        facts: &mut FactsLoader,
+    ) -> Result<Option<Candidate>> {
+        let rows = member_rows::fetch(slug, name, self.into()).await?;
+        let Some(stored) = rows.iter().find(|stored| stored.is_candidate) else {
+            return Ok(None);
+        };
+        let Some(version) = self.version(name, &stored.member.version).await? else {
+            return Ok(None);
+        };
+
+        let facts = facts.load(&version, self.into()).await?;
+        let review = Review::new(&facts, last_approval(&members_of(&rows), &version.version));
+        let latest = rows.iter().find(|stored| stored.is_latest);
+        Ok(Some(Candidate {
+            stored: stored.clone(),
+            served_version: latest.map(|latest| latest.member.version.clone()),
+            version,
+            facts,
+            review,
+        }))
+    }
+
+    /// `None` if a comparison that it refers to is no longer stored.
+    pub(super) async fn describe(
+        &self,
+        spec: &CollectionSpec,
+        candidate: &Candidate,
+    ) -> Result<Option<Member>> {
+        let mut member = candidate.without_differences(spec);
+
+        if member.state == MemberState::Held
+            && let Some(hold) = candidate.stored.member.clearance.hold()
+        {
+            member.hold = self.summarise(&hold.departure, hold.at).await?;
+            if member.hold.is_none() {
+                return Ok(None);
+            }
+        }
+        if let Some(departure) = &candidate.review.departure {
+            member.pending = self.summarise(departure, Timestamp::now()).await?;
+            if member.pending.is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(member))
+    }
+
+    async fn summarise(&self, departure: &Departure, at: Timestamp) -> Result<Option<HoldSummary>> {
+        let excerpt = self.excerpt(departure).await?;
+        Ok(excerpt.map(|excerpt| HoldSummary {
+            at,
+            causes: departure.causes_in_words(),
+            differences: excerpt.differences,
+            omitted: (excerpt.omitted > 0).then_some(excerpt.omitted),
+        }))
+    }
+}
+
+impl Candidate {
+    fn without_differences(&self, spec: &CollectionSpec) -> Member {
+        let state = self.state(spec);
+        let packages = self.version.server().packages.into_iter();
+        let mutable = packages.filter(|package| package.is_mutable());
+        let caveats = self.review.caveats.iter().filter(|caveat| match caveat {
+            Caveat::PastLimit { .. } => spec.hold_on_change,
+            _ => state == MemberState::Held,
+        });
+
+        Member {
+            name: self.version.name.clone(),
+            version: self.version.version.clone(),
+            state,
+            served_version: self.served_version.clone(),
+            watched: self.facts.is_watched(),
+            mutable_packages: mutable.map(|package| package.identifier).collect(),
+            findings: self.review.safety_findings.clone(),
+            caveats: caveats.map(Caveat::to_string).collect(),
+            hold: None,
+            pending: None,
+            objection: objection(&spec.rules, &self.facts).map(|objection| objection.to_string()),
+            digest: self.review.digest.clone(),
+        }
+    }
+
+    /// A hold is kept, but has no effect, while the collection does not hold on change.
+    fn state(&self, spec: &CollectionSpec) -> MemberState {
+        if spec.hold_on_change && self.stored.member.clearance.hold().is_some() {
+            MemberState::Held
+        } else if self.stored.is_served() {
+            MemberState::Served
+        } else {
+            MemberState::Excluded
+        }
     }
 }

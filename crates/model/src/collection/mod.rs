@@ -6,7 +6,7 @@ pub use file::CollectionSpec as CollectionFile;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{NamePattern, Observation, Outcome, Slug, observation::AuthKind, string_enum};
+use crate::{NamePattern, Outcome, Slug, observation::AuthKind, string_enum};
 
 string_enum!(
     /// Who may read a collection of a private registry: holders of a `token`, anyone, or those who have its `link`.
@@ -79,48 +79,5 @@ impl CollectionSpec {
             .find(|selector| selector.name == server)
             .or_else(by_pattern);
         selector.filter(|_| !self.exclude.iter().any(|pattern| pattern.matches(server)))
-    }
-}
-
-impl Rules {
-    /// The rule that keeps a version out. What is not known satisfies no list of values.
-    /// It takes each observation with its settled outcome, the more trusted of a subject first.
-    pub fn objection(&self, observations: &[(&Observation, Outcome)]) -> Option<String> {
-        let of_subjects = observations.chunk_by(|(a, _), (b, _)| a.subject() == b.subject());
-        // A publisher's word can keep a server out, and never let it in.
-        let believed: Vec<_> = of_subjects
-            .map(|of_subject| of_subject[0])
-            .filter(|(seen, _)| seen.source != crate::Source::Publisher)
-            .collect();
-        let outcome = believed
-            .iter()
-            .find(|(seen, _)| seen.tools.is_some())
-            .or(believed.first())
-            .map(|(_, outcome)| *outcome);
-        fn outside<T: PartialEq + ToString>(
-            what: &str,
-            value: Option<T>,
-            allowed: &[T],
-        ) -> Option<String> {
-            let passes =
-                allowed.is_empty() || value.as_ref().is_some_and(|value| allowed.contains(value));
-            let value = value.map_or("not known yet".into(), |value| value.to_string());
-            (!passes).then(|| format!("its {what} is {value}"))
-        }
-        let kinds = believed
-            .iter()
-            .filter_map(|(seen, _)| seen.auth.as_ref().map(|auth| auth.kind));
-        let auth = kinds
-            .clone()
-            .find(|kind| !self.auth.contains(kind))
-            .or(kinds.clone().next());
-        let mut rules = observations
-            .iter()
-            .flat_map(|(seen, _)| &seen.findings)
-            .filter_map(|finding| finding.rule());
-        let warning = rules.find(|rule| self.no_safety_warning && rule.is_safety());
-        outside("sign-in", auth, &self.auth)
-            .or_else(|| outside("outcome", outcome, &self.outcome))
-            .or_else(|| warning.map(|rule| format!("it has the safety warning {rule}")))
     }
 }

@@ -1,0 +1,300 @@
+//! Making a collection what its file says, and removing it.
+
+use std::collections::BTreeSet;
+
+use mcpdex_holds::Trigger;
+use mcpdex_model::{
+    NamePattern, ServerName, Slug,
+    change::{ChangeKind, Detail},
+    collection::{CollectionSpec, Selector},
+    json,
+};
+use serde::Serialize;
+
+use super::{Collection, decisions::Decider, members};
+use crate::{
+    Catalog, CatalogError, Result,
+    tokens::random_hex,
+    tx::{NewChange, Tx},
+};
+
+/// What applying a file does.
+#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Applied {
+    /// The collection's base URL, below the registry's.
+    pub path: String,
+    pub created: bool,
+    /// Of the file, as opposed to the servers that it selects.
+    pub changed: bool,
+    /// Each as `name@version`.
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub held: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ApplyMode {
+    Commit,
+    /// Says what would change, and stores nothing.
+    DryRun,
+}
+
+/// What a file's `[[servers]]` find in the catalogue.
+#[derive(Default)]
+struct Selection {
+    names: BTreeSet<ServerName>,
+    warnings: Vec<String>,
+}
+
+impl Catalog {
+    /// Makes the collection what `spec` says. Only what the file newly selects is approved.
+    pub async fn apply_collection(
+        &self,
+        spec: CollectionSpec,
+        actor: &str,
+        mode: ApplyMode,
+    ) -> Result<Applied> {
+        let mut tx = self.begin().await?;
+        let before = super::fetch_one(&spec.slug, (&mut tx).into()).await?;
+        let collection = tx.store_collection(spec, before.as_ref()).await?;
+        let spec = &collection.spec;
+        let spec_before = before.as_ref().map(|before| &before.spec);
+        let has_changed = spec_before != Some(spec);
+        if has_changed {
+            tx.log_collection(ChangeKind::CollectionApplied, &spec.slug, actor);
+        }
+
+        let served_before = tx.served_labels(&spec.slug).await?;
+        let Selection {
+            mut names,
+            warnings,
+        } = tx.select(spec).await?;
+        names.extend(tx.member_names(&spec.slug).await?);
+
+        let mut decider = Decider::new(&mut tx, Some(actor));
+        for name in &names {
+            decider
+                .decide(spec, name, trigger_for(name, spec_before, spec))
+                .await?;
+        }
+        decider.finish().await?;
+
+        let served = tx.served_labels(&spec.slug).await?;
+        let applied = Applied {
+            path: format!("/c/{}", collection.key()),
+            created: before.is_none(),
+            changed: has_changed,
+            added: served.difference(&served_before).cloned().collect(),
+            removed: served_before.difference(&served).cloned().collect(),
+            held: members::held_labels(spec, (&mut tx).into()).await?,
+            warnings,
+        };
+
+        if mode == ApplyMode::Commit {
+            // A first look can count as approved, so it must not wait for the schedule.
+            tx.enqueue_members(&spec.slug).await?;
+            tx.commit().await?;
+        }
+        Ok(applied)
+    }
+
+    pub async fn remove_collection(&self, slug: &Slug, actor: &str) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let removed = sql!("DELETE FROM collections WHERE slug = ?", slug)
+            .run(&mut tx)
+            .await?;
+        if removed == 0 {
+            return Err(CatalogError::no_such_collection(slug));
+        }
+
+        sql!("DELETE FROM members WHERE slug = ?", slug)
+            .run(&mut tx)
+            .await?;
+        sql!("DELETE FROM retained WHERE kept_by = ?", slug)
+            .run(&mut tx)
+            .await?;
+        tx.delete_all_unused().await?;
+        tx.log_collection(ChangeKind::CollectionRemoved, slug, actor);
+        tx.commit().await
+    }
+}
+
+/// Applying the same file again approves nothing.
+fn trigger_for(
+    name: &ServerName,
+    before: Option<&CollectionSpec>,
+    now: &CollectionSpec,
+) -> Trigger {
+    let Some(before) = before.filter(|before| before.hold_on_change) else {
+        return Trigger::AddedToFile;
+    };
+
+    match (before.selector_for(name), now.selector_for(name)) {
+        (Some(before), Some(now)) if before.version == now.version => Trigger::Change,
+        _ => Trigger::AddedToFile,
+    }
+}
+
+impl Tx {
+    async fn store_collection(
+        &mut self,
+        spec: CollectionSpec,
+        before: Option<&Collection>,
+    ) -> Result<Collection> {
+        // A link that was withdrawn must not come back to life.
+        let secret = match before {
+            Some(before) if before.spec.access == spec.access => before.secret.clone(),
+            _ => random_hex(16)?,
+        };
+
+        let upsert = sql!(
+            "INSERT INTO collections (slug, spec, secret) VALUES (?, ?, ?)
+             ON CONFLICT (slug) DO UPDATE SET spec = excluded.spec, secret = excluded.secret",
+            &spec.slug,
+            json::to_string(&spec),
+            &secret,
+        );
+        upsert.run(self).await?;
+        Ok(Collection { spec, secret })
+    }
+
+    fn log_collection(&mut self, kind: ChangeKind, slug: &Slug, actor: &str) {
+        let detail = Detail {
+            collection: Some(slug.clone()),
+            ..Detail::by(actor.to_owned())
+        };
+        self.log(NewChange::new(kind, slug, None), Some(&detail));
+    }
+
+    /// The highest served version of each name, as `name@version`.
+    async fn served_labels(&mut self, slug: &Slug) -> Result<BTreeSet<String>> {
+        let query = sql!(
+            "SELECT name || '@' || version FROM members WHERE slug = ? AND served AND is_latest",
+            slug
+        );
+        Ok(query.column(self).await?.into_iter().collect())
+    }
+
+    async fn member_names(&mut self, slug: &Slug) -> Result<Vec<ServerName>> {
+        sql!("SELECT DISTINCT name FROM members WHERE slug = ?", slug)
+            .parsed_column(self)
+            .await
+    }
+
+    async fn select(&mut self, spec: &CollectionSpec) -> Result<Selection> {
+        let mut selection = Selection::default();
+        for selector in &spec.servers {
+            let found = self.names_matching(&selector.name).await?;
+            selection
+                .warnings
+                .extend(self.warning(spec, selector, &found).await?);
+            selection.names.extend(found);
+        }
+        Ok(selection)
+    }
+
+    /// Case is ignored.
+    pub async fn names_matching(&mut self, pattern: &NamePattern) -> Result<Vec<ServerName>> {
+        let first = pattern.trim_end_matches('*').to_ascii_lowercase();
+        // `~` sorts after every character that a name can hold.
+        let last = if pattern.is_wildcard() {
+            format!("{first}~")
+        } else {
+            first.clone()
+        };
+
+        let query = sql!(
+            "SELECT name FROM servers WHERE lower_name >= ? AND lower_name <= ? ORDER BY name",
+            first,
+            last,
+        );
+        query.parsed_column(self).await
+    }
+
+    /// Says why a selector selects nothing.
+    async fn warning(
+        &mut self,
+        spec: &CollectionSpec,
+        selector: &Selector,
+        found: &[ServerName],
+    ) -> Result<Option<String>> {
+        let wanted = &selector.name;
+        let later = if spec.hold_on_change {
+            "; what arrives later starts held"
+        } else {
+            ""
+        };
+
+        let Some(first) = found.first() else {
+            return Ok(Some(format!(
+                "nothing in the catalogue matches {wanted}{later}"
+            )));
+        };
+        let is_spelt_exactly = found.iter().any(|name| name == wanted.as_str());
+        if !selector.is_pattern() && !is_spelt_exactly {
+            return Ok(Some(format!(
+                "{wanted} is spelt {first} in the catalogue, and a collection needs the exact name"
+            )));
+        }
+        if let Some(pin) = &selector.version
+            && !self.has_undeleted_version(wanted, pin).await?
+        {
+            return Ok(Some(format!("{wanted} has no version {pin}{later}")));
+        }
+        Ok(None)
+    }
+
+    async fn has_undeleted_version(&mut self, name: &NamePattern, version: &str) -> Result<bool> {
+        let query = sql!(
+            "SELECT COUNT(*) FROM versions WHERE name = ? AND version = ? AND status <> 'deleted'",
+            name,
+            version,
+        );
+        Ok(query.count(self).await? > 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpdex_model::collection::CollectionFile;
+
+    use super::*;
+
+    fn spec(lines: &str) -> CollectionSpec {
+        let file = CollectionFile::parse(format!("slug = 'list'\n{lines}").as_bytes());
+        file.unwrap().checked().unwrap()
+    }
+
+    #[test]
+    fn a_file_approves_only_what_it_newly_selects() {
+        let now = spec("hold_on_change = true\nservers = [{name = 'com.example/a'}]");
+        let cases = [
+            (
+                "hold_on_change = true\nservers = [{name = 'com.example/a'}]",
+                Trigger::Change,
+            ),
+            (
+                "hold_on_change = true\nservers = [{name = 'com.example/*'}]",
+                Trigger::Change,
+            ),
+            ("hold_on_change = true", Trigger::AddedToFile),
+            ("servers = [{name = 'com.example/a'}]", Trigger::AddedToFile),
+            (
+                "hold_on_change = true\nservers = [{name = 'com.example/a', version = '1'}]",
+                Trigger::AddedToFile,
+            ),
+        ];
+
+        let name = "com.example/a".parse().unwrap();
+        assert_eq!(trigger_for(&name, None, &now), Trigger::AddedToFile);
+        for (before, expected) in cases {
+            assert_eq!(
+                trigger_for(&name, Some(&spec(before)), &now),
+                expected,
+                "{before}"
+            );
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Loading the facts of versions, without reading their tool lists.
+
+use std::collections::HashMap;
+
+use mcpdex_holds::{Facts, ListRef, Offer, OfferInput, OfferSubject};
+use mcpdex_model::{
+    Digest, Observation, Outcome, Server, ServerName, Subject, SubjectKey, Timestamp,
+    observation::{ListKind, Observed},
+    trust::{NamespaceStatus, host_of},
+};
+use serde_json::Value;
+
+use crate::{
+    Catalog, Result, StoredVersion,
+    error::parse_text,
+    observations::{self, ObservationId},
+    sql::On,
+    tool_lists::{self, ItemList, ToolListSummary},
+    trust::host_records,
+};
+
+/// Remembers what it has read, because many names can share one URL. So it must not outlive a write
+/// to observations or to hosts' records.
+pub(super) struct FactsLoader {
+    catalog: Catalog,
+    now: Timestamp,
+    observations: HashMap<ObservationId, LightObservation>,
+    opted_out_hosts: HashMap<String, bool>,
+    /// Where the text of each list of prompts is to be found.
+    prompt_sources: HashMap<Digest, ObservationId>,
+}
+
+/// An observation with references in place of its lists.
+struct LightObservation {
+    observation: Observation,
+    settled_outcome: Outcome,
+    tools: Option<ListRef>,
+    prompts: Option<ListRef>,
+}
+
+#[derive(sqlx::FromRow)]
+struct LightRow {
+    summary: String,
+    tool_list: Option<String>,
+    body: String,
+}
+
+impl FactsLoader {
+    pub fn new(catalog: &Catalog, now: Timestamp) -> Self {
+        Self {
+            catalog: catalog.clone(),
+            now,
+            observations: HashMap::new(),
+            opted_out_hosts: HashMap::new(),
+            prompt_sources: HashMap::new(),
+        }
+    }
+
+    pub async fn load(&mut self, version: &StoredVersion, mut on: On<'_>) -> Result<Facts> {
+        let document = version.document_value();
+        let server = Server::read(&document);
+        let watched = self.catalog.watched_subjects(&server);
+        let namespace = version.trust()?.namespace;
+
+        Ok(Facts {
+            packages: document["packages"].clone(),
+            remotes: document["remotes"].clone(),
+            owners: owners(&version.name, on.again()).await?,
+            is_proof_lapsed: namespace.is_some_and(|proof| proof.status == NamespaceStatus::Lapsed),
+            offers: self.offers(version, &server, on).await?,
+            subjects_past_limit: server.subjects().len() - watched.len(),
+            subjects: watched.into_iter().map(OfferSubject::from).collect(),
+        })
+    }
+
+    async fn offers(
+        &mut self,
+        version: &StoredVersion,
+        server: &Server,
+        mut on: On<'_>,
+    ) -> Result<Vec<Offer>> {
+        if version.observed.is_none() {
+            return Ok(Vec::new());
+        }
+        let ids = sql!("SELECT o.subject, o.owner, o.source FROM observations o");
+        let ids = observations::of_version(ids, &version.name, &version.version);
+
+        let mut offers = Vec::new();
+        for id in ids.all::<ObservationId>(on.again()).await? {
+            self.load_observation(&id, on.again()).await?;
+            let Some(light) = self.observations.get(&id) else {
+                continue;
+            };
+
+            let host = light.observation.url.as_deref().and_then(host_of);
+            let host_opts_out = match host {
+                Some(host) => has_opted_out(&mut self.opted_out_hosts, host, on.again()).await?,
+                None => false,
+            };
+            let input = OfferInput {
+                subject: subject_of(&id.subject, &light.observation),
+                observation: &light.observation,
+                tools: light.tools.clone(),
+                prompts: light.prompts.clone(),
+                settled_outcome: light.settled_outcome,
+                is_opted_out: server.crawl_opt_out || host_opts_out,
+            };
+            offers.push(Offer::new(input, self.now));
+        }
+        Ok(offers)
+    }
+
+    async fn load_observation(&mut self, id: &ObservationId, mut on: On<'_>) -> Result<()> {
+        if self.observations.contains_key(id) {
+            return Ok(());
+        }
+        let Some(row) = fetch_row(id, on.again()).await? else {
+            return Ok(());
+        };
+        let mut observation: Observation = serde_json::from_str(&row.body)?;
+        let summary: Observed = serde_json::from_str(&row.summary)?;
+
+        let tools = match &row.tool_list {
+            Some(digest) => tool_list_summary(digest, on).await?,
+            None => None,
+        };
+        let instructions = match &tools {
+            Some(tools) => tools.instructions.as_deref(),
+            None => observation.instructions.as_deref(),
+        };
+        let prompts = observation.prompts.as_ref();
+        let prompts = prompts.map(|prompts| ListRef::of_prompts(instructions, prompts));
+        if let Some(prompts) = &prompts {
+            self.prompt_sources
+                .insert(prompts.stored_as.clone(), id.clone());
+        }
+
+        for kind in ListKind::ALL {
+            *observation.list_mut(*kind) = None;
+        }
+        observation.card = None;
+        let light = LightObservation {
+            observation,
+            settled_outcome: summary.outcome,
+            tools: tools.map(|tools| tools.reference),
+            prompts,
+        };
+        self.observations.insert(id.clone(), light);
+        Ok(())
+    }
+
+    /// The text of a list of prompts that this loader has met. It gives each list only once.
+    pub async fn take_prompts(
+        &mut self,
+        digest: &Digest,
+        on: On<'_>,
+    ) -> Result<Option<Vec<Value>>> {
+        let Some(id) = self.prompt_sources.remove(digest) else {
+            return Ok(None);
+        };
+        let Some(row) = fetch_row(&id, on).await? else {
+            return Ok(None);
+        };
+        Ok(serde_json::from_str::<Observation>(&row.body)?.prompts)
+    }
+}
+
+async fn fetch_row(id: &ObservationId, on: On<'_>) -> Result<Option<LightRow>> {
+    id.find(sql!("SELECT summary, tool_list, body FROM observations o"))
+        .optional(on)
+        .await
+}
+
+/// Every key and account that has proved the name's namespace, or one above it.
+async fn owners(name: &ServerName, on: On<'_>) -> Result<Vec<String>> {
+    let namespace = name.namespace();
+    let query = sql!(
+        "SELECT record FROM namespace_keys WHERE namespace = ? OR ? LIKE namespace || '.%'
+         UNION
+         SELECT 'GitHub id ' || owner_id FROM namespaces
+         WHERE namespace = ? AND owner_id IS NOT NULL",
+        &namespace,
+        &namespace,
+        &namespace,
+    );
+    let mut owners: Vec<String> = query.column(on).await?;
+    owners.sort();
+    Ok(owners)
+}
+
+async fn has_opted_out(
+    known: &mut HashMap<String, bool>,
+    host: String,
+    on: On<'_>,
+) -> Result<bool> {
+    if let Some(answer) = known.get(&host) {
+        return Ok(*answer);
+    }
+    let answer = host_records(&host, on).await?.no_crawl;
+    known.insert(host, answer);
+    Ok(answer)
+}
+
+/// The key that it is stored under decides. An imported observation can name a URL that its entry
+/// does not list, and is then about the server as a whole.
+fn subject_of(key: &SubjectKey, observation: &Observation) -> OfferSubject {
+    let named = observation
+        .subject()
+        .filter(|subject: &Subject| subject.key() == *key);
+    named.map_or(OfferSubject::Server, OfferSubject::from)
+}
+
+/// Makes the summary if there is none yet, and stores it if this is a write.
+async fn tool_list_summary(digest: &str, mut on: On<'_>) -> Result<Option<ToolListSummary>> {
+    if let Some(summary) = tool_lists::fetch_summary(digest, on.again()).await? {
+        return Ok(Some(summary));
+    }
+    let Some(text) = tool_lists::fetch_text(digest, on.again()).await? else {
+        return Ok(None);
+    };
+
+    let list: ItemList = serde_json::from_str(&text)?;
+    let summary = list.summary(parse_text(digest)?, list.fingerprint());
+    if matches!(on, On::Tx(_)) {
+        tool_lists::insert_summary(&summary, on).await?;
+    }
+    Ok(Some(summary))
+}

@@ -1,0 +1,321 @@
+//! The differences between an approved list and a new one.
+//!
+//! The write that holds a server only notes which two lists differ. They are compared after its
+//! commit, outside the write lock, and once for all the names that share them.
+
+use mcpdex_holds::{Departure, ListChange};
+use mcpdex_model::{
+    Digest,
+    change::Detail,
+    diff::{self, Difference},
+    json,
+};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+
+use crate::{
+    Catalog, CatalogError, Result,
+    tool_lists::{self, ItemList},
+    tx::Tx,
+};
+
+/// A summary shows at most this many differences. A review pages through all of them.
+const EXCERPT_LENGTH: usize = 200;
+const EXCERPT_BYTES: usize = 256 << 10;
+
+/// Two lists in memory can take a hundred megabytes, so each kind of work runs one at a time.
+#[derive(Default)]
+pub(crate) struct Turns {
+    finishing: Mutex<()>,
+    reviewing: Mutex<()>,
+}
+
+/// The gravest of some differences.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Excerpt {
+    pub differences: Vec<Difference>,
+    pub omitted: usize,
+}
+
+/// The detail of a `held` change as it is stored.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HeldDetail {
+    /// Its differences are those outside the lists.
+    #[serde(flatten)]
+    pub detail: Detail,
+    #[serde(default)]
+    pub comparisons: Vec<Digest>,
+}
+
+#[derive(sqlx::FromRow)]
+struct UnfinishedRow {
+    #[sqlx(try_from = "String")]
+    digest: Digest,
+    list_before: Option<String>,
+    list_after: String,
+}
+
+#[derive(sqlx::FromRow)]
+struct ResultRow {
+    total: Option<i64>,
+    gravest: Option<String>,
+}
+
+impl Excerpt {
+    /// No difference is ever cut: one that does not fit is omitted, with all that are less grave.
+    fn of(mut differences: Vec<Difference>) -> Self {
+        diff::sort_gravest_first(&mut differences);
+
+        let length = fitting(&differences, EXCERPT_LENGTH, EXCERPT_BYTES);
+        let omitted = differences.len() - length;
+        differences.truncate(length);
+        Self {
+            differences,
+            omitted,
+        }
+    }
+
+    fn merged(parts: Vec<Self>) -> Self {
+        let omitted_before: usize = parts.iter().map(|part| part.omitted).sum();
+        let all = parts.into_iter().flat_map(|part| part.differences);
+
+        let mut excerpt = Self::of(all.collect());
+        excerpt.omitted += omitted_before;
+        excerpt
+    }
+}
+
+/// How many differences, from the first on, stay within both limits.
+pub(crate) fn fitting(differences: &[Difference], max_length: usize, max_bytes: usize) -> usize {
+    let mut bytes = 0;
+    for (length, difference) in differences.iter().take(max_length).enumerate() {
+        bytes += json::to_string(difference).len();
+        if bytes > max_bytes {
+            return length;
+        }
+    }
+    differences.len().min(max_length)
+}
+
+impl Tx {
+    /// Both lists have to be stored.
+    pub async fn request_comparison(&mut self, change: &ListChange) -> Result<()> {
+        let insert = sql!(
+            "INSERT INTO comparisons (digest, list_before, list_after) VALUES (?, ?, ?)
+             ON CONFLICT DO NOTHING",
+            change.key(),
+            change.before.as_ref().map(|list| &list.stored_as),
+            &change.after.stored_as,
+        );
+        self.has_new_comparisons |= insert.run(&mut *self).await? > 0;
+        Ok(())
+    }
+}
+
+impl Catalog {
+    /// Follows a commit. If it fails or the process ends first, the first reader does the work.
+    pub(crate) async fn finish_comparisons(&self) {
+        if let Err(error) = self.try_to_finish_comparisons().await {
+            tracing::warn!(%error, "Lists could not be compared now, and will be when they are read.");
+        }
+    }
+
+    async fn try_to_finish_comparisons(&self) -> Result<()> {
+        let _turn = self.comparison_turns.finishing.lock().await;
+        let unfinished = sql!(
+            "SELECT digest, list_before, list_after FROM comparisons WHERE list_after IS NOT NULL"
+        );
+        for row in unfinished.all(self).await? {
+            self.finish_comparison(row).await?;
+        }
+        Ok(())
+    }
+
+    async fn finish_comparison(&self, row: UnfinishedRow) -> Result<()> {
+        let compared = self
+            .compare(row.list_before.as_deref(), &row.list_after)
+            .await?;
+        // The lists are gone only if another process has finished it, or has erased it.
+        let Some(differences) = compared else {
+            return Ok(());
+        };
+        let total = differences.len();
+        let gravest = json::to_string(&Excerpt::of(differences).differences);
+        let lists = row.list_before.iter().chain([&row.list_after]);
+        let lists: Vec<Digest> = lists.filter_map(|digest| digest.parse().ok()).collect();
+
+        let mut tx = self.begin().await?;
+        let update = sql!(
+            "UPDATE comparisons SET total = ?, gravest = ?, list_before = NULL, list_after = NULL
+             WHERE digest = ?",
+            total,
+            gravest,
+            row.digest,
+        );
+        update.run(&mut tx).await?;
+        tx.delete_lists_if_unused(&lists).await?;
+        tx.commit().await
+    }
+
+    /// `None` if either list is no longer stored.
+    async fn compare(&self, before: Option<&str>, after: &str) -> Result<Option<Vec<Difference>>> {
+        let before = match before {
+            Some(digest) => tool_lists::fetch_text(digest, self.into()).await?,
+            None => Some(json::to_string(&ItemList::default())),
+        };
+        let after = tool_lists::fetch_text(after, self.into()).await?;
+        let (Some(before), Some(after)) = (before, after) else {
+            return Ok(None);
+        };
+
+        let compared = tokio::task::spawn_blocking(move || compare_texts(&before, &after)).await;
+        let compared = compared.map_err(|error| CatalogError::Unreadable(error.to_string()))?;
+        Ok(Some(compared?))
+    }
+
+    /// Every difference of these lists. `None` if one of them has been replaced meanwhile.
+    pub(crate) async fn all_differences(
+        &self,
+        changes: &[ListChange],
+    ) -> Result<Option<Vec<Difference>>> {
+        let _turn = self.comparison_turns.reviewing.lock().await;
+        let mut all = Vec::new();
+        for change in changes {
+            let before = change.before.as_ref().map(|list| list.stored_as.as_str());
+            match self.compare(before, &change.after.stored_as).await? {
+                Some(differences) => all.extend(differences),
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(all))
+    }
+
+    /// `None` if a list of the departure has been replaced meanwhile.
+    pub(crate) async fn excerpt(&self, departure: &Departure) -> Result<Option<Excerpt>> {
+        let differences = departure.differences.clone();
+        let keys: Vec<Digest> = departure.list_changes.iter().map(ListChange::key).collect();
+        self.excerpt_with(differences, &keys).await
+    }
+
+    async fn excerpt_with(
+        &self,
+        differences: Vec<Difference>,
+        comparisons: &[Digest],
+    ) -> Result<Option<Excerpt>> {
+        let own = Excerpt {
+            differences,
+            omitted: 0,
+        };
+        // They are few, or else they are from format 1, whose holds are shown as they were written.
+        if comparisons.is_empty() {
+            return Ok(Some(own));
+        }
+
+        let mut parts = vec![own];
+        for digest in comparisons {
+            match self.comparison(digest).await? {
+                Some(part) => parts.push(part),
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(Excerpt::merged(parts)))
+    }
+
+    async fn comparison(&self, digest: &Digest) -> Result<Option<Excerpt>> {
+        let query = || {
+            sql!(
+                "SELECT total, gravest FROM comparisons WHERE digest = ?",
+                digest
+            )
+        };
+        let mut row: Option<ResultRow> = query().optional(self).await?;
+        if row.as_ref().is_some_and(|row| row.gravest.is_none()) {
+            self.try_to_finish_comparisons().await?;
+            row = query().optional(self).await?;
+        }
+
+        let Some(ResultRow {
+            total: Some(total),
+            gravest: Some(gravest),
+        }) = row
+        else {
+            return Ok(None);
+        };
+        let differences: Vec<Difference> = serde_json::from_str(&gravest)?;
+        let omitted = usize::try_from(total)
+            .unwrap_or(0)
+            .saturating_sub(differences.len());
+        Ok(Some(Excerpt {
+            differences,
+            omitted,
+        }))
+    }
+
+    /// The detail of a `held` change, with the gravest differences of its lists.
+    pub(crate) async fn read_held_detail(&self, body: &str) -> Result<Detail> {
+        let HeldDetail {
+            mut detail,
+            comparisons,
+        } = serde_json::from_str(body)?;
+
+        // A comparison is missing only while the change is being erased.
+        let own = std::mem::take(&mut detail.differences);
+        let excerpt = self
+            .excerpt_with(own, &comparisons)
+            .await?
+            .unwrap_or_default();
+
+        let omitted = detail.omitted.unwrap_or(0) + excerpt.omitted;
+        detail.omitted = (omitted > 0).then_some(omitted);
+        detail.differences = excerpt.differences;
+        Ok(detail)
+    }
+}
+
+fn compare_texts(before: &str, after: &str) -> Result<Vec<Difference>> {
+    let before: ItemList = serde_json::from_str(before)?;
+    let after: ItemList = serde_json::from_str(after)?;
+    Ok(diff::between(
+        &before.into_observation(),
+        &after.into_observation(),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpdex_model::diff::DifferenceKind;
+
+    use super::*;
+
+    fn difference(kind: DifferenceKind, bytes: usize) -> Difference {
+        Difference::new(kind, "".into(), "x".repeat(bytes).into())
+    }
+
+    #[test]
+    fn an_excerpt_keeps_the_gravest_and_counts_the_rest() {
+        let mut tools = vec![difference(DifferenceKind::Description, 1); 210];
+        tools.push(difference(DifferenceKind::ToolAdded, 1));
+        let remotes = vec![difference(DifferenceKind::Remotes, 1)];
+
+        let excerpt = Excerpt::merged(vec![Excerpt::of(tools), Excerpt::of(remotes)]);
+        assert_eq!(excerpt.differences[0].kind, DifferenceKind::Remotes);
+        assert_eq!(excerpt.differences[1].kind, DifferenceKind::ToolAdded);
+        assert_eq!(excerpt.differences.len(), 200);
+        assert_eq!(excerpt.omitted, 12);
+    }
+
+    #[test]
+    fn a_lesser_difference_does_not_stand_in_for_one_that_is_too_long() {
+        let excerpt = Excerpt::of(vec![
+            difference(DifferenceKind::Description, 1),
+            difference(DifferenceKind::ToolAdded, EXCERPT_BYTES),
+        ]);
+        assert_eq!(
+            excerpt,
+            Excerpt {
+                differences: Vec::new(),
+                omitted: 2
+            }
+        );
+    }
+}

@@ -1,0 +1,131 @@
+//! The bulk of observations and approvals. Each list is stored once, under its digest.
+
+use mcpdex_holds::{ItemKind, ListRef};
+use mcpdex_model::{Digest, Observation, Outcome, Source, diff, json, observation};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Result, sql::On, tx::Tx};
+
+/// A row of `tool_lists`: a server's tools with its instructions, or else its prompts. Prompts are
+/// stored here only while a collection refers to them.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct ItemList {
+    pub instructions: Option<String>,
+    pub tools: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prompts: Vec<Value>,
+}
+
+/// What a collection needs of a list of tools.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ToolListSummary {
+    pub reference: ListRef,
+    /// The fingerprint of the prompts covers them too.
+    pub instructions: Option<String>,
+}
+
+impl ItemList {
+    /// Moves the tools and the instructions out of an observation that has them.
+    pub fn take_tools_from(observation: &mut Observation) -> Option<Self> {
+        let tools = observation.tools.take()?;
+        let instructions = observation.instructions.take();
+        Some(Self {
+            instructions,
+            tools,
+            prompts: Vec::new(),
+        })
+    }
+
+    pub fn of_prompts(prompts: Vec<Value>) -> Self {
+        Self {
+            prompts,
+            ..Self::default()
+        }
+    }
+
+    /// The key of a list of tools. It has to cover `_meta`, which a fingerprint does not, or one
+    /// server could put words into another's list. Where the fingerprint says all, it is the key.
+    pub fn digest(&self, fingerprint: Option<&str>) -> Digest {
+        let has_meta = self.tools.iter().any(|tool| tool.get("_meta").is_some());
+        let has_empty_instructions = self.instructions.as_deref() == Some("");
+        if !has_meta
+            && !has_empty_instructions
+            && let Some(Ok(fingerprint)) = fingerprint.map(str::parse)
+        {
+            return fingerprint;
+        }
+
+        let mut forms: Vec<_> = self.tools.iter().map(json::canonical).collect();
+        forms.sort();
+        forms.push(json::canonical(&self.instructions));
+        Digest::of(&forms.join(&b','))
+    }
+
+    pub fn fingerprint(&self) -> Digest {
+        observation::fingerprint(self.instructions.as_deref(), &self.tools)
+    }
+
+    pub fn summary(&self, stored_as: Digest, fingerprint: Digest) -> ToolListSummary {
+        let instructions = self.instructions.as_deref();
+        let reference = ListRef {
+            kind: ItemKind::Tools,
+            stored_as,
+            fingerprint,
+            comparison_digest: diff::comparison_digest(instructions, &self.tools),
+            length: self.tools.len(),
+        };
+        ToolListSummary {
+            reference,
+            instructions: self.instructions.clone(),
+        }
+    }
+
+    /// An observation of nothing but this list, which is what [`diff::between`] compares.
+    pub fn into_observation(self) -> Observation {
+        Observation {
+            instructions: self.instructions,
+            tools: Some(self.tools),
+            prompts: Some(self.prompts),
+            ..Observation::new(Outcome::Ok, Source::Crawl)
+        }
+    }
+}
+
+/// The list as JSON text.
+pub(crate) async fn fetch_text(digest: &str, on: On<'_>) -> Result<Option<String>> {
+    sql!("SELECT body FROM tool_lists WHERE digest = ?", digest)
+        .value(on)
+        .await
+}
+
+pub(crate) async fn fetch_summary(digest: &str, on: On<'_>) -> Result<Option<ToolListSummary>> {
+    sql!(
+        "SELECT body FROM tool_list_summaries WHERE tool_list = ?",
+        digest
+    )
+    .json(on)
+    .await
+}
+
+pub(crate) async fn insert_summary(summary: &ToolListSummary, on: On<'_>) -> Result<()> {
+    let insert = sql!(
+        "INSERT INTO tool_list_summaries (tool_list, body) VALUES (?, ?) ON CONFLICT DO NOTHING",
+        &summary.reference.stored_as,
+        json::to_string(summary),
+    );
+    insert.run(on).await?;
+    Ok(())
+}
+
+impl Tx {
+    pub async fn insert_list(&mut self, digest: &Digest, list: &ItemList) -> Result<()> {
+        let insert = sql!(
+            "INSERT INTO tool_lists (digest, body) VALUES (?, ?) ON CONFLICT DO NOTHING",
+            digest,
+            json::to_string(list),
+        );
+        insert.run(self).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! The digest that binds an approval to what the approver was shown.
+//!
+//! People keep digests in scripts and tickets, so the same facts must give the same digest in every
+//! release. `base_form` is therefore fixed. Any other fact goes into `additions`, and only while it
+//! differs from the last approval, so a member that is in order keeps the digest of its base form.
+
+use mcpdex_model::{Digest, json::canonical};
+use serde_json::{Value, json};
+
+use crate::{Approval, Facts, HiddenBecause, ItemKind, ListRef, Offer, Route};
+
+pub(crate) fn digest(facts: &Facts, last: Option<&Approval>) -> Digest {
+    let mut form = base_form(facts);
+    for offer in &facts.offers {
+        form.extend(additions(offer, last));
+    }
+    Digest::of(&canonical(&form))
+}
+
+fn base_form(facts: &Facts) -> Vec<Value> {
+    let offers: Vec<Value> = facts
+        .offers
+        .iter()
+        .filter(|offer| is_in_base_form(offer))
+        .map(base_form_of_offer)
+        .collect();
+
+    vec![
+        facts.packages.clone(),
+        facts.remotes.clone(),
+        json!(facts.owners),
+        json!(facts.is_proof_lapsed),
+        json!(offers),
+    ]
+}
+
+fn is_in_base_form(offer: &Offer) -> bool {
+    base_list(offer, ItemKind::Tools).is_some() || offer.sign_in.is_some()
+}
+
+fn base_form_of_offer(offer: &Offer) -> Value {
+    let fingerprint = |kind| base_list(offer, kind).map(|list| &list.fingerprint);
+    json!([
+        offer.label,
+        offer.source,
+        fingerprint(ItemKind::Tools),
+        fingerprint(ItemKind::Prompts),
+        offer.sign_in,
+    ])
+}
+
+/// The base form has neither list of an offer if either is cut short.
+fn base_list(offer: &Offer, kind: ItemKind) -> Option<&ListRef> {
+    let is_cut_short = |kind| offer.list(kind).hidden_because() == Some(HiddenBecause::CutShort);
+    if ItemKind::BOTH.into_iter().any(is_cut_short) {
+        return None;
+    }
+    offer.list(kind).known()
+}
+
+/// What approving would newly accept of this offer, and the base form does not cover.
+fn additions(offer: &Offer, last: Option<&Approval>) -> Vec<Value> {
+    let approved = last.and_then(|approval| approval.counterpart(offer));
+    let mut additions = Vec::new();
+
+    let approved_route = approved.and_then(|approved| approved.route.as_ref());
+    if let Some(route) = &offer.route
+        && route != approved_route.unwrap_or(&Route::Direct)
+    {
+        additions.push(json!(["route", offer.label, route]));
+    }
+
+    for kind in ItemKind::BOTH {
+        let Some(list) = offer.list(kind).known() else {
+            continue;
+        };
+        let is_covered = is_in_base_form(offer) && base_list(offer, kind).is_some();
+        let is_approved = approved
+            .and_then(|approved| approved.list(kind).list.as_ref())
+            .is_some_and(|approved| approved.says_the_same_as(list));
+        if !is_covered && !is_approved {
+            additions.push(json!([kind, offer.label, offer.source, list.fingerprint]));
+        }
+    }
+    additions
+}

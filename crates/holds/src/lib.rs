@@ -1,0 +1,39 @@
+//! What a collection serves, and when it holds a server back. Nothing here does I/O.
+//!
+//! `catalog` loads the [`Facts`] of a name's versions, calls [`decide`] and stores the result.
+//!
+//! | To learn | Read |
+//! | --- | --- |
+//! | Why a server is held | `rules.rs`, which has one function for each rule |
+//! | How a version moves between served, held and excluded | `decide.rs` |
+//! | What is known of a version | `facts.rs` |
+//! | What an approval records | `approval.rs` |
+//! | Which approved list a new list is compared with | `baseline.rs` |
+//! | What an approver is shown, and its digest | `review.rs`, `digest.rs` |
+//!
+//! Lists of tools and prompts appear here only as digests, so a decision costs the same for five
+//! tools as for five thousand.
+
+mod approval;
+mod baseline;
+mod decide;
+mod digest;
+mod exclusion;
+mod facts;
+pub mod format_1;
+mod hold;
+mod member;
+mod review;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use approval::Approval;
+pub use decide::{Decision, Event, Policy, Trigger, VersionFacts, decide};
+pub use exclusion::{Objection, objection};
+pub use facts::{
+    Facts, HiddenBecause, ItemKind, ListRef, ListState, Offer, OfferInput, OfferSubject, Route,
+};
+pub use hold::{Departure, Hold, HoldCause, ListChange};
+pub use member::{Clearance, Member, State, last_approval};
+pub use review::{Caveat, Review};

@@ -1,0 +1,111 @@
+//! Where one version of a server stands in one collection.
+
+use mcpdex_model::{Timestamp, Version};
+
+use crate::{Approval, Hold, HoldCause};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Member {
+    pub version: Version,
+    pub state: State,
+    pub clearance: Clearance,
+}
+
+/// What the collection does with the version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Served,
+    /// It waits for an approval.
+    Held,
+    /// It breaks one of the collection's `[rules]`, and comes back by itself when it no longer does.
+    Excluded,
+    /// It is deleted, superseded, not the pinned one, or no longer selected.
+    Inactive,
+}
+
+/// What approvers have said of the version. It outlasts the time that the version is inactive.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Clearance {
+    /// It is new, or the collection does not hold on change.
+    Undecided,
+    Approved(Approval),
+    /// Only an approver ends this, even if the facts change back.
+    Held {
+        hold: Hold,
+        /// The approval that it broke. A version that was held from the start has none.
+        broken_approval: Option<Approval>,
+    },
+}
+
+impl Clearance {
+    /// Its approval, whether or not that is still in force.
+    pub fn approval(&self) -> Option<&Approval> {
+        match self {
+            Self::Undecided => None,
+            Self::Approved(approval) => Some(approval),
+            Self::Held {
+                broken_approval, ..
+            } => broken_approval.as_ref(),
+        }
+    }
+
+    pub fn hold(&self) -> Option<&Hold> {
+        match self {
+            Self::Held { hold, .. } => Some(hold),
+            Self::Undecided | Self::Approved(_) => None,
+        }
+    }
+
+    pub fn is_approved(&self) -> bool {
+        matches!(self, Self::Approved(_))
+    }
+
+    pub fn is_decided(&self) -> bool {
+        *self != Self::Undecided
+    }
+
+    /// With nothing left to compare with, an approved version has to be held.
+    pub fn erase_approval(&mut self, now: Timestamp) {
+        if self.is_decided() {
+            let hold = Hold::because(HoldCause::Erased, now);
+            *self = Self::Held {
+                hold,
+                broken_approval: None,
+            };
+        }
+    }
+
+    pub fn erase_differences(&mut self, now: Timestamp) {
+        if let Self::Held { hold, .. } = self {
+            *hold = Hold::because(HoldCause::Erased, now);
+        }
+    }
+
+    pub(crate) fn has_broken_an_approval(&self) -> bool {
+        self.hold().is_some() && self.approval().is_some()
+    }
+
+    /// A hold stays, so that taking a name out of the file and putting it back does not lift it.
+    pub(crate) fn forget_approval(&mut self) {
+        match self {
+            Self::Held {
+                broken_approval, ..
+            } => *broken_approval = None,
+            Self::Undecided | Self::Approved(_) => *self = Self::Undecided,
+        }
+    }
+}
+
+/// What a version is reviewed against: its own approval, or else the newest of any version.
+pub fn last_approval<'a>(members: &'a [Member], version: &Version) -> Option<&'a Approval> {
+    let own = members.iter().find(|member| member.version == *version);
+    let own_approval = own.and_then(|member| member.clearance.approval());
+
+    own_approval.or_else(|| {
+        let approvals = members
+            .iter()
+            .filter_map(|member| member.clearance.approval());
+        // Versions that took over one approval share its time. The first of them is the latest.
+        approvals.rev().max_by_key(|approval| approval.at)
+    })
+}

@@ -1,0 +1,4 @@
+mod digests;
+mod property;
+mod tables;
+mod world;
