@@ -77,7 +77,7 @@ impl Tx {
 
 impl<'a> Decider<'a> {
     pub fn new(tx: &'a mut Tx, actor: Option<&'a str>) -> Self {
-        let facts = FactsLoader::new(&tx.catalog, tx.now);
+        let facts = FactsLoader::new(tx.now);
         Self {
             tx,
             facts,

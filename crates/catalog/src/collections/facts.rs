@@ -10,8 +10,9 @@ use mcpdex_model::{
 };
 use serde_json::Value;
 
+use super::allow_list::watched_subjects;
 use crate::{
-    Catalog, Result, StoredVersion,
+    Result, StoredVersion,
     error::parse_text,
     observations::{self, ObservationId},
     sql::On,
@@ -22,7 +23,6 @@ use crate::{
 /// Remembers what it has read, because many names can share one URL. So it must not outlive a write
 /// to observations or to hosts' records.
 pub(super) struct FactsLoader {
-    catalog: Catalog,
     now: Timestamp,
     observations: HashMap<ObservationId, LightObservation>,
     opted_out_hosts: HashMap<String, bool>,
@@ -46,9 +46,8 @@ struct LightRow {
 }
 
 impl FactsLoader {
-    pub fn new(catalog: &Catalog, now: Timestamp) -> Self {
+    pub fn new(now: Timestamp) -> Self {
         Self {
-            catalog: catalog.clone(),
             now,
             observations: HashMap::new(),
             opted_out_hosts: HashMap::new(),
@@ -59,7 +58,7 @@ impl FactsLoader {
     pub async fn load(&mut self, version: &StoredVersion, mut on: On<'_>) -> Result<Facts> {
         let document = version.document_value();
         let server = Server::read(&document);
-        let watched = self.catalog.watched_subjects(&server);
+        let watched = watched_subjects(version, &server, on.again()).await?;
         let namespace = version.trust()?.namespace;
 
         Ok(Facts {

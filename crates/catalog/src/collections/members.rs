@@ -142,7 +142,7 @@ impl Catalog {
             offset,
         );
 
-        let mut facts = FactsLoader::new(self, Timestamp::now());
+        let mut facts = FactsLoader::new(Timestamp::now());
         let mut members = Vec::new();
         for name in names.parsed_column(self).await? {
             members.extend(self.member(spec, &name, &mut facts).await?);
@@ -163,7 +163,7 @@ impl Catalog {
             if let Some(member) = self.describe(spec, &candidate).await? {
                 return Ok(Some(member));
             }
-            *facts = FactsLoader::new(self, Timestamp::now());
+            *facts = FactsLoader::new(Timestamp::now());
         }
         Err(facts_keep_moving(name))
     }

@@ -3,6 +3,7 @@
 //!
 //! The rules are in `mcpdex-holds`. This module loads the facts, calls them, and stores the result.
 
+mod allow_list;
 mod apply;
 mod approve;
 mod decisions;

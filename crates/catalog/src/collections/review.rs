@@ -54,7 +54,7 @@ impl Catalog {
         if !spec.hold_on_change {
             return Err(nothing_to_approve(&spec.slug));
         }
-        let mut facts = FactsLoader::new(self, Timestamp::now());
+        let mut facts = FactsLoader::new(Timestamp::now());
         let Some(candidate) = self.candidate(&spec.slug, name, &mut facts).await? else {
             return Ok(None);
         };

@@ -59,7 +59,7 @@ impl Catalog {
             }
 
             let mut tx = self.begin().await?;
-            let facts = FactsLoader::new(self, tx.now);
+            let facts = FactsLoader::new(tx.now);
             let mut converter = Converter {
                 tx: &mut tx,
                 facts,

@@ -28,6 +28,8 @@ struct Approver {
     has_accepted_first_look: bool,
     /// Each fact as it has been served since the last approval.
     served: HashMap<String, Value>,
+    /// The lists of each subject at the last approval, by any source.
+    last_approved: HashSet<String>,
     /// Versions that were held. None may be served before the next approval.
     held: HashSet<String>,
 }
@@ -49,6 +51,7 @@ impl Approver {
             self.note(caveat);
         }
 
+        self.last_approved = facts.offers.iter().flat_map(known_lists).collect();
         self.served.clear();
         self.held.clear();
         world.approve();
@@ -134,19 +137,21 @@ impl Approver {
 
         for kind in ItemKind::BOTH {
             let fact = format!("{kind:?} of {subject} by {}", offer.source);
+            let of_version = format!("{fact} in {version}");
             match offer.list(kind) {
                 ListState::Unknown => {}
-                ListState::Known(list) => self.check_same(fact, json!(list.comparison_digest))?,
-                ListState::Hidden(_) => {
-                    let was_known = self.served.contains_key(&format!("{fact} in {version}"));
-                    if was_known {
-                        return Err(format!("{fact} went into hiding"));
+                ListState::Known(list) => {
+                    self.served.insert(of_version, Value::Null);
+                    // A crawl may come to agree with a report that was approved.
+                    let is_same = self.check_same(fact, json!(list.comparison_digest));
+                    if !self.last_approved.contains(&list_of(offer, list)) {
+                        is_same?;
                     }
                 }
-            }
-            if offer.list(kind).known().is_some() {
-                let fact = format!("{kind:?} of {subject} by {} in {version}", offer.source);
-                self.served.insert(fact, Value::Null);
+                ListState::Hidden(_) if self.served.contains_key(&of_version) => {
+                    return Err(format!("{fact} went into hiding"));
+                }
+                ListState::Hidden(_) => {}
             }
         }
 
@@ -168,6 +173,17 @@ impl Approver {
             _ => Ok(()),
         }
     }
+}
+
+fn list_of(offer: &Offer, list: &ListRef) -> String {
+    format!("{} {}", offer.subject, list.stored_as)
+}
+
+fn known_lists(offer: &Offer) -> Vec<String> {
+    let lists = ItemKind::BOTH
+        .into_iter()
+        .filter_map(|kind| offer.list(kind).known());
+    lists.map(|list| list_of(offer, list)).collect()
 }
 
 /// Mostly the usual text, so that servers stay in; sometimes another known one, or one never seen.
