@@ -1,263 +1,244 @@
-//! Curating collections and moderating, and a collection's exports for managed clients.
+//! Curating collections. Only an administrator may.
 
-use actix_web::HttpMessage;
+use actix_web::{FromRequest, HttpMessage, HttpRequest, dev::Payload, web::Data};
+use futures_util::future::LocalBoxFuture;
 use mcpdex_catalog::{
-    Applied, ApplyMode, CatalogError, Collection, ExpectedDigest, ListFilter, MemberFilter,
-    Moderation, ModerationTarget,
+    Applied, ApplyMode, CatalogError, Collection, ExpectedDigest, Member, MemberFilter,
 };
 use mcpdex_model::{
-    Server, ServerName, VersionSelector,
+    Digest, ServerName, Slug, Version,
     collection::{CollectionFile, CollectionSpec},
-    json::Lenient,
-    validate::{Member, Shape},
 };
-use mcpdex_service::{Answer, Call, Problem, parse_or_not_found};
-use serde_json::{Value, json};
+use mcpdex_service::{
+    Admin, Answer, FromQuery, Json, Params, Path, Problem, Query, Registry, RequestedCollection,
+    Site, read_bytes, read_json,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    cursor, fresh, ok,
-    operation::{Operation, list_of, object, of_type, reference},
+    cursor::{self, PageParams},
+    paths::CollectionPath,
 };
 
-const APPROVAL: Shape = Shape::Object(
-    "Approval",
-    &[&[
-        Member::required("name", Shape::Name),
-        Member::optional("digest", Shape::NON_EMPTY),
-    ]],
-);
-const ACT: Shape = Shape::Object(
-    "Act",
-    &[&[
-        Member::required(
-            "action",
-            Shape::OneOf(&["takedown", "block", "restore", "erase", "successor"]),
-        ),
-        Member::required("target", Shape::NON_EMPTY),
-        Member::optional("version", Shape::NON_EMPTY),
-        Member::optional("reason", Shape::Text(1, 500)),
-        Member::optional("successor", Shape::Name),
-    ]],
-);
-
-pub fn admin_operations() -> Vec<Operation> {
-    let text = of_type("string");
-    [
-        Operation::new(
-            "collections",
-            "GET /collections",
-            list,
-            "List the collections",
-        )
-        .gives_json(object(&[("collections", list_of("Collection"))])),
-        Operation::new(
-            "members",
-            "GET /collections/{slug}",
-            members,
-            "A collection's members, those that are held first",
-        )
-        .with_cursor()
-        .gives_json(object(&[
-            ("collection", reference("Collection")),
-            ("members", list_of("Member")),
-            ("nextCursor?", text.clone()),
-        ])),
-        Operation::new(
-            "apply",
-            "PUT /collections/{slug}",
-            apply,
-            "Apply a collection's file, sent as JSON or as application/toml",
-        )
-        .query("dry_run", "boolean", "Only say what would change.")
-        .takes_type::<CollectionSpec>()
-        .gives::<Applied>(),
-        Operation::new(
-            "remove",
-            "DELETE /collections/{slug}",
-            remove,
-            "Remove a collection",
-        )
-        .gives_json(object(&[("removed", text.clone())])),
-        Operation::new(
-            "approve",
-            "POST /collections/{slug}/approve",
-            approve,
-            "Approve a server; 409 if its facts no longer have this digest",
-        )
-        .takes(&APPROVAL)
-        .gives_json(object(&[
-            ("name", text.clone()),
-            ("version", text.clone()),
-            ("digest", text),
-        ])),
-        Operation::new(
-            "moderate",
-            "POST /moderation",
-            moderate,
-            "Take down, block, restore, erase, or name a successor",
-        )
-        .takes(&ACT)
-        .gives_json(object(&[("versions", of_type("integer"))])),
-    ]
-    .map(Operation::needs_token)
-    .into()
+#[derive(Serialize, ToSchema)]
+#[schema(as = Collection)]
+struct CollectionInfo {
+    /// The base URL to give to clients. That of a `link` collection is a secret.
+    url: String,
+    spec: CollectionSpec,
 }
 
-pub fn exports() -> Vec<Operation> {
-    [
-        Operation::new(
-            "managed-settings",
-            "GET /managed-settings.json",
-            managed_settings,
-            "The allow-list for Copilot's and Claude Code's managed settings",
-        )
-        .gives_json(object(&[("allowedMcpServers", of_type("array"))])),
-        Operation::new(
-            "kiro",
-            "GET /kiro.json",
-            kiro,
-            "The registry file for Kiro and Amazon Q",
-        )
-        .gives_json(object(&[("servers", of_type("array"))])),
-    ]
-    .map(Operation::in_collection)
-    .into()
-}
-
-fn describe(call: &Call, collection: &Collection) -> Value {
-    json!({"url": format!("{}/c/{}", call.registry.site.base, collection.key()), "spec": collection.spec})
-}
-
-async fn list(call: Call) -> Answer {
-    call.admin().await?;
-    let collections = call.registry.catalog.collections().await?;
-    fresh(
-        &json!({"collections": collections.iter().map(|collection| describe(&call, collection)).collect::<Value>()}),
-    )
-}
-
-async fn members(call: Call) -> Answer {
-    call.admin().await?;
-    let mut params = call.params();
-    let (limit, cursor) = (cursor::page_size(&call, &mut params), params.text("cursor"));
-    params.finish()?;
-    let (collection, offset) = (
-        call.collection().await?,
-        cursor::decode::<u32>(cursor)?.unwrap_or(0) as usize,
-    );
-    let mut members = call
-        .registry
-        .catalog
-        .members(&collection.spec, MemberFilter::All, offset, limit + 1)
-        .await?;
-    let has_more = members.len() > limit;
-    members.truncate(limit);
-    let mut answer = json!({"collection": describe(&call, &collection), "members": members});
-    if has_more {
-        answer["nextCursor"] = cursor::encode(&(offset + limit)).into();
+impl CollectionInfo {
+    fn new(collection: Collection, site: &Site) -> Self {
+        Self {
+            url: format!("{}/c/{}", site.base, collection.key()),
+            spec: collection.spec,
+        }
     }
-    fresh(&answer)
 }
 
-async fn apply(mut call: Call) -> Answer {
-    let actor = call.admin().await?.actor();
-    let mut params = call.params();
-    let mode = match params.flag("dry_run") {
-        Some(true) => ApplyMode::DryRun,
-        _ => ApplyMode::Commit,
-    };
-    params.finish()?;
-    let file = match call.request.content_type().ends_with("toml") {
-        true => CollectionFile::parse(&call.bytes().await?),
-        false => serde_json::from_value(call.json().await?).map_err(|error| error.to_string()),
-    };
-    let file =
-        file.map_err(|why| Problem::new(422, "The body is not a collection").because(why))?;
-    if file.slug != call.segment("slug") {
+#[derive(Serialize, ToSchema)]
+pub struct CollectionList {
+    collections: Vec<CollectionInfo>,
+}
+
+/// List the collections
+#[utoipa::path(
+    get,
+    path = "/collections",
+    operation_id = "collections",
+    responses((status = 200, body = CollectionList)),
+    security(("bearer" = []))
+)]
+pub async fn list(registry: Data<Registry>, _: Admin) -> Answer<Json<CollectionList>> {
+    let mut collections = Vec::new();
+    for collection in registry.catalog.collections().await? {
+        collections.push(CollectionInfo::new(collection, &registry.site));
+    }
+    Ok(Json(CollectionList { collections }))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberPage {
+    collection: CollectionInfo,
+    members: Vec<Member>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+/// A collection's members, those that are held first
+#[utoipa::path(
+    get,
+    path = "/collections/{slug}",
+    operation_id = "members",
+    params(CollectionPath, PageParams),
+    responses((status = 200, body = MemberPage)),
+    security(("bearer" = []))
+)]
+pub async fn members(
+    registry: Data<Registry>,
+    _: Admin,
+    Query(page): Query<PageParams>,
+    RequestedCollection(collection): RequestedCollection,
+) -> Answer<Json<MemberPage>> {
+    let offset: Option<u32> = cursor::decode(page.cursor, &registry.settings)?;
+    let offset = offset.unwrap_or(0) as usize;
+
+    // One more than fits tells whether there is a next page.
+    let mut members = registry
+        .catalog
+        .members(&collection.spec, MemberFilter::All, offset, page.limit + 1)
+        .await?;
+    let has_more = members.len() > page.limit;
+    members.truncate(page.limit);
+
+    Ok(Json(MemberPage {
+        collection: CollectionInfo::new(collection, &registry.site),
+        members,
+        next_cursor: has_more.then(|| cursor::encode(&(offset + page.limit))),
+    }))
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ApplyParams {
+    /// Only say what would change.
+    dry_run: Option<bool>,
+}
+
+impl FromQuery for ApplyParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        Ok(Self {
+            dry_run: params.flag("dry_run"),
+        })
+    }
+}
+
+/// A collection's file as a body, in TOML or in JSON.
+pub struct FileBody(CollectionFile);
+
+impl FromRequest for FileBody {
+    type Error = Problem;
+    type Future = LocalBoxFuture<'static, Answer<Self>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        Box::pin(Self::read(request.clone(), payload.take()))
+    }
+}
+
+impl FileBody {
+    async fn read(request: HttpRequest, payload: Payload) -> Answer<Self> {
+        let file = if request.content_type().ends_with("toml") {
+            CollectionFile::parse(&read_bytes(&request, payload).await?)
+        } else {
+            let json = read_json(&request, payload).await?;
+            serde_json::from_value(json).map_err(|error| error.to_string())
+        };
+        file.map(Self)
+            .map_err(|why| Problem::new(422, "The body is not a collection").because(why))
+    }
+}
+
+/// Apply a collection's file, sent as JSON or as application/toml
+#[utoipa::path(
+    put,
+    path = "/collections/{slug}",
+    operation_id = "apply",
+    params(CollectionPath, ApplyParams),
+    request_body = CollectionSpec,
+    responses((status = 200, body = Applied)),
+    security(("bearer" = []))
+)]
+pub async fn apply(
+    registry: Data<Registry>,
+    admin: Admin,
+    Query(params): Query<ApplyParams>,
+    FileBody(file): FileBody,
+    Path(path): Path<CollectionPath>,
+) -> Answer<Json<Applied>> {
+    if file.slug != path.slug {
         return Err(Problem::new(400, "The body's slug must be the path's"));
     }
     let spec = file.checked().map_err(CatalogError::Rejected)?;
-    ok(&call
-        .registry
-        .catalog
-        .apply_collection(spec, &actor, mode)
-        .await?)
-}
 
-async fn remove(call: Call) -> Answer {
-    let actor = call.admin().await?.actor();
-    let slug = call.collection().await?.spec.slug;
-    call.registry
-        .catalog
-        .remove_collection(&slug, &actor)
-        .await?;
-    ok(&json!({"removed": slug}))
-}
-
-async fn approve(mut call: Call) -> Answer {
-    let actor = call.admin().await?.actor();
-    let body = call.shaped(&APPROVAL).await?;
-    let slug = call.collection().await?.spec.slug;
-    let name: ServerName = parse_or_not_found(body.text("name"))?;
-    let expected = ExpectedDigest::from_typed(body["digest"].as_str());
-    let approved = call
-        .registry
-        .catalog
-        .approve(&slug, &name, &expected, &actor)
-        .await?;
-    ok(&json!({"name": name, "version": approved.version, "digest": approved.digest}))
-}
-
-async fn moderate(mut call: Call) -> Answer {
-    let actor = call.admin().await?.actor();
-    let body = call.shaped(&ACT).await?;
-    let successor: Option<ServerName> = body["successor"]
-        .as_str()
-        .map(parse_or_not_found)
-        .transpose()?;
-    let moderation = Moderation {
-        action: body
-            .text("action")
-            .parse()
-            .map_err(|problem: String| Problem::new(422, problem))?,
-        target: &ModerationTarget::from_typed(body.text("target"))?,
-        version: body["version"].as_str(),
-        reason: body["reason"].as_str(),
-        successor: successor.as_ref(),
-        actor: &actor,
+    let mode = if params.dry_run == Some(true) {
+        ApplyMode::DryRun
+    } else {
+        ApplyMode::Commit
     };
-    ok(&json!({"versions": call.registry.catalog.moderate(moderation).await?}))
+    let catalog = &registry.catalog;
+    let applied = catalog.apply_collection(spec, &admin.actor(), mode).await?;
+    Ok(Json(applied))
 }
 
-async fn served(call: &Call, version: Option<VersionSelector>) -> Answer<Vec<Server>> {
-    let filter = ListFilter {
-        collection: Some(call.collection().await?.spec.slug),
-        version,
-        ..ListFilter::default()
-    };
-    Ok(call
-        .registry
+#[derive(Serialize, ToSchema)]
+pub struct Removal {
+    removed: Slug,
+}
+
+/// Remove a collection
+#[utoipa::path(
+    delete,
+    path = "/collections/{slug}",
+    operation_id = "remove",
+    params(CollectionPath),
+    responses((status = 200, body = Removal)),
+    security(("bearer" = []))
+)]
+pub async fn remove(
+    registry: Data<Registry>,
+    admin: Admin,
+    RequestedCollection(collection): RequestedCollection,
+) -> Answer<Json<Removal>> {
+    let slug = collection.spec.slug;
+    let catalog = &registry.catalog;
+    catalog.remove_collection(&slug, &admin.actor()).await?;
+    Ok(Json(Removal { removed: slug }))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    name: ServerName,
+    /// The digest of the facts that were reviewed. Without it, they are approved as they are now.
+    #[schema(min_length = 1)]
+    digest: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ApprovedServer {
+    name: ServerName,
+    version: Version,
+    digest: Digest,
+}
+
+/// Approve a server; 409 if its facts no longer have this digest
+#[utoipa::path(
+    post,
+    path = "/collections/{slug}/approve",
+    operation_id = "approve",
+    params(CollectionPath),
+    responses((status = 200, body = ApprovedServer)),
+    security(("bearer" = []))
+)]
+pub async fn approve(
+    registry: Data<Registry>,
+    admin: Admin,
+    Json(approval): Json<Approval>,
+    RequestedCollection(collection): RequestedCollection,
+) -> Answer<Json<ApprovedServer>> {
+    let slug = &collection.spec.slug;
+    let expected = ExpectedDigest::from_typed(approval.digest.as_deref());
+    let approved = registry
         .catalog
-        .list(&filter, None, usize::MAX)
-        .await?
-        .iter()
-        .map(|version| version.server())
-        .collect())
-}
+        .approve(slug, &approval.name, &expected, &admin.actor())
+        .await?;
 
-async fn managed_settings(call: Call) -> Answer {
-    let mut seen = std::collections::HashSet::new();
-    let mut allowed: Vec<_> = served(&call, None)
-        .await?
-        .iter()
-        .flat_map(mcpdex_install::allowed_mcp_servers)
-        .collect();
-    allowed.retain(|item| seen.insert(item.to_string()));
-    ok(&json!({"allowedMcpServers": allowed}))
-}
-
-async fn kiro(call: Call) -> Answer {
-    ok(
-        &json!({"servers": served(&call, Some(VersionSelector::Latest)).await?.iter().filter_map(mcpdex_install::kiro_server).collect::<Value>()}),
-    )
+    Ok(Json(ApprovedServer {
+        name: approval.name,
+        version: approved.version,
+        digest: approved.digest,
+    }))
 }

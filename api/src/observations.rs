@@ -1,144 +1,212 @@
-//! What was seen of a server, how that changed, and what its owner adds.
+//! What was observed of a server, how that changed, and what its owner adds.
 
-use mcpdex_model::{Observation, Source, grant::Grant, observation::ListKind};
-use mcpdex_service::{Answer, Call, Cause, Problem, ServerView};
-use serde_json::json;
+use actix_web::web::Data;
+use mcpdex_model::{
+    Observation, Source, VersionSelector, change::Change, json::without_nul, observation::ListKind,
+    text::one_line,
+};
+use mcpdex_service::{Answer, Body, FromQuery, Json, Params, Path, Problem, Query, Registry};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    cursor, fresh, ok,
-    operation::{Operation, list_of, object, of_type, reference},
-    publishing::forbidden,
+    access::Owner,
+    cursor::{self, PageParams},
+    paths::ServerPath,
 };
 
 /// As many as a crawl keeps by default.
 const MAX_REPORTED_ITEMS: usize = 5000;
+const MAX_DETAIL_CHARS: usize = 1000;
 
-pub fn operations() -> Vec<Operation> {
-    let of_version =
-        |operation: Operation| operation.query("version", "string", "The default is the latest.");
-    vec![
-        of_version(Operation::new(
-            "observations",
-            "GET /servers/{name}/observations",
-            observations,
-            "The latest observation of each endpoint or package, by source",
-        ))
-        .gives_json(object(&[("observations", list_of("Observation"))])),
-        of_version(Operation::new(
-            "report",
-            "POST /servers/{name}/observations",
-            report,
-            "Report an observation, as the owner or an administrator",
-        ))
-        .takes_type::<Observation>()
-        .gives_json(reference("Observation"))
-        .needs_token()
-        .open(),
-        Operation::new(
-            "history",
-            "GET /servers/{name}/history",
-            history,
-            "What happened to a server, newest first",
-        )
-        .with_cursor()
-        .gives_json(object(&[
-            ("changes", list_of("Change")),
-            ("nextCursor?", of_type("string")),
-        ])),
-        Operation::new(
-            "crawl",
-            "POST /servers/{name}/crawl",
-            crawl,
-            "Ask for a crawl of the server's endpoints",
-        )
-        .gives_json(object(&[("queued", of_type("integer"))]))
-        .needs_token()
-        .open(),
-    ]
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct VersionParams {
+    /// The default is the latest.
+    #[param(value_type = Option<String>)]
+    version: VersionSelector,
 }
 
-async fn view(call: &Call) -> Answer<ServerView> {
-    let name = call.server_segment("name")?;
-    let version = call.params().version()?;
-    call.registry.view(&name, &version).await
-}
-
-async fn owner(call: &Call) -> Answer<Grant> {
-    let (grant, name) = (call.grant().await?, call.segment("name"));
-    if grant.may_publish(&name) {
-        Ok(grant)
-    } else {
-        Err(forbidden(&grant, "publish", &grant.publish, &name))
+impl FromQuery for VersionParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        Ok(Self {
+            version: params.version()?,
+        })
     }
 }
 
-async fn observations(call: Call) -> Answer {
-    fresh(&json!({"observations": view(&call).await?.observations()}))
+#[derive(Serialize, ToSchema)]
+pub struct ObservationList {
+    /// In the entry's order, and the more trusted source first.
+    observations: Vec<Observation>,
 }
 
-async fn history(call: Call) -> Answer {
-    let mut params = call.params();
-    let (limit, cursor) = (cursor::page_size(&call, &mut params), params.text("cursor"));
-    params.finish()?;
-    let name = view(&call).await?.version.name;
-    let mut changes = call
-        .registry
-        .catalog
-        .history(&name, cursor::decode(cursor)?, limit + 1)
-        .await?;
-    let has_more = changes.len() > limit;
-    changes.truncate(limit);
-    let mut answer = json!({"changes": changes});
-    if let Some(last) = changes.last().filter(|_| has_more) {
-        answer["nextCursor"] = cursor::encode(&last.seq).into();
+/// The latest observation of each endpoint or package, by source
+#[utoipa::path(
+    get,
+    path = "/servers/{name}/observations",
+    operation_id = "observations",
+    params(ServerPath, VersionParams),
+    responses((status = 200, body = ObservationList))
+)]
+pub async fn list(
+    registry: Data<Registry>,
+    Path(path): Path<ServerPath>,
+    Query(params): Query<VersionParams>,
+) -> Answer<Json<ObservationList>> {
+    let version = registry.find_listed(&path.name, &params.version).await?;
+    let observations = registry.catalog.observations(&version).await?;
+    Ok(Json(ObservationList { observations }))
+}
+
+/// An observation that somebody sends us, cut down to what we keep of one.
+pub struct Report(Observation);
+
+impl Body for Report {
+    fn from_json(json: Value, _: &Registry) -> Answer<Self> {
+        let mut observation: Observation =
+            serde_json::from_value(without_nul(json)).map_err(Problem::unreadable_body)?;
+
+        // A report cannot put words of its own into the registry's findings.
+        observation.findings.clear();
+        if let Some(detail) = &mut observation.detail {
+            *detail = one_line(detail, MAX_DETAIL_CHARS);
+        }
+        limit_lists(&mut observation);
+        Ok(Self(observation))
     }
-    ok(&answer)
 }
 
-async fn crawl(call: Call) -> Answer {
-    owner(&call).await?;
-    let name = view(&call).await?.version.name;
-    call.count_crawl(&name)?;
-    ok(&json!({"queued": call.registry.catalog.ask_for_crawl(&name).await?}))
-}
-
-async fn report(mut call: Call) -> Answer {
-    let grant = owner(&call).await?;
-    let unreadable = |error: serde_json::Error| {
-        Problem::invalid([Cause {
-            message: error.to_string(),
-            location: Some("body".into()),
-            value: None,
-        }])
-    };
-    let mut seen: Observation =
-        serde_json::from_value(mcpdex_model::json::without_nul(call.json().await?))
-            .map_err(unreadable)?;
-    seen.source = if grant.admin {
-        Source::Operator
-    } else {
-        Source::Publisher
-    };
-    // A report cannot put words of its own into the registry's findings.
-    seen.findings.clear();
-    seen.detail = seen
-        .detail
-        .map(|detail| mcpdex_model::text::one_line(&detail, 1000));
+/// Drops the items that have no name or URI, and those that are too many.
+fn limit_lists(observation: &mut Observation) {
     for &kind in ListKind::ALL {
-        let Some(items) = seen.list_mut(kind) else {
+        let Some(items) = observation.list_mut(kind) else {
             continue;
         };
         items.retain(|item| item[kind.id_member()].is_string());
         if items.len() > MAX_REPORTED_ITEMS {
             items.truncate(MAX_REPORTED_ITEMS);
-            seen.truncated.push(kind);
+            observation.truncated.push(kind);
         }
     }
-    seen.truncated.sort();
-    seen.truncated.dedup();
-    ok(&call
-        .registry
-        .catalog
-        .report(&view(&call).await?.version, seen)
-        .await?)
+    observation.truncated.sort();
+    observation.truncated.dedup();
+}
+
+/// Report an observation, as the owner or an administrator
+#[utoipa::path(
+    post,
+    path = "/servers/{name}/observations",
+    operation_id = "report",
+    params(ServerPath, VersionParams),
+    request_body = Observation,
+    responses((status = 200, body = Observation)),
+    security(("bearer" = []))
+)]
+pub async fn report(
+    registry: Data<Registry>,
+    Owner(owner): Owner,
+    Json(Report(mut observation)): Json<Report>,
+    Path(path): Path<ServerPath>,
+    Query(params): Query<VersionParams>,
+) -> Answer<Json<Observation>> {
+    let version = registry.find_listed(&path.name, &params.version).await?;
+
+    observation.source = if owner.admin {
+        Source::Operator
+    } else {
+        Source::Publisher
+    };
+    let stored = registry.catalog.report(&version, observation).await?;
+    Ok(Json(stored))
+}
+
+pub struct HistoryParams {
+    page: PageParams,
+    /// The history is that of every version, but this one must exist.
+    version: VersionSelector,
+}
+
+impl FromQuery for HistoryParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        Ok(Self {
+            page: PageParams::from_query(params)?,
+            version: params.version()?,
+        })
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    changes: Vec<Change>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+/// What happened to a server, newest first
+#[utoipa::path(
+    get,
+    path = "/servers/{name}/history",
+    operation_id = "history",
+    params(ServerPath, PageParams),
+    responses((status = 200, body = History))
+)]
+pub async fn history(
+    registry: Data<Registry>,
+    Query(params): Query<HistoryParams>,
+    Path(path): Path<ServerPath>,
+) -> Answer<Json<History>> {
+    let name = registry
+        .find_listed(&path.name, &params.version)
+        .await?
+        .name;
+    let before = cursor::decode(params.page.cursor, &registry.settings)?;
+    let limit = params.page.limit;
+
+    // One more than fits tells whether there is a next page.
+    let mut changes = registry.catalog.history(&name, before, limit + 1).await?;
+    let has_more = changes.len() > limit;
+    changes.truncate(limit);
+
+    let next_cursor = match changes.last() {
+        Some(last) if has_more => Some(cursor::encode(&last.seq)),
+        _ => None,
+    };
+    Ok(Json(History {
+        changes,
+        next_cursor,
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct QueuedCrawls {
+    /// How many endpoints will be crawled.
+    queued: u64,
+}
+
+/// Ask for a crawl of the server's endpoints
+#[utoipa::path(
+    post,
+    path = "/servers/{name}/crawl",
+    operation_id = "crawl",
+    params(ServerPath),
+    responses((status = 200, body = QueuedCrawls)),
+    security(("bearer" = []))
+)]
+pub async fn crawl(
+    registry: Data<Registry>,
+    _: Owner,
+    Path(path): Path<ServerPath>,
+    Query(params): Query<VersionParams>,
+) -> Answer<Json<QueuedCrawls>> {
+    let name = registry
+        .find_listed(&path.name, &params.version)
+        .await?
+        .name;
+    registry.count_crawl(&name)?;
+
+    let queued = registry.catalog.ask_for_crawl(&name).await?;
+    Ok(Json(QueuedCrawls { queued }))
 }

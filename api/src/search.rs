@@ -1,102 +1,149 @@
-//! Search by what a server does, and install steps.
+//! Search by what a server does.
 
-use mcpdex_install::{CLIENTS, Client, Install};
-use mcpdex_search::{Facet, Query};
-use mcpdex_service::{Answer, Call, Problem};
-use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 
-use crate::{
-    cursor, ok,
-    operation::{Operation, list_of, object, of_type},
+use actix_web::web::Data;
+use mcpdex_search::{Facet, Hit, Query as SearchQuery, Sort};
+use mcpdex_service::{
+    Answer, FromQuery, Json, MAX_FILTERS, Params, Query, Registry, ServiceSettings,
+    check_search_text,
+};
+use serde::{Serialize, Serializer};
+use utoipa::{
+    IntoParams, PartialSchema, ToSchema,
+    openapi::{
+        ObjectBuilder, Required,
+        path::{Parameter, ParameterBuilder, ParameterIn},
+    },
 };
 
-pub fn operations() -> Vec<Operation> {
-    let results = object(&[
-        ("hits", list_of("Hit")),
-        ("total", of_type("integer")),
-        ("facets", of_type("object")),
-        ("nextCursor?", of_type("string")),
-    ]);
-    let search = Operation::new(
-        "search",
-        "GET /search",
-        search,
-        "Search names, descriptions and tools",
-    )
-    .query("q", "string", "Any text. Without it, every server matches.")
-    .query(
-        "sort",
-        "string",
-        "`relevance`, `newest`, `changed` or `name`.",
-    )
-    .with_cursor()
-    .gives_json(results);
-    let filter = "A filter; repeat it for alternatives. `facets` in the answer counts its values.";
-    vec![
-        Facet::ALL.iter().fold(search, |search, facet| {
-            search.query(facet.as_str(), "string", filter)
-        }),
-        Operation::new(
-            "install",
-            "GET /servers/{name}/install",
-            install,
-            "Install steps for every client",
-        )
-        .query("version", "string", "The default is the latest.")
-        .query("client", "string", "One client's id, for its steps alone.")
-        .gives::<Install>(),
-    ]
+use crate::cursor::{self, CursorState, PageParams};
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SearchParams {
+    #[param(ignore)]
+    page: PageParams,
+    /// Any text. Without it, every server matches.
+    #[param(required = false)]
+    q: String,
+    /// The default is `relevance`.
+    #[param(required = false, inline)]
+    sort: Sort,
+    #[param(ignore)]
+    filters: Filters,
 }
 
-async fn search(call: Call) -> Answer {
-    let mut params = call.params();
-    let (limit, cursor) = (cursor::page_size(&call, &mut params), params.text("cursor"));
-    let asked = params.search(limit);
-    params.finish()?;
-    let query =
-        cursor::decode::<Query>(cursor)?.map_or(asked, |carried| Query { limit, ..carried });
-    let results = call.registry.search.run(query.clone()).await?;
-    let counts = |values: Vec<(String, usize)>| {
-        values
-            .into_iter()
-            .map(|(value, count)| (value, count.into()))
-            .collect::<Map<_, _>>()
-    };
-    let facets: Map<_, _> = results
-        .facets
-        .into_iter()
-        .map(|(facet, values)| (facet.to_string(), Value::from(counts(values))))
-        .collect();
-    let mut answer = json!({"hits": results.hits, "total": results.total, "facets": facets});
-    let offset = query.offset.saturating_add(limit);
-    if offset < results.total {
-        answer["nextCursor"] = cursor::encode(&Query { offset, ..query }).into();
+impl FromQuery for SearchParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        let page = PageParams::from_query(params)?;
+        let asked = params.search(page.limit);
+        Ok(Self {
+            page,
+            q: asked.text,
+            sort: asked.sort,
+            filters: Filters(asked.filters),
+        })
     }
-    ok(&answer)
 }
 
-pub fn clients(id: Option<&str>) -> Answer<Vec<Client>> {
-    let Some(id) = id else {
-        return Ok(CLIENTS.to_vec());
-    };
-    let known = || {
-        CLIENTS
-            .iter()
-            .map(|client| client.id)
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    Ok(vec![Client::find(id).ok_or_else(|| {
-        Problem::new(400, format!("The client must be one of {}", known()))
-    })?])
+/// Each facet is a parameter that can be repeated.
+struct Filters(Vec<(Facet, String)>);
+
+impl IntoParams for Filters {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        Facet::ALL.iter().map(filter_parameter).collect()
+    }
 }
 
-async fn install(call: Call) -> Answer {
-    let params = call.params();
-    let name = call.server_segment("name")?;
-    let view = call.registry.view(&name, &params.version()?).await?;
-    ok(&mcpdex_install::steps(
-        &view.installable(),
-        &clients(params.text("client").as_deref())?,
-    ))
+fn filter_parameter(facet: &Facet) -> Parameter {
+    let about = "A filter; repeat it for alternatives. `facets` in the answer counts its values.";
+    ParameterBuilder::new()
+        .name(facet.as_str())
+        .parameter_in(ParameterIn::Query)
+        .required(Required::False)
+        .description(Some(about))
+        .schema(Some(Vec::<String>::schema()))
+        .build()
+}
+
+impl CursorState for SearchQuery {
+    fn checked(mut self, settings: &ServiceSettings) -> Answer<Self> {
+        cursor::check_no_nul(&self.text)?;
+        check_search_text(&self.text, "cursor", settings)?;
+
+        self.filters.retain(|(_, value)| !value.is_empty());
+        self.filters.truncate(MAX_FILTERS);
+        for (_, value) in &self.filters {
+            cursor::check_no_nul(value)?;
+        }
+        Ok(self)
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SearchResults {
+    hits: Vec<Hit>,
+    /// How many servers match, on all pages.
+    total: usize,
+    #[schema(schema_with = facets_schema)]
+    facets: BTreeMap<Facet, ValueCounts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+/// The values of one facet with their counts. As JSON it is an object, in this order.
+struct ValueCounts(Vec<(String, usize)>);
+
+impl Serialize for ValueCounts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(value, count)| (value, count)))
+    }
+}
+
+fn facets_schema() -> ObjectBuilder {
+    let about = "For each facet, its most common values among all matches, with their counts.";
+    let mut schema = ObjectBuilder::new().description(Some(about));
+    for facet in Facet::ALL {
+        schema = schema.property(facet.as_str(), BTreeMap::<String, usize>::schema());
+    }
+    schema
+}
+
+/// Search names, descriptions and tools
+#[utoipa::path(
+    get,
+    path = "/search",
+    operation_id = "search",
+    params(SearchParams, PageParams, Filters),
+    responses((status = 200, body = SearchResults))
+)]
+pub async fn search(
+    registry: Data<Registry>,
+    Query(params): Query<SearchParams>,
+) -> Answer<Json<SearchResults>> {
+    let limit = params.page.limit;
+    // A cursor carries the whole search. Only the size of a page can change beside it.
+    let query = match cursor::decode(params.page.cursor, &registry.settings)? {
+        Some(carried) => SearchQuery { limit, ..carried },
+        None => SearchQuery {
+            filters: params.filters.0,
+            sort: params.sort,
+            ..SearchQuery::new(&params.q, limit)
+        },
+    };
+    let results = registry.search.run(query.clone()).await?;
+
+    let offset = query.offset.saturating_add(limit);
+    let has_more = offset < results.total;
+    let facets = results.facets.into_iter();
+    Ok(Json(SearchResults {
+        hits: results.hits,
+        total: results.total,
+        facets: facets
+            .map(|(facet, counts)| (facet, ValueCounts(counts)))
+            .collect(),
+        next_cursor: has_more.then(|| cursor::encode(&SearchQuery { offset, ..query })),
+    }))
 }

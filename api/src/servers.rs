@@ -1,191 +1,214 @@
 //! Reading entries, from the whole catalogue or from one collection.
 
-use mcpdex_catalog::{ListFilter, StoredVersion};
-use mcpdex_model::{ServerName, Slug, Timestamp, VersionSelector};
-use mcpdex_service::{Answer, Call, Problem, parse_or_not_found};
+use std::cmp::Reverse;
+
+use actix_web::web::Data;
+use mcpdex_catalog::{Catalog, ListFilter, StoredVersion};
+use mcpdex_model::{ServerName, Timestamp, VersionSelector};
+use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry};
+use utoipa::IntoParams;
 
 use crate::{
-    cursor, json_text,
-    listing::ListQuery,
-    operation::{Operation, reference},
+    access::Scope,
+    cursor::{self, PageParams},
+    entries::{Entry, List},
+    json_text::JsonText,
+    list_query::ListQuery,
+    paths::{ServerPath, VersionPath},
 };
 
-pub fn operations() -> Vec<Operation> {
-    let with_deleted = |operation: Operation| {
-        operation.query("include_deleted", "boolean", "Show deleted versions too.")
-    };
-    [
-        Operation::new(
-            "list-servers",
-            "GET /servers",
-            list,
-            "List versions, by name and then version",
-        )
-        .with_cursor()
-        .query(
-            "search",
-            "string",
-            "Part of a name, or any text. The best matches come first. `q` is an alias.",
-        )
-        .query("version", "string", "`latest`, or an exact version.")
-        .query(
-            "updated_since",
-            "string",
-            "An RFC 3339 time. Only what was written here since, deletions included.",
-        )
-        .gives_json(reference("List")),
-        Operation::new(
-            "list-versions",
-            "GET /servers/{name}/versions",
-            versions,
-            "List a server's versions, newest first",
-        )
-        .gives_json(reference("List"))
-        .open(),
-        Operation::new(
-            "get-version",
-            "GET /servers/{name}/versions/{version}",
-            version,
-            "Get one version",
-        )
-        .gives_json(reference("Entry"))
-        .open(),
-    ]
-    .map(with_deleted)
-    .into()
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ListParams {
+    #[param(ignore)]
+    page: PageParams,
+    /// Part of a name, or any text. The best matches come first. `q` is an alias.
+    search: Option<String>,
+    /// `latest`, or an exact version.
+    version: Option<String>,
+    /// An RFC 3339 time. Only what was written here since, deletions included.
+    #[param(value_type = Option<String>)]
+    updated_since: Option<Timestamp>,
+    /// Show deleted versions too.
+    include_deleted: Option<bool>,
 }
 
-async fn collection_of(call: &Call) -> Answer<Option<Slug>> {
-    match call.request.match_info().get("slug") {
-        Some(_) => Ok(Some(call.collection().await?.spec.slug)),
-        None => Ok(None),
+impl FromQuery for ListParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        let page = PageParams::from_query(params)?;
+        let include_deleted = params.flag("include_deleted");
+        let search = params.search_text().filter(|text| !text.trim().is_empty());
+        let updated_since = params.text("updated_since").map(parse_time).transpose()?;
+
+        check_sync(updated_since, include_deleted)?;
+
+        Ok(Self {
+            page,
+            search,
+            version: params.text("version"),
+            updated_since,
+            include_deleted,
+        })
     }
 }
 
-fn list_answer(rows: &[StoredVersion], next: Option<String>) -> Answer {
-    let next = next
-        .map(|cursor| format!(r#""nextCursor":"{cursor}","#))
-        .unwrap_or_default();
-    let metadata = format!(r#"],"metadata":{{{next}"count":{}}}}}"#, rows.len());
-    json_text(StoredVersion::entries_json(
-        r#"{"servers":["#,
-        rows,
-        &metadata,
-    ))
-}
-
-async fn list(call: Call) -> Answer {
-    let collection = collection_of(&call).await?;
-    let mut params = call.params();
-    let (limit, include_deleted) = (
-        cursor::page_size(&call, &mut params),
-        params.flag("include_deleted"),
-    );
-    let (search, version) = (
-        params.search_text().filter(|text| !text.trim().is_empty()),
-        params.text("version"),
-    );
-    let (since, cursor) = (params.text("updated_since"), params.text("cursor"));
-    params.finish()?;
-    // An offset's plus that was not escaped arrives as a space.
-    let since = since
-        .map(|time| time.replace(' ', "+").parse::<Timestamp>())
-        .transpose();
-    let since = since.map_err(|problem| {
-        Problem::new(
-            400,
-            "Invalid updated_since format: expected an RFC3339 timestamp",
-        )
-        .because(problem)
-    })?;
-    if since.is_some() && include_deleted == Some(false) {
+fn check_sync(updated_since: Option<Timestamp>, include_deleted: Option<bool>) -> Answer<()> {
+    if updated_since.is_some() && include_deleted == Some(false) {
         return Err(Problem::new(
             400,
             "Cannot set include_deleted=false when using updated_since: a sync must see deletions",
         ));
     }
-    let carried: Option<ListQuery> = cursor::decode(cursor)?;
-    if carried
-        .as_ref()
-        .is_some_and(|carried| search.is_some() && carried.search != search)
+    Ok(())
+}
+
+fn parse_time(text: String) -> Answer<Timestamp> {
+    // The plus of an offset arrives as a space if the client did not escape it.
+    text.replace(' ', "+").parse().map_err(|why: String| {
+        let detail = "Invalid updated_since format: expected an RFC3339 timestamp";
+        Problem::new(400, detail).because(why)
+    })
+}
+
+/// List versions, by name and then version
+#[utoipa::path(
+    get,
+    path = "/servers",
+    operation_id = "list-servers",
+    params(PageParams, ListParams),
+    responses((status = 200, body = List))
+)]
+pub async fn list(
+    registry: Data<Registry>,
+    scope: Scope,
+    Query(params): Query<ListParams>,
+) -> Answer<JsonText<List>> {
+    let carried: Option<ListQuery> = cursor::decode(params.page.cursor, &registry.settings)?;
+    if let Some(carried) = &carried
+        && params.search.is_some()
+        && params.search != carried.search
     {
-        return Err(Problem::new(
-            400,
-            "The cursor belongs to another search; leave it out to start again",
-        ));
+        let detail = "The cursor belongs to another search; leave it out to start again";
+        return Err(Problem::new(400, detail));
     }
-    let Ok(version) = version.map(VersionSelector::try_from).transpose() else {
+    let Ok(version) = params.version.map(VersionSelector::try_from).transpose() else {
         // No entry has an ill-formed version.
-        return list_answer(&[], None);
+        return Ok(List::of(&[], None));
     };
+
+    // A parameter that is sent again takes the place of the cursor's.
     let carried = carried.unwrap_or_default();
-    let listing = ListQuery {
-        search: search.or(carried.search),
+    let updated_since = params.updated_since.or(carried.updated_since);
+    check_sync(updated_since, params.include_deleted)?;
+    let asks_for_deleted = params.include_deleted.unwrap_or(carried.include_deleted);
+    let query = ListQuery {
+        search: params.search.or(carried.search),
         version: version.or(carried.version),
-        include_deleted: since.is_some() || include_deleted.unwrap_or(carried.include_deleted),
-        updated_since: since.or(carried.updated_since),
+        updated_since,
+        include_deleted: asks_for_deleted || updated_since.is_some(),
         ..carried
     };
-    let (rows, next) = listing.page(&call.registry, collection, limit).await?;
-    list_answer(&rows, next.as_ref().map(cursor::encode))
+
+    let page = query.page(&registry, scope, params.page.limit).await?;
+    let next_cursor = page.next.as_ref().map(cursor::encode);
+    Ok(List::of(&page.versions, next_cursor.as_deref()))
 }
 
-/// What a look-up may see. In a collection the name has to be exact.
-async fn scope(call: &Call) -> Answer<(ServerName, ListFilter)> {
-    let (name, collection) = (call.segment("name"), collection_of(call).await?);
-    if collection.is_none() {
-        call.check_may_see(&name).await?;
-    }
-    let mut params = call.params();
-    let include_deleted = params.flag("include_deleted").unwrap_or(false);
-    params.finish()?;
-    let name: ServerName = parse_or_not_found(&name)?;
-    Ok((
-        name.clone(),
-        ListFilter {
-            include_deleted,
-            collection,
-            names: Some(vec![name]),
-            ..ListFilter::default()
-        },
-    ))
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct LookUpParams {
+    /// Show deleted versions too.
+    #[param(required = false)]
+    include_deleted: bool,
 }
 
-async fn versions(call: Call) -> Answer {
-    let (catalog, (name, mut filter)) = (&call.registry.catalog, scope(&call).await?);
-    if filter.collection.is_none() {
-        filter.names = Some(catalog.resolve(&name).await?.into_iter().collect());
-    }
-    let mut rows = catalog.list(&filter, None, usize::MAX).await?;
-    rows.reverse();
-    rows.sort_by_key(|row| std::cmp::Reverse(row.official.published_at));
-    if rows.is_empty() {
-        Err(Problem::server_not_found())
-    } else {
-        list_answer(&rows, None)
+impl FromQuery for LookUpParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        Ok(Self {
+            include_deleted: params.flag("include_deleted").unwrap_or(false),
+        })
     }
 }
 
-async fn version(call: Call) -> Answer {
-    let catalog = &call.registry.catalog;
-    let (name, filter) = scope(&call).await?;
-    let version: VersionSelector = call.server_segment("version")?;
-    let found = match filter.collection {
-        Some(_) => catalog
-            .list(
-                &ListFilter {
-                    version: Some(version),
-                    ..filter
-                },
-                None,
-                1,
-            )
-            .await?
-            .pop(),
-        None => catalog
-            .find(&name, &version)
-            .await?
-            .filter(|found| filter.include_deleted || !found.is_deleted()),
+/// List a server's versions, newest first
+#[utoipa::path(
+    get,
+    path = "/servers/{name}/versions",
+    operation_id = "list-versions",
+    params(ServerPath, LookUpParams),
+    responses((status = 200, body = List))
+)]
+pub async fn versions(
+    registry: Data<Registry>,
+    scope: Scope,
+    Query(params): Query<LookUpParams>,
+    Path(path): Path<ServerPath>,
+) -> Answer<JsonText<List>> {
+    let catalog = &registry.catalog;
+    // In a collection the name has to be exact. Elsewhere its case may be off.
+    let name = match scope.collection {
+        Some(_) => Some(path.name),
+        None => catalog.resolve(&path.name).await?,
     };
-    json_text(found.ok_or_else(Problem::server_not_found)?.entry_json())
+    let filter = ListFilter {
+        include_deleted: params.include_deleted,
+        collection: scope.collection,
+        names: Some(vec![name.ok_or_else(Problem::server_not_found)?]),
+        ..ListFilter::default()
+    };
+
+    let mut versions = catalog.list(&filter, None, usize::MAX).await?;
+    if versions.is_empty() {
+        return Err(Problem::server_not_found());
+    }
+    versions.reverse();
+    versions.sort_by_key(|version| Reverse(version.official.published_at));
+    Ok(List::of(&versions, None))
+}
+
+/// Get one version
+#[utoipa::path(
+    get,
+    path = "/servers/{name}/versions/{version}",
+    operation_id = "get-version",
+    params(VersionPath, LookUpParams),
+    responses((status = 200, body = Entry))
+)]
+pub async fn version(
+    registry: Data<Registry>,
+    scope: Scope,
+    Query(params): Query<LookUpParams>,
+    Path(path): Path<VersionPath>,
+) -> Answer<JsonText<Entry>> {
+    for selector in path.version.spellings() {
+        let Some(found) = find(&registry.catalog, &scope, &path.name, selector).await? else {
+            continue;
+        };
+        if found.is_deleted() && !params.include_deleted {
+            break;
+        }
+        return Ok(Entry::of(&found));
+    }
+    Err(Problem::server_not_found())
+}
+
+/// Finds a deleted version too.
+async fn find(
+    catalog: &Catalog,
+    scope: &Scope,
+    name: &ServerName,
+    selector: VersionSelector,
+) -> Answer<Option<StoredVersion>> {
+    let Some(slug) = &scope.collection else {
+        return Ok(catalog.find(name, &selector).await?);
+    };
+
+    let filter = ListFilter {
+        collection: Some(slug.clone()),
+        names: Some(vec![name.clone()]),
+        version: Some(selector),
+        include_deleted: true,
+        ..ListFilter::default()
+    };
+    Ok(catalog.list(&filter, None, 1).await?.pop())
 }

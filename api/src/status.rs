@@ -1,111 +1,131 @@
 //! What this process is, and whether it works.
 
-use actix_web::HttpResponse;
+use actix_web::{HttpResponse, web::Data};
 use mcpdex_model::grant::LoginMethod;
-use mcpdex_service::{Answer, Call};
-use serde_json::json;
+use mcpdex_service::{Answer, Json, Registry};
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use crate::{
-    fresh, ok,
-    operation::{Operation, object, of_type},
-};
+const OK: &str = "ok";
 
-pub fn official_operations() -> Vec<Operation> {
-    let text = of_type("string");
-    let health_schema = object(&[
-        ("status", text.clone()),
-        ("logins", of_type("array")),
-        ("github_client_id?", text.clone()),
-        ("github_url?", text.clone()),
-        ("oidc_issuer?", text.clone()),
-        ("oidc_client_id?", text.clone()),
-    ]);
-    vec![
-        Operation::new(
-            "health",
-            "GET /health",
-            health,
-            "What a client needs for logging in; it checks nothing",
-        )
-        .gives_json(health_schema)
-        .open(),
-        Operation::new(
-            "ping",
-            "GET /ping",
-            async |_| ok(&json!({"pong": true})),
-            "Answer",
-        )
-        .gives_json(object(&[("pong", of_type("boolean"))])),
-        Operation::new(
-            "version",
-            "GET /version",
-            version,
-            "The release that is running",
-        )
-        .gives_json(object(&[
-            ("version", text.clone()),
-            ("git_commit", text.clone()),
-            ("build_time", text),
-        ])),
-    ]
+#[derive(Serialize, ToSchema)]
+pub struct Health {
+    /// Always `ok`.
+    status: &'static str,
+    /// The login methods that are turned on.
+    logins: Vec<LoginMethod>,
+    /// The OAuth app with which a client gets a GitHub access token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    github_client_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    github_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oidc_issuer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oidc_client_id: Option<String>,
 }
 
-pub fn operations() -> Vec<Operation> {
-    let status = object(&[("status", of_type("string"))]);
-    vec![
-        Operation::new(
-            "live",
-            "GET /livez",
-            async |_| fresh(&json!({"status": "ok"})),
-            "The process answers",
-        )
-        .gives_json(status.clone())
-        .open(),
-        Operation::new("ready", "GET /readyz", ready, "The database answers too")
-            .gives_json(status)
-            .open(),
-        Operation::new("metrics", "GET /metrics", metrics, "Prometheus metrics")
-            .gives_as("application/openmetrics-text", of_type("string")),
-    ]
+/// What a client needs for logging in; it checks nothing
+#[utoipa::path(
+    get,
+    path = "/health",
+    operation_id = "health",
+    responses((status = 200, body = Health))
+)]
+pub async fn health(registry: Data<Registry>) -> Answer<Json<Health>> {
+    let settings = &registry.verifier.logins;
+    let has_github_app = settings.github_client_id.is_some();
+
+    let mut logins = LoginMethod::ALL.to_vec();
+    logins.retain(|method| registry.offers(*method));
+
+    Ok(Json(Health {
+        status: OK,
+        logins,
+        github_client_id: settings.github_client_id.clone(),
+        github_url: has_github_app.then(|| settings.github_url.to_string()),
+        oidc_issuer: settings.oidc_issuer.clone(),
+        oidc_client_id: settings.oidc_client_id.clone(),
+    }))
 }
 
-async fn health(call: Call) -> Answer {
-    let logins = &call.registry.verifier.logins;
-    let offered: Vec<_> = LoginMethod::ALL
-        .iter()
-        .filter(|method| call.registry.offers(**method))
-        .collect();
-    let mut health = json!({"status": "ok", "logins": offered});
-    if let Some(id) = &logins.github_client_id {
-        (health["github_client_id"], health["github_url"]) = (json!(id), json!(logins.github_url));
-    }
-    if let Some(issuer) = &logins.oidc_issuer {
-        (health["oidc_issuer"], health["oidc_client_id"]) =
-            (json!(issuer), json!(logins.oidc_client_id));
-    }
-    ok(&health)
+#[derive(Serialize, ToSchema)]
+pub struct Pong {
+    pong: bool,
 }
 
-async fn version(_: Call) -> Answer {
-    let (commit, time) = (
-        option_env!("MCPDEX_GIT_COMMIT"),
-        option_env!("MCPDEX_BUILD_TIME"),
-    );
-    ok(
-        &json!({"version": env!("CARGO_PKG_VERSION"), "git_commit": commit.unwrap_or("unknown"), "build_time": time.unwrap_or("unknown")}),
-    )
+/// Answer
+#[utoipa::path(
+    get,
+    path = "/ping",
+    operation_id = "ping",
+    responses((status = 200, body = Pong))
+)]
+pub async fn ping() -> Answer<Json<Pong>> {
+    Ok(Json(Pong { pong: true }))
 }
 
-async fn ready(call: Call) -> Answer {
-    call.registry.catalog.refresh_position().await?;
-    fresh(&json!({"status": "ok"}))
+#[derive(Serialize, ToSchema)]
+pub struct Release {
+    version: &'static str,
+    git_commit: &'static str,
+    build_time: &'static str,
 }
 
-async fn metrics(call: Call) -> Answer {
-    let text = call.registry.metrics_text().await?;
-    let media_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// The release that is running
+#[utoipa::path(
+    get,
+    path = "/version",
+    operation_id = "version",
+    responses((status = 200, body = Release))
+)]
+pub async fn version() -> Answer<Json<Release>> {
+    Ok(Json(Release {
+        version: env!("CARGO_PKG_VERSION"),
+        git_commit: option_env!("MCPDEX_GIT_COMMIT").unwrap_or("unknown"),
+        build_time: option_env!("MCPDEX_BUILD_TIME").unwrap_or("unknown"),
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Alive {
+    /// Always `ok`.
+    status: &'static str,
+}
+
+/// The process answers
+#[utoipa::path(
+    get,
+    path = "/livez",
+    operation_id = "live",
+    responses((status = 200, body = Alive))
+)]
+pub async fn live() -> Answer<Json<Alive>> {
+    Ok(Json(Alive { status: OK }))
+}
+
+/// The database answers too
+#[utoipa::path(
+    get,
+    path = "/readyz",
+    operation_id = "ready",
+    responses((status = 200, body = Alive))
+)]
+pub async fn ready(registry: Data<Registry>) -> Answer<Json<Alive>> {
+    registry.catalog.refresh_position().await?;
+    Ok(Json(Alive { status: OK }))
+}
+
+/// Prometheus metrics
+#[utoipa::path(
+    get,
+    path = "/metrics",
+    operation_id = "metrics",
+    responses((status = 200, body = String, content_type = "application/openmetrics-text"))
+)]
+pub async fn metrics(registry: Data<Registry>) -> Answer {
+    let text = registry.metrics_text().await?;
     Ok(HttpResponse::Ok()
-        .insert_header(("cache-control", "no-store"))
-        .content_type(media_type)
+        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
         .body(text))
 }

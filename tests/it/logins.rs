@@ -271,13 +271,17 @@ fn github_accounts(db: Db) {
         .is(403, "read:org");
     for (token, why) in [
         ("wrong", "make a new one"),
-        ("outage", "502"),
-        ("slow", "no answer came in time"),
-        ("limited", "rate limit"),
         ("sso", "single sign-on"),
         ("bot", "cannot be a namespace"),
     ] {
         login(token).is(401, why);
+    }
+    for (token, why) in [
+        ("outage", "502"),
+        ("slow", "no answer came in time"),
+        ("limited", "rate limit"),
+    ] {
+        login(token).is(503, why);
     }
     login("newcomer").is(
         401,
@@ -403,7 +407,7 @@ fn github_actions() {
             &json!({"oidc_token": key.sign(algorithm, claims)}),
         )
     };
-    login(&key, "RS256", json!({})).is(401, "503");
+    login(&key, "RS256", json!({})).is(503, "503");
     *current.lock() = Some(key.clone());
     assert_eq!(
         login(&key, "RS256", json!({})).ok()["namespaces"],

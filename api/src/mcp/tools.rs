@@ -1,202 +1,228 @@
-//! The three tools. Their results are short, since a model pays for every word.
+//! The three tools: how they are listed, and what a call does.
 
-use mcpdex_install::CLIENTS;
-use mcpdex_model::{VersionSelector, json::Lenient, text::one_line};
+use actix_web::http::StatusCode;
+use mcpdex_install::Install;
+use mcpdex_model::{VersionSelector, json::Lenient};
 use mcpdex_search::{Facet, Query};
-use mcpdex_service::{Answer, Problem, Registry, SearchResult, ServerView, parse_or_not_found};
-use serde_json::{Value, json};
+use mcpdex_service::{Answer, Problem, Registry, ServerView, parse_or_not_found};
+use serde::Serialize;
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
 
+use super::{
+    rpc::{self, RpcError},
+    summaries::{FoundServer, FoundServers, ServerSummary},
+};
+use crate::install::{client_ids, find_client};
+
+const DEFAULT_RESULTS: u64 = 8;
 const MAX_RESULTS: u64 = 25;
-const MAX_TOOLS: usize = 100;
+const DEFAULT_CLIENT: &str = "generic";
 
-pub fn list() -> Value {
-    let tool = |name: &str,
-                title: &str,
-                description: &str,
-                required: &[&str],
-                properties: Value| {
-        json!({
-            "name": name,
-            "title": title,
-            "description": description,
-            "inputSchema": {"type": "object", "properties": properties, "required": required},
-            "outputSchema": {"type": "object"},
-            "annotations": {"readOnlyHint": true, "idempotentHint": true, "openWorldHint": false},
-        })
-    };
-    let name = json!({"type": "string", "description": "The server's full name, such as com.example/weather."});
-    let clients: Vec<_> = CLIENTS.iter().map(|client| client.id).collect();
-    json!([
-        tool(
-            "search_servers",
-            "Search servers",
-            "Finds MCP servers by what they do, and says which of their tools matched.",
-            &["query"],
-            json!({
-                "query": {"type": "string", "description": "A task, a product or a tool's name."},
-                "kind": {"type": "string", "enum": ["remote", "local"], "description": "Only hosted servers, or only packages."},
-                "limit": {"type": "integer", "minimum": 1, "maximum": MAX_RESULTS, "default": 8},
-            })
-        ),
-        tool(
-            "describe_server",
-            "Describe a server",
-            "Gives a server's tools, status, sign-in and findings, and who verified it.",
-            &["name"],
-            json!({"name": name})
-        ),
-        tool(
-            "get_install_steps",
-            "Get install steps",
-            "Gives the command or settings that add a server to an MCP client.",
-            &["name"],
-            json!({
-                "name": name,
-                "client": {"type": "string", "enum": clients, "default": "generic"},
-            })
-        ),
-    ])
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolDefinition {
+    name: &'static str,
+    title: &'static str,
+    description: &'static str,
+    input_schema: Value,
+    output_schema: Value,
+    annotations: Annotations,
 }
 
-/// `None` if there is no such tool.
-pub async fn call(registry: &Registry, tool: &str, arguments: &Value) -> Option<Answer<Value>> {
-    let with_advice = |problem: Problem| {
-        if problem.status == 404 {
-            problem.because("search_servers gives full names")
-        } else {
-            problem
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Annotations {
+    read_only_hint: bool,
+    idempotent_hint: bool,
+    open_world_hint: bool,
+}
+
+const READ_ONLY: Annotations = Annotations {
+    read_only_hint: true,
+    idempotent_hint: true,
+    open_world_hint: false,
+};
+
+pub fn definitions() -> Vec<ToolDefinition> {
+    let any_object = json!({"type": "object"});
+    vec![
+        ToolDefinition {
+            name: "search_servers",
+            title: "Search servers",
+            description: "Finds MCP servers by what they do, and says which of their tools matched.",
+            input_schema: search_arguments(),
+            output_schema: any_object.clone(),
+            annotations: READ_ONLY,
+        },
+        ToolDefinition {
+            name: "describe_server",
+            title: "Describe a server",
+            description: "Gives a server's tools, status, sign-in and findings, and who verified it.",
+            input_schema: describe_arguments(),
+            output_schema: any_object.clone(),
+            annotations: READ_ONLY,
+        },
+        ToolDefinition {
+            name: "get_install_steps",
+            title: "Get install steps",
+            description: "Gives the command or settings that add a server to an MCP client.",
+            input_schema: install_arguments(),
+            output_schema: any_object,
+            annotations: READ_ONLY,
+        },
+    ]
+}
+
+fn search_arguments() -> Value {
+    json!({
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "description": "A task, a product or a tool's name."},
+            "kind": {
+                "type": "string",
+                "enum": ["remote", "local"],
+                "description": "Only hosted servers, or only packages.",
+            },
+            "limit": {
+                "type": "integer",
+                "minimum": 1,
+                "maximum": MAX_RESULTS,
+                "default": DEFAULT_RESULTS,
+            },
+        },
+        "required": ["query"],
+    })
+}
+
+fn describe_arguments() -> Value {
+    let about = "The server's full name, such as com.example/weather.";
+    json!({
+        "type": "object",
+        "properties": {"name": {"type": "string", "description": about}},
+        "required": ["name"],
+    })
+}
+
+fn install_arguments() -> Value {
+    let mut schema = describe_arguments();
+    schema["properties"]["client"] =
+        json!({"type": "string", "enum": client_ids(), "default": DEFAULT_CLIENT});
+    schema
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum ToolResult {
+    /// The same JSON twice, because older clients read only the text.
+    Success {
+        content: [Content; 1],
+        structured_content: Box<RawValue>,
+    },
+    Failure {
+        content: [Content; 1],
+        is_error: bool,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Content {
+    Text { text: String },
+}
+
+impl ToolResult {
+    fn new(answer: Answer<impl Serialize>) -> Self {
+        let json = answer.and_then(|found| {
+            to_raw_value(&found).map_err(|error| Problem::new(500, error.to_string()))
+        });
+        match json {
+            Ok(json) => Self::Success {
+                content: [Content::Text {
+                    text: json.get().to_owned(),
+                }],
+                structured_content: json,
+            },
+            Err(problem) => Self::Failure {
+                content: [Content::Text {
+                    text: problem.to_string(),
+                }],
+                is_error: true,
+            },
         }
-    };
-    let view = async || {
-        let name = parse_or_not_found(required(arguments, "name")?).map_err(with_advice)?;
-        registry
-            .view(&name, &VersionSelector::Latest)
-            .await
-            .map_err(with_advice)
-    };
-    let result = match tool {
-        "search_servers" => search(registry, arguments).await,
-        "describe_server" => view().await.map(|view| describe(registry, &view)),
-        "get_install_steps" => {
-            let clients =
-                crate::search::clients(Some(arguments["client"].as_str().unwrap_or("generic")));
-            view()
-                .await
-                .and_then(|view| Ok(json!(mcpdex_install::steps(&view.installable(), &clients?))))
-        }
-        _ => return None,
-    };
-    Some(result.map(without_nulls))
+    }
+}
+
+pub async fn call(
+    registry: &Registry,
+    tool: &str,
+    arguments: &Value,
+) -> Result<ToolResult, RpcError> {
+    match tool {
+        "search_servers" => Ok(ToolResult::new(search(registry, arguments).await)),
+        "describe_server" => Ok(ToolResult::new(describe(registry, arguments).await)),
+        "get_install_steps" => Ok(ToolResult::new(install_steps(registry, arguments).await)),
+        _ => Err(RpcError::new(
+            StatusCode::OK,
+            rpc::INVALID_PARAMS,
+            "No such tool; tools/list names those that exist",
+        )),
+    }
+}
+
+async fn search(registry: &Registry, arguments: &Value) -> Answer<FoundServers> {
+    let text = required(arguments, "query")?;
+    let max_chars = registry.settings.max_query_chars;
+    if text.chars().count() > max_chars {
+        let detail = format!("The query may have at most {max_chars} characters");
+        return Err(Problem::new(400, detail));
+    }
+
+    let limit = arguments["limit"].as_u64().unwrap_or(DEFAULT_RESULTS);
+    let mut query = Query::new(text, limit.clamp(1, MAX_RESULTS) as usize);
+    if let Some(kind) = arguments.some_text("kind") {
+        query.filters.push((Facet::Kind, kind));
+    }
+
+    let results = registry.search.run(query).await?;
+    let current = registry.search_results(results.hits).await?;
+    Ok(FoundServers {
+        total: results.total,
+        servers: current.into_iter().map(FoundServer::new).collect(),
+    })
+}
+
+async fn describe(registry: &Registry, arguments: &Value) -> Answer<ServerSummary> {
+    let view = named_server(registry, arguments).await?;
+    Ok(ServerSummary::new(&view, &registry.site))
+}
+
+async fn install_steps(registry: &Registry, arguments: &Value) -> Answer<Install> {
+    let view = named_server(registry, arguments).await?;
+    let client = find_client(arguments["client"].as_str().unwrap_or(DEFAULT_CLIENT))?;
+    Ok(mcpdex_install::steps(&view.installable(), &[client]))
+}
+
+/// The latest version of the server in the argument `name`.
+async fn named_server(registry: &Registry, arguments: &Value) -> Answer<ServerView> {
+    let name = parse_or_not_found(required(arguments, "name")?).map_err(with_advice)?;
+    let view = registry.view(&name, &VersionSelector::Latest).await;
+    view.map_err(with_advice)
+}
+
+fn with_advice(problem: Problem) -> Problem {
+    if problem.status == 404 {
+        problem.because("search_servers gives full names")
+    } else {
+        problem
+    }
 }
 
 fn required<'a>(arguments: &'a Value, name: &str) -> Answer<&'a str> {
     arguments[name].as_str().ok_or_else(|| {
-        Problem::new(
-            400,
-            format!("The argument `{name}` is required, as a string"),
-        )
-    })
-}
-
-fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Object(members) => members
-            .into_iter()
-            .filter(|(_, member)| !member.is_null())
-            .map(|(key, member)| (key, without_nulls(member)))
-            .collect(),
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        other => other,
-    }
-}
-
-async fn search(registry: &Registry, arguments: &Value) -> Answer<Value> {
-    let (text, max) = (
-        required(arguments, "query")?,
-        registry.settings.max_query_chars,
-    );
-    if text.chars().count() > max {
-        return Err(Problem::new(
-            400,
-            format!("The query may have at most {max} characters"),
-        ));
-    }
-    let limit = arguments["limit"]
-        .as_u64()
-        .unwrap_or(8)
-        .clamp(1, MAX_RESULTS) as usize;
-    let filters = arguments
-        .some_text("kind")
-        .map(|kind| (Facet::Kind, kind))
-        .into_iter()
-        .collect();
-    let results = registry
-        .search
-        .run(Query {
-            filters,
-            ..Query::new(text, limit)
-        })
-        .await?;
-    let row = |SearchResult {
-                   hit,
-                   observed,
-                   is_verified,
-                   ..
-               }: SearchResult| {
-        json!({
-            "name": hit.name,
-            "description": one_line(&hit.description, 200),
-            "matchedTools": hit.matched_tools.iter().map(|tool| one_line(tool, 128)).collect::<Vec<_>>(),
-            "verified": is_verified,
-            "outcome": observed.as_ref().map(|observed| observed.outcome),
-            "safetyWarning": observed.as_ref().and_then(|observed| observed.safety_warning.then_some(true)),
-            "signIn": observed.and_then(|observed| observed.auth),
-        })
-    };
-    Ok(
-        json!({"total": results.total, "servers": registry.search_results(results.hits).await?.into_iter().map(row).collect::<Value>()}),
-    )
-}
-
-fn describe(registry: &Registry, view: &ServerView) -> Value {
-    let server = &view.server;
-
-    let observed = view.main().map(|seen| {
-        let (outcome, seen) = (seen.summary.outcome, &seen.observation);
-        let findings: std::collections::BTreeSet<_> = seen.findings.iter().map(|finding| &finding.id).collect();
-        let warnings = || seen.findings.iter().filter(|finding| finding.rule().is_some_and(|rule| rule.is_safety()));
-        // Text that is aimed at a model is not passed on to one.
-        let brief = |tool: &Value| match warnings().find(|warning| warning.tool.as_deref() == tool["name"].as_str()) {
-            Some(warning) => json!({"name": one_line(tool.text("name"), 128), "safetyWarning": warning.message}),
-            None => json!({"name": one_line(tool.text("name"), 128), "description": one_line(tool.text("description"), 160)}),
-        };
-        json!({
-            "source": seen.source,
-            "checkedAt": seen.checked_at,
-            "outcome": outcome,
-            "era": seen.era,
-            "signIn": seen.auth.as_ref().map(|auth| auth.kind),
-            "toolCount": seen.tools.as_ref().map(Vec::len),
-            "tools": seen.tools.as_ref().map(|tools| tools.iter().take(MAX_TOOLS).map(brief).collect::<Value>()),
-            "findings": findings,
-        })
-    });
-    let packages = server.packages.iter().take(16).map(|package| {
-        one_line(
-            &format!("{}:{}", package.registry_type, package.identifier),
-            200,
-        )
-    });
-    json!({
-        "name": server.name,
-        "version": one_line(&server.version, 255),
-        "title": one_line(server.display_title(), 100),
-        "description": one_line(&server.description, 300),
-        "status": view.version.official.status,
-        "namespaceVerified": view.trust.is_verified(),
-        "remotes": server.remotes.iter().take(16).map(|remote| one_line(&remote.url, 300)).collect::<Vec<_>>(),
-        "packages": packages.collect::<Vec<_>>(),
-        "observed": observed,
-        "page": registry.site.server_page(&view.version.name),
+        let detail = format!("The argument `{name}` is required, as a string");
+        Problem::new(400, detail)
     })
 }

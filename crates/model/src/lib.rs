@@ -35,6 +35,7 @@ pub mod time;
 pub mod trust;
 pub mod validate;
 pub mod version;
+pub mod wire;
 
 pub use digest::Digest;
 pub use entry::{Entry, Official, Status};

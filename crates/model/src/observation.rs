@@ -11,7 +11,7 @@ use crate::{
     Digest, SubjectKey, Timestamp, Version,
     findings::{self, Finding},
     json::{self, Lenient},
-    string_enum,
+    string_enum, wire,
 };
 
 string_enum!(Outcome {
@@ -150,18 +150,24 @@ pub struct Observation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol_version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<wire::ServerInfo>)]
     pub server_info: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<std::collections::BTreeMap<String, Value>>)]
     pub capabilities: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<wire::Tool>>)]
     pub tools: Option<Vec<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<wire::Prompt>>)]
     pub prompts: Option<Vec<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<wire::Resource>>)]
     pub resources: Option<Vec<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<wire::ResourceTemplate>>)]
     pub resource_templates: Option<Vec<Value>>,
     /// The lists that a limit cut short.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -1,4 +1,4 @@
-//! Answers that are ready to send, with their ETags and compressed forms.
+//! Answers that are ready to send, with their ETags and their compressed forms.
 
 use std::{
     io::Write,
@@ -8,6 +8,7 @@ use std::{
 
 use actix_web::{
     HttpRequest, HttpResponse,
+    body::BoxBody,
     http::{
         StatusCode,
         header::{self, AcceptEncoding, Encoding, Header, HeaderMap, HeaderValue},
@@ -19,32 +20,44 @@ use parking_lot::Mutex;
 
 use crate::header_text;
 
-/// Check times and availability change outside the log.
+/// The times of checks and the figures of availability change without an entry in the log. So an
+/// answer expires even if the log stands still.
 const LIFETIME: Duration = Duration::from_secs(60);
-const WORTH_COMPRESSING: usize = 1024;
+const MIN_BYTES_TO_COMPRESS: usize = 1024;
+const GZIP_LEVEL: u32 = 2;
+/// A guess at the memory that an answer takes beside its key and its body.
+const OVERHEAD_BYTES: usize = 2048;
+/// The cache sizes its tables by this guess.
+const EXPECTED_ANSWERS: usize = 256;
 
-/// The positions of the catalogue and of the index when an answer was begun.
-pub type Stamp = (i64, i64);
+/// How far the catalogue and the index had got in the change log when an answer was begun.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Stamp {
+    pub catalog_seq: i64,
+    pub index_seq: i64,
+}
 
-pub struct Ready {
-    /// The route that made it.
+pub struct PreparedAnswer {
+    /// The pattern of the route that made it.
     pub route: Arc<str>,
-    stamp: Stamp,
+    pub stamp: Stamp,
     made_at: Instant,
     headers: HeaderMap,
     etag: String,
     body: Bytes,
+    /// It is made when a client first asks for it.
     gzipped: OnceLock<Option<Bytes>>,
 }
 
-impl Ready {
+impl PreparedAnswer {
     pub fn new(route: Arc<str>, stamp: Stamp, mut headers: HeaderMap, body: Bytes) -> Self {
         let etag = format!("\"{:.24}\"", blake3::hash(&body).to_hex().as_str());
-        // Weak, because the compressed form shares it.
+        // The tag is weak, because the compressed form has the same one.
         if let Ok(weak) = HeaderValue::from_str(&format!("W/{etag}")) {
             headers.insert(header::ETAG, weak);
         }
         headers.insert(header::VARY, HeaderValue::from_static("Accept-Encoding"));
+
         Self {
             route,
             stamp,
@@ -57,85 +70,166 @@ impl Ready {
     }
 
     pub fn respond(&self, request: &HttpRequest) -> HttpResponse {
-        let is_known = header_text(request, "if-none-match")
-            .is_some_and(|tags| tags == "*" || tags.contains(&self.etag));
-        let mut response = HttpResponse::new(if is_known {
-            StatusCode::NOT_MODIFIED
-        } else {
-            StatusCode::OK
-        });
+        if self.is_known_to(request) {
+            return self.head(StatusCode::NOT_MODIFIED);
+        }
+
+        let mut response = self.head(StatusCode::OK);
+        let mut body = &self.body;
+        if self.body.len() >= MIN_BYTES_TO_COMPRESS
+            && takes_gzip(request)
+            && let Some(gzipped) = self.gzipped.get_or_init(|| gzip(&self.body))
+        {
+            let gzip = HeaderValue::from_static("gzip");
+            response
+                .headers_mut()
+                .insert(header::CONTENT_ENCODING, gzip);
+            body = gzipped;
+        }
+        response.set_body(BoxBody::new(body.clone()))
+    }
+
+    fn is_known_to(&self, request: &HttpRequest) -> bool {
+        header_text(request, "if-none-match")
+            .is_some_and(|tags| tags == "*" || tags.contains(&self.etag))
+    }
+
+    fn head(&self, status: StatusCode) -> HttpResponse {
+        let mut response = HttpResponse::new(status);
         for (name, value) in &self.headers {
             response.headers_mut().append(name.clone(), value.clone());
         }
-        if is_known {
-            return response;
-        }
-        let gzipped = (self.body.len() >= WORTH_COMPRESSING && takes_gzip(request))
-            .then(|| self.gzipped())
-            .flatten();
-        if gzipped.is_some() {
-            response
-                .headers_mut()
-                .insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-        }
         response
-            .set_body(gzipped.unwrap_or(&self.body).clone())
-            .map_into_boxed_body()
-    }
-
-    fn gzipped(&self) -> Option<&Bytes> {
-        let compress = || {
-            let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
-            encoder
-                .write_all(&self.body)
-                .and_then(|()| encoder.finish())
-                .ok()
-                .map(Bytes::from)
-        };
-        self.gzipped.get_or_init(compress).as_ref()
     }
 }
 
 fn takes_gzip(request: &HttpRequest) -> bool {
+    if !request.headers().contains_key(header::ACCEPT_ENCODING) {
+        return false;
+    }
+
     let offered = [Encoding::gzip(), Encoding::identity()];
-    request.headers().contains_key(header::ACCEPT_ENCODING)
-        && AcceptEncoding::parse(request)
-            .is_ok_and(|accepted| accepted.negotiate(offered.iter()) == Some(Encoding::gzip()))
+    AcceptEncoding::parse(request)
+        .is_ok_and(|accepted| accepted.negotiate(offered.iter()) == Some(Encoding::gzip()))
+}
+
+fn gzip(body: &[u8]) -> Option<Bytes> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(GZIP_LEVEL));
+    encoder.write_all(body).ok()?;
+    encoder.finish().ok().map(Bytes::from)
 }
 
 #[derive(Clone)]
 struct BySize;
 
-impl quick_cache::Weighter<String, Arc<Ready>> for BySize {
-    fn weight(&self, key: &String, ready: &Arc<Ready>) -> u64 {
-        (2048 + key.len() + ready.body.len() * 5 / 4) as u64
+impl quick_cache::Weighter<String, Arc<PreparedAnswer>> for BySize {
+    fn weight(&self, key: &String, answer: &Arc<PreparedAnswer>) -> u64 {
+        // The compressed form adds about a quarter.
+        (OVERHEAD_BYTES + key.len() + answer.body.len() * 5 / 4) as u64
     }
 }
 
 pub struct Cache {
-    answers: quick_cache::sync::Cache<String, Arc<Ready>, BySize>,
+    answers: quick_cache::sync::Cache<String, Arc<PreparedAnswer>, BySize>,
     last_stamp: Mutex<Stamp>,
 }
 
 impl Cache {
     pub fn new(bytes: u64) -> Self {
         Self {
-            answers: quick_cache::sync::Cache::with_weighter(256, bytes, BySize),
+            answers: quick_cache::sync::Cache::with_weighter(EXPECTED_ANSWERS, bytes, BySize),
             last_stamp: Mutex::default(),
         }
     }
 
-    pub fn get(&self, key: &str, stamp: Stamp) -> Option<Arc<Ready>> {
-        self.answers
-            .get(key)
-            .filter(|ready| ready.stamp == stamp && ready.made_at.elapsed() < LIFETIME)
+    pub fn get(&self, key: &str, now: Stamp) -> Option<Arc<PreparedAnswer>> {
+        let answer = self.answers.get(key)?;
+        let is_fresh = answer.stamp == now && answer.made_at.elapsed() < LIFETIME;
+        is_fresh.then_some(answer)
     }
 
-    pub fn put(&self, key: String, ready: Arc<Ready>) {
-        // Under a stream of writes it would otherwise fill up with answers that can never be sent again.
-        if std::mem::replace(&mut *self.last_stamp.lock(), ready.stamp) != ready.stamp {
+    pub fn put(&self, key: String, answer: Arc<PreparedAnswer>) {
+        // An answer with an older stamp can never be sent again. Under a stream of writes, such
+        // answers would fill the cache.
+        let last_stamp = std::mem::replace(&mut *self.last_stamp.lock(), answer.stamp);
+        if last_stamp != answer.stamp {
             self.answers.clear();
         }
-        self.answers.insert(key, ready);
+        self.answers.insert(key, answer);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use actix_web::test::TestRequest;
+
+    use super::*;
+
+    fn stamp(catalog_seq: i64, index_seq: i64) -> Stamp {
+        Stamp {
+            catalog_seq,
+            index_seq,
+        }
+    }
+
+    fn answer(stamp: Stamp, bytes: usize) -> Arc<PreparedAnswer> {
+        let body = Bytes::from("x".repeat(bytes));
+        let answer = PreparedAnswer::new("/".into(), stamp, HeaderMap::new(), body);
+        Arc::new(answer)
+    }
+
+    fn respond(answer: &PreparedAnswer, name: &str, value: &str) -> HttpResponse {
+        let request = TestRequest::default().insert_header((name, value));
+        answer.respond(&request.to_http_request())
+    }
+
+    #[test]
+    fn an_answer_is_stale_once_the_catalogue_or_the_index_moves() {
+        let cache = Cache::new(32 << 20);
+        cache.put("/a".into(), answer(stamp(2, 1), 1));
+
+        assert!(cache.get("/a", stamp(2, 1)).is_some());
+        assert!(cache.get("/a", stamp(3, 1)).is_none());
+        assert!(cache.get("/a", stamp(2, 2)).is_none());
+        assert!(cache.get("/b", stamp(2, 1)).is_none());
+    }
+
+    #[test]
+    fn a_newer_answer_clears_the_stale_ones() {
+        let cache = Cache::new(32 << 20);
+        cache.put("/a".into(), answer(stamp(1, 1), 1));
+        cache.put("/b".into(), answer(stamp(1, 1), 1));
+        assert_eq!(cache.answers.len(), 2);
+
+        cache.put("/c".into(), answer(stamp(2, 1), 1));
+        assert_eq!(cache.answers.len(), 1);
+    }
+
+    #[test]
+    fn a_client_that_has_the_answer_gets_304() {
+        let answer = answer(Stamp::default(), 1);
+        let among_others = format!("\"other\", W/{}", answer.etag);
+
+        for (tags, status) in [(&*among_others, 304), ("*", 304), ("\"other\"", 200)] {
+            assert_eq!(respond(&answer, "if-none-match", tags).status(), status);
+        }
+    }
+
+    #[test]
+    fn only_a_long_answer_is_compressed_and_only_on_request() {
+        for (bytes, accepted, is_gzipped) in [
+            (MIN_BYTES_TO_COMPRESS, "br, gzip", true),
+            (MIN_BYTES_TO_COMPRESS, "gzip;q=0", false),
+            (MIN_BYTES_TO_COMPRESS, "br", false),
+            (MIN_BYTES_TO_COMPRESS - 1, "gzip", false),
+        ] {
+            let response = respond(
+                &answer(Stamp::default(), bytes),
+                "accept-encoding",
+                accepted,
+            );
+            let has_encoding = response.headers().contains_key(header::CONTENT_ENCODING);
+            assert_eq!(has_encoding, is_gzipped, "{bytes} bytes, {accepted}");
+        }
     }
 }

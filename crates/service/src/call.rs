@@ -26,7 +26,12 @@ impl Route {
         handler: impl Fn(Call) -> F + Send + Sync + 'static,
     ) -> Self {
         let handler = std::sync::Arc::new(handler);
-        Self::to(method, path, move |call: Call| handler(call)).cached()
+        let route = Self::to(method, path, move |call: Call| handler(call));
+        if route.path() == "/verify" {
+            route
+        } else {
+            route.cached()
+        }
     }
 }
 

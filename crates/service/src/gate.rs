@@ -23,7 +23,7 @@ use mcpdex_model::name::url_segment;
 
 use crate::{
     Answer, Audience, Problem, Registry,
-    cache::{Ready, Stamp},
+    cache::{PreparedAnswer, Stamp},
     connection,
     extract::{bearer_token, cookie_token},
     header_text,
@@ -226,41 +226,27 @@ async fn answer(
     let stamp = current_stamp(registry);
     let key = cache_key(registry, request.request());
     if let Some(key) = &key
-        && let Some(ready) = registry.cache.get(key, stamp)
+        && let Some(cached) = registry.cache.get(key, stamp)
     {
-        let response = ready.respond(request.request());
+        let response = cached.respond(request.request());
         return Ok(Answered {
-            route: ready.route.clone(),
+            route: cached.route.clone(),
             response: request.into_response(response),
         });
     }
 
     let (request, mut response) = next.call(request).await?.into_parts();
-    let route: Arc<str> = request
-        .match_pattern()
-        .as_deref()
-        .unwrap_or(NO_ROUTE)
-        .into();
+    let pattern = request.match_pattern();
+    let route: Arc<str> = pattern.as_deref().unwrap_or(NO_ROUTE).into();
     if is_read(&request) && response.status() == StatusCode::OK {
         let (head, body) = response.into_parts();
         response = match body.try_into_bytes() {
             Ok(body) => {
-                let headers = head.headers().clone();
-                let ready = Arc::new(Ready::new(route.clone(), stamp, headers, body));
-                let is_no_store = head
-                    .headers()
-                    .get(header::CACHE_CONTROL)
-                    .is_some_and(|policy| policy == "no-store");
-                let is_current = stamp == current_stamp(registry);
-                if let Some(key) = key
-                    && is_current
-                    && !is_no_store
-                    && is_cached(registry, &route)
-                {
-                    registry.cache.put(key, ready.clone());
-                }
-                ready.respond(&request)
+                let answer =
+                    PreparedAnswer::new(route.clone(), stamp, head.headers().clone(), body);
+                keep_if_allowed(registry, key, answer).respond(&request)
             }
+            // A long answer is sent while it is made. It has no ETag, and is never kept.
             Err(stream) => head.set_body(stream),
         };
     }
@@ -269,17 +255,35 @@ async fn answer(
     Ok(Answered { route, response })
 }
 
+fn keep_if_allowed(
+    registry: &Registry,
+    key: Option<String>,
+    answer: PreparedAnswer,
+) -> Arc<PreparedAnswer> {
+    let route = registry.router.find(&answer.route, &Method::GET);
+    let is_cached = route.is_some_and(|route| route.caching == Caching::Cached);
+    // A write may have come while the answer was made.
+    let is_current = answer.stamp == current_stamp(registry);
+
+    let answer = Arc::new(answer);
+    if let Some(key) = key
+        && is_cached
+        && is_current
+    {
+        registry.cache.put(key, answer.clone());
+    }
+    answer
+}
+
 fn is_read(request: &HttpRequest) -> bool {
     matches!(*request.method(), Method::GET | Method::HEAD)
 }
 
-fn is_cached(registry: &Registry, pattern: &str) -> bool {
-    let route = registry.router.find(pattern, &Method::GET);
-    route.is_some_and(|route| route.caching == Caching::Cached)
-}
-
 fn current_stamp(registry: &Registry) -> Stamp {
-    (registry.catalog.seq(), registry.search.seq())
+    Stamp {
+        catalog_seq: registry.catalog.seq(),
+        index_seq: registry.search.seq(),
+    }
 }
 
 /// `None` if the answer must not be shared with another request.

@@ -9,6 +9,10 @@ use mcpdex_search::SearchError;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+/// How long a client should wait while the database is lost.
+const DATABASE_RETRY: Duration = Duration::from_secs(4);
+
+/// What a handler returns.
 pub type Answer<T = HttpResponse> = Result<T, Problem>;
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -34,12 +38,11 @@ pub struct Cause {
 
 impl From<&Issue> for Cause {
     fn from(issue: &Issue) -> Self {
-        let location = format!("body.{}", issue.path)
-            .trim_end_matches('.')
-            .to_owned();
+        let location = format!("body.{}", issue.path);
         Self {
             message: issue.message.clone(),
-            location: Some(location),
+            // An issue with the whole body has an empty path.
+            location: Some(location.trim_end_matches('.').to_owned()),
             value: None,
         }
     }
@@ -60,6 +63,7 @@ impl Problem {
         }
     }
 
+    /// A 422 that lists what is wrong with the request.
     pub fn invalid(errors: impl IntoIterator<Item = impl Into<Cause>>) -> Self {
         Self {
             errors: errors.into_iter().map(Into::into).collect(),
@@ -67,6 +71,16 @@ impl Problem {
         }
     }
 
+    /// A 422 for a JSON body that serde refuses.
+    pub fn unreadable_body(error: serde_json::Error) -> Self {
+        Self::invalid([Cause {
+            message: error.to_string(),
+            location: Some("body".into()),
+            value: None,
+        }])
+    }
+
+    /// Adds a cause.
     pub fn because(mut self, message: impl Into<String>) -> Self {
         self.errors.push(Cause {
             message: message.into(),
@@ -87,6 +101,12 @@ impl Problem {
         CatalogError::NotFound.into()
     }
 
+    fn unavailable(detail: &str, error: &CatalogError) -> Self {
+        tracing::error!(%error, "The database could not be used.");
+        Self::new(503, detail).retry_after(DATABASE_RETRY)
+    }
+
+    /// The cause goes to the log, and never to the client.
     fn internal(error: &dyn fmt::Display) -> Self {
         tracing::error!(%error, "A request failed.");
         Self::new(500, "The registry failed; its log has the cause")
@@ -95,10 +115,6 @@ impl Problem {
 
 impl From<CatalogError> for Problem {
     fn from(error: CatalogError) -> Self {
-        let unavailable = |detail: &str| {
-            tracing::error!(%error, "The database could not be used.");
-            Self::new(503, detail).retry_after(Duration::from_secs(4))
-        };
         match &error {
             CatalogError::NotFound => Self::new(404, error.to_string()),
             CatalogError::DuplicateVersion | CatalogError::Rejected(_) => {
@@ -110,10 +126,13 @@ impl From<CatalogError> for Problem {
                 Self::new(429, error.to_string()).retry_after(mcpdex_model::time::HOUR)
             }
             CatalogError::DiskFull => {
-                unavailable("The registry's disk is full, so nothing was stored; tell its operator")
+                let detail =
+                    "The registry's disk is full, so nothing was stored; tell its operator";
+                Self::unavailable(detail, &error)
             }
             CatalogError::Database(_) => {
-                unavailable("The registry's database is not available; try again shortly")
+                let detail = "The registry's database is not available; try again shortly";
+                Self::unavailable(detail, &error)
             }
             CatalogError::Unusable(_)
             | CatalogError::Unreadable(_)
@@ -134,12 +153,13 @@ impl From<SearchError> for Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.detail)?;
-        self.errors
-            .iter()
-            .try_for_each(|cause| match &cause.location {
-                Some(location) => write!(f, "; {location}: {}", cause.message),
-                None => write!(f, "; {}", cause.message),
-            })
+        for cause in &self.errors {
+            match &cause.location {
+                Some(location) => write!(f, "; {location}: {}", cause.message)?,
+                None => write!(f, "; {}", cause.message)?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -156,10 +176,45 @@ impl ResponseError for Problem {
             response.insert_header(("www-authenticate", "Bearer realm=\"mcpdex\""));
         }
         if let Some(wait) = self.retry_after {
+            // Rounded up, so that a client that obeys is never too early.
             response.insert_header(("retry-after", wait.as_secs() + 1));
         }
         response
             .content_type("application/problem+json")
             .body(json::to_string(self))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_error_of_the_catalogue_has_its_status() {
+        let why = || "why".to_owned();
+        for (error, status) in [
+            (CatalogError::NotFound, 404),
+            (CatalogError::DuplicateVersion, 400),
+            (CatalogError::Rejected(why()), 400),
+            (CatalogError::Forbidden(why()), 403),
+            (CatalogError::Conflict(why()), 409),
+            (CatalogError::DiskFull, 503),
+            (CatalogError::Unreadable(why()), 500),
+        ] {
+            assert_eq!(Problem::from(error).status, status);
+        }
+    }
+
+    #[test]
+    fn an_internal_cause_never_reaches_the_client() {
+        let problem = Problem::from(CatalogError::Unreadable("sesame".into()));
+        assert!(!json::to_string(&problem).contains("sesame"));
+    }
+
+    #[test]
+    fn a_wait_is_rounded_up() {
+        let problem = Problem::new(429, "").retry_after(Duration::from_millis(1500));
+        let response = problem.error_response();
+        assert_eq!(response.headers().get("retry-after").unwrap(), "2");
     }
 }

@@ -1,6 +1,6 @@
 //! A route: its method, its path, its handler, and how the gate treats it.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use actix_web::{
     HttpRequest,
@@ -9,6 +9,10 @@ use actix_web::{
         Method,
         header::{CACHE_CONTROL, HeaderValue},
     },
+};
+use utoipa::{
+    OpenApi,
+    openapi::{RefOr, Schema, path::Operation},
 };
 
 use crate::{
@@ -47,6 +51,43 @@ pub struct Route {
     pub(crate) caching: Caching,
     pub(crate) counts_as: RequestKind,
     handler: BoxedHandler,
+    describe: Option<fn() -> Option<Description>>,
+}
+
+/// What a handler's `#[utoipa::path]` says.
+pub struct Description {
+    method: Method,
+    path: String,
+    pub operation: Operation,
+    /// Those that the operation refers to, by name.
+    pub schemas: BTreeMap<String, RefOr<Schema>>,
+}
+
+impl Description {
+    /// Reads a document that holds one operation.
+    fn of<Document: OpenApi>() -> Option<Self> {
+        let document = Document::openapi();
+        let (path, item) = document.paths.paths.into_iter().next()?;
+        let operations = [
+            (Method::GET, item.get),
+            (Method::POST, item.post),
+            (Method::PUT, item.put),
+            (Method::PATCH, item.patch),
+            (Method::DELETE, item.delete),
+        ];
+        let (method, mut operation) = operations
+            .into_iter()
+            .find_map(|(method, operation)| Some((method, operation?)))?;
+        // utoipa tags an operation with its module's name, which is no part of the API.
+        operation.tags = None;
+
+        Some(Self {
+            method,
+            path,
+            operation,
+            schemas: document.components.unwrap_or_default().schemas,
+        })
+    }
 }
 
 impl Route {
@@ -63,6 +104,18 @@ impl Route {
             caching: Caching::ClientOnly,
             counts_as,
             handler: handler.into_boxed(),
+            describe: None,
+        }
+    }
+
+    /// A route of the OpenAPI document. `Document` holds the handler's operation and no other, and
+    /// gives the route its method and its path.
+    pub fn described<Document: OpenApi, Args>(handler: impl Handler<Args>) -> Self {
+        let description = Description::of::<Document>()
+            .expect("a handler's #[utoipa::path] names GET, POST, PUT, PATCH or DELETE");
+        Self {
+            describe: Some(Description::of::<Document>),
+            ..Self::to(description.method, description.path, handler)
         }
     }
 
@@ -125,6 +178,16 @@ impl Route {
             path: format!("{prefix}{}", self.path),
             ..self.clone()
         }
+    }
+
+    /// Leaves it out of the OpenAPI document.
+    pub fn undocumented(mut self) -> Self {
+        self.describe = None;
+        self
+    }
+
+    pub fn description(&self) -> Option<Description> {
+        self.describe.and_then(|describe| describe())
     }
 
     pub fn method(&self) -> &Method {

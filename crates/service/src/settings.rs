@@ -1,19 +1,31 @@
+//! The flags of `mcpdex serve` that concern requests. Their doc comments are the help text.
+
 use std::{num::NonZeroU32, time::Duration};
 
-use clap::builder::BoolishValueParser;
+use clap::{
+    ArgAction,
+    builder::{BoolishValueParser, RangedU64ValueParser},
+};
 use ipnet::IpNet;
-use mcpdex_model::{json::DEFAULT_MAX_DEPTH, time::parse_duration};
+use mcpdex_model::{grant::LoginMethod, json::DEFAULT_MAX_DEPTH, time::parse_duration};
 use mcpdex_net::parse_network;
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Access and limits")]
 pub struct ServiceSettings {
     /// Let anyone log in and publish under io.modelcontextprotocol.anonymous
-    #[arg(long, env = "MCPDEX_ANONYMOUS", conflicts_with = "private", value_parser = BoolishValueParser::new())]
+    #[arg(
+        long,
+        env = "MCPDEX_ANONYMOUS",
+        conflicts_with = "private",
+        value_parser = BoolishValueParser::new()
+    )]
     pub anonymous: bool,
+
     /// Ask for a token on every page and route, health and the logins aside
     #[arg(long, env = "MCPDEX_PRIVATE", value_parser = BoolishValueParser::new())]
     pub private: bool,
+
     /// The proofs with which publishers may log in; `token` leaves only the operator's tokens
     #[arg(
         long,
@@ -22,10 +34,20 @@ pub struct ServiceSettings {
         value_delimiter = ',',
         default_value = "dns,http,github-at,github-oidc,oidc"
     )]
-    pub logins: Vec<mcpdex_model::grant::LoginMethod>,
+    pub logins: Vec<LoginMethod>,
+
     /// `off` lifts the limits on requests, new names and crawls that owners ask for
-    #[arg(long, env = "MCPDEX_RATE_LIMIT", value_name = "on|off", default_value = "on", action = clap::ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(
+        long,
+        env = "MCPDEX_RATE_LIMIT",
+        value_name = "on|off",
+        default_value = "on",
+        action = ArgAction::Set,
+        value_parser = BoolishValueParser::new(),
+        hide_possible_values = true
+    )]
     pub rate_limit: bool,
+
     /// Reads a minute from one address
     #[arg(
         long,
@@ -34,6 +56,7 @@ pub struct ServiceSettings {
         default_value = "6000"
     )]
     pub reads_per_minute: NonZeroU32,
+
     /// Writes and logins a minute from one address
     #[arg(
         long,
@@ -42,6 +65,7 @@ pub struct ServiceSettings {
         default_value = "120"
     )]
     pub writes_per_minute: NonZeroU32,
+
     /// Crawls that an owner may ask for, for one name in an hour
     #[arg(
         long,
@@ -50,6 +74,7 @@ pub struct ServiceSettings {
         default_value = "10"
     )]
     pub crawls_per_hour: NonZeroU32,
+
     /// New names in one namespace a day
     #[arg(
         long,
@@ -58,6 +83,7 @@ pub struct ServiceSettings {
         default_value_t = 200
     )]
     pub new_names_per_day: usize,
+
     /// Versions of one name
     #[arg(
         long,
@@ -66,18 +92,41 @@ pub struct ServiceSettings {
         default_value_t = 10_000
     )]
     pub max_versions: usize,
+
     /// A reverse proxy whose X-Forwarded-For is believed (repeatable)
-    #[arg(long, env = "MCPDEX_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = parse_network)]
+    #[arg(
+        long,
+        env = "MCPDEX_TRUSTED_PROXY",
+        value_name = "CIDR",
+        value_delimiter = ',',
+        value_parser = parse_network
+    )]
     pub trusted_proxy: Vec<IpNet>,
+
     /// A request's body must be smaller than this
     #[arg(long, env = "MCPDEX_MAX_BODY_BYTES", value_name = "N", default_value_t = 1 << 20)]
     pub max_body_bytes: usize,
+
     /// Time for a client to send its headers, and again its body
-    #[arg(long, env = "MCPDEX_REQUEST_TIMEOUT", value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
+    #[arg(
+        long,
+        env = "MCPDEX_REQUEST_TIMEOUT",
+        value_name = "DURATION",
+        default_value = "5s",
+        value_parser = parse_duration
+    )]
     pub request_timeout: Duration,
+
     /// Levels of nesting in a JSON body
-    #[arg(long, env = "MCPDEX_MAX_JSON_DEPTH", value_name = "N", default_value_t = DEFAULT_MAX_DEPTH, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(8..=90))]
+    #[arg(
+        long,
+        env = "MCPDEX_MAX_JSON_DEPTH",
+        value_name = "N",
+        default_value_t = DEFAULT_MAX_DEPTH,
+        value_parser = RangedU64ValueParser::<usize>::new().range(8..=90)
+    )]
     pub max_json_depth: usize,
+
     /// Characters in a search
     #[arg(
         long,
@@ -86,6 +135,7 @@ pub struct ServiceSettings {
         default_value_t = 1000
     )]
     pub max_query_chars: usize,
+
     /// Entries on one page of a list
     #[arg(
         long,
@@ -94,6 +144,7 @@ pub struct ServiceSettings {
         default_value_t = 100
     )]
     pub max_page_size: usize,
+
     /// Memory for answers that are ready to send
     #[arg(long, env = "MCPDEX_CACHE_BYTES", value_name = "N", default_value_t = 32 << 20)]
     pub cache_bytes: u64,

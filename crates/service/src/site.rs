@@ -1,3 +1,5 @@
+//! The registry's public URL.
+
 use mcpdex_model::ServerName;
 use url::Url;
 
@@ -13,8 +15,9 @@ pub struct Site {
 impl Site {
     pub fn new(public_url: &Url) -> Self {
         let prefix = public_url.path().trim_end_matches('/').to_owned();
+        let origin = public_url.origin().ascii_serialization();
         Self {
-            base: format!("{}{prefix}", public_url.origin().ascii_serialization()),
+            base: format!("{origin}{prefix}"),
             prefix,
         }
     }
@@ -25,5 +28,24 @@ impl Site {
 
     pub fn server_page(&self, name: &ServerName) -> String {
         format!("{}/servers/{name}", self.base)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_url_is_split_into_origin_and_prefix() {
+        for (url, origin, prefix) in [
+            ("https://a.example", "https://a.example", ""),
+            ("https://a.example:443/b/", "https://a.example", "/b"),
+            ("http://a.example:81/b/c", "http://a.example:81", "/b/c"),
+        ] {
+            let site = Site::new(&url.parse().unwrap());
+            assert_eq!(site.origin(), origin);
+            assert_eq!(site.prefix, prefix);
+            assert_eq!(site.base, format!("{origin}{prefix}"));
+        }
     }
 }

@@ -2,11 +2,16 @@
 
 use mcpdex_catalog::{StoredObservation, StoredVersion};
 use mcpdex_model::{
-    Observation, Server, ServerName, VersionSelector, observation::Observed, trust::Trust,
+    Observation, Server, ServerName, VersionSelector,
+    observation::{Auth, AuthKind, Observed},
+    trust::Trust,
 };
 use mcpdex_search::Hit;
 
 use crate::{Answer, Problem, Registry};
+
+/// Further remotes of an entry get no install steps.
+const REMOTES_WITH_STEPS: usize = 16;
 
 pub struct ServerView {
     pub version: StoredVersion,
@@ -15,7 +20,7 @@ pub struct ServerView {
     pub stored_observations: Vec<StoredObservation>,
 }
 
-/// A search result, with its state now.
+/// A hit of the index, with the server as it is now.
 pub struct SearchResult {
     pub hit: Hit,
     pub server: Server,
@@ -27,51 +32,59 @@ pub struct SearchResult {
 impl ServerView {
     /// The observation that stands for the server: the first with tools, or else the first.
     pub fn main(&self) -> Option<&StoredObservation> {
-        self.stored_observations
-            .iter()
-            .find(|seen| seen.observation.tools.is_some())
-            .or(self.stored_observations.first())
-    }
-
-    /// The entry as it has to be installed: where an endpoint was seen to want a key, its secret headers are not optional.
-    pub fn installable(&self) -> Server {
-        let mut server = self.server.clone();
-        for remote in server.remotes.iter_mut().take(16) {
-            let url = Some(remote.endpoint());
-            let mut auths = self
-                .stored_observations
-                .iter()
-                .filter(|seen| seen.observation.url == url)
-                .filter_map(|seen| seen.observation.auth.as_ref());
-            if auths.any(|auth| {
-                auth.required && auth.kind == mcpdex_model::observation::AuthKind::ApiKey
-            }) {
-                remote
-                    .headers
-                    .iter_mut()
-                    .for_each(|header| header.is_required |= header.is_secret);
-            }
-        }
-        server
+        let mut all = self.stored_observations.iter();
+        let with_tools = all.find(|stored| stored.observation.tools.is_some());
+        with_tools.or(self.stored_observations.first())
     }
 
     pub fn observations(&self) -> Vec<&Observation> {
-        self.stored_observations
-            .iter()
-            .map(|seen| &seen.observation)
-            .collect()
+        let all = self.stored_observations.iter();
+        all.map(|stored| &stored.observation).collect()
+    }
+
+    /// The entry as it has to be installed. See [`require_keys`].
+    pub fn installable(&self) -> Server {
+        let mut server = self.server.clone();
+        for observation in self.observations() {
+            require_keys(&mut server, observation);
+        }
+        server
+    }
+}
+
+/// If an endpoint was observed to need an API key, its secret headers are required, whatever the
+/// entry says.
+pub fn require_keys(server: &mut Server, observation: &Observation) {
+    let needs_key = |auth: &Auth| auth.required && auth.kind == AuthKind::ApiKey;
+    if !observation.auth.as_ref().is_some_and(needs_key) {
+        return;
+    }
+
+    for remote in server.remotes.iter_mut().take(REMOTES_WITH_STEPS) {
+        if observation.url == Some(remote.endpoint()) {
+            for header in &mut remote.headers {
+                header.is_required |= header.is_secret;
+            }
+        }
     }
 }
 
 impl Registry {
-    /// A deleted version is not found.
+    /// A version as a reader asks for it. A deleted one is not found.
+    pub async fn find_listed(
+        &self,
+        name: &ServerName,
+        version: &VersionSelector,
+    ) -> Answer<StoredVersion> {
+        match self.catalog.find(name, version).await? {
+            Some(found) if !found.is_deleted() => Ok(found),
+            _ => Err(Problem::server_not_found()),
+        }
+    }
+
+    /// Like [`Self::find_listed`], with all that is known of the version.
     pub async fn view(&self, name: &ServerName, version: &VersionSelector) -> Answer<ServerView> {
-        let version = self
-            .catalog
-            .find(name, version)
-            .await?
-            .filter(|found| !found.is_deleted());
-        let version = version.ok_or_else(Problem::server_not_found)?;
+        let version = self.find_listed(name, version).await?;
         let stored_observations = self.catalog.stored_observations(&version).await?;
         Ok(ServerView {
             server: version.server(),
@@ -84,18 +97,53 @@ impl Registry {
     /// Drops the hits that were deleted since the index saw them.
     pub async fn search_results(&self, hits: Vec<Hit>) -> Answer<Vec<SearchResult>> {
         let names: Vec<_> = hits.iter().map(|hit| hit.name.clone()).collect();
+        // They come in the order of the names.
         let mut versions = self.catalog.latest_of(&names).await?.into_iter().peekable();
-        let with_version = |hit: Hit| {
-            let version = versions.next_if(|version| version.name == hit.name)?;
-            let is_verified = version.trust().is_ok_and(|trust| trust.is_verified());
-            Some(SearchResult {
-                hit,
-                server: version.server(),
-                observed: version.observed(),
-                is_verified,
-                version,
-            })
-        };
-        Ok(hits.into_iter().filter_map(with_version).collect())
+
+        let mut results = Vec::new();
+        for hit in hits {
+            if let Some(version) = versions.next_if(|version| version.name == hit.name) {
+                results.push(SearchResult {
+                    hit,
+                    server: version.server(),
+                    observed: version.observed(),
+                    is_verified: version.trust().is_ok_and(|trust| trust.is_verified()),
+                    version,
+                });
+            }
+        }
+        Ok(results)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const URL: &str = "https://a.example/mcp";
+
+    #[test]
+    fn a_secret_header_is_required_only_where_a_key_was_needed() {
+        let headers = json!([{"name": "Key", "isSecret": true}, {"name": "Region"}]);
+        let document = json!({"remotes": [{"type": "sse", "url": URL, "headers": headers}]});
+
+        for (url, kind, required, expected) in [
+            (URL, "api_key", true, true),
+            (URL, "api_key", false, false),
+            (URL, "oauth", true, false),
+            ("https://b.example/mcp", "api_key", true, false),
+        ] {
+            let auth = json!({"kind": kind, "required": required});
+            let observation = json!({"outcome": "auth_required", "url": url, "auth": auth});
+
+            let mut server = Server::read(&document);
+            require_keys(&mut server, &serde_json::from_value(observation).unwrap());
+
+            let headers = &server.remotes[0].headers;
+            assert_eq!(headers[0].is_required, expected, "{url} {auth}");
+            assert!(!headers[1].is_required);
+        }
     }
 }

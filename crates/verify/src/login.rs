@@ -32,32 +32,6 @@ impl Verifier {
     }
 }
 
-/// The same logins with the error as text, which cannot tell an outage from a refusal.
-/// Prefer [`Verifier::log_in`].
-impl Verifier {
-    pub async fn domain_login(&self, login: DomainLogin<'_>) -> Result<Grant, String> {
-        self.log_in_or_explain(Credential::Domain(login)).await
-    }
-
-    pub async fn github_login(&self, token: &str) -> Result<Grant, String> {
-        self.log_in_or_explain(Credential::GithubToken(token)).await
-    }
-
-    pub async fn github_actions_login(&self, token: &str) -> Result<Grant, String> {
-        self.log_in_or_explain(Credential::GithubActions(token))
-            .await
-    }
-
-    pub async fn oidc_login(&self, token: &str) -> Result<Grant, String> {
-        self.log_in_or_explain(Credential::Oidc(token)).await
-    }
-
-    async fn log_in_or_explain(&self, credential: Credential<'_>) -> Result<Grant, String> {
-        let result = self.log_in(credential).await;
-        result.map_err(|error| error.to_string())
-    }
-}
-
 /// On one machine, `localhost` and `127.0.0.1` are the same registry.
 fn is_same_origin(first: &str, second: &str) -> bool {
     let normalise = |origin: &str| {

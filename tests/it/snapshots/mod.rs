@@ -14,6 +14,6 @@ mod observations;
 mod pages;
 mod publisher;
 mod publishing;
-mod sample;
+pub mod sample;
 mod servers;
 mod transcript;

@@ -95,6 +95,11 @@ impl Finding {
         self.id.parse().ok()
     }
 
+    /// A finding keeps only the start of a long name, so the two cannot simply be compared.
+    pub fn is_about_tool(&self, name: &str) -> bool {
+        self.tool.as_deref() == Some(&clip(name, MAX_TOOL_NAME_LENGTH))
+    }
+
     fn about_tool(mut self, name: &str) -> Self {
         self.tool = Some(clip(name, MAX_TOOL_NAME_LENGTH).into_owned());
         self

@@ -5,20 +5,23 @@ use actix_web::{
 };
 use futures_util::{StreamExt, future::LocalBoxFuture};
 use mcpdex_model::json;
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use utoipa::ToSchema;
 
-use super::{FromQuery, Params, header_text, registry_of};
+use super::{FromQuery, Params, header_text, registry_of, shape};
 use crate::{Answer, Problem, Registry};
 
 /// A type that a JSON body can be read as.
+///
+/// Any struct that derives `Deserialize` and `ToSchema` is one, and is checked against its schema.
 pub trait Body: Sized {
     fn from_json(json: Value, registry: &Registry) -> Answer<Self>;
 }
 
-impl Body for Value {
+impl<T: DeserializeOwned + ToSchema + 'static> Body for T {
     fn from_json(json: Value, _: &Registry) -> Answer<Self> {
-        Ok(json)
+        shape::read_checked(json)
     }
 }
 

@@ -9,6 +9,7 @@ mod collection;
 mod path;
 mod principal;
 mod query;
+mod shape;
 
 use actix_web::{HttpRequest, web::Data};
 pub use body::{Body, Form, Json, read_bytes, read_json};
@@ -16,7 +17,7 @@ pub use collection::RequestedCollection;
 pub use path::{Path, VersionSegment, parse_or_not_found, path_segment};
 pub use principal::{Admin, Audience, Principal, TOKEN_COOKIE};
 pub(crate) use principal::{bearer_token, cookie_token};
-pub use query::{FromQuery, Params, Query};
+pub use query::{FromQuery, MAX_FILTERS, Params, Query, check_search_text};
 
 use crate::{Answer, Problem, Registry};
 

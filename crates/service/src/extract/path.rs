@@ -41,6 +41,7 @@ impl<T: DeserializeOwned> FromRequest for Path<T> {
 /// A version may itself hold a percent sign. So `a%2520b` is either the version `a%20b`, or the
 /// version `a b` from behind a proxy, and only a look-up can tell which.
 #[derive(Debug, Deserialize)]
+#[serde(transparent)]
 pub struct VersionSegment(String);
 
 impl VersionSegment {

@@ -19,7 +19,7 @@ use super::{parse_or_not_found, registry_of};
 use crate::{Answer, Cause, Problem, ServiceSettings};
 
 /// Further filters of a search are ignored.
-const MAX_FILTERS: usize = 100;
+pub const MAX_FILTERS: usize = 100;
 /// How much of a refused value is quoted in the answer.
 const QUOTED_CHARS: usize = 200;
 
@@ -174,14 +174,26 @@ impl Params {
         match parse(&text) {
             Ok(value) => Some(value),
             Err(message) => {
-                self.faults.push(Cause {
-                    message,
-                    location: Some(format!("query.{name}")),
-                    value: Some(clip(&text, QUOTED_CHARS).into()),
-                });
+                self.faults.push(fault(name, &text, message));
                 None
             }
         }
+    }
+}
+
+/// The check of [`Params::search_text`], for a text that came inside the parameter `name`.
+pub fn check_search_text(text: &str, name: &str, settings: &ServiceSettings) -> Answer<()> {
+    match parse_search_text(text, settings.max_query_chars) {
+        Ok(_) => Ok(()),
+        Err(message) => Err(Problem::invalid([fault(name, text, message)])),
+    }
+}
+
+fn fault(name: &str, value: &str, message: String) -> Cause {
+    Cause {
+        message,
+        location: Some(format!("query.{name}")),
+        value: Some(clip(value, QUOTED_CHARS).into()),
     }
 }
 

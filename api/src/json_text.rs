@@ -1,0 +1,30 @@
+//! Answers that are put together as text.
+
+use std::marker::PhantomData;
+
+use actix_web::{HttpRequest, HttpResponse, Responder, body::BoxBody, http::header::ContentType};
+
+/// JSON that has the schema of `T`, but is not made by serialising a `T`.
+pub struct JsonText<T> {
+    body: BoxBody,
+    schema: PhantomData<T>,
+}
+
+impl<T> JsonText<T> {
+    pub fn new(text: String) -> Self {
+        Self {
+            body: BoxBody::new(text),
+            schema: PhantomData,
+        }
+    }
+}
+
+impl<T> Responder for JsonText<T> {
+    type Body = BoxBody;
+
+    fn respond_to(self, _: &HttpRequest) -> HttpResponse {
+        HttpResponse::Ok()
+            .insert_header(ContentType::json())
+            .body(self.body)
+    }
+}
