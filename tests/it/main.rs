@@ -43,6 +43,7 @@ mod holds;
 mod hostile;
 mod importing;
 mod install;
+mod large_changes;
 mod limits;
 mod local_servers;
 mod logins;

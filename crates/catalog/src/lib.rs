@@ -60,7 +60,7 @@ pub use facts::StoredFacts;
 pub use import::ImportCounts;
 pub use jobs::{Job, JobKind, Queue, Timer};
 pub use list::{ListFilter, NewNames};
-pub use log::Position;
+pub use log::{HistoryPage, Position};
 pub use mirror::{Mirror, MirrorSource, MirrorState, Pull};
 pub use moderation::{Moderation, ModerationAction, ModerationTarget};
 pub use namespaces::{DomainProof, ProofCheck, StoredNamespace};

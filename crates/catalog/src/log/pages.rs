@@ -1,0 +1,133 @@
+//! Lists of changes. Each is bounded in number and in size.
+
+use std::cmp::Reverse;
+
+use mcpdex_model::{
+    ServerName,
+    change::{Change, ChangeKind},
+};
+
+use super::rows::{ChangeRow, NOT_REDACTED, Reader, select};
+use crate::{Catalog, Result};
+
+/// A list is full after the change with which its details reach this size.
+const PAGE_BYTES: usize = 1 << 20;
+
+pub struct HistoryPage {
+    /// Newest first.
+    pub changes: Vec<Change>,
+    /// The `before` of the next page, if there is one.
+    pub next_before: Option<i64>,
+}
+
+impl Catalog {
+    /// Oldest first. It stops short of `limit` if the changes are large, so only an empty list
+    /// means that there are no more.
+    pub async fn changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
+        let query = select().bind(" WHERE seq > ", seq).push(" ORDER BY seq");
+        let rows = query.limit(limit).all(self).await?;
+        self.read_until_full(rows).await
+    }
+
+    /// What happened to a server and to the namespaces that it was published under. The page stops
+    /// short of `limit` if the changes are large.
+    pub async fn history_page(
+        &self,
+        name: &ServerName,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<HistoryPage> {
+        // One more than fits tells whether there is a next page.
+        let mut rows = self.history_rows(name, before, limit + 1).await?;
+        let found = rows.len();
+        rows.truncate(limit);
+
+        let changes = self.read_until_full(rows).await?;
+        let next_before = match changes.last() {
+            Some(last) if changes.len() < found => Some(last.seq),
+            _ => None,
+        };
+        Ok(HistoryPage {
+            changes,
+            next_before,
+        })
+    }
+
+    /// The newest of a server's history, for an overview. If many are large, the older of those
+    /// come without their differences.
+    pub async fn recent_history(&self, name: &ServerName, limit: usize) -> Result<Vec<Change>> {
+        let rows = self.history_rows(name, None, limit).await?;
+        self.read_all(rows, PAGE_BYTES).await
+    }
+
+    /// Like [`Catalog::history_page`], but with no bound on its size.
+    pub async fn history(
+        &self,
+        name: &ServerName,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Change>> {
+        let rows = self.history_rows(name, before, limit).await?;
+        self.read_all(rows, usize::MAX).await
+    }
+
+    /// The newest changes of these kinds, for an overview. If many are large, the older of those
+    /// come without their differences.
+    pub async fn recent_changes(&self, kinds: &[ChangeKind], limit: usize) -> Result<Vec<Change>> {
+        // With one query for each kind, an index gives the order, and the log is never sorted.
+        let mut rows: Vec<ChangeRow> = Vec::new();
+        for kind in kinds {
+            let query = select()
+                .bind(" WHERE kind = ", kind.as_str())
+                .push(NOT_REDACTED)
+                .push(" ORDER BY seq DESC");
+            rows.extend(query.limit(limit).all(self).await?);
+        }
+
+        rows.sort_by_key(|row| Reverse(row.seq));
+        rows.truncate(limit);
+        self.read_all(rows, PAGE_BYTES).await
+    }
+
+    async fn history_rows(
+        &self,
+        name: &ServerName,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<ChangeRow>> {
+        let namespaces = sql!(
+            "SELECT DISTINCT proof FROM versions WHERE name = ? AND proof IS NOT NULL",
+            name
+        );
+        let mut names: Vec<String> = namespaces.column(self).await?;
+        names.push(name.to_string());
+
+        let query = select()
+            .bind_list(" WHERE kind <> 'refreshed' AND name IN ", names)
+            .bind(" AND seq < ", before.unwrap_or(i64::MAX))
+            .push(NOT_REDACTED)
+            .push(" ORDER BY seq DESC");
+        query.limit(limit).all(self).await
+    }
+
+    async fn read_until_full(&self, rows: Vec<ChangeRow>) -> Result<Vec<Change>> {
+        let mut reader = Reader::new(self, PAGE_BYTES);
+        let mut changes = Vec::new();
+        for row in rows {
+            changes.push(reader.read(row).await?);
+            if reader.is_full() {
+                break;
+            }
+        }
+        Ok(changes)
+    }
+
+    async fn read_all(&self, rows: Vec<ChangeRow>, max_bytes: usize) -> Result<Vec<Change>> {
+        let mut reader = Reader::new(self, max_bytes);
+        let mut changes = Vec::new();
+        for row in rows {
+            changes.push(reader.read(row).await?);
+        }
+        Ok(changes)
+    }
+}
