@@ -668,10 +668,13 @@ fn publishing_at_once(db: Db) {
         registries[1].rows("/v0.1/servers", "version=latest"),
         ["com.example/same@1.0.0", "com.example/weather@1.19.0"]
     );
-    assert_eq!(
-        each(&registries[0].changes(), "/seq"),
-        (1..=21).map(|seq| seq.to_string()).collect::<Vec<_>>()
-    );
+    // How often the latest version changed, and so logged `refreshed`, depends on who won the race.
+    let log = registries[0].changes();
+    let mut kinds = each(&log, "/kind");
+    let numbers: Vec<_> = (1..=kinds.len()).map(|seq| seq.to_string()).collect();
+    assert_eq!(each(&log, "/seq"), numbers);
+    kinds.retain(|kind| kind != "refreshed");
+    assert_eq!(kinds, ["published"; 21]);
     let cursor = registries[0].get("/v0.1/servers?limit=20").ok()["metadata"]["nextCursor"].clone();
     registries[1]
         .get(&format!(

@@ -39,6 +39,7 @@ mod collections;
 mod crawling;
 mod database_errors;
 mod faults;
+mod follower;
 mod holds;
 mod hostile;
 mod importing;

@@ -54,7 +54,10 @@ fn one_mcpdex_mirrors_another(db: Db) {
         db.run(&pull).code == 0 && served(&copy).len() == 4455
     });
     assert!(served(&copy) == served(&source));
-    assert_eq!(copy.changes().as_array().unwrap().len(), 4455);
+    // A version is logged again only when one on a later page takes its place as the latest.
+    let mut kinds = each(&copy.changes(), "/kind");
+    kinds.retain(|kind| kind != "refreshed");
+    assert_eq!(kinds.len(), 4455);
 
     let name = entries[0]["server"]["name"].as_str().unwrap();
     source.publish(&entry(name, "999.0.0"));

@@ -81,7 +81,7 @@ fn takedowns_blocks_and_successors(db: Db) {
     let acts = each(&changes, "/kind")
         .into_iter()
         .zip(each(&changes, "/actor"))
-        .filter(|(kind, _)| kind != "status" && kind != "published");
+        .filter(|(kind, _)| !matches!(kind.as_str(), "status" | "published" | "refreshed"));
     let acts: Vec<_> = acts
         .map(|(kind, actor)| {
             format!(

@@ -93,3 +93,22 @@ fn a_write_whose_jobs_cannot_be_queued_is_not_stored(db: Db) {
     db.run("collection apply FILE").ok();
     assert_eq!(gauge(&registry, "mcpdex_queue_depth", "crawl"), 1);
 }
+
+/// With old statistics, PostgreSQL would sort the whole queue for every claim.
+#[test]
+fn postgres_learns_that_a_collection_made_the_queue_long() {
+    let db = need!(Db::postgres());
+    let entries: Vec<_> = (0..1000)
+        .map(|number| remote(&format!("{NAME}{number}"), "1", &format!("{URL}/{number}")))
+        .collect();
+    db.import(&entries);
+    db.sql("ALTER TABLE jobs SET (autovacuum_enabled = FALSE)");
+
+    db.run_with_file("collection apply FILE", COLLECTION).ok();
+
+    db.sql(
+        "DO $$ BEGIN
+             ASSERT (SELECT reltuples FROM pg_class WHERE relname = 'jobs') = 1000;
+         END $$",
+    );
+}

@@ -84,7 +84,7 @@ impl Tx {
         let detail = self.add_detail(Some(&topic), &change.detail);
         // A subject is first observed once or twice, so that topic never needs pruning.
         if change.kind != ChangeKind::Observed {
-            self.grown_topics.insert(topic);
+            self.prune_topic(topic);
         }
         Some(detail)
     }

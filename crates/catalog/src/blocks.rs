@@ -4,10 +4,16 @@
 
 use mcpdex_model::{NamePattern, ServerName, Version};
 
-use crate::{Result, sql::On};
+use crate::{Result, sql::On, tx::Tx};
 
 /// The `version` of a block that covers every version.
 const EVERY_VERSION: &str = "";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum BlockKind {
+    NewVersions,
+    Takedown,
+}
 
 #[derive(sqlx::FromRow)]
 struct Block {
@@ -49,6 +55,46 @@ impl Blocks {
         self.0
             .iter()
             .any(|block| block.is_takedown && block.covers(name, version))
+    }
+}
+
+impl Tx {
+    /// Without a version, it covers all. Blocking what is taken down does not weaken the takedown.
+    pub async fn add_block(
+        &mut self,
+        pattern: &NamePattern,
+        version: Option<&str>,
+        kind: BlockKind,
+        reason: &str,
+    ) -> Result<()> {
+        let upsert = sql!(
+            "INSERT INTO blocks (pattern, version, is_takedown, reason) VALUES (?, ?, ?, ?)
+             ON CONFLICT (pattern, version) DO UPDATE
+             SET is_takedown = blocks.is_takedown OR excluded.is_takedown,
+                 reason = excluded.reason",
+            pattern,
+            version.unwrap_or(EVERY_VERSION),
+            kind == BlockKind::Takedown,
+            reason,
+        );
+        upsert.run(self).await?;
+        Ok(())
+    }
+
+    /// Lifts the block on one version, or else every block with exactly this pattern. Returns how
+    /// many there were.
+    pub async fn lift_blocks(
+        &mut self,
+        pattern: &NamePattern,
+        version: Option<&str>,
+    ) -> Result<u64> {
+        let mut delete = sql!("DELETE FROM blocks WHERE pattern = ?", pattern);
+
+        let version = version.unwrap_or(EVERY_VERSION);
+        if version != EVERY_VERSION {
+            delete = delete.bind(" AND version = ", version);
+        }
+        delete.run(self).await
     }
 }
 

@@ -95,9 +95,9 @@ impl Db {
                     .await?;
             }
             Self::Postgres { write, .. } => {
-                sqlx::raw_sql("VACUUM versions, observations, tool_lists, tool_list_summaries, comparisons, details, facts, members")
-                    .execute(write)
-                    .await?;
+                let vacuum = "VACUUM versions, observations, tool_lists, tool_list_summaries,
+                                     comparisons, details, facts, members";
+                sqlx::raw_sql(vacuum).execute(write).await?;
             }
         }
         Ok(())

@@ -47,7 +47,8 @@ impl CatalogError {
 
     pub fn no_such_member(slug: &str, name: &str) -> Self {
         Self::Rejected(format!(
-            "{slug} selects no server named {name}; `mcpdex collection list {slug}` shows its members"
+            "{slug} selects no server named {name}; \
+             `mcpdex collection list {slug}` shows its members"
         ))
     }
 

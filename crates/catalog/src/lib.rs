@@ -26,7 +26,6 @@ mod list;
 mod log;
 mod logins;
 mod mirror;
-#[allow(dead_code, reason = "`blocks` reads the reasons of blocks")]
 mod moderation;
 mod namespaces;
 mod observations;

@@ -12,7 +12,7 @@ use crate::{
     Catalog, ImportCounts, Result,
     sql::ROWS_AT_ONCE,
     tx::{NewChange, Tx},
-    versions::{IdRow, fetch_ids},
+    versions::{Dates, IdRow, fetch_ids},
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -297,7 +297,7 @@ impl Tx {
         };
         let change = NewChange::new(ChangeKind::Status, name, Some(version));
         self.log(change, Some(&detail));
-        self.elect_latest(&[name], false).await
+        self.elect_latest(&[name], Dates::Keep).await
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
     blocks::Blocks,
     sql::Sql,
     tx::{NewChange, Tx},
-    versions::{fetch, select},
+    versions::{Dates, fetch, select},
 };
 
 pub struct StatusChange<'a> {
@@ -67,6 +67,14 @@ impl StatusChange<'_> {
     }
 }
 
+/// What [`Tx::write_statuses`] gives each version.
+pub(crate) struct NewStatus<'a> {
+    pub status: Status,
+    pub message: Option<&'a str>,
+    pub taken_down: bool,
+    pub actor: &'a str,
+}
+
 impl Catalog {
     /// Changes one version, or with `None` all of them. Returns them afterwards, newest first.
     pub async fn set_status(
@@ -80,16 +88,14 @@ impl Catalog {
         let named = fetch(named_versions(name, version), &mut tx).await?;
         let blocks = Blocks::load(&mut tx).await?;
 
-        let detail = Detail {
-            status: Some(change.status),
-            message: change.message.map(str::to_owned),
-            ..Detail::by(change.by.actor())
+        let affected = change.affected(named, &blocks)?;
+        let new = NewStatus {
+            status: change.status,
+            message: change.message,
+            taken_down: change.takes_down(),
+            actor: &change.by.actor(),
         };
-        for stored in change.affected(named, &blocks)? {
-            tx.write_status(&stored, change.takes_down(), &detail)
-                .await?;
-        }
-        tx.elect_latest(&[name], true).await?;
+        tx.write_statuses(&affected, &new).await?;
 
         let afterwards = fetch(named_versions(name, version), &mut tx).await?;
         tx.commit().await?;
@@ -106,15 +112,33 @@ fn named_versions(name: &ServerName, version: Option<&Version>) -> Sql {
 }
 
 impl Tx {
-    /// Gives a version the status and message of `detail`. [`Tx::elect_latest`] has to follow.
-    pub async fn write_status(
+    /// Stores and logs the status of each version, and elects the latest again. The versions must
+    /// be grouped by name.
+    pub async fn write_statuses(
         &mut self,
-        stored: &StoredVersion,
-        taken_down: bool,
-        detail: &Detail,
+        versions: &[StoredVersion],
+        new: &NewStatus<'_>,
     ) -> Result<()> {
-        let status = detail.status.unwrap_or(stored.official.status);
-        let status_changed_at = if stored.official.status == status {
+        let detail = Detail {
+            status: Some(new.status),
+            message: new.message.map(str::to_owned),
+            ..Detail::by(new.actor.to_owned())
+        };
+
+        for of_name in versions.chunk_by(|a, b| a.name == b.name) {
+            let name = &of_name[0].name;
+            for stored in of_name {
+                self.write_status(stored, new).await?;
+                let change = NewChange::new(ChangeKind::Status, name, Some(&stored.version));
+                self.log(change, Some(&detail));
+            }
+            self.elect_latest(&[name], Dates::Update).await?;
+        }
+        Ok(())
+    }
+
+    async fn write_status(&mut self, stored: &StoredVersion, new: &NewStatus<'_>) -> Result<()> {
+        let status_changed_at = if stored.official.status == new.status {
             stored.official.status_changed_at
         } else {
             self.now
@@ -125,19 +149,16 @@ impl Tx {
              SET status = ?, status_message = ?, taken_down = ?,
                  status_changed_at = ?, updated_at = ?, written_at = ?
              WHERE name = ? AND version = ?",
-            status.as_str(),
-            detail.message.as_ref(),
-            taken_down,
+            new.status.as_str(),
+            new.message,
+            new.taken_down,
             status_changed_at,
             self.now,
             self.now,
             &stored.name,
             &stored.version,
         );
-        update.run(&mut *self).await?;
-
-        let change = NewChange::new(ChangeKind::Status, &stored.name, Some(&stored.version));
-        self.log(change, Some(detail));
+        update.run(self).await?;
         Ok(())
     }
 }

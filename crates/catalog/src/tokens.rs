@@ -8,8 +8,7 @@ use mcpdex_model::{
     json,
 };
 
-pub(crate) use crate::random::random_hex;
-use crate::{Catalog, Result, tx::Tx};
+use crate::{Catalog, Result, random::random_hex, tx::Tx};
 
 const PREFIX: &str = "mcpdex_";
 const ID_BYTES: usize = 6;

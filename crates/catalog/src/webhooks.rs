@@ -1,14 +1,18 @@
 //! A webhook is a position in the log, a filter and a receiver.
 
 use mcpdex_model::{
-    NamePattern, Timestamp,
+    NamePattern,
     change::{Change, ChangeKind},
     collection::CollectionSpec,
     json, name,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Result, random::random_hex, sql::Sql};
+use crate::{
+    Catalog, Result,
+    random::random_hex,
+    tx::{Tx, is_side_effect},
+};
 
 const ID_BYTES: usize = 6;
 
@@ -29,7 +33,11 @@ impl WebhookFilter {
     }
 
     fn takes_kind(&self, change: &Change) -> bool {
-        self.kinds.is_empty() || self.kinds.contains(&change.kind)
+        if self.kinds.is_empty() {
+            // Otherwise each new version would bring a second delivery, about the one before it.
+            return !is_side_effect(change);
+        }
+        self.kinds.contains(&change.kind)
     }
 
     fn takes_name(&self, change: &Change) -> bool {
@@ -99,16 +107,20 @@ impl WebhookRow {
     }
 }
 
-/// Queues a delivery for every webhook. One that is waiting to retry keeps its time.
-pub(crate) fn enqueue_deliveries() -> Sql {
-    // Without a `WHERE`, SQLite would read `ON` as the start of a join's condition.
-    sql!(
-        "INSERT INTO jobs (kind, target, host, asked, due_at)
-         SELECT 'webhook', id, '(webhook ' || id || ')', TRUE, ? FROM webhooks
-         WHERE TRUE
-         ON CONFLICT (kind, target) DO UPDATE SET again = TRUE",
-        Timestamp::now(),
-    )
+impl Tx {
+    /// Queues a delivery for every webhook. One that is waiting to retry keeps its time.
+    pub async fn enqueue_deliveries(&mut self) -> Result<()> {
+        // Without a `WHERE`, SQLite would read `ON` as the start of a join's condition.
+        let upsert = sql!(
+            "INSERT INTO jobs (kind, target, host, asked, due_at)
+             SELECT 'webhook', id, '(webhook ' || id || ')', TRUE, ? FROM webhooks
+             WHERE TRUE
+             ON CONFLICT (kind, target) DO UPDATE SET again = TRUE",
+            self.now,
+        );
+        upsert.run(self).await?;
+        Ok(())
+    }
 }
 
 impl Catalog {
@@ -189,10 +201,16 @@ mod tests {
         let specs = [serde_json::from_value(spec).unwrap()];
         let published = change("published", "com.example/app");
         let elsewhere = change("published", "org.other/app");
+        let refreshed = change("refreshed", "com.example/app");
+        let mut side_effect = refreshed.clone();
+        side_effect["message"] = "Affected by a write to another version".into();
         let lapsed = change("namespace_lapsed", "com.example");
 
         let cases = [
             (json!({}), &published, true),
+            (json!({}), &refreshed, true),
+            (json!({}), &side_effect, false),
+            (json!({"kinds": ["refreshed"]}), &side_effect, true),
             (json!({"kinds": ["held", "published"]}), &published, true),
             (json!({"kinds": ["held"]}), &published, false),
             (json!({"names": ["com.Example/*"]}), &published, true),

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::{Collection, decisions::Decider, members};
 use crate::{
     Catalog, CatalogError, Result,
-    tokens::random_hex,
+    random::random_hex,
     tx::{NewChange, Tx},
 };
 

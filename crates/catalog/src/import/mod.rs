@@ -17,7 +17,7 @@ use crate::{
     blocks::Blocks,
     sql::ROWS_AT_ONCE,
     tx::{NewChange, Tx},
-    versions::{Draft, fetch, select},
+    versions::{Dates, Draft, fetch, select},
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
@@ -122,7 +122,7 @@ impl Tx {
 
         self.put_versions(drafts).await?;
         self.register_names(&names).await?;
-        self.elect_latest(&names, false).await
+        self.elect_latest(&names, Dates::Keep).await
     }
 
     /// Each name dates from its earliest version, wherever that was published.

@@ -13,7 +13,7 @@ use crate::{
     Catalog, CatalogError, Result, StoredVersion,
     error::parse_text,
     tx::{NewChange, Tx},
-    versions::{Draft, fetch_one},
+    versions::{Dates, Draft, fetch_one},
 };
 
 /// A valid document, from someone who may write its name.
@@ -123,7 +123,7 @@ impl Tx {
         let version = draft.document.version();
 
         self.put_versions(&[draft]).await?;
-        self.elect_latest(&[name], true).await?;
+        self.elect_latest(&[name], Dates::Update).await?;
         self.log(
             NewChange::new(kind, name, Some(version)),
             Some(&Detail::by(by.actor())),

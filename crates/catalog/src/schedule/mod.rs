@@ -16,10 +16,14 @@ use crate::{
 /// After this many new jobs, the database's statistics on the queue are out of date.
 const MANY_JOBS: u64 = 1000;
 
-/// A job's kind, target and host. One that connects to no endpoint has a made-up host in brackets,
-/// which limits how many of its kind run at once.
 #[derive(sqlx::FromRow)]
-pub(crate) struct NewJob(String, String, String);
+pub(crate) struct NewJob {
+    kind: String,
+    target: String,
+    /// A job that connects to no endpoint has a made-up host in brackets, which limits how many of
+    /// its kind run at once.
+    host: String,
+}
 
 impl Catalog {
     /// Queues whatever its timer says is due, and tidies up. Returns the number of new jobs. It is
@@ -48,8 +52,11 @@ impl Catalog {
 
     /// Queues a pull of each source whose timer has run out.
     pub async fn enqueue_mirrors(&self, sources: impl Iterator<Item = String>) -> Result<u64> {
-        let jobs =
-            sources.map(|source| NewJob(JobKind::Mirror.to_string(), source, "(mirror)".into()));
+        let jobs = sources.map(|source| NewJob {
+            kind: JobKind::Mirror.to_string(),
+            target: source,
+            host: "(mirror)".to_owned(),
+        });
         self.enqueue(jobs.collect()).await
     }
 
@@ -62,10 +69,17 @@ impl Catalog {
             tx.commit().await?;
         }
 
-        if queued >= MANY_JOBS {
-            self.db.analyze_queue().await?;
-        }
+        self.analyze_queue_after(queued).await;
         Ok(queued)
+    }
+
+    /// Follows the commit of new jobs, so that it adds no time under the write lock.
+    pub(crate) async fn analyze_queue_after(&self, new_jobs: u64) {
+        if new_jobs >= MANY_JOBS
+            && let Err(error) = self.db.analyze_queue().await
+        {
+            tracing::warn!(%error, "The statistics of the queue could not be renewed.");
+        }
     }
 }
 
@@ -131,7 +145,9 @@ impl Tx {
 
     /// The timers are read again here, under the lock, so that two workers queue a job only once.
     async fn enqueue(&mut self, jobs: &[NewJob]) -> Result<u64> {
-        let rows = jobs.iter().map(|job| row![&job.0, &job.1, &job.2]);
+        let rows = jobs
+            .iter()
+            .map(|job| row![&job.kind, &job.target, &job.host]);
 
         let insert = sql!("WITH due (kind, target, host) AS (")
             .values(rows)
@@ -147,7 +163,10 @@ impl Tx {
                 self.now,
                 self.now,
             ));
-        insert.run(self).await
+        let queued = insert.run(&mut *self).await?;
+
+        self.queued_jobs += queued;
+        Ok(queued)
     }
 
     /// Has the commit review each member whose approved tools have gone unobserved for too long.

@@ -136,13 +136,6 @@ impl Sql {
     fn in_dialect(mut self, dialect: Dialect) -> Result<Self> {
         let parameters = self.text.bytes().filter(|byte| *byte == b'?').count();
 
-        // Numbered parameters name the first arguments, and each `?` one of the rest.
-        if self.text.contains('$') {
-            let first = self.arguments.len() + 1 - parameters;
-            self.text = number_parameters(&self.text, first);
-            return Ok(self);
-        }
-
         // SQLite would silently take NULL for a missing argument, and ignore a spare one.
         if parameters != self.arguments.len() {
             let problem = format!(
@@ -155,17 +148,17 @@ impl Sql {
 
         // SQLite keeps its `?`, because the time to bind numbered ones grows with their square.
         if dialect == Dialect::Postgres {
-            self.text = number_parameters(&self.text, 1);
+            self.text = number_parameters(&self.text);
         }
         Ok(self)
     }
 }
 
 /// PostgreSQL takes only numbered parameters.
-fn number_parameters(text: &str, first: usize) -> String {
+fn number_parameters(text: &str) -> String {
     let mut parts = text.split('?');
     let mut numbered = parts.next().unwrap_or_default().to_owned();
-    for (number, part) in (first..).zip(parts) {
+    for (number, part) in (1..).zip(parts) {
         // Writing to a string cannot fail.
         let _ = write!(numbered, "${number}{part}");
     }

@@ -7,6 +7,14 @@ use mcpdex_model::{ServerName, Timestamp, VersionId, version};
 use super::IdRow;
 use crate::{Result, tx::Tx};
 
+/// What happens to the `updatedAt` of a version that gains or loses the flag.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Dates {
+    Update,
+    /// For imports and mirrors, whose versions keep the dates of their source.
+    Keep,
+}
+
 #[derive(sqlx::FromRow)]
 struct Candidate {
     #[sqlx(flatten, try_from = "IdRow")]
@@ -55,9 +63,9 @@ fn elect(candidates: &[Candidate]) -> Flips<'_> {
 }
 
 impl Tx {
-    /// Moves each name's `is_latest` flag to where it belongs. `moves_dates` is false for versions
-    /// that keep the dates of their source.
-    pub async fn elect_latest(&mut self, names: &[&ServerName], moves_dates: bool) -> Result<()> {
+    /// Moves each name's `is_latest` flag to where it belongs, and has the log name each version
+    /// whose flag changed.
+    pub async fn elect_latest(&mut self, names: &[&ServerName], dates: Dates) -> Result<()> {
         let query = sql!(
             "SELECT name, version, published_at, status = 'deleted' AS is_deleted, is_latest
              FROM versions"
@@ -67,22 +75,26 @@ impl Tx {
         let candidates: Vec<Candidate> = query.all(&mut *self).await?;
 
         let flips = elect(&candidates);
-        let updated_at = moves_dates.then_some(self.now);
 
         // The losers go first, since an index allows only one flag for each name.
-        self.flip_latest(&flips.losers, updated_at).await?;
-        self.flip_latest(&flips.winners, updated_at).await
+        self.flip_latest(&flips.losers, dates).await?;
+        self.flip_latest(&flips.winners, dates).await?;
+
+        for id in flips.losers.into_iter().chain(flips.winners) {
+            self.log_side_effect(id.clone());
+        }
+        Ok(())
     }
 
-    async fn flip_latest(
-        &mut self,
-        versions: &[&VersionId],
-        updated_at: Option<Timestamp>,
-    ) -> Result<()> {
+    async fn flip_latest(&mut self, versions: &[&VersionId], dates: Dates) -> Result<()> {
         if versions.is_empty() {
             return Ok(());
         }
 
+        let updated_at = match dates {
+            Dates::Update => Some(self.now),
+            Dates::Keep => None,
+        };
         let rows = versions.iter().map(|id| row![&id.name, &id.version]);
         let update = sql!("WITH flipped (name, version) AS (")
             .values(rows)

@@ -4,6 +4,7 @@ mod latest;
 mod query;
 mod store;
 
+pub(crate) use latest::Dates;
 use mcpdex_model::{
     Official, Server, ServerName, Status, Version, VersionId,
     entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, TRUST_META},

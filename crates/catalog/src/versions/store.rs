@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use mcpdex_model::{
-    Official, Server, ServerJson, Subject, SubjectKey, Timestamp, VersionId, json,
+    Official, Server, ServerJson, ServerName, Subject, SubjectKey, Timestamp, VersionId, json,
     trust::{Trust, host_of},
 };
 
+use super::IdRow;
 use crate::{
     Catalog, Result,
     sql::{Argument, ROWS_AT_ONCE},
@@ -32,6 +33,12 @@ struct ListedSubject<'a> {
     position: usize,
     key: SubjectKey,
     host: Option<String>,
+}
+
+/// A subject that a version of the name listed before it was replaced.
+struct DroppedSubject<'a> {
+    name: &'a ServerName,
+    key: SubjectKey,
 }
 
 impl Catalog {
@@ -79,8 +86,7 @@ impl Tx {
         let subjects = self.catalog.listed_subjects(drafts);
 
         self.upsert_versions(drafts).await?;
-        self.delete_subjects(&replaced).await?;
-        self.insert_subjects(&subjects).await?;
+        self.replace_subjects(&replaced, &subjects).await?;
 
         // A new version needs a summary only if somebody has observed one of its subjects.
         let mut to_summarise = self.versions_with_observations(&subjects).await?;
@@ -115,14 +121,59 @@ impl Tx {
         .await
     }
 
-    async fn delete_subjects(&mut self, versions: &[&VersionId]) -> Result<()> {
-        for id in versions {
-            let delete = sql!(
-                "DELETE FROM subjects WHERE name = ? AND version = ?",
-                &id.name,
-                &id.version,
-            );
-            delete.run(&mut *self).await?;
+    /// `replaced` are the versions that were stored before, and so may have other subjects.
+    async fn replace_subjects(
+        &mut self,
+        replaced: &[&VersionId],
+        subjects: &[ListedSubject<'_>],
+    ) -> Result<()> {
+        let mut dropped = Vec::new();
+        for &id in replaced {
+            let listed_now: Vec<_> = subjects.iter().filter(|new| new.id == id).collect();
+            for key in self.delete_subjects(id).await? {
+                if !listed_now.iter().any(|new| new.key == key) {
+                    dropped.push(DroppedSubject {
+                        name: &id.name,
+                        key,
+                    });
+                }
+            }
+        }
+        self.insert_subjects(subjects).await?;
+
+        for subject in dropped {
+            self.log_another_version_with(subject).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns what the version listed.
+    async fn delete_subjects(&mut self, id: &VersionId) -> Result<Vec<SubjectKey>> {
+        let delete = sql!(
+            "DELETE FROM subjects WHERE name = ? AND version = ? RETURNING subject",
+            &id.name,
+            &id.version,
+        );
+        delete.parsed_column(self).await
+    }
+
+    /// An observation is logged under only one version of a name. If that version has dropped the
+    /// subject by the time a follower fetches it, the follower needs one that still lists it.
+    async fn log_another_version_with(&mut self, subject: DroppedSubject<'_>) -> Result<()> {
+        // `|| ''` makes it search by subject, and not walk all the versions of the name.
+        let query = sql!(
+            "SELECT name, version FROM subjects
+             WHERE subject = ? AND name || '' = ?
+               AND EXISTS (SELECT 1 FROM observations o WHERE o.subject = ? AND o.owner IN ('', ?))
+             LIMIT 1",
+            &subject.key,
+            subject.name,
+            &subject.key,
+            subject.name,
+        );
+
+        if let Some(other) = query.optional::<IdRow>(&mut *self).await? {
+            self.log_side_effect(other.into());
         }
         Ok(())
     }

@@ -1,0 +1,134 @@
+//! A write: its rows, its changes and the jobs that follow from it commit together.
+
+mod logging;
+
+use std::{collections::BTreeSet, mem};
+
+use logging::PendingLog;
+pub(crate) use logging::{NewChange, is_side_effect};
+use mcpdex_model::Timestamp;
+use sqlx::{Postgres, Sqlite, Transaction};
+
+use crate::{
+    Catalog, Position, Result,
+    db::Db,
+    sql::{Argument, On, ROWS_AT_ONCE},
+};
+
+pub(crate) enum Connection {
+    Sqlite(Transaction<'static, Sqlite>),
+    Postgres(Transaction<'static, Postgres>),
+}
+
+impl Connection {
+    /// Begins a transaction, and waits for the write lock.
+    async fn lock(db: &Db) -> sqlx::Result<Self> {
+        match db {
+            Db::Sqlite { write, .. } => write.begin_with("BEGIN IMMEDIATE").await.map(Self::Sqlite),
+            Db::Postgres { write, .. } => {
+                // The lock is a statement of its own, so that the next one sees all that was
+                // committed while this one waited.
+                let begin = "BEGIN; SELECT 1 FROM head FOR UPDATE";
+                write.begin_with(begin).await.map(Self::Postgres)
+            }
+        }
+    }
+
+    async fn commit(self) -> sqlx::Result<()> {
+        match self {
+            Self::Sqlite(tx) => tx.commit().await,
+            Self::Postgres(tx) => tx.commit().await,
+        }
+    }
+}
+
+/// Holds the catalogue's one write lock. Dropping it rolls back.
+pub(crate) struct Tx {
+    pub connection: Connection,
+    pub catalog: Catalog,
+    /// Taken under the lock, so that times follow the order of commits.
+    pub now: Timestamp,
+    /// The names and namespaces whose place in collections the commit has to decide again.
+    pub touched: BTreeSet<String>,
+    /// Lists have to be compared after the commit.
+    pub has_new_comparisons: bool,
+    /// How many routine jobs it has queued.
+    pub queued_jobs: u64,
+    /// It moves on with each change that is logged.
+    position: Position,
+    pending: PendingLog,
+    has_collections: bool,
+    has_webhooks: bool,
+}
+
+#[derive(sqlx::FromRow)]
+struct HeadRow {
+    #[sqlx(flatten)]
+    position: Position,
+    has_collections: bool,
+    has_webhooks: bool,
+}
+
+impl Catalog {
+    pub(crate) async fn begin(&self) -> Result<Tx> {
+        let mut connection = Connection::lock(&self.db).await?;
+
+        // The two flags save each commit a query in a registry that has neither.
+        let head = sql!(
+            "SELECT epoch, seq,
+                    EXISTS (SELECT 1 FROM collections) AS has_collections,
+                    EXISTS (SELECT 1 FROM webhooks) AS has_webhooks
+             FROM head"
+        );
+        let head: HeadRow = head.one(On::Tx(&mut connection)).await?;
+
+        Ok(Tx {
+            connection,
+            catalog: self.clone(),
+            now: Timestamp::now(),
+            touched: BTreeSet::new(),
+            has_new_comparisons: false,
+            queued_jobs: 0,
+            position: head.position,
+            pending: PendingLog::default(),
+            has_collections: head.has_collections,
+            has_webhooks: head.has_webhooks,
+        })
+    }
+}
+
+impl Tx {
+    /// Runs `start VALUES … end` for any number of rows, a batch at a time.
+    pub async fn insert_rows(
+        &mut self,
+        start: &'static str,
+        rows: Vec<Vec<Argument>>,
+        end: &'static str,
+    ) -> Result<()> {
+        let mut rows = rows.into_iter();
+        while rows.len() > 0 {
+            let batch = rows.by_ref().take(ROWS_AT_ONCE);
+            sql!(start).values(batch).push(end).run(&mut *self).await?;
+        }
+        Ok(())
+    }
+
+    /// Brings the collections up to date, writes the log, and commits.
+    pub async fn commit(mut self) -> Result<()> {
+        let touched = mem::take(&mut self.touched);
+        if !touched.is_empty() {
+            Box::pin(self.decide_touched(touched)).await?;
+        }
+        self.write_log().await?;
+        self.connection.commit().await?;
+
+        // The rest needs no lock, and cannot make the write fail.
+        let catalog = self.catalog;
+        catalog.advance_to(self.position);
+        catalog.analyze_queue_after(self.queued_jobs).await;
+        if self.has_new_comparisons {
+            Box::pin(catalog.finish_comparisons()).await;
+        }
+        Ok(())
+    }
+}
