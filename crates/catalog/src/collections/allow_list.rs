@@ -1,0 +1,55 @@
+//! What a collection may put into the allow-list of a managed client.
+
+use mcpdex_model::{
+    Server, Subject, SubjectKey,
+    collection::{CollectionSpec, Rules},
+};
+
+use crate::{Catalog, Result, StoredVersion, sql::On};
+
+impl Catalog {
+    /// The entry without the remotes and packages that are past the limit of `--max-subjects`.
+    /// Nobody observes those, so no hold and no rule would ever apply to them.
+    pub async fn allowed_part(
+        &self,
+        spec: &CollectionSpec,
+        version: &StoredVersion,
+    ) -> Result<Server> {
+        let mut server = version.server();
+        let checks_its_members = spec.hold_on_change || spec.rules != Rules::default();
+        if !checks_its_members {
+            return Ok(server);
+        }
+
+        let watched = watched_subjects(version, &server, self.into()).await?;
+        server
+            .remotes
+            .retain(|remote| watched.contains(&Subject::Url(remote.endpoint())));
+        server
+            .packages
+            .retain(|package| watched.contains(&Subject::Package(package.reference())));
+        Ok(server)
+    }
+}
+
+/// The table decides, because the limit may have been another when the version was stored.
+pub(super) async fn watched_subjects(
+    version: &StoredVersion,
+    server: &Server,
+    on: On<'_>,
+) -> Result<Vec<Subject>> {
+    let mut subjects = server.subjects();
+    // No limit cuts off the first, and most entries have no second.
+    if subjects.len() <= 1 {
+        return Ok(subjects);
+    }
+
+    let query = sql!(
+        "SELECT subject FROM subjects WHERE name = ? AND version = ?",
+        &version.name,
+        &version.version,
+    );
+    let keys: Vec<SubjectKey> = query.parsed_column(on).await?;
+    subjects.retain(|subject| keys.contains(&subject.key()));
+    Ok(subjects)
+}
