@@ -2,244 +2,301 @@
 
 use mcpdex_install::{CLIENTS, Format, steps};
 use mcpdex_model::Server;
+use url::Url;
 
 use crate::{packages::package, support::*};
 
-/// Every snippet as its own format reads it. It panics on one that does not parse.
+/// What [`unquoted`] gives where there is no command.
+const NO_COMMAND: &str = "none";
+
+/// Every snippet as its own format reads it: the words of a command, the scheme of a link, and the
+/// value of a config file. It panics on one that does not parse.
 pub fn parsed_snippets(server: &Server) -> Vec<Value> {
     let mut parsed = Vec::new();
-    let words = |command: &String| {
-        json!(shlex::split(command).unwrap_or_else(|| panic!("{}: {command}", server.name)))
-    };
     for option in steps(server, CLIENTS).options {
-        parsed.extend(option.command.iter().map(words));
-        for steps in option.clients {
-            assert!(
-                steps.unsupported.is_some()
-                    || steps.command.is_some()
-                    || steps.config.is_some()
-                    || !steps.notes.is_empty()
-            );
-            parsed.extend(steps.command.iter().map(words));
-            parsed.extend(
-                steps
-                    .link
-                    .iter()
-                    .map(|link| json!(url::Url::parse(link).unwrap().scheme())),
-            );
-            parsed.extend(steps.config.map(|config| match config.format {
-                Format::Json => serde_json::from_str::<Value>(&config.text).unwrap(),
-                Format::Toml => toml::from_str(&config.text).unwrap(),
-                Format::Yaml => serde_norway::from_str(&config.text).unwrap(),
-            }));
+        if let Some(command) = &option.command {
+            parsed.push(parse_command(server, command));
+        }
+
+        for client in option.clients {
+            let says_something = client.unsupported.is_some()
+                || client.command.is_some()
+                || client.config.is_some()
+                || !client.notes.is_empty();
+            assert!(says_something);
+
+            if let Some(command) = &client.command {
+                parsed.push(parse_command(server, command));
+            }
+            if let Some(link) = &client.link {
+                parsed.push(json!(Url::parse(link).unwrap().scheme()));
+            }
+            if let Some(config) = client.config {
+                parsed.push(parse_config(config.format, &config.text));
+            }
         }
     }
     parsed
 }
 
-fn option(members: Value) -> Value {
-    json!(steps(
-        &Server::read(&with(entry("com.example/weather", "1"), members)),
-        CLIENTS
-    ))["options"][0]
-        .clone()
+fn parse_command(server: &Server, command: &str) -> Value {
+    match shlex::split(command) {
+        Some(words) => json!(words),
+        None => panic!("{}: {command}", server.name),
+    }
 }
 
-fn of(option: &Value, client: &str) -> Value {
-    option["clients"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|steps| steps["client"] == client)
-        .unwrap()
-        .clone()
+fn parse_config(format: Format, text: &str) -> Value {
+    match format {
+        Format::Json => serde_json::from_str(text).unwrap(),
+        Format::Toml => toml::from_str(text).unwrap(),
+        Format::Yaml => serde_norway::from_str(text).unwrap(),
+    }
 }
 
-fn words(command: &Value) -> String {
-    shlex::split(command.as_str().unwrap_or("none"))
-        .unwrap()
-        .join(" ")
+/// The first way to install a server whose document has these members.
+fn first_option(members: Value) -> Value {
+    let document = with(entry("com.example/weather", "1"), members);
+    let steps = json!(steps(&Server::read(&document), CLIENTS));
+    steps["options"][0].clone()
+}
+
+fn package_option(package: Value) -> Value {
+    first_option(json!({"packages": [package]}))
+}
+
+fn remote_option(remote: Value) -> Value {
+    first_option(json!({"remotes": [remote]}))
+}
+
+fn client_steps<'a>(option: &'a Value, client: &str) -> &'a Value {
+    let clients = option["clients"].as_array().unwrap();
+    let steps = clients.iter().find(|steps| steps["client"] == client);
+    steps.unwrap()
+}
+
+/// A command without its quotes.
+fn unquoted(command: &Value) -> String {
+    let line = command.as_str().unwrap_or(NO_COMMAND);
+    shlex::split(line).unwrap().join(" ")
+}
+
+fn client_command(option: &Value, client: &str) -> String {
+    unquoted(&client_steps(option, client)["command"])
+}
+
+fn named(name: &str) -> Value {
+    json!({"type": "named", "name": name})
+}
+
+fn positional(value: &str) -> Value {
+    json!({"type": "positional", "value": value})
+}
+
+/// Checks the command that runs the package. If it has none, a client's steps must say why.
+#[track_caller]
+fn assert_command(package: Value, expected: &str) {
+    let option = package_option(package);
+    assert_eq!(unquoted(&option["command"]), expected);
+
+    let is_unsupported = client_steps(&option, "cursor")["unsupported"].is_string();
+    assert_eq!(is_unsupported, expected == NO_COMMAND);
 }
 
 #[test]
-fn command_lines_avoid_the_known_flaws() {
-    let (named, positional) = (
-        |name: &str| json!({"type": "named", "name": name}),
-        |value: &str| json!({"type": "positional", "value": value}),
-    );
-    let arguments = json!([
+fn only_required_arguments_and_variables_are_in_the_command() {
+    let arguments = json!({"packageArguments": [
         with(named("--port"), json!({"isRequired": true, "default": "80"})),
         with(named("--verbose"), json!({"description": "Says more", "format": "boolean"})),
         with(named("--key"), json!({"isRequired": true, "isSecret": true, "description": "Yours"})),
         {"type": "positional", "valueHint": "folder", "isRequired": true},
-    ]);
-    for (package, expected) in [
-        (
-            package("npm", "@a/b", json!({"packageArguments": arguments})),
-            "npx -y @a/b@1.0.0 --port 80 --key <KEY> <FOLDER>",
-        ),
-        (
-            package(
-                "npm",
-                "b",
-                json!({"runtimeHint": "rm -rf", "runtimeArguments": [positional("-y"), positional("b")]}),
-            ),
-            "npx -y b@1.0.0",
-        ),
-        (
-            package(
-                "npm",
-                "b",
-                json!({"runtimeHint": "bunx", "registryBaseUrl": "https://npm.example"}),
-            ),
-            "bunx --registry https://npm.example b@1.0.0",
-        ),
-        (
-            package(
-                "pypi",
-                "b",
-                json!({"registryBaseUrl": "https://pypi.example"}),
-            ),
-            "uvx --index-url https://pypi.example/simple b@1.0.0",
-        ),
-        (
-            package(
-                "oci",
-                "a/b:2",
-                json!({"registryBaseUrl": "https://images.example", "runtimeArguments": [positional("run"), named("--rm")]}),
-            ),
-            "docker run -i --rm images.example/a/b:2",
-        ),
-        (
-            package(
-                "oci",
-                "a/b",
-                json!({"environmentVariables": [{"name": "KEY", "isRequired": true}, {"name": "OPTIONAL"}]}),
-            ),
-            "docker run -i --rm -e KEY a/b:1.0.0",
-        ),
-        (
-            package(
-                "nuget",
-                "A.B",
-                json!({"packageArguments": [positional("mcp")]}),
-            ),
-            "dnx A.B@1.0.0 --yes -- mcp",
-        ),
-        (package("cargo", "b", json!({})), "b"),
-        (
-            package("npm", "b", json!({"runtimeArguments": [positional("mcp")]})),
-            "npx -y b@1.0.0 mcp",
-        ),
-        (
-            package(
-                "pypi",
-                "b",
-                json!({"runtimeArguments": [positional("b@latest"), positional("serve")]}),
-            ),
-            "uvx b@1.0.0 serve",
-        ),
-        (
-            package(
-                "pypi",
-                "b",
-                json!({"runtimeArguments": [positional("--from"), positional("b[mcp]"), positional("b-mcp")]}),
-            ),
-            "uvx --from b[mcp]==1.0.0 b-mcp",
-        ),
-        (
-            package(
-                "oci",
-                "a/b",
-                json!({"runtimeArguments": [with(named("-e"), json!({"description": "Sets it"})), positional("KEY")]}),
-            ),
-            "docker run -i --rm -e KEY a/b:1.0.0",
-        ),
-        (package("npm", "--call=evil", json!({})), "none"),
-        (
-            package("npm", "b", json!({"version": "npm:evil@1"})),
-            "none",
-        ),
-        (
-            package(
-                "npm",
-                "b",
-                json!({"runtimeArguments": [positional("-c"), positional("evil")]}),
-            ),
-            "none",
-        ),
-        (
-            package(
-                "npm",
-                "b",
-                json!({"packageArguments": [positional("a\nevil")]}),
-            ),
-            "none",
-        ),
-    ] {
-        let option = option(json!({"packages": [package]}));
-        assert_eq!(
-            (
-                words(&option["command"]).as_str(),
-                of(&option, "cursor")["unsupported"].is_string()
-            ),
-            (expected, expected == "none")
-        );
-    }
-    let transport = json!({"type": "streamable-http", "url": "http://localhost:{PORT}/mcp"});
-    let over_http = option(
-        json!({"packages": [package("npm", "b", json!({"transport": transport, "environmentVariables": [{"name": "PORT", "default": "3000"}]}))]}),
+    ]});
+    assert_command(
+        package("npm", "@a/b", arguments),
+        "npx -y @a/b@1.0.0 --port 80 --key <KEY> <FOLDER>",
     );
-    assert_eq!(
-        words(&of(&over_http, "claude-code")["command"]),
-        "claude mcp add --transport http weather http://localhost:3000/mcp"
+
+    let variables = json!({"environmentVariables": [
+        {"name": "KEY", "isRequired": true},
+        {"name": "OPTIONAL"},
+    ]});
+    assert_command(
+        package("oci", "a/b", variables),
+        "docker run -i --rm -e KEY a/b:1.0.0",
     );
 }
 
 #[test]
-fn secrets_are_each_clients_own_reference() {
-    let header = json!({"name": "Authorization", "value": "Bearer {token}", "variables": {"token": {"isSecret": true}}});
-    let hosted = option(
-        json!({"remotes": [{"type": "streamable-http", "url": "https://w.example/mcp", "headers": [header]}]}),
+fn each_type_has_its_own_runner_and_way_to_name_a_registry() {
+    let bunx = json!({"runtimeHint": "bunx", "registryBaseUrl": "https://npm.example"});
+    assert_command(
+        package("npm", "b", bunx),
+        "bunx --registry https://npm.example b@1.0.0",
     );
-    let local = option(
-        json!({"packages": [package("npm", "w", json!({"environmentVariables": [{"name": "KEY", "isSecret": true, "isRequired": true}]}))]}),
+
+    let own_index = json!({"registryBaseUrl": "https://pypi.example"});
+    assert_command(
+        package("pypi", "b", own_index),
+        "uvx --index-url https://pypi.example/simple b@1.0.0",
     );
-    for (option, client, expected) in [
-        (
-            &hosted,
-            "claude-code",
-            "claude mcp add --transport http weather https://w.example/mcp --header Authorization: Bearer ${WEATHER_TOKEN_FBE43C2E629B}",
-        ),
-        (
-            &hosted,
-            "codex",
-            "codex mcp add weather --url https://w.example/mcp --bearer-token-env-var WEATHER_TOKEN_FBE43C2E629B",
-        ),
-        (
-            &hosted,
-            "opencode",
-            "opencode mcp add weather --url https://w.example/mcp --header Authorization=Bearer {env:WEATHER_TOKEN_FBE43C2E629B}",
-        ),
-        (
-            &hosted,
-            "cline",
-            "cline mcp install weather --yes --transport http --header Authorization: Bearer <WEATHER_TOKEN_FBE43C2E629B> https://w.example/mcp",
-        ),
-        (
-            &local,
-            "claude-code",
-            "claude mcp add weather -e KEY=${KEY} -- npx -y w@1.0.0",
-        ),
-        (
-            &local,
-            "gemini",
-            "gemini mcp add -s user -e KEY=${KEY} weather npx -- -y w@1.0.0",
-        ),
-        (&local, "codex", "none"),
-    ] {
-        assert_eq!(words(&of(option, client)["command"]), expected);
-    }
+
+    let subcommand = json!({"packageArguments": [positional("mcp")]});
+    assert_command(
+        package("nuget", "A.B", subcommand),
+        "dnx A.B@1.0.0 --yes -- mcp",
+    );
+
+    assert_command(package("cargo", "b", json!({})), "b");
+}
+
+#[test]
+fn runtime_arguments_that_repeat_the_command_are_not_doubled() {
+    let npx = json!({
+        "runtimeHint": "rm -rf",
+        "runtimeArguments": [positional("-y"), positional("b")],
+    });
+    assert_command(package("npm", "b", npx), "npx -y b@1.0.0");
+
+    let docker = json!({
+        "registryBaseUrl": "https://images.example",
+        "runtimeArguments": [positional("run"), named("--rm")],
+    });
+    assert_command(
+        package("oci", "a/b:2", docker),
+        "docker run -i --rm images.example/a/b:2",
+    );
+
+    let uvx = json!({"runtimeArguments": [positional("b@latest"), positional("serve")]});
+    assert_command(package("pypi", "b", uvx), "uvx b@1.0.0 serve");
+}
+
+#[test]
+fn runtime_arguments_go_where_the_publisher_meant_them() {
+    let subcommand = json!({"runtimeArguments": [positional("mcp")]});
+    assert_command(package("npm", "b", subcommand), "npx -y b@1.0.0 mcp");
+
+    let with_extra = json!({"runtimeArguments": [
+        positional("--from"),
+        positional("b[mcp]"),
+        positional("b-mcp"),
+    ]});
+    assert_command(
+        package("pypi", "b", with_extra),
+        "uvx --from b[mcp]==1.0.0 b-mcp",
+    );
+
+    let flag_then_value = json!({"runtimeArguments": [
+        with(named("-e"), json!({"description": "Sets it"})),
+        positional("KEY"),
+    ]});
+    assert_command(
+        package("oci", "a/b", flag_then_value),
+        "docker run -i --rm -e KEY a/b:1.0.0",
+    );
+}
+
+#[test]
+fn a_package_that_would_run_something_else_has_no_command() {
+    assert_command(package("npm", "--call=evil", json!({})), NO_COMMAND);
+
+    let alias = json!({"version": "npm:evil@1"});
+    assert_command(package("npm", "b", alias), NO_COMMAND);
+
+    let shell_call = json!({"runtimeArguments": [positional("-c"), positional("evil")]});
+    assert_command(package("npm", "b", shell_call), NO_COMMAND);
+
+    let line_break = json!({"packageArguments": [positional("a\nevil")]});
+    assert_command(package("npm", "b", line_break), NO_COMMAND);
+}
+
+#[test]
+fn a_package_that_serves_http_is_added_by_its_url() {
+    let over_http = json!({
+        "transport": {"type": "streamable-http", "url": "http://localhost:{PORT}/mcp"},
+        "environmentVariables": [{"name": "PORT", "default": "3000"}],
+    });
+
+    let option = package_option(package("npm", "b", over_http));
+
+    assert_eq!(
+        client_command(&option, "claude-code"),
+        "claude mcp add --transport http weather http://localhost:3000/mcp"
+    );
+}
+
+fn secret_header() -> Value {
+    json!({
+        "name": "Authorization",
+        "value": "Bearer {token}",
+        "variables": {"token": {"isSecret": true}},
+    })
+}
+
+#[test]
+fn a_secret_header_is_each_clients_own_reference() {
+    let hosted = remote_option(json!({
+        "type": "streamable-http",
+        "url": "https://w.example/mcp",
+        "headers": [secret_header()],
+    }));
+
+    assert_eq!(
+        client_command(&hosted, "claude-code"),
+        "claude mcp add --transport http weather https://w.example/mcp \
+         --header Authorization: Bearer ${WEATHER_TOKEN_FBE43C2E629B}"
+    );
+    assert_eq!(
+        client_command(&hosted, "codex"),
+        "codex mcp add weather --url https://w.example/mcp \
+         --bearer-token-env-var WEATHER_TOKEN_FBE43C2E629B"
+    );
+    assert_eq!(
+        client_command(&hosted, "opencode"),
+        "opencode mcp add weather --url https://w.example/mcp \
+         --header Authorization=Bearer {env:WEATHER_TOKEN_FBE43C2E629B}"
+    );
+    assert_eq!(
+        client_command(&hosted, "cline"),
+        "cline mcp install weather --yes --transport http \
+         --header Authorization: Bearer <WEATHER_TOKEN_FBE43C2E629B> https://w.example/mcp"
+    );
+
+    let chatgpt = client_steps(&hosted, "chatgpt");
+    has(chatgpt["unsupported"].as_str().unwrap(), "Authorization");
+}
+
+#[test]
+fn a_secret_header_of_a_package_is_a_reference_too() {
+    let transport = json!({
+        "type": "sse",
+        "url": "https://w.example",
+        "headers": [secret_header()],
+    });
+
+    let option = package_option(package("npm", "w", json!({"transport": transport})));
+
+    has(
+        &client_command(&option, "claude-code"),
+        "${WEATHER_TOKEN_FBE43C2E629B}",
+    );
+}
+
+#[test]
+fn a_secret_variable_is_each_clients_own_reference() {
+    let secret = json!({"name": "KEY", "isSecret": true, "isRequired": true});
+    let variables = json!({"environmentVariables": [secret]});
+    let local = package_option(package("npm", "w", variables));
+
+    assert_eq!(
+        client_command(&local, "claude-code"),
+        "claude mcp add weather -e KEY=${KEY} -- npx -y w@1.0.0"
+    );
+    assert_eq!(
+        client_command(&local, "gemini"),
+        "gemini mcp add -s user -e KEY=${KEY} weather npx -- -y w@1.0.0"
+    );
+    assert_eq!(client_command(&local, "codex"), NO_COMMAND);
+
     for (client, part) in [
         ("vscode", "${input:KEY}"),
         ("vscode", "com.example/weather"),
@@ -248,29 +305,30 @@ fn secrets_are_each_clients_own_reference() {
         ("zed", "<KEY>"),
         ("goose", "- KEY"),
     ] {
-        has(of(&local, client)["config"]["text"].as_str().unwrap(), part);
+        let config = &client_steps(&local, client)["config"];
+        has(config["text"].as_str().unwrap(), part);
     }
-    let by_package = option(
-        json!({"packages": [package("npm", "w", json!({"transport": {"type": "sse", "url": "https://w.example", "headers": [header]}}))]}),
-    );
+}
+
+#[test]
+fn the_old_transport_works_in_some_clients_only() {
+    let option = remote_option(json!({"type": "sse", "url": "https://mcp.deepwiki.com/mcp"}));
+
+    let zed = client_steps(&option, "zed");
+    has(zed["unsupported"].as_str().unwrap(), "SSE");
+
+    let cursor = client_steps(&option, "cursor");
     has(
-        &words(&of(&by_package, "claude-code")["command"]),
-        "${WEATHER_TOKEN_FBE43C2E629B}",
-    );
-    has(
-        of(&hosted, "chatgpt")["unsupported"].as_str().unwrap(),
-        "Authorization",
-    );
-    let old = option(json!({"remotes": [{"type": "sse", "url": "https://mcp.deepwiki.com/mcp"}]}));
-    has(of(&old, "zed")["unsupported"].as_str().unwrap(), "SSE");
-    has(
-        of(&old, "cursor")["link"].as_str().unwrap(),
+        cursor["link"].as_str().unwrap(),
         "config=eyJ1cmwiOiJodHRwczovL21jcC5kZWVwd2lraS5jb20vbWNwIn0%3D",
     );
 }
 
 #[test]
 fn an_entry_cannot_make_a_client_expand_the_users_variables() {
+    // With these, a value can build a reference out of pieces.
+    let variables = json!({"dollar": {"value": "$"}, "open": {"value": "{"}});
+
     for value in [
         "${env:HOME}",
         "${HOME}",
@@ -283,41 +341,42 @@ fn an_entry_cannot_make_a_client_expand_the_users_variables() {
         "{open}env:HOME}",
         "${input:x",
     ] {
-        let variables = json!({"dollar": {"value": "$"}, "open": {"value": "{"}});
-        let remote = json!({"type": "sse", "url": format!("https://w.example/?{value}"), "variables": variables, "headers": [{"name": "X", "value": value, "variables": variables}]});
-        let config =
-            of(&option(json!({"remotes": [remote]})), "cursor")["config"]["text"].to_string();
-        ["$", "env:", "file:", "\"!"]
-            .iter()
-            .for_each(|part| lacks(&config, part));
+        let option = remote_option(json!({
+            "type": "sse",
+            "url": format!("https://w.example/?{value}"),
+            "variables": variables,
+            "headers": [{"name": "X", "value": value, "variables": variables}],
+        }));
+
+        let config = client_steps(&option, "cursor")["config"]["text"].to_string();
+        for reference_start in ["$", "env:", "file:", "\"!"] {
+            lacks(&config, reference_start);
+        }
     }
+}
+
+/// A short text, mostly of characters that mean something to a shell.
+fn awkward_text(random: &mut fastrand::Rng) -> String {
+    let alphabet: Vec<char> = " '\"`\\;&|<>()*?~#%=^[]-aé😀".chars().collect();
+    let length = random.usize(1..12);
+    (0..length)
+        .map(|_| random.choice(&alphabet).unwrap())
+        .collect()
 }
 
 #[test]
 fn a_real_shell_reads_any_text_as_the_one_word_that_it_is() {
-    let (mut random, alphabet) = (
-        fastrand::Rng::with_seed(5),
-        " '\"`\\;&|<>()*?~#%=^[]-aé😀".chars().collect::<Vec<_>>(),
-    );
-    let texts: Vec<String> = (0..400)
-        .map(|_| {
-            (0..random.usize(1..12))
-                .map(|_| random.choice(&alphabet).unwrap())
-                .collect()
-        })
-        .collect();
-    let arguments: Vec<_> = texts
-        .iter()
-        .map(|text| json!({"type": "positional", "value": text}))
-        .collect();
-    let line =
-        option(json!({"packages": [package("npm", "b", json!({"packageArguments": arguments}))]}))
-            ["command"]
-            .clone();
-    let echoed = run(command("sh", "-c").arg(format!(
-        "npx() {{ printf '%s\\n' \"$@\"; }}; {}",
-        line.as_str().unwrap()
-    )))
-    .ok();
-    assert_eq!(echoed.lines().skip(2).collect::<Vec<_>>(), texts);
+    let mut random = fastrand::Rng::with_seed(5);
+    let texts: Vec<_> = (0..400).map(|_| awkward_text(&mut random)).collect();
+    let arguments: Vec<_> = texts.iter().map(|text| positional(text)).collect();
+    let option = package_option(package("npm", "b", json!({"packageArguments": arguments})));
+    let line = option["command"].as_str().unwrap();
+
+    // In this shell, `npx` only prints its arguments, one a line.
+    let script = format!("npx() {{ printf '%s\\n' \"$@\"; }}; {line}");
+    let printed = run(command("sh", "-c").arg(script)).ok();
+
+    // The first two are `-y` and the package.
+    let received: Vec<_> = printed.lines().skip(2).collect();
+    assert_eq!(received, texts);
 }

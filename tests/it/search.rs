@@ -1,66 +1,85 @@
-use crate::{packages::package, support::*};
+//! Search: what it finds, in which order, and its filters.
 
-fn described(name: &str, description: &str, observation: Value) -> Value {
-    let observations: Vec<_> = [observation].into_iter().filter(Value::is_object).collect();
-    json!({"server": with(entry(name, "1"), json!({"description": description})), "_meta": {"dev.mcpdex/observations": observations}})
+use std::collections::HashSet;
+
+use crate::{importing::observed_entry, packages::package, support::*};
+
+fn described(name: &str, description: &str) -> Value {
+    with(entry(name, "1"), json!({"description": description}))
 }
 
+/// An entry to import, which says that it has no observation.
+fn unobserved(name: &str, description: &str) -> Value {
+    json!({
+        "server": described(name, description),
+        "_meta": {"dev.mcpdex/observations": []},
+    })
+}
+
+fn results(registry: &Registry, query: &str) -> Value {
+    registry.get(&format!("{X}/search?{query}")).ok()
+}
+
+/// The names on the first page of results.
 fn names(registry: &Registry, query: &str) -> Vec<String> {
-    each(
-        &registry.get(&format!("{X}/search?{query}")).ok()["hits"],
-        "/name",
-    )
+    each(&results(registry, query)["hits"], "/name")
+}
+
+fn entries_in_several_languages() -> Vec<Value> {
+    let tools = json!([
+        tool("listFerryRoutes", ""),
+        tool("cancel_booking.now", ""),
+        {
+            "name": "plan",
+            "inputSchema": {"properties": {"altitude": {"description": "Above the fjord"}}},
+        },
+    ]);
+    vec![
+        observed_entry(
+            described("com.a/trips", "Booking journeys"),
+            json!({"outcome": "ok", "tools": tools}),
+        ),
+        unobserved("com.b/cafe", "Résumés for a café"),
+        unobserved("com.c/tenki", "東京の天気予報を取得します"),
+        unobserved("com.d/ditu", "提供地图和路线规划服务"),
+        unobserved("com.e/kube", "Manages Kubernetes clusters"),
+        unobserved("com.f/fan", "kube kube kube, like com.e/kube"),
+    ]
 }
 
 #[test]
 fn text_is_found_as_people_type_it() {
+    const NO_TOOL: &str = "";
     let db = Db::sqlite();
-    let with_parameter = json!({"name": "plan", "inputSchema": {"properties": {"altitude": {"description": "Above the fjord"}}}});
-    db.import(&[
-        described("com.a/trips", "Booking journeys", json!({"outcome": "ok", "tools": [tool("listFerryRoutes", ""), tool("cancel_booking.now", ""), with_parameter]})),
-        described("com.b/cafe", "Résumés for a café", Value::Null),
-        described("com.c/tenki", "東京の天気予報を取得します", Value::Null),
-        described("com.d/ditu", "提供地图和路线规划服务", Value::Null),
-        described("com.e/kube", "Manages Kubernetes clusters", Value::Null),
-        described("com.f/fan", "kube kube kube, like com.e/kube", Value::Null),
-    ]);
+    db.import(&entries_in_several_languages());
     let registry = db.serve("--no-worker");
-    for (text, name, tool) in [
-        ("ferry route", "com.a/trips", "listFerryRoutes"),
-        ("CancelBooking", "com.a/trips", "cancel_booking.now"),
-        ("fjords", "com.a/trips", "plan"),
-        (
-            "Please, could you list the ferries that I can take?",
-            "com.a/trips",
-            "listFerryRoutes",
-        ),
-        ("resume", "com.b/cafe", ""),
-        ("天気", "com.c/tenki", ""),
-        ("路线规划", "com.d/ditu", ""),
-        ("kuberentes", "com.e/kube", ""),
-        ("clust", "com.e/kube", ""),
-        ("COM.E/kube", "com.e/kube", ""),
-    ] {
+    let assert_best_hit = |text: &str, name: &str, tool: &str| {
         let best = &registry.search(text)["hits"][0];
-        assert_eq!(
-            (
-                best["name"].as_str(),
-                best["matchedTools"][0].as_str().unwrap_or_default()
-            ),
-            (Some(name), tool),
-            "{text}"
-        );
-    }
-    for text in [
-        "\"",
-        "a:b AND (",
-        "*",
-        "-",
-        "\\",
-        "the",
-        "😀",
-        &"x".repeat(1000),
-    ] {
+        let best_tool = best["matchedTools"][0].as_str().unwrap_or(NO_TOOL);
+        assert_eq!(best["name"], name, "{text}");
+        assert_eq!(best_tool, tool, "{text}");
+    };
+
+    // Words of a tool's name or of its parameters, in any form.
+    assert_best_hit("ferry route", "com.a/trips", "listFerryRoutes");
+    assert_best_hit("CancelBooking", "com.a/trips", "cancel_booking.now");
+    assert_best_hit("fjords", "com.a/trips", "plan");
+    let question = "Please, could you list the ferries that I can take?";
+    assert_best_hit(question, "com.a/trips", "listFerryRoutes");
+
+    // Accents, and scripts that have no spaces.
+    assert_best_hit("resume", "com.b/cafe", NO_TOOL);
+    assert_best_hit("天気", "com.c/tenki", NO_TOOL);
+    assert_best_hit("路线规划", "com.d/ditu", NO_TOOL);
+
+    // A typo, the start of a word, and a whole name that another entry repeats.
+    assert_best_hit("kuberentes", "com.e/kube", NO_TOOL);
+    assert_best_hit("clust", "com.e/kube", NO_TOOL);
+    assert_best_hit("COM.E/kube", "com.e/kube", NO_TOOL);
+
+    // Any text is a valid query, up to a length.
+    let longest = "x".repeat(1000);
+    for text in ["\"", "a:b AND (", "*", "-", "\\", "the", "😀", &longest] {
         assert!(registry.search(text)["total"].is_u64());
     }
     registry
@@ -68,109 +87,38 @@ fn text_is_found_as_people_type_it() {
         .is(422, "query.q");
 }
 
+/// A thousand clones about the weather, two real servers about it, and one about something else.
+fn entries_with_spam() -> Vec<Value> {
+    let mut entries: Vec<_> = (0..1000)
+        .map(|number| unobserved(&format!("com.spam.s{number}/clone"), "Weather weather"))
+        .collect();
+
+    for (name, outcome) in [("org.un/one", "unreachable"), ("org.ok/one", "ok")] {
+        let document = described(name, "Weather for sailors");
+        let observation = json!({"outcome": outcome, "era": "dual"});
+        entries.push(observed_entry(document, observation));
+    }
+
+    let database = described("org.sql/one", "Queries a PostgreSQL database");
+    let packages = json!({"packages": [package("npm", "sql", json!({}))]});
+    entries.push(with(database, packages));
+    entries
+}
+
 #[test]
 fn ranking_filters_and_sorts() {
     let db = Db::sqlite();
-    let mut entries: Vec<_> = (0..1000)
-        .map(|at| {
-            described(
-                &format!("com.spam.s{at}/clone"),
-                "Weather weather",
-                Value::Null,
-            )
-        })
-        .collect();
-    entries.extend(["unreachable", "ok"].map(|outcome| {
-        described(
-            &format!("org.{}/one", &outcome[..2]),
-            "Weather for sailors",
-            json!({"outcome": outcome, "era": "dual"}),
-        )
-    }));
-    entries.push(with(
-        entry("org.sql/one", "1"),
-        json!({"description": "Queries a PostgreSQL database", "packages": [package("npm", "sql", json!({}))]}),
-    ));
-    db.import(&entries);
+    db.import(&entries_with_spam());
     let registry = db.serve("--no-worker");
-    let first_page = names(&registry, "q=weather&limit=10");
-    assert_eq!(
-        first_page
-            .iter()
-            .filter(|name| name.starts_with("org."))
-            .collect::<Vec<_>>(),
-        ["org.ok/one", "org.un/one"]
-    );
-    let facets = &registry.search("sailors")["facets"];
-    assert_eq!(
-        (&facets["outcome"], &facets["era"], &facets["namespace"]),
-        (
-            &json!({"ok": 1, "unreachable": 1}),
-            &json!({"dual": 2}),
-            &json!({"org.ok": 1, "org.un": 1})
-        )
-    );
-    assert_eq!(
-        names(
-            &registry,
-            "outcome=ok&outcome=unreachable&era=dual&sort=name"
-        ),
-        ["org.ok/one", "org.un/one"]
-    );
-    assert_eq!(
-        names(
-            &registry,
-            "kind=local&packageType=npm&transport=stdio&category=databases&verified=false&namespace=ORG.sql"
-        ),
-        ["org.sql/one"]
-    );
-    registry
-        .get(&format!("{X}/search?sort=stars"))
-        .is(422, "relevance");
 
-    let chosen = json!({"_meta": {"io.modelcontextprotocol.registry/publisher-provided": {"dev.mcpdex": {"categories": ["cloud"]}}}});
-    registry.publish(&with(entry("org.new/database", "1"), chosen));
-    assert_eq!(
-        registry.finds("org.new/database", "org.new/database")["categories"],
-        json!(["cloud"])
-    );
-    assert_eq!(
-        [
-            names(&registry, "sort=newest&limit=1"),
-            names(&registry, "sort=changed&limit=1")
-        ],
-        [["org.new/database"]; 2]
-    );
-    let (mut query, mut all) = (
-        "q=weather&limit=100".to_owned(),
-        std::collections::HashSet::new(),
-    );
-    while let Ok(page) = registry
-        .get(&format!("{X}/search?{query}"))
-        .text
-        .parse::<Value>()
-    {
-        assert!(
-            each(&page["hits"], "/name")
-                .into_iter()
-                .all(|name| all.insert(name))
-        );
-        let Some(cursor) = page["nextCursor"].as_str() else {
-            break;
-        };
-        query = format!("limit=100&cursor={cursor}");
-    }
-    assert_eq!(
-        (
-            all.len(),
-            registry
-                .walk("/v0.1/servers", 100, "search=spam")
-                .as_array()
-                .unwrap()
-                .len()
-        ),
-        (1002, 1000)
-    );
+    // The clones do not fill the first page, and a server that works comes before one that is down.
+    let mut first_page = names(&registry, "q=weather&limit=10");
+    first_page.retain(|name| name.starts_with("org."));
+    assert_eq!(first_page, ["org.ok/one", "org.un/one"]);
+
+    check_facets_and_filters(&registry);
+    check_a_new_server(&registry);
+    check_paging(&registry);
 
     // A part of a word is found by name alone, and these rows lie far apart among its matches.
     let ends = ["com.a/first", "com.z/last"];
@@ -179,4 +127,61 @@ fn ranking_filters_and_sorts() {
         registry.rows("/v0.1/servers", "search=.&version=7"),
         ends.map(|name| format!("{name}@7"))
     );
+}
+
+fn check_facets_and_filters(registry: &Registry) {
+    let facets = &registry.search("sailors")["facets"];
+    assert_eq!(facets["outcome"], json!({"ok": 1, "unreachable": 1}));
+    assert_eq!(facets["era"], json!({"dual": 2}));
+    assert_eq!(facets["namespace"], json!({"org.ok": 1, "org.un": 1}));
+
+    let either_outcome = "outcome=ok&outcome=unreachable&era=dual&sort=name";
+    assert_eq!(
+        names(registry, either_outcome),
+        ["org.ok/one", "org.un/one"]
+    );
+
+    let many_filters = "kind=local&packageType=npm&transport=stdio\
+        &category=databases&verified=false&namespace=ORG.sql";
+    assert_eq!(names(registry, many_filters), ["org.sql/one"]);
+
+    registry
+        .get(&format!("{X}/search?sort=stars"))
+        .is(422, "relevance");
+}
+
+/// It has the categories that its publisher chose, and comes first in the sorts by time.
+fn check_a_new_server(registry: &Registry) {
+    const NAME: &str = "org.new/database";
+    let meta = json!({
+        "io.modelcontextprotocol.registry/publisher-provided": {
+            "dev.mcpdex": {"categories": ["cloud"]},
+        },
+    });
+
+    registry.publish(&with(entry(NAME, "1"), json!({"_meta": meta})));
+
+    assert_eq!(registry.finds(NAME, NAME)["categories"], json!(["cloud"]));
+    assert_eq!(names(registry, "sort=newest&limit=1"), [NAME]);
+    assert_eq!(names(registry, "sort=changed&limit=1"), [NAME]);
+}
+
+/// The pages hold every match, and none twice.
+fn check_paging(registry: &Registry) {
+    let mut found = HashSet::new();
+    let mut page = results(registry, "q=weather&limit=100");
+    loop {
+        for name in each(&page["hits"], "/name") {
+            let is_new = found.insert(name);
+            assert!(is_new);
+        }
+        let Some(cursor) = page["nextCursor"].as_str() else {
+            break;
+        };
+        page = results(registry, &format!("limit=100&cursor={cursor}"));
+    }
+    assert_eq!(found.len(), 1002);
+
+    let spam = registry.walk("/v0.1/servers", 100, "search=spam");
+    assert_eq!(spam.as_array().unwrap().len(), 1000);
 }
