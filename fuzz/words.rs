@@ -16,10 +16,10 @@ libfuzzer_sys::fuzz_target!(|input: (&str, &str)| {
     }
     assert_eq!(server::fill_template(a, |_, _| None), a);
     assert!(!text::one_line(a, 20).contains(text::is_invisible));
-    let kept = diff::words(a, b)
+    let kept = diff::words(a, b, &mut 100_000)
         .into_iter()
-        .filter(|(edit, _)| *edit != diff::Edit::Removed);
-    assert_eq!(kept.map(|(_, words)| words).collect::<String>(), b);
+        .filter(|run| run.edit != diff::Edit::Removed);
+    assert_eq!(kept.map(|run| run.text).collect::<String>(), b);
     // These only must not panic.
     let _ = (
         version::looks_like_range(a),

@@ -1,79 +1,139 @@
 // @ts-check
-// Copy buttons and suggestions. Every page works without them.
+// Copy buttons and search suggestions. Every page works without them.
 
+const COPY_FEEDBACK_MS = 1500;
+const TYPING_PAUSE_MS = 150;
+const MIN_QUERY_LENGTH = 2;
+const MAX_SUGGESTIONS = 6;
+
+/** The site's path prefix. */
 const root = document.documentElement.dataset.root ?? "";
+
+/** @typedef {{name: string, title: string}} Hit */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
  */
-const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+function element(tag, properties) {
+  return Object.assign(document.createElement(tag), properties);
+}
 
-/** @param {Element} text */
-function addCopyButton(text) {
-  const button = element("button", { className: "copy quiet", type: "button", textContent: "Copy", ariaLive: "polite" });
+/** @param {Element} snippet */
+function addCopyButton(snippet) {
+  const button = element("button", {
+    className: "copy quiet",
+    type: "button",
+    textContent: "Copy",
+    ariaLive: "polite",
+  });
+
   button.addEventListener("click", async () => {
     try {
-      await navigator.clipboard.writeText(text.textContent ?? "");
+      await navigator.clipboard.writeText(snippet.textContent ?? "");
       button.textContent = "Copied";
     } catch {
-      // A page served over plain HTTP has no clipboard.
-      getSelection()?.selectAllChildren(text);
+      // A page that is served over plain HTTP has no clipboard.
+      getSelection()?.selectAllChildren(snippet);
       button.textContent = "Selected";
     }
-    setTimeout(() => (button.textContent = "Copy"), 1500);
+    setTimeout(() => {
+      button.textContent = "Copy";
+    }, COPY_FEEDBACK_MS);
   });
-  text.after(button);
+  snippet.after(button);
+}
+
+/**
+ * A search that fails finds nothing.
+ * @param {string} text
+ * @returns {Promise<Hit[]>}
+ */
+async function search(text) {
+  if (text.length < MIN_QUERY_LENGTH) return [];
+
+  const query = `limit=${MAX_SUGGESTIONS}&q=${encodeURIComponent(text)}`;
+  try {
+    const response = await fetch(`${root}/v0.1/x/dev.mcpdex/search?${query}`);
+    return response.ok ? (await response.json()).hits : [];
+  } catch {
+    return [];
+  }
+}
+
+/** @param {Hit} hit */
+function suggestion(hit) {
+  // An invisible character in a title could hide text, or turn it around.
+  const title = hit.title.replace(/\p{C}/gu, "\ufffd");
+  const link = element("a", { href: `${root}/servers/${hit.name}`, textContent: `${title} ` });
+  link.append(element("code", { className: "muted", textContent: hit.name }));
+
+  const item = element("li", {});
+  item.append(link);
+  return item;
+}
+
+/**
+ * @param {HTMLInputElement} input
+ * @param {HTMLElement} list
+ */
+async function suggest(input, list) {
+  const text = input.value.trim();
+  const hits = await search(text);
+
+  const isStale = text !== input.value.trim();
+  if (isStale) return;
+  list.replaceChildren(...hits.map(suggestion));
+  list.hidden = hits.length === 0;
+}
+
+/**
+ * Escape closes the list. The arrow keys go round the input and the suggestions.
+ * @param {KeyboardEvent} event
+ * @param {HTMLInputElement} input
+ * @param {HTMLElement} list
+ */
+function handleKey(event, input, list) {
+  if (event.key === "Escape") {
+    input.focus();
+    list.hidden = true;
+    return;
+  }
+
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step || list.hidden) return;
+  event.preventDefault();
+
+  const stops = [input, ...list.querySelectorAll("a")];
+  const current = stops.findIndex((stop) => stop === document.activeElement);
+  stops.at((current + step) % stops.length)?.focus();
 }
 
 /** @param {HTMLInputElement} input */
 function addSuggestions(input) {
-  const list = element("ul", { className: "suggestions", hidden: true, ariaLabel: "Suggestions" });
   const form = /** @type {HTMLFormElement} */ (input.form);
+  const list = element("ul", { className: "suggestions", hidden: true, ariaLabel: "Suggestions" });
   form.append(list);
+
   let timer = 0;
-
-  async function suggest() {
-    const text = input.value.trim();
-    const url = `${root}/v0.1/x/dev.mcpdex/search?limit=6&q=${encodeURIComponent(text)}`;
-    const answer = text.length > 1 ? await fetch(url).catch(() => null) : null;
-    /** @type {{name: string, title: string}[]} */
-    const hits = answer?.ok ? (await answer.json()).hits : [];
-    if (text !== input.value.trim()) return;
-    list.replaceChildren(
-      ...hits.map(({ name, title }) => {
-        const link = element("a", { href: `${root}/servers/${name}`, textContent: `${title.replace(/\p{C}/gu, "\ufffd")} ` });
-        link.append(element("code", { className: "muted", textContent: name }));
-        const item = element("li", {});
-        item.append(link);
-        return item;
-      }),
-    );
-    list.hidden = hits.length === 0;
-  }
-
   input.addEventListener("input", () => {
     clearTimeout(timer);
-    timer = setTimeout(suggest, 150);
+    timer = setTimeout(() => suggest(input, list), TYPING_PAUSE_MS);
   });
-  form.addEventListener("keydown", (event) => {
-    const stops = [input, ...list.querySelectorAll("a")];
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (event.key === "Escape") {
-      input.focus();
-      list.hidden = true;
-    } else if (step && !list.hidden) {
-      event.preventDefault();
-      stops.at((stops.findIndex((stop) => stop === document.activeElement) + step) % stops.length)?.focus();
-    }
-  });
+  form.addEventListener("keydown", (event) => handleKey(event, input, list));
+
   for (const kind of ["click", "focusin"]) {
-    document.addEventListener(kind, ({ target }) => (list.hidden ||= !(target instanceof Node && form.contains(target))));
+    document.addEventListener(kind, ({ target }) => {
+      const isInForm = target instanceof Node && form.contains(target);
+      if (!isInForm) list.hidden = true;
+    });
   }
 }
 
-document.querySelectorAll(".snippet pre").forEach(addCopyButton);
+for (const snippet of document.querySelectorAll(".snippet pre")) {
+  addCopyButton(snippet);
+}
 for (const input of document.querySelectorAll("[data-suggest] input")) {
   if (input instanceof HTMLInputElement) addSuggestions(input);
 }

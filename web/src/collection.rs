@@ -1,208 +1,259 @@
-//! A collection's page: what it serves, and for those who may know, what is held and why.
+//! A collection's page. It shows what is served, and shows readers what is held and why.
 
+use actix_web::web::Data;
 use askama::Template;
-use mcpdex_catalog::{ListFilter, Member, MemberFilter, MemberState};
-use mcpdex_model::{Slug, VersionSelector, collection::CollectionSpec, text::clip};
-use mcpdex_search::{Hit, Query, Sort};
-use mcpdex_service::{Answer, Call, SearchResult};
+use mcpdex_catalog::{ListFilter, Member, MemberFilter, MemberState, StoredVersion};
+use mcpdex_model::{Server, Slug, VersionSelector, collection::CollectionSpec, text::clip};
+use mcpdex_search::{Hit, Query as SearchQuery, Sort};
+use mcpdex_service::{
+    Answer, FromQuery, Params, Query, Registry, RequestedCollection, SearchResult,
+};
 
 use crate::{
-    browse::{Row, chips},
-    history::Diff,
-    page::{Layout, html, with_query},
-    wording::chip,
+    browse::IndexPage,
+    budget::PageBudget,
+    chips::Chip,
+    differences::DifferenceList,
+    links::{Href, Tile, version_page},
+    page::{Layout, html},
+    server_list::ServerRow,
 };
 
 const PAGE_SIZE: usize = 50;
-
-struct Withheld {
-    member: Member,
-    /// What approving would accept, or after a revert what caused the hold.
-    diffs: Vec<Diff>,
-    has_reverted: bool,
-    command: Option<String>,
-}
+const MAX_PAGES: usize = 100_000;
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_DESCRIPTION_CHARS: usize = 500;
+const MAX_VERSION_CHARS: usize = 40;
 
 #[derive(Template)]
 #[template(path = "collection.html")]
 struct CollectionPage {
     layout: Layout,
     spec: CollectionSpec,
-    /// Of the collection as a registry.
-    url: String,
+    /// The base URL of the collection as a registry.
+    registry_url: String,
     query: String,
-    total: usize,
-    rows: Vec<Row>,
-    withheld: Vec<Withheld>,
+    served: ServedPage,
+    withheld: Vec<WithheldMember>,
     next: Option<String>,
 }
 
-pub async fn show(call: Call) -> Answer {
-    let (registry, collection, mut params) =
-        (&call.registry, call.collection().await?, call.params());
-    let (query, page) = (
-        params.search_text().unwrap_or_default(),
-        params.number("page", 1..=100_000).unwrap_or(1),
-    );
-    params.finish()?;
-    let (spec, offset) = (&collection.spec, (page - 1) * PAGE_SIZE);
-    let within = Some(registry.catalog.served_names(&spec.slug).await?);
-    let sort = if query.is_empty() {
-        Sort::Name
-    } else {
-        Sort::Relevance
-    };
-    let found = registry
-        .search
-        .run(Query {
-            within,
-            sort,
-            offset,
-            ..Query::new(&query, PAGE_SIZE)
+pub struct CollectionParams {
+    /// The text to search for, or empty.
+    query: String,
+    /// Counted from 1.
+    page: usize,
+}
+
+impl FromQuery for CollectionParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        Ok(Self {
+            query: params.search_text().unwrap_or_default(),
+            page: params.number("page", 1..=MAX_PAGES).unwrap_or(1),
         })
-        .await?;
-    let names = Some(found.hits.iter().map(|hit| hit.name.clone()).collect());
+    }
+}
+
+impl CollectionParams {
+    fn offset(&self) -> usize {
+        (self.page - 1) * PAGE_SIZE
+    }
+
+    fn next_page(&self, path: &str) -> String {
+        let href = Href::to(path).param("q", &self.query);
+        href.page(self.page + 1).into()
+    }
+}
+
+pub async fn list(registry: Data<Registry>, layout: Layout) -> Answer {
+    let mut tiles = Vec::new();
+    for collection in registry.catalog.collections().await? {
+        let spec = collection.spec;
+        tiles.push(Tile {
+            count: registry.catalog.served_names(&spec.slug).await?.len(),
+            href: format!("/c/{}", spec.slug),
+            text: spec.title,
+        });
+    }
+
+    html(&IndexPage {
+        layout: layout.titled("Collections"),
+        lead: "A collection is a curated list that works as a registry of its own. \
+            The operator makes one with the command mcpdex collection apply.",
+        tiles,
+    })
+}
+
+pub async fn show(
+    registry: Data<Registry>,
+    layout: Layout,
+    RequestedCollection(collection): RequestedCollection,
+    Query(params): Query<CollectionParams>,
+) -> Answer {
+    let registry_url = format!("{}/c/{}", layout.base, collection.key());
+    let spec = collection.spec;
+
+    let served = served_page(&registry, &spec, &params).await?;
+    let withheld = if layout.is_reader && params.query.is_empty() {
+        withheld_members(&registry, &spec, &params).await?
+    } else {
+        Vec::new()
+    };
+
+    let has_next = params.page * PAGE_SIZE < served.total || withheld.len() == PAGE_SIZE;
+    html(&CollectionPage {
+        next: has_next.then(|| params.next_page(&layout.path)),
+        layout: layout.titled(&spec.title),
+        spec,
+        registry_url,
+        query: params.query,
+        served,
+        withheld,
+    })
+}
+
+/// One page of the servers that the collection serves.
+struct ServedPage {
+    /// On all pages.
+    total: usize,
+    rows: Vec<ServerRow>,
+}
+
+async fn served_page(
+    registry: &Registry,
+    spec: &CollectionSpec,
+    params: &CollectionParams,
+) -> Answer<ServedPage> {
+    let mut query = SearchQuery::new(&params.query, PAGE_SIZE);
+    query.within = Some(registry.catalog.served_names(&spec.slug).await?);
+    query.offset = params.offset();
+    if params.query.is_empty() {
+        query.sort = Sort::Name;
+    }
+    let found = registry.search.run(query).await?;
+
+    // The index has each server's latest version, and the collection may serve an earlier one.
     let filter = ListFilter {
         collection: Some(spec.slug.clone()),
         version: Some(VersionSelector::Latest),
-        names,
+        names: Some(found.hits.iter().map(|hit| hit.name.clone()).collect()),
         ..ListFilter::default()
     };
     let mut versions = registry.catalog.list(&filter, None, PAGE_SIZE).await?;
     versions.sort_by_key(|version| found.hits.iter().position(|hit| hit.name == version.name));
-    let row = |version: mcpdex_catalog::StoredVersion| {
-        // The index knows the latest version, which need not be the one that is served.
-        let (server, observed) = (version.server(), version.observed());
-        let hit = Hit {
-            name: version.name.clone(),
-            version: version.version.clone(),
-            title: clip(server.display_title(), 200).into(),
-            description: clip(&server.description, 500).into(),
-            matched_tools: Vec::new(),
-            categories: Vec::new(),
-        };
-        let is_unwatched = spec.hold_on_change
-            && observed
-                .as_ref()
-                .is_none_or(|observed| observed.fingerprint.is_none());
-        let listed = SearchResult {
-            hit,
-            is_verified: version.trust().is_ok_and(|trust| trust.is_verified()),
-            server,
-            observed,
-            version,
-        };
-        let mut chips = [
-            vec![chip(clip(&listed.hit.version, 40), "plain")],
-            chips(&listed),
-        ]
-        .concat();
-        chips.extend(is_unwatched.then(|| chip("Not watched", "warn")));
-        chips.extend(
-            listed
-                .server
-                .packages
-                .iter()
-                .any(|package| package.is_mutable())
-                .then(|| chip("Mutable package", "warn")),
-        );
-        Row {
-            chips,
-            version: Some(listed.hit.version.clone()),
-            hit: listed.hit,
-        }
-    };
-    let members = if call.is_reader() && query.is_empty() {
-        registry
-            .catalog
-            .members(spec, MemberFilter::Withheld, offset, PAGE_SIZE)
-            .await?
-    } else {
-        Vec::new()
-    };
-    let has_more = page * PAGE_SIZE < found.total || members.len() == PAGE_SIZE;
-    html(&CollectionPage {
-        layout: Layout::new(&call, &spec.title),
-        url: format!("{}/c/{}", registry.site.base, collection.key()),
+
+    let rows = versions
+        .into_iter()
+        .map(|version| served_row(spec, version));
+    Ok(ServedPage {
         total: found.total,
-        rows: versions.into_iter().map(row).collect(),
-        withheld: members
-            .into_iter()
-            .map(|member| Withheld::new(&spec.slug, member))
-            .collect(),
-        next: has_more.then(|| {
-            with_query(
-                call.request.path(),
-                [("q", query.as_str()), ("page", &(page + 1).to_string())],
-            )
-        }),
-        spec: spec.clone(),
-        query,
+        rows: rows.collect(),
     })
 }
 
-impl Withheld {
-    fn new(slug: &Slug, member: Member) -> Self {
-        let shown = member
-            .pending
-            .as_ref()
-            .or(member.hold.as_ref())
-            .filter(|_| member.state == MemberState::Held);
-        let diffs: Vec<_> = shown
-            .iter()
-            .flat_map(|hold| &hold.differences)
-            .map(Diff::new)
-            .collect();
-        let command = shown.map(|_| {
-            mcpdex_install::shell([
-                "mcpdex",
-                "collection",
-                "approve",
-                slug,
-                &member.name,
-                "--digest",
-                &member.digest,
-            ])
-        });
+fn served_row(spec: &CollectionSpec, stored: StoredVersion) -> ServerRow {
+    let version = stored.version.clone();
+    let server = stored.server();
+    let observed = stored.observed();
+    let is_watched = observed
+        .as_ref()
+        .is_some_and(|observed| observed.fingerprint.is_some());
+    let has_mutable_package = server.packages.iter().any(|package| package.is_mutable());
+
+    let mut row = ServerRow::new(SearchResult {
+        hit: hit_of(&stored, &server),
+        is_verified: stored.trust().is_ok_and(|trust| trust.is_verified()),
+        server,
+        observed,
+        version: stored,
+    });
+    row.chips
+        .insert(0, Chip::plain(clip(&version, MAX_VERSION_CHARS)));
+    if spec.hold_on_change && !is_watched {
+        row.chips.push(Chip::warning("Not watched"));
+    }
+    if has_mutable_package {
+        row.chips.push(Chip::warning("Mutable package"));
+    }
+    row.version = Some(version);
+    row
+}
+
+fn hit_of(stored: &StoredVersion, server: &Server) -> Hit {
+    Hit {
+        name: stored.name.clone(),
+        version: stored.version.clone(),
+        title: clip(server.display_title(), MAX_TITLE_CHARS).into(),
+        description: clip(&server.description, MAX_DESCRIPTION_CHARS).into(),
+        matched_tools: Vec::new(),
+        categories: Vec::new(),
+    }
+}
+
+/// A member that is held, or that a rule excludes.
+struct WithheldMember {
+    member: Member,
+    /// What approving would accept. If the server has reverted, what caused the hold.
+    differences: DifferenceList,
+    has_reverted: bool,
+    approve_command: Option<String>,
+}
+
+async fn withheld_members(
+    registry: &Registry,
+    spec: &CollectionSpec,
+    params: &CollectionParams,
+) -> Answer<Vec<WithheldMember>> {
+    let members = registry
+        .catalog
+        .members(spec, MemberFilter::Withheld, params.offset(), PAGE_SIZE)
+        .await?;
+
+    let mut budget = PageBudget::new();
+    let withheld = members
+        .into_iter()
+        .map(|member| WithheldMember::new(&spec.slug, member, &mut budget));
+    Ok(withheld.collect())
+}
+
+impl WithheldMember {
+    fn new(slug: &Slug, member: Member, budget: &mut PageBudget) -> Self {
+        let hold = match member.state {
+            MemberState::Held => member.pending.as_ref().or(member.hold.as_ref()),
+            MemberState::Served | MemberState::Excluded => None,
+        };
+        let all = hold.map_or(&[][..], |hold| &hold.differences);
+        let mut differences = DifferenceList::first_that_fit(all, all.len(), budget);
+        differences.omitted += hold.and_then(|hold| hold.omitted).unwrap_or(0);
+
         Self {
-            has_reverted: member.pending.is_none() && !diffs.is_empty(),
-            diffs,
-            command,
+            has_reverted: member.pending.is_none() && !all.is_empty(),
+            differences,
+            approve_command: hold.is_some().then(|| approve_command(slug, &member)),
             member,
         }
     }
-}
 
-#[derive(Template)]
-#[template(path = "index.html")]
-struct Collections {
-    layout: Layout,
-    lead: &'static str,
-    choices: Vec<crate::browse::Choice>,
-}
-
-pub async fn list(call: Call) -> Answer {
-    let mut choices = Vec::new();
-    for collection in call.registry.catalog.collections().await? {
-        let (spec, count) = (
-            &collection.spec,
-            call.registry
-                .catalog
-                .served_names(&collection.spec.slug)
-                .await?
-                .len(),
-        );
-        choices.push(crate::browse::Choice {
-            text: spec.title.clone(),
-            href: format!("/c/{}", spec.slug),
-            count,
-            is_on: false,
-        });
+    fn href(&self) -> String {
+        version_page(&self.member.name, &self.member.version)
     }
-    let lead = "A collection is a curated list that works as a registry of its own. The operator makes one with the command mcpdex collection apply.";
-    html(&Collections {
-        layout: Layout::new(&call, "Collections"),
-        lead,
-        choices,
-    })
+
+    /// The causes as they are now, if they are no longer those of the hold.
+    fn new_causes(&self) -> Option<String> {
+        let hold = self.member.hold.as_ref()?;
+        let pending = self.member.pending.as_ref()?;
+        (pending.causes != hold.causes).then(|| pending.causes.join("; "))
+    }
+}
+
+fn approve_command(slug: &Slug, member: &Member) -> String {
+    mcpdex_install::shell([
+        "mcpdex",
+        "collection",
+        "approve",
+        slug,
+        &member.name,
+        "--digest",
+        &member.digest,
+    ])
 }

@@ -1,192 +1,114 @@
-//! Pages that explain: publishing, the API, the crawler and its findings.
+//! Pages that explain how to publish, and what the crawler does and finds.
 
-use std::sync::Arc;
-
+use actix_web::web::Data;
 use askama::Template;
-use mcpdex_model::{grant::LoginMethod, json::Lenient};
-use mcpdex_service::{Answer, Call};
-use serde_json::Value;
+use mcpdex_model::grant::LoginMethod;
+use mcpdex_service::{Answer, Registry};
 
 use crate::{
     markdown,
     page::{Layout, html},
-    tools::{Item, Parameter},
 };
 
 #[derive(Template)]
 #[template(path = "publish.html")]
-struct Publish {
+struct PublishPage {
     layout: Layout,
-    /// Each way in: its title, the names that it gives, and its commands.
-    logins: Vec<(&'static str, &'static str, String)>,
+    logins: Vec<LoginGuide>,
 }
 
-pub async fn publish(call: Call) -> Answer {
-    let registry = &call.registry;
-    let login = |words: &str| {
-        format!(
-            "mcpdex-publisher login {words} --registry {}",
-            mcpdex_install::shell([&registry.site.base])
-        )
-    };
-    let with_key = |words: &str| {
-        format!(
-            "mcpdex-publisher keygen --domain example.com\n{}",
-            login(words)
-        )
-    };
-    let github = if registry.verifier.logins.github_client_id.is_some() {
-        "github"
-    } else {
-        "github --token \"$GITHUB_TOKEN\""
-    };
-    let way = |method: &LoginMethod| match method {
-        LoginMethod::Dns => (
-            "A domain, by DNS",
-            "For com.example/* and its subdomains. Add the record that keygen prints before you log in.",
-            with_key("dns --domain example.com"),
-        ),
-        LoginMethod::Http => (
-            "A domain, by its website",
-            "For com.example/*. Serve the file that keygen prints before you log in.",
-            with_key("http --domain example.com"),
-        ),
-        LoginMethod::GithubToken => (
-            "GitHub",
-            "For io.github.<you>/* and the organisations that you own.",
-            login(github),
-        ),
-        LoginMethod::GithubOidc => (
-            "GitHub Actions",
-            "For the repository's owner, in a job with id-token: write.",
-            login("github-oidc"),
-        ),
-        LoginMethod::Oidc => (
-            "Single sign-on",
-            "For the names that your account maps to.",
-            login("oidc"),
-        ),
-        LoginMethod::Anonymous => (
-            "Anonymously",
-            "For io.modelcontextprotocol.anonymous/*, where anyone can change anything.",
-            login("none"),
-        ),
-        LoginMethod::Token => (
-            "A token from the operator",
-            "For the names that it was made for. The command asks for the token.",
-            login("token"),
-        ),
-    };
-    let offered = LoginMethod::ALL
-        .iter()
-        .filter(|method| **method == LoginMethod::Token || registry.offers(**method));
-    html(&Publish {
-        layout: Layout::new(&call, "Publish a server"),
-        logins: offered.map(way).collect(),
-    })
-}
-
-struct Route {
-    method: String,
-    path: String,
-    summary: String,
-    needs_token: bool,
-    parameters: Vec<Parameter>,
-    /// The names of schemas, or empty.
-    takes: String,
-    gives: String,
-    gives_members: Vec<Parameter>,
-}
-
-#[derive(Template)]
-#[template(path = "api.html")]
-struct Api {
-    layout: Layout,
-    routes: Vec<Route>,
-    /// Each with what is said of it, and its members.
-    schemas: Vec<(String, String, Vec<Parameter>)>,
-}
-
-fn members(schema: &Value) -> Vec<Parameter> {
-    let parts = [schema].into_iter().chain(schema.list("allOf"));
-    parts
-        .flat_map(|part| Item::new(&serde_json::json!({"inputSchema": part}), "").parameters)
-        .collect()
-}
-
-pub async fn api(call: Call, openapi: Arc<Value>) -> Answer {
-    let entries = |value: &Value| value.as_object().cloned().unwrap_or_default();
-    let named = |schema: &Value| {
-        schema
-            .text("$ref")
-            .rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .to_owned()
-    };
-    let parameter = |parameter: &Value| Parameter {
-        name: parameter.text("name").into(),
-        kind: parameter["schema"].text("type").into(),
-        is_required: parameter.flag("required"),
-        description: parameter.text("description").into(),
-    };
-    let mut routes = Vec::new();
-    for (path, methods) in entries(&openapi["paths"]) {
-        for (method, operation) in entries(&methods) {
-            let answer = &operation["responses"]["200"]["content"]["application/json"]["schema"];
-            routes.push(Route {
-                method: method.to_uppercase(),
-                path: path.clone(),
-                summary: operation.text("summary").into(),
-                needs_token: !operation["security"].is_null(),
-                parameters: operation.list("parameters").iter().map(parameter).collect(),
-                takes: named(&operation["requestBody"]["content"]["application/json"]["schema"]),
-                gives: named(answer),
-                gives_members: members(answer),
-            });
-        }
-    }
-    let schema = |(name, schema): (String, Value)| {
-        let words = Some(schema.texts("enum").join(", "))
-            .filter(|words| !words.is_empty())
-            .map(|words| format!(" One of: {words}."));
-        (
-            name,
-            format!(
-                "{}{}",
-                schema.text("description"),
-                words.unwrap_or_default()
-            ),
-            members(&schema),
-        )
-    };
-    html(&Api {
-        layout: Layout::new(&call, "API"),
-        routes,
-        schemas: entries(&openapi["components"]["schemas"])
-            .into_iter()
-            .map(schema)
-            .collect(),
-    })
+/// One way to log in.
+struct LoginGuide {
+    title: &'static str,
+    /// Which names it allows, and what to prepare.
+    about: &'static str,
+    commands: String,
 }
 
 #[derive(Template)]
 #[template(path = "manual.html")]
-struct Manual {
+struct ManualPage {
     layout: Layout,
     html: String,
 }
 
-pub async fn crawler(call: Call) -> Answer {
-    html(&Manual {
-        layout: Layout::new(&call, "The crawler"),
+pub async fn publish(registry: Data<Registry>, layout: Layout) -> Answer {
+    // The operator can always make a token.
+    let logins = LoginMethod::ALL
+        .iter()
+        .filter(|&&method| method == LoginMethod::Token || registry.offers(method))
+        .map(|&method| login_guide(&registry, method))
+        .collect();
+
+    html(&PublishPage {
+        layout: layout.titled("Publish a server"),
+        logins,
+    })
+}
+
+fn login_guide(registry: &Registry, method: LoginMethod) -> LoginGuide {
+    let url = mcpdex_install::shell([&registry.site.base]);
+    let login = |arguments: &str| format!("mcpdex-publisher login {arguments} --registry {url}");
+    let keygen = "mcpdex-publisher keygen --domain example.com";
+
+    match method {
+        LoginMethod::Dns => LoginGuide {
+            title: "A domain, by DNS",
+            about: "For com.example/* and its subdomains. \
+                Add the record that keygen prints before you log in.",
+            commands: format!("{keygen}\n{}", login("dns --domain example.com")),
+        },
+        LoginMethod::Http => LoginGuide {
+            title: "A domain, by its website",
+            about: "For com.example/*. Serve the file that keygen prints before you log in.",
+            commands: format!("{keygen}\n{}", login("http --domain example.com")),
+        },
+        LoginMethod::GithubToken => LoginGuide {
+            title: "GitHub",
+            about: "For io.github.<you>/* and the organisations that you own.",
+            commands: login(github_arguments(registry)),
+        },
+        LoginMethod::GithubOidc => LoginGuide {
+            title: "GitHub Actions",
+            about: "For the repository's owner, in a job with id-token: write.",
+            commands: login("github-oidc"),
+        },
+        LoginMethod::Oidc => LoginGuide {
+            title: "Single sign-on",
+            about: "For the names that your account maps to.",
+            commands: login("oidc"),
+        },
+        LoginMethod::Anonymous => LoginGuide {
+            title: "Anonymously",
+            about: "For io.modelcontextprotocol.anonymous/*, where anyone can change anything.",
+            commands: login("none"),
+        },
+        LoginMethod::Token => LoginGuide {
+            title: "A token from the operator",
+            about: "For the names that it was made for. The command asks for the token.",
+            commands: login("token"),
+        },
+    }
+}
+
+/// Logging in through the browser needs a client ID. Without one, the user brings a token.
+fn github_arguments(registry: &Registry) -> &'static str {
+    match registry.verifier.logins.github_client_id {
+        Some(_) => "github",
+        None => "github --token \"$GITHUB_TOKEN\"",
+    }
+}
+
+pub async fn crawler(layout: Layout) -> Answer {
+    html(&ManualPage {
+        layout: layout.titled("The crawler"),
         html: markdown::manual(include_str!("../../docs/crawler.md")),
     })
 }
 
-pub async fn findings(call: Call) -> Answer {
-    html(&Manual {
-        layout: Layout::new(&call, "Findings"),
+pub async fn findings(layout: Layout) -> Answer {
+    html(&ManualPage {
+        layout: layout.titled("Findings"),
         html: markdown::manual(include_str!("../../docs/findings.md")),
     })
 }

@@ -1,262 +1,154 @@
-//! Changes, in words and with word-level differences.
+//! The history of one server, and the recent changes of the whole registry.
 
+use actix_web::web::Data;
 use askama::Template;
-use mcpdex_model::{
-    ServerName, Timestamp,
-    change::{Change, ChangeKind as Kind},
-    diff::{self, Difference, DifferenceKind, Edit},
-    text::clip,
-};
-use mcpdex_service::{Answer, Call};
-use serde_json::Value;
+use mcpdex_catalog::HistoryPage;
+use mcpdex_model::ServerName;
+use mcpdex_service::{Answer, FromQuery, Params, Path, Query, Registry};
 
 use crate::{
+    budget::PageBudget,
+    differences::DifferenceList,
+    events::{self, Event, NOTABLE_KINDS},
     page::{Layout, html},
-    wording,
+    server::ServerPath,
 };
 
 const PAGE_SIZE: usize = 25;
-const MAX_TEXT: usize = 12_000;
-/// What a reader of the whole registry would want to hear of.
-pub const NEWS: &[Kind] = &[
-    Kind::Published,
-    Kind::Mirrored,
-    Kind::Changed,
-    Kind::Outcome,
-    Kind::Status,
-    Kind::TakenDown,
-    Kind::NamespaceLapsed,
-    Kind::NamespaceNewKey,
-];
+const DIFFERENCES_PER_CHANGE: usize = 100;
 
-pub struct Event {
-    pub seq: i64,
-    pub at: Timestamp,
-    pub name: String,
-    pub title: String,
-    pub is_silent: bool,
-    pub notes: Vec<String>,
-    pub diffs: Vec<Diff>,
-    pub omitted: usize,
-}
-
-pub struct Diff {
-    pub title: String,
-    pub is_grave: bool,
-    /// Each run of words with the element that marks it: `del`, `ins`, or none.
-    pub runs: Vec<(&'static str, String)>,
-}
-
-impl Diff {
-    pub fn new(difference: &Difference) -> Self {
-        use DifferenceKind::*;
-        let (item, member) = (
-            clip(difference.item.as_deref().unwrap_or_default(), 130),
-            clip(difference.member.as_deref().unwrap_or_default(), 130),
-        );
-        let title = match difference.kind {
-            ToolAdded => format!("New tool {item}"),
-            ToolRemoved => format!("Removed tool {item}"),
-            Description => format!("Description of {item}"),
-            ParameterAdded => format!("New parameter {member} of {item}"),
-            ParameterRemoved => format!("Removed parameter {member} of {item}"),
-            Parameter => format!("Parameter {member} of {item}"),
-            Annotation => format!("Annotation {member} of {item}"),
-            TurnedDestructive => format!("{item} no longer claims to be harmless"),
-            ToolMember => format!("Tool {item} {member}"),
-            PromptAdded => format!("New prompt {item}"),
-            PromptRemoved => format!("Removed prompt {item}"),
-            Prompt => format!("Prompt {item} {member}"),
-            Instructions => "Instructions".into(),
-            SignIn => format!("Sign-in {member}"),
-            Scopes => "Scopes".into(),
-            Era => "Protocol era".into(),
-            Outcome => "Status".into(),
-            Packages => "Packages".into(),
-            Remotes => "Remotes".into(),
-            Redirect => "Redirect to another origin".into(),
-        };
-        let text = |value: &Value| match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            other => format!("{other:#}")
-                .lines()
-                .map(str::trim)
-                .collect::<Vec<_>>()
-                .join(" "),
-        };
-        let mark = |(edit, words): (Edit, String)| match edit {
-            // A long stretch that is the same must not push the change out of sight.
-            Edit::Kept if words.len() > 700 => (
-                "",
-                format!(
-                    "{} … {}",
-                    &words[..words.floor_char_boundary(300)],
-                    &words[words.ceil_char_boundary(words.len() - 300)..]
-                ),
-            ),
-            Edit::Kept => ("", words),
-            Edit::Removed => ("del", clip(&words, MAX_TEXT).into()),
-            Edit::Added => ("ins", clip(&words, MAX_TEXT).into()),
-        };
-        let runs = diff::words(&text(&difference.before), &text(&difference.after))
-            .into_iter()
-            .map(mark)
-            .collect();
-        Self {
-            title,
-            is_grave: difference.kind == TurnedDestructive,
-            runs,
-        }
-    }
-
-    /// For a feed.
-    pub fn plain(&self) -> String {
-        let run = |(mark, words): &(&str, String)| match *mark {
-            "del" => format!("[-{words}-]"),
-            "ins" => format!("[+{words}+]"),
-            _ => words.clone(),
-        };
-        format!(
-            "{}: {}",
-            self.title,
-            self.runs.iter().map(run).collect::<String>()
-        )
-    }
-}
-
-impl Event {
-    pub fn new(change: &Change, max_diffs: usize) -> Self {
-        let (detail, version) = (
-            &change.detail,
-            change.version.as_deref().unwrap_or_default(),
-        );
-        let collection = detail.collection.as_deref().unwrap_or_default();
-        let title = match change.kind {
-            Kind::Published => format!("Version {version} was published"),
-            Kind::Imported => format!("Version {version} was imported"),
-            Kind::Mirrored => format!("Version {version} was mirrored"),
-            Kind::Edited => format!("Version {version} was edited"),
-            Kind::Status => {
-                format!(
-                    "Version {version} is now {}",
-                    detail.status.map_or("changed", |status| status.as_str())
-                )
-            }
-            Kind::Observed => "First observed".into(),
-            Kind::Changed if change.silent == Some(true) => "What it offers changed".into(),
-            Kind::Changed => format!("What it offers changed with version {version}"),
-            Kind::Outcome => "Its status changed".into(),
-            Kind::Refreshed => "Its details were refreshed".into(),
-            Kind::NamespaceProved => format!("The namespace {} was proved", change.name),
-            Kind::NamespaceNewKey => format!("A new key proved {}", change.name),
-            Kind::NamespaceLapsed => format!("The proof of {} lapsed", change.name),
-            Kind::NamespaceTransferred => format!("{} was handed to another account", change.name),
-            Kind::CollectionApplied => format!("The collection “{collection}” was changed"),
-            Kind::CollectionRemoved => format!("The collection “{collection}” was removed"),
-            Kind::Approved => {
-                format!("Version {version} was approved for the collection “{collection}”")
-            }
-            Kind::Held => format!("Version {version} is held out of the collection “{collection}”"),
-            Kind::Entered => format!("It entered the collection “{collection}”"),
-            Kind::Left => format!("It left the collection “{collection}”"),
-            Kind::TakenDown => "Taken down by an administrator".into(),
-            Kind::Blocked => "Blocked by an administrator".into(),
-            Kind::Restored => "Restored by an administrator".into(),
-            Kind::Erased => "Erased by an administrator".into(),
-            Kind::Successor => format!(
-                "Succeeded by {}",
-                detail.successor.as_deref().unwrap_or_default()
-            ),
-            Kind::Redacted => "A change whose text is no longer kept".into(),
-        };
-        let source = detail
-            .source
-            .map(|source| wording::source(source).to_owned());
-        let notes = [
-            detail.message.clone(),
-            source,
-            detail.subject.clone(),
-            detail.actor.as_ref().map(|actor| format!("by {actor}")),
-        ];
-        Self {
-            seq: change.seq,
-            at: change.at,
-            name: change.name.clone(),
-            title,
-            is_silent: change.silent == Some(true),
-            notes: notes
-                .into_iter()
-                .flatten()
-                .map(|note| clip(&note, 600).into())
-                .collect(),
-            diffs: detail
-                .differences
-                .iter()
-                .take(max_diffs)
-                .map(Diff::new)
-                .collect(),
-            omitted: detail.differences.len().saturating_sub(max_diffs)
-                + detail.omitted.unwrap_or(0),
-        }
-    }
-}
+const RECENT_CHANGES: usize = 50;
+const DIFFERENCES_PER_RECENT_CHANGE: usize = 3;
 
 #[derive(Template)]
 #[template(path = "history.html")]
-struct History {
+struct ChangesPage {
     layout: Layout,
-    /// Absent on the page of all changes.
+    /// `None` on the page of the whole registry.
     server: Option<ServerName>,
     events: Vec<Event>,
+    /// The `before` of the next page, if there is one.
+    next_before: Option<i64>,
+}
+
+pub struct HistoryParams {
+    /// Only changes with a lower number are shown.
     before: Option<i64>,
 }
 
-pub async fn of_server(call: Call) -> Answer {
-    let mut params = call.params();
-    let before = params
-        .number("before", 1..=i64::MAX as usize)
-        .map(|seq| seq as i64);
-    params.finish()?;
-    let name = crate::server::latest_view(&call).await?.version.name;
-    let changes = call
-        .registry
+impl FromQuery for HistoryParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        let before = params.number("before", 1..=i64::MAX as usize);
+        Ok(Self {
+            before: before.map(|seq| seq as i64),
+        })
+    }
+}
+
+pub async fn of_server(
+    registry: Data<Registry>,
+    mut layout: Layout,
+    Query(params): Query<HistoryParams>,
+    Path(path): Path<ServerPath>,
+) -> Answer {
+    let name = path.latest_version(&registry).await?.name;
+    let history = registry
         .catalog
-        .history(&name, before, PAGE_SIZE + 1)
+        .history_page(&name, params.before, PAGE_SIZE)
         .await?;
-    let events: Vec<_> = changes
-        .iter()
-        .take(PAGE_SIZE)
-        .map(|change| Event::new(change, 100))
-        .collect();
-    let layout = Layout {
-        feed: format!("/servers/{name}/feed.atom"),
-        ..Layout::new(&call, format!("History of {name}"))
-    };
-    html(&History {
-        layout,
+    let page = EventPage::new(&history, &mut PageBudget::new());
+
+    layout.feed = format!("/servers/{name}/feed.atom");
+    html(&ChangesPage {
+        layout: layout.titled(format!("History of {name}")),
         server: Some(name),
-        before: events
-            .last()
-            .map(|last| last.seq)
-            .filter(|_| changes.len() > PAGE_SIZE),
-        events,
+        events: page.events,
+        next_before: page.next_before,
     })
 }
 
-pub async fn of_all(call: Call) -> Answer {
-    let events = call
-        .registry
+pub async fn of_registry(registry: Data<Registry>, layout: Layout) -> Answer {
+    let changes = registry
         .catalog
-        .recent_changes(NEWS, 50)
-        .await?
-        .iter()
-        .map(|change| Event::new(change, 3))
-        .collect();
-    html(&History {
-        layout: Layout::new(&call, "Recent changes"),
+        .recent_changes(NOTABLE_KINDS, RECENT_CHANGES)
+        .await?;
+    let mut budget = PageBudget::new();
+
+    html(&ChangesPage {
+        layout: layout.titled("Recent changes"),
         server: None,
-        events,
-        before: None,
+        events: events::summaries(&changes, DIFFERENCES_PER_RECENT_CHANGE, &mut budget),
+        next_before: None,
     })
+}
+
+struct EventPage {
+    events: Vec<Event>,
+    next_before: Option<i64>,
+}
+
+impl EventPage {
+    /// The page ends early, after the change that uses up the budget. The log bounds the size of
+    /// one change, so the page cannot go far over.
+    fn new(history: &HistoryPage, budget: &mut PageBudget) -> Self {
+        let mut events = Vec::new();
+        for change in &history.changes {
+            let all = &change.detail.differences;
+            let shown = DifferenceList::first(all, DIFFERENCES_PER_CHANGE, budget);
+            events.push(Event::new(change, shown));
+            if budget.is_spent() {
+                break;
+            }
+        }
+
+        let ended_early = events.len() < history.changes.len();
+        let next_before = match events.last() {
+            Some(last) if ended_early => Some(last.seq),
+            _ => history.next_before,
+        };
+        Self {
+            events,
+            next_before,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Changes 10 down to 6. Each takes a little over 1,000 bytes of a page.
+    fn history(next_before: Option<i64>) -> HistoryPage {
+        let change = |seq| {
+            json!({
+                "seq": seq,
+                "at": "2026-01-01T00:00:00Z",
+                "kind": "changed",
+                "name": "com.example/notes",
+                "differences": [{"kind": "instructions", "after": "x".repeat(1000)}],
+            })
+        };
+        let changes = serde_json::from_value((6..=10).rev().map(change).collect()).unwrap();
+        HistoryPage {
+            changes,
+            next_before,
+        }
+    }
+
+    #[test]
+    fn a_page_ends_when_its_budget_is_spent_and_links_to_the_rest() {
+        for (next_before, bytes, expected_events, expected_before) in [
+            (None, 9000, 5, None),
+            (Some(6), 9000, 5, Some(6)),
+            (None, 5000, 5, None),
+            (None, 2500, 3, Some(8)),
+            (Some(6), 1, 1, Some(10)),
+        ] {
+            let page = EventPage::new(&history(next_before), &mut PageBudget::with_bytes(bytes));
+            assert_eq!(page.events.len(), expected_events, "{bytes}");
+            assert_eq!(page.next_before, expected_before, "{bytes}");
+        }
+    }
 }

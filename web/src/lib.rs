@@ -1,93 +1,86 @@
 //! The website. Pages are complete without script, and load nothing from another host.
 
+// Pages, feeds and files.
+mod api_reference;
 mod assets;
+mod badge;
 mod browse;
 mod collection;
+mod errors;
 mod feeds;
 mod guides;
 mod history;
-mod markdown;
-mod page;
+mod results;
 mod server;
 mod sign_in;
+mod sitemap;
 mod stats;
-mod tools;
 mod verify;
+
+// What they are made of.
+mod budget;
+mod chips;
+mod differences;
+mod events;
+mod links;
+mod markdown;
+mod page;
+mod parameters;
+mod server_list;
+mod tools;
 mod wording;
 
 use std::sync::Arc;
 
-use actix_web::http::Method;
-use mcpdex_service::{Answer, Call, Endpoint, Problem};
+use mcpdex_service::{Handler, Route};
 
-/// A route whose errors are shown as pages.
-fn page<F: Future<Output = Answer> + 'static>(
-    path: &str,
-    handler: impl Fn(Call) -> F + Send + Sync + 'static,
-) -> Endpoint {
-    Endpoint::new(Method::GET, path, move |call: Call| {
-        let (again, answer) = (call.without_body(), handler(call));
-        async move {
-            match answer.await {
-                Err(problem) => page::error(&again, problem).await,
-                found => found,
-            }
-        }
-    })
-}
+use crate::page::Layout;
 
-pub fn endpoints(openapi: serde_json::Value) -> Vec<Endpoint> {
-    let (openapi, server) = (Arc::new(openapi), "/servers/{namespace}/{short}");
-    let get = |path: &str, handler: fn(&Call) -> Answer| {
-        Endpoint::new(Method::GET, path, move |call| async move { handler(&call) })
-    };
+/// Every route of the website. On a private registry, a route is closed unless it is marked open.
+pub fn endpoints(openapi: serde_json::Value) -> Vec<Route> {
+    let openapi = Arc::new(openapi);
+    let show_api = move |layout: Layout| api_reference::show(layout, openapi.clone());
+    let of_server = |rest: &str| format!("/servers/{{namespace}}/{{short}}{rest}");
+
     vec![
-        page("/", browse::home),
-        page("/search", browse::search),
-        page("/categories", browse::categories),
-        page("/categories/{category}", browse::category),
-        page("/namespaces", browse::namespaces),
-        page("/namespaces/{namespace}", browse::namespace),
-        page("/servers/{namespace}", browse::namespace),
-        page(server, server::show),
-        page(&format!("{server}/history"), history::of_server),
-        page(&format!("{server}/feed.atom"), feeds::of_server),
-        Endpoint::new(Method::GET, format!("{server}/badge.svg"), feeds::badge),
-        Endpoint::new(Method::GET, format!("{server}/icon"), server::icon),
-        page("/changes", history::of_all),
-        page("/feed.atom", feeds::of_all),
-        page("/sitemap.xml", feeds::sitemap),
-        get("/robots.txt", feeds::robots),
-        page("/stats", stats::show),
-        page("/verify", verify::show),
-        Endpoint::new(Method::POST, "/verify", verify::show),
-        page("/publish", guides::publish),
-        page("/docs", move |call| guides::api(call, openapi.clone())),
-        page("/crawler", guides::crawler),
-        page("/findings", guides::findings),
-        page("/collections", collection::list),
-        page("/c/{slug}", collection::show).open(),
-        page("/sign-in", sign_in::form).open(),
-        Endpoint::new(Method::POST, "/sign-in", sign_in::submit).open(),
-        Endpoint::new(Method::POST, "/sign-out", sign_in::sign_out).open(),
-        get("/assets/{file}", assets::file).open(),
+        page("/", browse::home).cached(),
+        page("/search", results::search).cached(),
+        page("/categories", browse::categories).cached(),
+        page("/categories/{category}", results::category).cached(),
+        page("/namespaces", browse::namespaces).cached(),
+        page("/namespaces/{namespace}", results::namespace).cached(),
+        page("/servers/{namespace}", results::namespace).cached(),
+        page(of_server(""), server::show).cached(),
+        page(of_server("/history"), history::of_server).cached(),
+        page(of_server("/feed.atom"), feeds::of_server).cached(),
+        Route::get(of_server("/badge.svg"), badge::show).cached(),
+        Route::get(of_server("/icon"), server::icon).cached(),
+        page("/changes", history::of_registry).cached(),
+        page("/feed.atom", feeds::of_registry).cached(),
+        page("/sitemap.xml", sitemap::sitemap).cached(),
+        Route::get("/robots.txt", sitemap::robots).cached(),
+        page("/stats", stats::show).cached(),
+        page("/verify", verify::show).no_store(),
+        Route::post("/verify", verify::submit).no_store(),
+        page("/publish", guides::publish).cached(),
+        page("/docs", show_api).cached(),
+        page("/crawler", guides::crawler).cached(),
+        page("/findings", guides::findings).cached(),
+        page("/collections", collection::list).cached(),
+        page("/c/{slug}", collection::show).open().cached(),
+        page("/sign-in", sign_in::show).open().cached(),
+        Route::post("/sign-in", sign_in::submit).open(),
+        Route::post("/sign-out", sign_in::sign_out).open(),
+        Route::get("/assets/{file}", assets::file).open().cached(),
     ]
 }
 
-/// A program gets JSON, and a person a page.
-pub fn fallback() -> Endpoint {
-    Endpoint::new(Method::GET, "", async |call: Call| {
-        let is_api = call
-            .request
-            .path()
-            .split('/')
-            .any(|segment| matches!(segment, "v0" | "v0.1" | ".well-known"));
-        if is_api || !call.request.method().is_safe() {
-            return Err(Problem::new(
-                404,
-                "Endpoint not found. /docs lists the routes; a server is at /v0.1/servers/com.example%2Fname/versions/latest",
-            ));
-        }
-        page::error(&call, Problem::new(404, "There is no page here")).await
-    })
+/// Answers every path that has no route.
+pub fn fallback() -> Route {
+    Route::get("", errors::not_found)
+}
+
+/// A `GET` route whose errors are shown as pages, and not as JSON.
+fn page<Args>(path: impl Into<String>, handler: impl Handler<Args>) -> Route {
+    Route::get(path, handler).on_error(errors::show)
 }

@@ -1,19 +1,22 @@
-//! What every page has: its frame, its escaping, its headers, and how it fails.
+//! What every page has: its layout, its escaping and its headers.
 
-use std::fmt;
+use std::{
+    fmt,
+    future::{Ready, ready},
+};
 
-use actix_web::{HttpResponse, ResponseError, http::header};
+use actix_web::{FromRequest, HttpRequest, HttpResponse, dev::Payload, http::header};
 use askama::{Template, filters::Escaper};
-use mcpdex_model::text::{clip, reveal};
-use mcpdex_search::Query;
-use mcpdex_service::{Answer, Call, Problem};
+use mcpdex_model::text::reveal;
+use mcpdex_service::{Answer, Audience, Problem, registry_of};
 
-use crate::browse::{Row, rows};
+use crate::assets;
 
-const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-    form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; \
+    frame-ancestors 'none'";
 
-/// The escaper of every template: markup stays text, and what is invisible is spelt out.
+/// The escaper of every template. Markup stays text, and invisible characters are spelt out.
 #[derive(Clone, Copy)]
 pub struct Revealing;
 
@@ -23,110 +26,87 @@ impl Escaper for Revealing {
     }
 }
 
+/// What `base.html` needs. A handler takes it as an argument, and gives it a title.
 pub struct Layout {
-    /// The path prefix, which starts every link.
+    /// The site's path prefix, which starts every link.
     pub root: String,
+    /// The site's public URL, with the prefix.
     pub base: String,
+    /// The path of this page, without the prefix.
     pub path: String,
     pub title: String,
     pub description: String,
+    /// The text in the search box.
     pub query: String,
+    /// False for someone who has not signed in to a private registry.
     pub is_reader: bool,
     pub is_private: bool,
+    /// The path of the feed that goes with this page.
     pub feed: String,
 }
 
 impl Layout {
-    pub fn new(call: &Call, title: impl Into<String>) -> Self {
-        let site = &call.registry.site;
-        Self {
-            root: site.prefix.clone(),
-            base: site.base.clone(),
-            path: call.request.path().to_owned(),
-            title: title.into(),
+    pub fn of(request: &HttpRequest) -> Answer<Self> {
+        let registry = registry_of(request)?;
+        Ok(Self {
+            root: registry.site.prefix.clone(),
+            base: registry.site.base.clone(),
+            path: request.path().to_owned(),
+            title: String::new(),
             description: "A registry of MCP servers that checks what it lists.".into(),
             query: String::new(),
-            is_reader: call.is_reader(),
-            is_private: call.registry.settings.private,
+            is_reader: Audience::of(request).is_reader(),
+            is_private: registry.settings.private,
             feed: "/feed.atom".into(),
-        }
+        })
+    }
+
+    pub fn titled(mut self, title: impl Into<String>) -> Self {
+        self.title = title.into();
+        self
     }
 
     pub fn asset(&self, file: &str) -> String {
-        format!("{}/assets/{file}?v={}", self.root, crate::assets::stamp())
+        format!("{}/assets/{file}?v={}", self.root, assets::stamp())
     }
 }
 
-pub fn render(template: &impl Template, media_type: &str) -> Answer {
-    let text = template
-        .render()
-        .map_err(|error| Problem::new(500, format!("The page could not be made: {error}")))?;
-    let mut response = HttpResponse::Ok();
-    // A collection's link is a secret, so it never goes to another site.
-    response
-        .insert_header((header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
-        .insert_header((header::REFERRER_POLICY, "same-origin"));
-    Ok(response
-        .content_type(format!("{media_type}; charset=utf-8"))
-        .body(text))
+impl FromRequest for Layout {
+    type Error = Problem;
+    type Future = Ready<Answer<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(Self::of(request))
+    }
 }
 
 pub fn html(template: &impl Template) -> Answer {
     render(template, "text/html")
 }
 
-/// A link's target, if it is one that a page may have.
-pub fn web_url(text: &str) -> Option<String> {
-    url::Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .map(String::from)
+pub fn render(template: &impl Template, media_type: &str) -> Answer {
+    let text = template
+        .render()
+        .map_err(|error| Problem::new(500, format!("The page could not be made: {error}")))?;
+
+    Ok(HttpResponse::Ok()
+        .insert_header((header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
+        // A collection's URL can be a secret, so no other site is told where a visitor came from.
+        .insert_header((header::REFERRER_POLICY, "same-origin"))
+        .content_type(format!("{media_type}; charset=utf-8"))
+        .body(text))
 }
 
-pub fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let pairs = pairs.into_iter().filter(|(_, value)| !value.is_empty());
-    format!(
-        "{path}?{}",
-        url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(pairs)
-            .finish()
-    )
-    .trim_end_matches('?')
-    .to_owned()
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[derive(Template)]
-#[template(path = "error.html")]
-struct ErrorPage {
-    layout: Layout,
-    detail: String,
-    rows: Vec<Row>,
-}
-
-pub async fn error(call: &Call, problem: Problem) -> Answer {
-    let mut suggestions = Vec::new();
-    if problem.status == 404 && call.is_reader() {
-        let name = call.request.path().trim_start_matches("/servers/");
-        let wanted = clip(name.rsplit('/').next().unwrap_or_default(), 100).into_owned();
-        suggestions = rows(
-            call,
-            call.registry.search.run(Query::new(&wanted, 5)).await?.hits,
-        )
-        .await?;
+    #[test]
+    fn markup_stays_text_and_invisible_characters_are_shown() {
+        let mut escaped = String::new();
+        Revealing
+            .write_escaped_str(&mut escaped, "<b a=\"\u{202e}\">")
+            .unwrap();
+        assert_eq!(escaped, "&#60;b a=&#34;[U+202E]&#34;&#62;");
     }
-    let mut response = html(&ErrorPage {
-        layout: Layout::new(call, &problem.title),
-        detail: problem.to_string(),
-        rows: suggestions,
-    })?;
-    let plain = problem.error_response();
-    *response.status_mut() = plain.status();
-    for (name, value) in plain
-        .headers()
-        .iter()
-        .filter(|(name, _)| *name != header::CONTENT_TYPE)
-    {
-        response.headers_mut().insert(name.clone(), value.clone());
-    }
-    Ok(response)
 }

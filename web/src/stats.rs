@@ -1,102 +1,144 @@
 //! The catalogue in figures.
 
+use actix_web::web::Data;
 use askama::Template;
 use mcpdex_catalog::NewNames;
 use mcpdex_model::Timestamp;
-use mcpdex_search::{Facet, Query, Sort};
-use mcpdex_service::{Answer, Call};
+use mcpdex_search::Facet;
+use mcpdex_service::{Answer, Registry};
 
 use crate::{
-    page::{Layout, html, with_query},
+    links::Href,
+    page::{Layout, html},
+    server_list::count_all,
     wording,
 };
 
+const CHARTED_FACETS: [Facet; 6] = [
+    Facet::Outcome,
+    Facet::Era,
+    Facet::Auth,
+    Facet::Kind,
+    Facet::PackageType,
+    Facet::Verified,
+];
+const MAX_BARS: usize = 10;
+
+/// The size of the growth chart, as in the `viewBox` of `stats.html`.
 const WIDTH: i64 = 600;
 const HEIGHT: i64 = 160;
+const TOP_MARGIN: i64 = 4;
+
+#[derive(Template)]
+#[template(path = "stats.html")]
+struct StatsPage {
+    layout: Layout,
+    total: usize,
+    charts: Vec<BarChart>,
+    growth: Option<GrowthChart>,
+}
+
+pub async fn show(registry: Data<Registry>, layout: Layout) -> Answer {
+    let mut all = count_all(&registry).await?;
+    let mut charts = Vec::new();
+    for facet in CHARTED_FACETS {
+        let values = all.facets.remove(&facet).unwrap_or_default();
+        charts.push(BarChart::new(facet, &values));
+    }
+
+    let new_names = registry.catalog.new_names_by_day().await?;
+    html(&StatsPage {
+        layout: layout.titled("The catalogue in figures"),
+        total: all.total,
+        charts,
+        growth: GrowthChart::new(&new_names, Timestamp::now().day()),
+    })
+}
+
+struct BarChart {
+    title: &'static str,
+    bars: Vec<Bar>,
+}
 
 struct Bar {
     text: String,
     href: String,
     count: usize,
+    /// Rounded to one decimal.
     percent: f64,
 }
 
-#[derive(Template)]
-#[template(path = "stats.html")]
-struct Stats {
-    layout: Layout,
-    total: usize,
-    charts: Vec<(&'static str, Vec<Bar>)>,
-    /// The points of the line, the first date, and how many names there have been.
-    growth: Option<(String, String, usize)>,
-}
+impl BarChart {
+    fn new(facet: Facet, values: &[(String, usize)]) -> Self {
+        let sum: usize = values.iter().map(|(_, count)| count).sum();
 
-pub async fn show(call: Call) -> Answer {
-    let mut all = call
-        .registry
-        .search
-        .run(Query {
-            sort: Sort::Newest,
-            ..Query::new("", 0)
-        })
-        .await?;
-    let chart = |facet: Facet| {
-        let values = all.facets.remove(&facet).unwrap_or_default();
-        let sum = values.iter().map(|(_, count)| count).sum::<usize>() as f64;
-        let bar = |(value, count): (String, usize)| Bar {
-            text: wording::facet_value(facet, &value),
-            href: with_query("/search", [(facet.as_str(), value.as_str())]),
-            count,
-            percent: (count as f64 * 1000.0 / sum).round() / 10.0,
-        };
-        (
-            wording::facet(facet),
-            values.into_iter().take(10).map(bar).collect(),
-        )
-    };
-    let charts = [
-        Facet::Outcome,
-        Facet::Era,
-        Facet::Auth,
-        Facet::Kind,
-        Facet::PackageType,
-        Facet::Verified,
-    ]
-    .map(chart)
-    .into();
-    let growth = growth(&call.registry.catalog.new_names_by_day().await?);
-    html(&Stats {
-        layout: Layout::new(&call, "The catalogue in figures"),
-        total: all.total,
-        charts,
-        growth,
-    })
-}
-
-fn growth(new_names: &[NewNames]) -> Option<(String, String, usize)> {
-    let (first, total) = (
-        new_names.first()?.day,
-        new_names.iter().map(|new| new.count).sum::<i64>().max(1),
-    );
-    let (span, mut so_far) = (
-        (Timestamp::now().day().max(new_names.last()?.day) - first).max(1),
-        0,
-    );
-    let mut points = format!("0,{HEIGHT}");
-    for NewNames { day, count } in new_names {
-        let (x, before) = (
-            (day - first) * WIDTH / span,
-            HEIGHT - so_far * (HEIGHT - 4) / total,
-        );
-        so_far += count;
-        points += &format!(
-            " {x},{before} {x},{}",
-            HEIGHT - so_far * (HEIGHT - 4) / total
-        );
+        let mut bars = Vec::new();
+        for (value, count) in values.iter().take(MAX_BARS) {
+            bars.push(Bar {
+                text: wording::facet_value(facet, value),
+                href: Href::to("/search").param(facet.as_str(), value).into(),
+                count: *count,
+                percent: (*count as f64 * 1000.0 / sum as f64).round() / 10.0,
+            });
+        }
+        Self {
+            title: wording::facet(facet),
+            bars,
+        }
     }
-    Some((
-        format!("{points} {WIDTH},4 {WIDTH},{HEIGHT}"),
-        Timestamp::from_day(first).date(),
-        total as usize,
-    ))
+}
+
+/// How the number of names has grown, as a filled line with a step for each day.
+struct GrowthChart {
+    /// The corners of an SVG polygon.
+    points: String,
+    first_date: String,
+    names: usize,
+}
+
+impl GrowthChart {
+    /// `new_names` is oldest first. There is no chart if it is empty.
+    fn new(new_names: &[NewNames], today: i64) -> Option<Self> {
+        let first_day = new_names.first()?.day;
+        let last_day = new_names.last()?.day.max(today);
+        let days = (last_day - first_day).max(1);
+        let total = new_names.iter().map(|new| new.count).sum::<i64>().max(1);
+        let y_of = |names: i64| HEIGHT - names * (HEIGHT - TOP_MARGIN) / total;
+
+        let mut points = vec![format!("0,{HEIGHT}")];
+        let mut names_so_far = 0;
+        for new in new_names {
+            let x = (new.day - first_day) * WIDTH / days;
+            points.push(format!("{x},{}", y_of(names_so_far)));
+            names_so_far += new.count;
+            points.push(format!("{x},{}", y_of(names_so_far)));
+        }
+        points.push(format!("{WIDTH},{TOP_MARGIN}"));
+        points.push(format!("{WIDTH},{HEIGHT}"));
+
+        Some(Self {
+            points: points.join(" "),
+            first_date: Timestamp::from_day(first_day).date(),
+            names: total as usize,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn growth_steps_up_on_each_day_with_new_names() {
+        let new_names = [NewNames { day: 0, count: 1 }, NewNames { day: 5, count: 3 }];
+        let chart = GrowthChart::new(&new_names, 10).unwrap();
+
+        assert_eq!(
+            chart.points,
+            "0,160 0,160 0,121 300,121 300,4 600,4 600,160"
+        );
+        assert_eq!(chart.first_date, "1970-01-01");
+        assert_eq!(chart.names, 4);
+        assert!(GrowthChart::new(&[], 10).is_none());
+    }
 }

@@ -1,138 +1,185 @@
-//! Tools, prompts and resources, as tables that a person can read.
+//! A server's lists of tools, prompts and resources.
 
 use mcpdex_model::{
-    json::Lenient,
+    Observation, Timestamp,
+    json::{self, Lenient},
+    observation::ListKind,
     text::{clip, one_line},
 };
 use serde_json::Value;
 
-use crate::wording::{Chip, chip};
+use crate::{
+    budget::PageBudget,
+    chips::{Chip, Tone},
+    parameters::{self, Parameter},
+    wording,
+};
 
-/// Of one list. The API has the rest.
-pub const MAX_SHOWN: usize = 400;
-const MAX_PARAMETERS: usize = 80;
-const MAX_TEXT: usize = 6000;
+/// Of one list. The page links to the API for the rest.
+const MAX_ITEMS: usize = 400;
+const MAX_NAME_CHARS: usize = 300;
+const MAX_SUMMARY_CHARS: usize = 140;
+const MAX_DESCRIPTION_CHARS: usize = 6000;
+const BYTES_PER_TOKEN: usize = 4;
+/// About how much markup goes around an item.
+const ITEM_MARKUP_BYTES: usize = 400;
 
+pub struct ItemList {
+    pub title: &'static str,
+    pub is_tools: bool,
+    /// How many items the server listed. Fewer may be shown.
+    pub length: usize,
+    /// A limit stopped the listing before its end.
+    pub is_truncated: bool,
+    /// Of all its items together.
+    pub tokens: usize,
+    pub listed_at: Option<Timestamp>,
+    pub items: Vec<Item>,
+}
+
+impl ItemList {
+    /// `None` if the list is not known. An empty list is shown only for tools.
+    pub fn new(observation: &Observation, kind: ListKind, budget: &mut PageBudget) -> Option<Self> {
+        let listed = observation.list(kind)?;
+        let is_tools = kind == ListKind::Tools;
+        if listed.is_empty() && !is_tools {
+            return None;
+        }
+
+        let mut items = Vec::new();
+        for item in listed.iter().take(MAX_ITEMS) {
+            let item = Item::new(item, kind);
+            if !budget.try_spend(item.size()) {
+                break;
+            }
+            items.push(item);
+        }
+
+        let shown_tokens: usize = items.iter().map(|item| item.tokens).sum();
+        let other_tokens: usize = listed[items.len()..].iter().map(estimate_tokens).sum();
+        Some(Self {
+            title: wording::list_kind(kind),
+            is_tools,
+            length: listed.len(),
+            is_truncated: observation.truncated.contains(&kind),
+            tokens: shown_tokens + other_tokens,
+            listed_at: observation.tools_checked_at.or(observation.checked_at),
+            items,
+        })
+    }
+
+    /// How many items are not shown.
+    pub fn omitted(&self) -> usize {
+        self.length - self.items.len()
+    }
+}
+
+/// A tool, a prompt, a resource or a resource template.
 pub struct Item {
     pub name: String,
+    /// The start of the description, on one line.
     pub summary: String,
     pub description: String,
+    /// What the server says of the tool. Nobody has checked it.
     pub claims: Vec<Chip>,
     pub parameters: Vec<Parameter>,
     pub tokens: usize,
 }
 
-pub struct Parameter {
-    pub name: String,
-    pub kind: String,
-    pub is_required: bool,
-    pub description: String,
-}
-
-/// What a model is sent of a tool, at about four bytes to a token.
-pub fn tokens(tool: &Value) -> usize {
-    (tool.text("name").len()
-        + tool.text("description").len()
-        + tool["inputSchema"].to_string().len())
-    .div_ceil(4)
-}
-
 impl Item {
-    /// `id` is the member that names it.
-    pub fn new(item: &Value, id: &str) -> Self {
-        let claim = |(hint, value, text, tone): (&str, bool, &str, &'static str)| {
-            (item["annotations"][hint] == value).then(|| chip(text, tone))
+    fn new(item: &Value, kind: ListKind) -> Self {
+        let description = match item.text("description") {
+            "" => item.text("title"),
+            description => description,
         };
-        let claims = [
-            ("readOnlyHint", true, "read-only", "good"),
-            ("readOnlyHint", false, "writes", "plain"),
-            ("destructiveHint", true, "destructive", "warn"),
-            ("destructiveHint", false, "not destructive", "plain"),
-            ("idempotentHint", true, "idempotent", "plain"),
-            ("openWorldHint", true, "reaches other systems", "plain"),
-        ];
-        let argument = |argument: &Value| Parameter {
-            name: argument.text("name").into(),
-            kind: "string".into(),
-            is_required: argument.flag("required"),
-            description: clip(argument.text("description"), MAX_TEXT).into(),
-        };
-        let mut parameters: Vec<_> = item
-            .list("arguments")
-            .iter()
-            .take(MAX_PARAMETERS)
-            .map(argument)
-            .collect();
-        add_parameters(&item["inputSchema"], "", &mut parameters);
-        let description = item
-            .some_text("description")
-            .or_else(|| item.some_text("title"))
-            .unwrap_or_default();
         Self {
-            name: clip(item.text(id), 300).into(),
-            summary: one_line(&description, 140),
-            description: clip(description.trim(), MAX_TEXT).into(),
-            claims: claims.into_iter().filter_map(claim).collect(),
-            tokens: tokens(item),
-            parameters,
+            name: clip(item.text(kind.id_member()), MAX_NAME_CHARS).into(),
+            summary: one_line(description, MAX_SUMMARY_CHARS),
+            description: clip(description.trim(), MAX_DESCRIPTION_CHARS).into(),
+            claims: claims(&item["annotations"]),
+            parameters: parameters::of_item(item),
+            tokens: estimate_tokens(item),
         }
+    }
+
+    /// About how many bytes it adds to a page.
+    fn size(&self) -> usize {
+        let text = self.name.len() + self.summary.len() + self.description.len();
+        let table: usize = self.parameters.iter().map(Parameter::size).sum();
+        ITEM_MARKUP_BYTES + text + table
     }
 }
 
-/// A member of a nested object is shown under a dotted name.
-fn add_parameters(schema: &Value, prefix: &str, rows: &mut Vec<Parameter>) {
-    let required = schema.texts("required");
-    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-        if rows.len() >= MAX_PARAMETERS {
-            return;
-        }
-        let mut description = clip(property.text("description"), MAX_TEXT).into_owned();
-        let choices: Vec<_> = property
-            .list("enum")
-            .iter()
-            .chain(property["items"].list("enum"))
-            .take(30)
-            .map(Value::to_string)
-            .collect();
-        if !choices.is_empty() {
-            description += &format!("\nOne of {}", clip(&choices.join(", "), 600));
-        }
-        if !property["default"].is_null() {
-            description += &format!("\nDefault: {}", clip(&property["default"].to_string(), 200));
-        }
-        let path = format!("{prefix}{}", clip(name, 100));
-        rows.push(Parameter {
-            name: path.clone(),
-            kind: clip(&type_of(property), 80).into(),
-            is_required: required.contains(name),
-            description: description.trim().into(),
-        });
-        add_parameters(property, &format!("{path}."), rows);
-        add_parameters(&property["items"], &format!("{path}[]."), rows);
-    }
+/// How much of a model's context the tool takes.
+fn estimate_tokens(tool: &Value) -> usize {
+    let schema = json::to_string(&tool["inputSchema"]);
+    let bytes = tool.text("name").len() + tool.text("description").len() + schema.len();
+    bytes.div_ceil(BYTES_PER_TOKEN)
 }
 
-fn type_of(schema: &Value) -> String {
-    let alternatives = schema
-        .list("anyOf")
-        .iter()
-        .chain(schema.list("oneOf"))
-        .map(type_of);
-    let types: Vec<_> = schema
-        .some_text("type")
-        .into_iter()
-        .chain(schema.texts("type"))
-        .chain(alternatives)
-        .collect();
-    match &types[..] {
-        [only] if only == "array" && schema["items"].is_object() => {
-            format!("list of {}", type_of(&schema["items"]))
+fn claims(annotations: &Value) -> Vec<Chip> {
+    let mut chips = Vec::new();
+    match annotations["readOnlyHint"].as_bool() {
+        Some(true) => chips.push(Chip::new("read-only", Tone::Good)),
+        Some(false) => chips.push(Chip::plain("writes")),
+        None => {}
+    }
+    match annotations["destructiveHint"].as_bool() {
+        Some(true) => chips.push(Chip::warning("destructive")),
+        Some(false) => chips.push(Chip::plain("not destructive")),
+        None => {}
+    }
+    if annotations.flag("idempotentHint") {
+        chips.push(Chip::plain("idempotent"));
+    }
+    if annotations.flag("openWorldHint") {
+        chips.push(Chip::plain("reaches other systems"));
+    }
+    chips
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpdex_model::{Outcome, Source};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_a_tool_states_is_shown_as_its_claim() {
+        let cases: [(Value, &[&str]); 4] = [
+            (json!(null), &[]),
+            (json!({"readOnlyHint": "true", "openWorldHint": false}), &[]),
+            (
+                json!({"readOnlyHint": true, "idempotentHint": true}),
+                &["read-only", "idempotent"],
+            ),
+            (
+                json!({"readOnlyHint": false, "destructiveHint": true}),
+                &["writes", "destructive"],
+            ),
+        ];
+        for (annotations, expected) in cases {
+            let texts: Vec<String> = claims(&annotations)
+                .into_iter()
+                .map(|chip| chip.text)
+                .collect();
+            assert_eq!(texts, expected, "{annotations}");
         }
-        [] => schema["$ref"]
-            .as_str()
-            .and_then(|target| target.rsplit('/').next())
-            .unwrap_or("any")
-            .to_owned(),
-        _ => types.join(" or "),
+    }
+
+    #[test]
+    fn a_list_stops_at_the_budget_and_still_counts_every_tool() {
+        // 1,000 bytes, with the `{}` of its schema.
+        let tool = json!({"name": "ab", "description": "x".repeat(996), "inputSchema": {}});
+        let mut observation = Observation::new(Outcome::Ok, Source::Crawl);
+        observation.tools = Some(vec![tool; 500]);
+
+        for (bytes, expected_omitted) in [(1_000_000, 100), (5000, 497), (0, 500)] {
+            let mut budget = PageBudget::with_bytes(bytes);
+            let list = ItemList::new(&observation, ListKind::Tools, &mut budget).unwrap();
+            assert_eq!(list.omitted(), expected_omitted);
+            assert_eq!(list.tokens, 500 * 250);
+        }
     }
 }

@@ -1,28 +1,17 @@
-//! The registry's fixed words, as people read them.
+//! How codes, times and numbers are written for people.
 
 use mcpdex_model::{
     Outcome, Source, Timestamp,
-    observation::{AuthKind, Era},
+    observation::{AuthKind, Era, ListKind},
     text::count,
 };
-use mcpdex_search::{Facet, category};
+use mcpdex_search::{Facet, Sort, category};
 
-/// A short label. Its tone is a class of the style sheet.
-#[derive(Clone)]
-pub struct Chip {
-    pub text: String,
-    pub tone: &'static str,
-}
+/// An older time is given as a date.
+const MAX_DAYS_AGO: usize = 59;
 
-pub fn chip(text: impl Into<String>, tone: &'static str) -> Chip {
-    Chip {
-        text: text.into(),
-        tone,
-    }
-}
-
-pub fn outcome(outcome: Outcome) -> Chip {
-    let text = match outcome {
+pub fn outcome(outcome: Outcome) -> &'static str {
+    match outcome {
         Outcome::Ok => "Answers",
         Outcome::AuthRequired => "Answers after sign-in",
         Outcome::PaymentRequired => "Wants payment",
@@ -33,17 +22,7 @@ pub fn outcome(outcome: Outcome) -> Chip {
         Outcome::Unreachable => "Unreachable",
         Outcome::Refused => "Not contacted",
         Outcome::NeedsInput => "Needs your settings",
-    };
-    chip(
-        text,
-        if outcome.is_alive() {
-            "good"
-        } else if outcome.is_down() {
-            "bad"
-        } else {
-            "plain"
-        },
-    )
+    }
 }
 
 pub fn sign_in(kind: AuthKind) -> &'static str {
@@ -87,8 +66,9 @@ pub fn facet(facet: Facet) -> &'static str {
     }
 }
 
+/// A value that has no wording of its own is shown as it is.
 pub fn facet_value(facet: Facet, value: &str) -> String {
-    let known = match (facet, value) {
+    let wording = match (facet, value) {
         (Facet::Kind, "remote") => Some("Remotely"),
         (Facet::Kind, "local") => Some("On your machine"),
         (Facet::Verified, "true") => Some("Verified here"),
@@ -96,27 +76,108 @@ pub fn facet_value(facet: Facet, value: &str) -> String {
         (Facet::Category, _) => category::find(value).map(|category| category.title),
         (Facet::Auth, _) => value.parse().ok().map(sign_in),
         (Facet::Era, _) => value.parse().ok().map(era),
-        (Facet::Outcome, _) if let Ok(parsed) = value.parse() => return outcome(parsed).text,
+        (Facet::Outcome, _) => value.parse().ok().map(outcome),
         _ => None,
     };
-    known.unwrap_or(value).to_owned()
+    wording.unwrap_or(value).to_owned()
 }
 
+pub fn sort(sort: Sort) -> &'static str {
+    match sort {
+        Sort::Relevance => "Relevance",
+        Sort::Newest => "Newest",
+        Sort::Changed => "Recently changed",
+        Sort::Name => "Name",
+    }
+}
+
+pub fn list_kind(kind: ListKind) -> &'static str {
+    match kind {
+        ListKind::Tools => "Tools",
+        ListKind::Prompts => "Prompts",
+        ListKind::Resources => "Resources",
+        ListKind::ResourceTemplates => "Resource templates",
+    }
+}
+
+/// Such as "3 hours ago".
 pub fn ago(time: &Timestamp) -> String {
-    let minutes = (Timestamp::now().since(*time).as_secs() / 60) as usize;
-    match minutes {
-        0 => "just now".into(),
-        1..60 => format!("{} ago", count(minutes, "minute")),
-        60..1440 => format!("{} ago", count(minutes / 60, "hour")),
-        1440..86_400 => format!("{} ago", count(minutes / 1440, "day")),
-        _ => format!("on {}", time.date()),
+    ago_at(*time, Timestamp::now())
+}
+
+fn ago_at(time: Timestamp, now: Timestamp) -> String {
+    let minutes = (now.since(time).as_secs() / 60) as usize;
+    let hours = minutes / 60;
+    let days = hours / 24;
+
+    if days > MAX_DAYS_AGO {
+        format!("on {}", time.date())
+    } else if days > 0 {
+        format!("{} ago", count(days, "day"))
+    } else if hours > 0 {
+        format!("{} ago", count(hours, "hour"))
+    } else if minutes > 0 {
+        format!("{} ago", count(minutes, "minute"))
+    } else {
+        "just now".into()
     }
 }
 
 /// With commas between the thousands.
-pub fn number(number: &usize) -> String {
-    match (number / 1000, number % 1000) {
-        (0, rest) => rest.to_string(),
-        (thousands, rest) => format!("{},{rest:03}", self::number(&thousands)),
+pub fn number(value: &usize) -> String {
+    let thousands = value / 1000;
+    let rest = value % 1000;
+    if thousands == 0 {
+        rest.to_string()
+    } else {
+        format!("{},{rest:03}", number(&thousands))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_given_in_its_largest_unit() {
+        let now = "2026-03-02T00:00:00Z".parse().unwrap();
+        for (time, expected) in [
+            ("2026-03-03T00:00:00Z", "just now"),
+            ("2026-03-01T23:59:01Z", "just now"),
+            ("2026-03-01T23:59:00Z", "1 minute ago"),
+            ("2026-03-01T23:00:01Z", "59 minutes ago"),
+            ("2026-03-01T23:00:00Z", "1 hour ago"),
+            ("2026-03-01T00:00:00Z", "1 day ago"),
+            ("2026-01-01T00:00:01Z", "59 days ago"),
+            ("2026-01-01T00:00:00Z", "on 2026-01-01"),
+        ] {
+            assert_eq!(ago_at(time.parse().unwrap(), now), expected, "{time}");
+        }
+    }
+
+    #[test]
+    fn thousands_are_grouped() {
+        for (value, expected) in [
+            (0, "0"),
+            (999, "999"),
+            (1000, "1,000"),
+            (12_003_040, "12,003,040"),
+        ] {
+            assert_eq!(number(&value), expected);
+        }
+    }
+
+    #[test]
+    fn a_filter_value_is_put_in_words_if_it_has_any() {
+        for (facet, value, expected) in [
+            (Facet::Kind, "local", "On your machine"),
+            (Facet::Outcome, "auth_required", "Answers after sign-in"),
+            (Facet::Auth, "api_key", "API key"),
+            (Facet::Category, "law", "Law and government"),
+            (Facet::Era, "future", "future"),
+            (Facet::Namespace, "remote", "remote"),
+        ] {
+            assert_eq!(facet_value(facet, value), expected);
+        }
     }
 }

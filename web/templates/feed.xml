@@ -9,11 +9,16 @@
   {% for event in events %}
   <entry>
     <id>{{ base }}/changes#{{ epoch }}-{{ event.seq }}</id>
-    <title type="text">{{ event.name }}: {{ event.title }}{% if event.is_silent %}, with no new version{% endif %}</title>
+    <title type="text">{{ event.name }}: {{ event.title }}
+      {%- if event.is_silent %}, with no new version{% endif -%}
+    </title>
     <updated>{{ event.at }}</updated>
-    <link href="{{ base }}/servers/{{ event.name }}{% if event.name.contains('/') %}/history#change-{{ event.seq }}{% endif %}"/>
-    <content type="text">{{ event.notes|join("\n") }}{% for diff in event.diffs %}
-{{ diff.plain() }}{% endfor %}</content>
+    {% if event.is_about_server() %}
+    <link href="{{ base }}/servers/{{ event.name }}/history#change-{{ event.seq }}"/>
+    {% else %}
+    <link href="{{ base }}/servers/{{ event.name }}"/>
+    {% endif %}
+    <content type="text">{{ event.as_text() }}</content>
   </entry>
   {% endfor %}
 </feed>

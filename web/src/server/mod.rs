@@ -1,335 +1,195 @@
 //! A server's page. Each fact on it says where it came from.
 
-mod seen;
-mod standing;
+mod availability;
+mod header;
+mod observation;
+mod path;
+mod readme;
+mod trust;
+mod unknown_tools;
 
-use actix_web::HttpResponse;
+use actix_web::{HttpResponse, web::Data};
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mcpdex_catalog::StoredVersion;
 use mcpdex_install::{CLIENTS, Client, Install};
-use mcpdex_model::{
-    Server, ServerName, Status, Timestamp, VersionSelector, facts::Facts, name, text::one_line,
-    trust::Trust,
-};
+use mcpdex_model::{Server, Status, Timestamp, facts::Facts, name, text::one_line, trust::Trust};
 use mcpdex_search::category::{self, Category};
-use mcpdex_service::{Answer, Call, Problem, ServerView, parse_or_not_found};
-use seen::Seen;
-use standing::Statement;
+use mcpdex_service::{
+    Answer, FromQuery, Params, Path, Problem, Query, Registry, ServerView, parse_or_not_found,
+};
+pub use path::ServerPath;
 
+use self::{observation::ShownObservation, readme::Readme, trust::Statement};
 use crate::{
-    history::Event,
-    markdown,
-    page::{Layout, html, web_url, with_query},
-    wording::{self, Chip, chip},
+    budget::PageBudget,
+    chips::Chip,
+    events::{self, Event},
+    links::{Href, Tab, web_url},
+    page::{Layout, html},
 };
 
-const EVENTS_SHOWN: usize = 5;
+const MAX_TITLE_CHARS: usize = 120;
+const MAX_DESCRIPTION_CHARS: usize = 200;
 const VERSIONS_SHOWN: usize = 12;
+const EVENTS_SHOWN: usize = 5;
+const DIFFERENCES_PER_EVENT: usize = 8;
 
 #[derive(Template)]
 #[template(path = "server.html")]
 struct ServerPage {
     layout: Layout,
-    /// Of this page, with the prefix.
+    /// The path of the server's page, with the site's prefix.
     path: String,
     server: Server,
     version: StoredVersion,
     trust: Trust,
     chips: Vec<Chip>,
     categories: Vec<&'static Category>,
-    links: Vec<(&'static str, String)>,
+    links: Vec<ExternalLink>,
     statements: Vec<Statement>,
+    /// The steps for the chosen client.
     install: Install,
-    /// Each client's title and link, and whether it is the chosen one.
-    clients: Vec<(&'static str, String, bool)>,
-    seen: Vec<Seen>,
-    why_unknown: Option<String>,
+    clients: Vec<Tab>,
+    observations: Vec<ShownObservation>,
+    why_tools_are_unknown: Option<String>,
     facts: Facts,
-    facts_at: Option<Timestamp>,
-    /// Where it is from, and its HTML.
-    readme: Option<(String, String)>,
+    facts_read_at: Option<Timestamp>,
+    readme: Option<Readme>,
     versions: Vec<StoredVersion>,
     events: Vec<Event>,
-    badge: String,
 }
 
-fn name_of(call: &Call) -> Answer<ServerName> {
-    let name = format!("{}/{}", call.segment("namespace"), call.segment("short"));
-    parse_or_not_found(&name)
+struct ExternalLink {
+    label: &'static str,
+    url: String,
 }
 
-/// The latest version of the server that the path names.
-pub async fn latest_view(call: &Call) -> Answer<ServerView> {
-    call.registry
-        .view(&name_of(call)?, &VersionSelector::Latest)
-        .await
+pub struct ServerParams {
+    /// As it was typed. The default is the latest.
+    version: Option<String>,
+    /// Whose install steps are shown.
+    client: Client,
 }
 
-pub async fn show(call: Call) -> Answer {
-    let (registry, params) = (&call.registry, call.params());
-    let (catalog, asked_version) = (&registry.catalog, params.text("version"));
-    let (Ok(asked_name), Ok(selector)) = (name_of(&call), params.version()) else {
-        return Err(never_listed(&call));
-    };
-    let view = match registry.view(&asked_name, &selector).await {
-        Err(problem) if problem.status == 404 => {
-            return Err(gone(&call, &asked_name, &selector).await?);
-        }
-        other => other?,
-    };
-    let name = view.version.name.clone();
-    let (path, page_url) = (
-        format!("{}/servers/{name}", registry.site.prefix),
-        registry.site.server_page(&name),
-    );
-    let client = params
-        .text("client")
-        .and_then(|id| Client::find(&id))
-        .unwrap_or(CLIENTS[0]);
-    let client_link = |other: &Client| {
-        (
-            other.title,
-            with_query(
-                &path,
-                [
-                    ("version", asked_version.as_deref().unwrap_or_default()),
-                    ("client", other.id),
-                ],
-            ),
-            other.id == client.id,
-        )
-    };
-    let (facts, facts_at) = catalog
-        .facts(&name)
-        .await?
-        .map_or((Facts::default(), None), |stored| {
-            (stored.facts, Some(stored.checked_at))
-        });
-    let mut seen = Vec::new();
-    for (at, stored) in view.stored_observations.iter().enumerate() {
-        seen.push(Seen::new(
-            &view,
-            at,
-            &catalog.availability(&stored.subject_key).await?,
-        ));
+impl FromQuery for ServerParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        let client = params.text("client").and_then(|id| Client::find(&id));
+        Ok(Self {
+            version: params.text("version"),
+            client: client.unwrap_or(CLIENTS[0]),
+        })
     }
-    let tools = view
-        .stored_observations
-        .iter()
-        .flat_map(|seen| seen.observation.tools.iter().flatten());
-    let links = [
-        ("Website", &view.server.website_url),
-        ("Repository", &view.server.repository_url),
-    ];
-    html(&ServerPage {
-        layout: Layout {
-            description: one_line(&view.server.description, 200),
-            feed: format!("/servers/{name}/feed.atom"),
-            ..Layout::new(&call, one_line(view.server.display_title(), 120))
-        },
-        chips: chips(&view),
-        categories: category::categorise(&view.server, tools)
-            .into_iter()
-            .filter_map(category::find)
-            .collect(),
-        links: links
-            .into_iter()
-            .filter_map(|(text, url)| Some((text, web_url(url.as_ref()?)?)))
-            .collect(),
-        statements: standing::statements(&view),
-        install: mcpdex_install::steps(&view.installable(), &[client]),
-        clients: CLIENTS.iter().map(client_link).collect(),
-        why_unknown: why_unknown(&call, &view).await?,
-        readme: readme(&facts),
-        versions: catalog.undeleted_versions(&name, VERSIONS_SHOWN).await?,
-        events: catalog
-            .history(&name, None, EVENTS_SHOWN)
-            .await?
-            .iter()
-            .map(|change| Event::new(change, 8))
-            .collect(),
-        badge: format!("[![mcpdex]({page_url}/badge.svg)]({page_url})"),
-        path,
-        seen,
-        facts,
-        facts_at,
-        server: view.server,
-        version: view.version,
-        trust: view.trust,
-    })
 }
 
-fn never_listed(call: &Call) -> Problem {
-    let detail = match call.params().text("version") {
-        Some(_) => "No server of that name has that version",
-        None => "No server has that name",
+pub async fn show(
+    registry: Data<Registry>,
+    layout: Layout,
+    Path(path): Path<ServerPath>,
+    Query(params): Query<ServerParams>,
+) -> Answer {
+    let view = find_view(&registry, &path, &params).await?;
+    html(&ServerPage::load(&registry, layout, view, &params).await?)
+}
+
+pub async fn icon(registry: Data<Registry>, Path(path): Path<ServerPath>) -> Answer {
+    let name = path.latest_version(&registry).await?.name;
+    let stored = registry.catalog.facts(&name).await?;
+    let Some(icon) = stored.and_then(|stored| stored.facts.icon) else {
+        return Err(Problem::new(404, "It has no icon"));
     };
-    Problem::new(404, detail)
+
+    let image = BASE64_STANDARD.decode(icon.base64).unwrap_or_default();
+    Ok(HttpResponse::Ok().content_type(icon.media_type).body(image))
 }
 
-async fn gone(call: &Call, name: &ServerName, version: &VersionSelector) -> Answer<Problem> {
-    let Some(deleted) = call.registry.catalog.find(name, version).await? else {
-        return Ok(never_listed(call));
+/// If the version is not listed, the 404 says whether it never was, or was deleted.
+async fn find_view(
+    registry: &Registry,
+    path: &ServerPath,
+    params: &ServerParams,
+) -> Answer<ServerView> {
+    let never_listed = || match params.version {
+        Some(_) => Problem::new(404, "No server of that name has that version"),
+        None => Problem::new(404, "No server has that name"),
     };
-    let (who, when) = (
-        if deleted.taken_down {
-            "taken down by an administrator"
-        } else {
-            "deleted"
-        },
-        deleted.official.status_changed_at.date(),
-    );
-    let why = deleted
-        .official
-        .status_message
-        .map(|message| format!(": {message}"))
-        .unwrap_or_default();
-    Ok(Problem::new(
-        404,
-        format!("{} was {who} on {when}{why}", deleted.name),
-    ))
+    let name = path.name().map_err(|_| never_listed())?;
+    let version = params.version.as_deref().unwrap_or("latest");
+    let selector = parse_or_not_found(version).map_err(|_| never_listed())?;
+
+    match registry.view(&name, &selector).await {
+        Err(problem) if problem.status == 404 => {}
+        found => return found,
+    }
+    match registry.catalog.find(&name, &selector).await? {
+        Some(deleted) => Err(Problem::new(404, deletion_notice(&deleted))),
+        None => Err(never_listed()),
+    }
 }
 
-fn chips(view: &ServerView) -> Vec<Chip> {
-    let mut chips = vec![if view.trust.is_verified() {
-        chip("Verified namespace", "accent")
+fn deletion_notice(deleted: &StoredVersion) -> String {
+    let how = if deleted.taken_down {
+        "taken down by an administrator"
     } else {
-        chip("Not verified here", "plain")
-    }];
-    if let Some(main) = view.main() {
-        chips.extend(
-            main.observation
-                .url
-                .as_ref()
-                .map(|_| wording::outcome(main.summary.outcome)),
-        );
-        chips.extend(
-            (main.observation.outcome != main.summary.outcome)
-                .then(|| chip("The last check failed", "warn")),
-        );
-        chips.extend(
-            main.summary
-                .auth
-                .map(|kind| chip(wording::sign_in(kind), "plain")),
-        );
-        chips.extend(main.summary.era.map(|era| chip(wording::era(era), "plain")));
-        chips.extend(
-            main.summary
-                .tool_count
-                .map(|tools| chip(mcpdex_model::text::count(tools, "tool"), "plain")),
-        );
-    }
-    let mut rules = view
-        .stored_observations
-        .iter()
-        .flat_map(|seen| &seen.observation.findings)
-        .filter_map(|finding| finding.rule());
-    chips.extend(
-        rules
-            .any(|rule| rule.is_safety())
-            .then(|| chip("Safety warning", "warn")),
-    );
-    chips
-}
-
-async fn why_unknown(call: &Call, view: &ServerView) -> Answer<Option<String>> {
-    if view
-        .stored_observations
-        .iter()
-        .any(|seen| seen.observation.tools.is_some())
-    {
-        return Ok(None);
-    }
-    let server = &view.server;
-    let host = server
-        .remotes
-        .first()
-        .and_then(|remote| mcpdex_model::trust::host_of(&remote.endpoint()))
-        .unwrap_or_default();
-    let report = "Its publisher can report them with the command mcpdex-publisher probe --send.";
-    Ok(Some(
-        match view.main().map(|seen| seen.observation.outcome) {
-            Some(mcpdex_model::Outcome::AuthRequired) => {
-                format!(
-                    "The server lists them only after sign-in, and our crawler has no account. {report}"
-                )
-            }
-            Some(_) => "No check has got as far as listing them; the status below says why.".into(),
-            None if server.remotes.is_empty() && server.packages.is_empty() => {
-                "The entry names no endpoint or package to look at.".into()
-            }
-            None if server.remotes.is_empty() => {
-                format!(
-                    "The server runs on your own machine, and this registry has not run it. {report}"
-                )
-            }
-            None if server.crawl_opt_out
-                || call.registry.catalog.host_records(&host).await?.no_crawl =>
-            {
-                "Its owner has asked us not to crawl it.".into()
-            }
-            None => "This registry has not crawled it so far.".into(),
-        },
-    ))
-}
-
-fn readme(facts: &Facts) -> Option<(String, String)> {
-    let whose = |is_publishers| {
-        if is_publishers {
-            ""
-        } else {
-            ", which is not shown to be the publisher's"
-        }
+        "deleted"
     };
-    let repository = facts.repository.iter().map(|facts| {
-        (
-            facts.is_publishers,
-            format!("the repository{}", whose(facts.is_publishers)),
-            &facts.readme,
-        )
-    });
-    let packages = facts.packages.iter().map(|facts| {
-        (
-            facts.is_publishers,
-            format!(
-                "the {} package{}",
-                facts.registry_type,
-                whose(facts.is_publishers)
-            ),
-            &facts.readme,
-        )
-    });
-    let (_, place, text) = repository
-        .chain(packages)
-        .filter(|(.., text)| text.is_some())
-        .min_by_key(|(is_publishers, ..)| !is_publishers)?;
-    Some((place, markdown::untrusted(text.as_ref()?)))
-}
+    let date = deleted.official.status_changed_at.date();
 
-pub async fn icon(call: Call) -> Answer {
-    let name = latest_view(&call).await?.version.name;
-    let icon = call
-        .registry
-        .catalog
-        .facts(&name)
-        .await?
-        .and_then(|stored| stored.facts.icon)
-        .ok_or_else(|| Problem::new(404, "It has no icon"))?;
-    Ok(HttpResponse::Ok()
-        .content_type(icon.media_type)
-        .body(BASE64_STANDARD.decode(icon.base64).unwrap_or_default()))
+    let notice = format!("{} was {how} on {date}", deleted.name);
+    match &deleted.official.status_message {
+        Some(message) => format!("{notice}: {message}"),
+        None => notice,
+    }
 }
 
 impl ServerPage {
+    async fn load(
+        registry: &Registry,
+        mut layout: Layout,
+        view: ServerView,
+        params: &ServerParams,
+    ) -> Answer<Self> {
+        let catalog = &registry.catalog;
+        let name = &view.version.name;
+        let path = format!("{}/servers/{name}", layout.root);
+        layout.title = one_line(view.server.display_title(), MAX_TITLE_CHARS);
+        layout.description = one_line(&view.server.description, MAX_DESCRIPTION_CHARS);
+        layout.feed = format!("/servers/{name}/feed.atom");
+
+        let stored_facts = catalog.facts(name).await?;
+        let facts_read_at = stored_facts.as_ref().map(|stored| stored.checked_at);
+        let facts = stored_facts.map(|stored| stored.facts).unwrap_or_default();
+
+        // What the server offers now comes first. Its history gets the rest of the budget.
+        let mut budget = PageBudget::new();
+        let observations = observation::show_all(registry, &view, &mut budget).await?;
+        let changes = catalog.recent_history(name, EVENTS_SHOWN).await?;
+        let events = events::summaries(&changes, DIFFERENCES_PER_EVENT, &mut budget);
+
+        Ok(Self {
+            chips: header::chips(&view),
+            categories: categories(&view),
+            links: external_links(&view.server),
+            statements: trust::statements(&view.trust, view.version.official.published_at),
+            install: mcpdex_install::steps(&view.installable(), &[params.client]),
+            clients: client_tabs(&path, params),
+            why_tools_are_unknown: unknown_tools::explain(registry, &view).await?,
+            readme: Readme::best_of(&facts),
+            versions: catalog.undeleted_versions(name, VERSIONS_SHOWN).await?,
+            layout,
+            path,
+            observations,
+            events,
+            facts,
+            facts_read_at,
+            server: view.server,
+            version: view.version,
+            trust: view.trust,
+        })
+    }
+
     fn initial(&self) -> String {
-        self.server
-            .display_title()
-            .chars()
-            .find(|c| c.is_alphanumeric())
-            .unwrap_or('?')
-            .to_uppercase()
-            .collect()
+        header::initial(self.server.display_title())
     }
 
     fn is_deprecated(&self) -> bool {
@@ -340,7 +200,63 @@ impl ServerPage {
         name::namespace(&self.server.name)
     }
 
+    /// The server's path in the API, after the API's own prefix.
     fn api_path(&self) -> String {
         format!("/servers/{}", name::url_segment(&self.server.name))
     }
+
+    /// Where the API has all that this page shows a part of.
+    fn observations_href(&self) -> String {
+        let root = &self.layout.root;
+        let path = format!("{root}/v0.1/x/dev.mcpdex{}/observations", self.api_path());
+        if self.version.official.is_latest {
+            return path;
+        }
+        Href::to(&path)
+            .param("version", &self.version.version)
+            .into()
+    }
+
+    fn badge_markdown(&self) -> String {
+        let url = format!("{}/servers/{}", self.layout.base, self.version.name);
+        format!("[![mcpdex]({url}/badge.svg)]({url})")
+    }
+}
+
+fn categories(view: &ServerView) -> Vec<&'static Category> {
+    let tools = view
+        .stored_observations
+        .iter()
+        .flat_map(|stored| stored.observation.tools.iter().flatten());
+    let slugs = category::categorise(&view.server, tools);
+    slugs.into_iter().filter_map(category::find).collect()
+}
+
+fn external_links(server: &Server) -> Vec<ExternalLink> {
+    let mut links = Vec::new();
+    for (label, declared) in [
+        ("Website", &server.website_url),
+        ("Repository", &server.repository_url),
+    ] {
+        if let Some(url) = declared.as_deref().and_then(web_url) {
+            links.push(ExternalLink { label, url });
+        }
+    }
+    links
+}
+
+/// Each tab stays on the version that was asked for.
+fn client_tabs(path: &str, params: &ServerParams) -> Vec<Tab> {
+    let version = params.version.as_deref().unwrap_or_default();
+
+    let mut tabs = Vec::new();
+    for client in CLIENTS {
+        let href = Href::to(path).param("version", version);
+        tabs.push(Tab {
+            text: client.title,
+            href: href.param("client", client.id).into(),
+            is_current: client.id == params.client.id,
+        });
+    }
+    tabs
 }

@@ -14,7 +14,7 @@ pub use gravity::sort_gravest_first;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-pub use words::{Edit, words};
+pub use words::{Edit, WordRun, words};
 
 use crate::{
     Observation,

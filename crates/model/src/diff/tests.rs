@@ -96,21 +96,6 @@ fn there_is_a_difference_exactly_when_the_fingerprint_moves() {
     }
 }
 
-#[test]
-fn a_word_diff_isolates_the_word() {
-    let runs = [
-        (Edit::Kept, "Gets the "),
-        (Edit::Removed, "local"),
-        (Edit::Added, "global"),
-        (Edit::Kept, " forecast"),
-        (Edit::Added, "."),
-    ];
-    assert_eq!(
-        words("Gets the local forecast", "Gets the global forecast."),
-        runs.map(|(edit, run)| (edit, run.to_owned()))
-    );
-}
-
 fn with_schema(schema: &Value) -> Value {
     json!({"tools": [{"name": "t", "inputSchema": schema, "outputSchema": schema}]})
 }

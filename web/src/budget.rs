@@ -1,0 +1,49 @@
+//! Bounds what one page costs, whatever strangers have stored.
+//!
+//! A page creates one budget, and hands it to each part that shows text of unbounded length. The
+//! budget counts bytes and steps and never time, so the same data always gives the same page.
+
+/// The largest tool lists of real servers take about a third of this.
+const PAGE_BYTES: usize = 1 << 20;
+/// See `mcpdex_model::diff::words` for what a step is.
+const PAGE_DIFF_STEPS: usize = 8_000_000;
+
+pub struct PageBudget {
+    /// Of text before escaping, and of the markup around it.
+    bytes: usize,
+    /// The work that is left for comparing texts word by word.
+    pub diff_steps: usize,
+}
+
+impl PageBudget {
+    pub fn new() -> Self {
+        Self::with_bytes(PAGE_BYTES)
+    }
+
+    pub fn with_bytes(bytes: usize) -> Self {
+        Self {
+            bytes,
+            diff_steps: PAGE_DIFF_STEPS,
+        }
+    }
+
+    /// Whether the page should end here.
+    pub fn is_spent(&self) -> bool {
+        self.bytes == 0
+    }
+
+    /// Pays for something that is shown whether it fits or not.
+    pub fn spend(&mut self, bytes: usize) {
+        self.bytes = self.bytes.saturating_sub(bytes);
+    }
+
+    /// Pays for something if it fits. If it does not, the caller leaves it out and says so.
+    #[must_use]
+    pub fn try_spend(&mut self, bytes: usize) -> bool {
+        let fits = bytes <= self.bytes;
+        if fits {
+            self.bytes -= bytes;
+        }
+        fits
+    }
+}
