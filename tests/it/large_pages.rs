@@ -14,9 +14,12 @@ fn registry_with_server() -> Registry {
 }
 
 fn report(registry: &Registry, tools: Vec<Value>) {
+    report_observation(registry, &json!({"outcome": "ok", "tools": tools}));
+}
+
+fn report_observation(registry: &Registry, observation: &Value) {
     let route = format!("POST {X}/servers/com.example%2Flarge/observations");
-    let observation = json!({"outcome": "ok", "tools": tools});
-    registry.send(&route, registry.admin(), &observation).ok();
+    registry.send(&route, registry.admin(), observation).ok();
 }
 
 /// Makes the collection `c`, which holds the server at its next change.
@@ -98,6 +101,49 @@ fn a_servers_page_links_to_the_tools_that_do_not_fit() {
 
     let shown = page.text.matches("<summary><code>tool_").count();
     page.is(200, &format!("The API has the other {}<", 400 - shown));
+}
+
+#[test]
+fn text_that_grows_when_it_is_escaped_counts_at_its_full_size() {
+    let registry = registry_with_server();
+    for round in 0..8 {
+        let description = format!("{round}{}", "\u{7f}".repeat(20_000));
+        report(&registry, vec![tool("read", &description)]);
+    }
+
+    for path in [PAGE, &format!("{PAGE}/history"), "/changes", "/feed.atom"] {
+        let page = registry.get(path);
+        page.is(200, "[U+007F]");
+        assert!(page.text.len() < MAX_PAGE_BYTES, "{path}");
+    }
+}
+
+#[test]
+fn long_reports_on_many_endpoints_make_a_small_page() {
+    let urls: Vec<String> = (0..16).map(|n| format!("https://{n}.example/")).collect();
+    let remotes: Vec<Value> = urls
+        .iter()
+        .map(|url| json!({"type": "sse", "url": url}))
+        .collect();
+    let registry = Registry::start("--no-worker");
+    registry.publish(&with(entry(NAME, "1"), json!({"remotes": remotes})));
+
+    let long = "<".repeat(30_000);
+    for url in &urls {
+        let observation = json!({
+            "outcome": "ok",
+            "url": url,
+            "detail": long,
+            "instructions": long,
+            "card": {"url": long, "document": {"name": long}},
+            "auth": {"kind": "oauth", "scopes": vec!["read"; 5000]},
+        });
+        report_observation(&registry, &observation);
+    }
+
+    let page = registry.get(PAGE);
+    page.is(200, "https://15.example/");
+    assert!(page.text.len() < MAX_PAGE_BYTES, "{}", page.text.len());
 }
 
 #[test]

@@ -3,13 +3,15 @@
 //! A page creates one budget, and hands it to each part that shows text of unbounded length. The
 //! budget counts bytes and steps and never time, so the same data always gives the same page.
 
+use mcpdex_model::text::is_invisible;
+
 /// The largest tool lists of real servers take about a third of this.
 const PAGE_BYTES: usize = 1 << 20;
 /// See `mcpdex_model::diff::words` for what a step is.
 const PAGE_DIFF_STEPS: usize = 8_000_000;
 
 pub struct PageBudget {
-    /// Of text before escaping, and of the markup around it.
+    /// Of escaped text, and of the markup around it.
     bytes: usize,
     /// The work that is left for comparing texts word by word.
     pub diff_steps: usize,
@@ -45,5 +47,36 @@ impl PageBudget {
             self.bytes -= bytes;
         }
         fits
+    }
+}
+
+/// How many bytes a text takes on a page. Escaping can make it eight times as long.
+pub fn escaped_len(text: &str) -> usize {
+    text.chars().map(escaped_char_len).sum()
+}
+
+fn escaped_char_len(c: char) -> usize {
+    match c {
+        '<' | '>' | '&' | '"' | '\'' => "&#60;".len(),
+        ' '..='~' => 1,
+        _ if is_invisible(c) => "[U+200B]".len(),
+        _ => c.len_utf8(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use askama::filters::Escaper;
+
+    use super::*;
+    use crate::page::Revealing;
+
+    #[test]
+    fn text_is_counted_as_the_templates_escape_it() {
+        for text in ["", "plain\n", "<a b='&\">", "é天", "\u{7f}\u{202e}"] {
+            let mut escaped = String::new();
+            Revealing.write_escaped_str(&mut escaped, text).unwrap();
+            assert_eq!(escaped_len(text), escaped.len(), "{text}");
+        }
     }
 }

@@ -13,7 +13,10 @@ use mcpdex_model::{
 use serde::Serialize;
 use serde_json::{Serializer, Value, ser::PrettyFormatter};
 
-use crate::{budget::PageBudget, wording};
+use crate::{
+    budget::{PageBudget, escaped_len},
+    wording,
+};
 
 /// Of a tool's or parameter's name in a title.
 const MAX_NAME_CHARS: usize = 130;
@@ -115,10 +118,10 @@ impl ShownDifference {
 
     /// About how many bytes it adds to a page.
     pub fn size(&self) -> usize {
-        let mut size = DIFFERENCE_MARKUP_BYTES + self.title.len();
+        let mut size = DIFFERENCE_MARKUP_BYTES + escaped_len(&self.title);
         for run in &self.runs {
             let (Run::Kept(text) | Run::Removed(text) | Run::Added(text) | Run::Elided(text)) = run;
-            size += RUN_MARKUP_BYTES + text.len();
+            size += RUN_MARKUP_BYTES + escaped_len(text);
         }
         size
     }

@@ -3,6 +3,8 @@
 use mcpdex_model::{json::Lenient, text::clip};
 use serde_json::Value;
 
+use crate::budget::escaped_len;
+
 const MAX_PARAMETERS: usize = 80;
 const MAX_NAME_CHARS: usize = 100;
 const MAX_TYPE_CHARS: usize = 80;
@@ -25,7 +27,9 @@ pub struct Parameter {
 impl Parameter {
     /// About how many bytes it adds to a page.
     pub fn size(&self) -> usize {
-        ROW_MARKUP_BYTES + self.name.len() + self.kind.len() + self.description.len()
+        let text =
+            escaped_len(&self.name) + escaped_len(&self.kind) + escaped_len(&self.description);
+        ROW_MARKUP_BYTES + text
     }
 }
 

@@ -9,7 +9,7 @@ use mcpdex_model::{
 use serde_json::Value;
 
 use crate::{
-    budget::PageBudget,
+    budget::{PageBudget, escaped_len},
     chips::{Chip, Tone},
     parameters::{self, Parameter},
     wording,
@@ -104,7 +104,8 @@ impl Item {
 
     /// About how many bytes it adds to a page.
     fn size(&self) -> usize {
-        let text = self.name.len() + self.summary.len() + self.description.len();
+        let text =
+            escaped_len(&self.name) + escaped_len(&self.summary) + escaped_len(&self.description);
         let table: usize = self.parameters.iter().map(Parameter::size).sum();
         ITEM_MARKUP_BYTES + text + table
     }

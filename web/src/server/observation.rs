@@ -17,12 +17,22 @@ use mcpdex_model::{
 use mcpdex_service::{Answer, Registry, ServerView};
 
 use super::availability::AvailabilityStrip;
-use crate::{budget::PageBudget, chips::Chip, links::web_url, tools::ItemList, wording};
+use crate::{
+    budget::{PageBudget, escaped_len},
+    chips::Chip,
+    links::web_url,
+    tools::ItemList,
+    wording,
+};
 
 const MAX_SUBJECT_CHARS: usize = 300;
 const MAX_PROPERTY_CHARS: usize = 2000;
 /// Of the instructions, and of the server card.
 const MAX_DOCUMENT_CHARS: usize = 20_000;
+/// The same, once the page's budget is too small for more.
+const SHORT_DOCUMENT_CHARS: usize = 200;
+/// Nobody would paste a setting with more scopes than this.
+const MAX_PINNED_SCOPE_BYTES: usize = 4000;
 
 pub struct ShownObservation {
     /// The endpoint or package that was observed.
@@ -60,7 +70,7 @@ pub async fn show_all(
     let mut fingerprints = HashSet::new();
     for stored in &view.stored_observations {
         let observation = &stored.observation;
-        let mut shown = ShownObservation::new(&view.server.name, stored);
+        let mut shown = ShownObservation::new(&view.server.name, stored, budget);
 
         // Two endpoints of one server mostly offer the same, which is listed only once.
         let is_repeat = match &observation.fingerprint {
@@ -84,13 +94,14 @@ pub async fn show_all(
 
 impl ShownObservation {
     /// Without its lists and its availability.
-    fn new(server_name: &str, stored: &StoredObservation) -> Self {
+    fn new(server_name: &str, stored: &StoredObservation, budget: &mut PageBudget) -> Self {
         let observation = &stored.observation;
         let subject = match observation.subject_label() {
             Some(label) => clip(&label, MAX_SUBJECT_CHARS).into_owned(),
             None => "The server as a whole".into(),
         };
         let instructions = observation.instructions.as_ref();
+        let card = observation.card.as_ref();
 
         Self {
             subject,
@@ -100,8 +111,8 @@ impl ShownObservation {
             detail: detail(stored),
             properties: properties(observation),
             scope_pins: scope_pins(server_name, observation),
-            instructions: instructions.map(|text| clip(text, MAX_DOCUMENT_CHARS).into_owned()),
-            card: observation.card.as_ref().map(ShownCard::new),
+            instructions: instructions.map(|text| excerpt(text, budget)),
+            card: card.map(|card| ShownCard::new(card, budget)),
             findings: observation.findings.clone(),
             lists: Vec::new(),
             availability: None,
@@ -109,11 +120,21 @@ impl ShownObservation {
     }
 }
 
+/// The start of a document. It ends with an ellipsis if it is not all of it.
+fn excerpt(text: &str, budget: &mut PageBudget) -> String {
+    let long = clip(text, MAX_DOCUMENT_CHARS);
+    if budget.try_spend(escaped_len(&long)) {
+        return long.into_owned();
+    }
+    clip(text, SHORT_DOCUMENT_CHARS).into_owned()
+}
+
 fn detail(stored: &StoredObservation) -> String {
     let detail = stored.observation.detail.as_deref().unwrap_or_default();
+    let detail = clip(detail, MAX_PROPERTY_CHARS);
     let is_confirmed = stored.observation.outcome == stored.summary.outcome;
     if is_confirmed {
-        return detail.to_owned();
+        return detail.into_owned();
     }
     format!("The last check failed, and will be repeated before the status changes. {detail}")
 }
@@ -128,17 +149,22 @@ fn scope_pins(server_name: &str, observation: &Observation) -> Vec<ScopePin> {
     } else {
         &auth.challenge_scopes
     };
+
+    let scope_bytes: usize = scopes.iter().map(|scope| scope.len() + 1).sum();
+    if scope_bytes > MAX_PINNED_SCOPE_BYTES {
+        return Vec::new();
+    }
     ScopePin::for_clients(server_name, url, scopes)
 }
 
 impl ShownCard {
-    fn new(card: &Card) -> Self {
+    fn new(card: &Card, budget: &mut PageBudget) -> Self {
         let mut json = BoundedText::default();
         // An error only means that the rest is not needed.
         let _ = write!(json, "{:#}", card.document);
         Self {
-            url: card.url.clone(),
-            json: clip(&json.0, MAX_DOCUMENT_CHARS).into_owned(),
+            url: clip(&card.url, MAX_PROPERTY_CHARS).into_owned(),
+            json: excerpt(&json.0, budget),
         }
     }
 }
@@ -290,7 +316,10 @@ mod tests {
     #[test]
     fn a_long_card_is_cut_visibly() {
         let card = json!({"url": "https://a.example/card", "document": vec![0; 100_000]});
-        let shown = ShownCard::new(&serde_json::from_value(card).unwrap());
+        let shown = ShownCard::new(
+            &serde_json::from_value(card).unwrap(),
+            &mut PageBudget::new(),
+        );
 
         assert_eq!(shown.json.chars().count(), MAX_DOCUMENT_CHARS);
         assert!(shown.json.starts_with("[\n  0,") && shown.json.ends_with('…'));
