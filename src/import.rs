@@ -84,15 +84,16 @@ impl Import {
         progress.catalog.prepare_for_long_import().await?;
         if let Some(url) = url {
             let upstream = Upstream::new(&crate::settings::net(self.net, None)?, &url, self.token);
-            let (mut cursor, mut cursors) = (None, std::collections::HashSet::new());
+            let (mut cursor, mut cursors) =
+                (None, mcpdex_crawler::mirror::VisitedCursors::default());
             loop {
                 let page = upstream
                     .page(cursor.as_deref(), None)
                     .await
                     .with_context(|| format!("{} could not be read", upstream.name))?;
-                page.faults.iter().for_each(|fault| progress.fault(fault));
+                page.errors.iter().for_each(|fault| progress.fault(fault));
+                cursor = cursors.next_after(&page);
                 progress.store(page.entries).await?;
-                cursor = page.next.filter(|next| cursors.insert(next.clone()));
                 if cursor.is_none() {
                     break;
                 }

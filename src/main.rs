@@ -165,9 +165,10 @@ fn give_way() {
 fn main() -> ExitCode {
     if std::env::args_os()
         .nth(1)
-        .is_some_and(|word| word == mcpdex_crawler::CONFINE_COMMAND)
+        .is_some_and(|word| word == mcpdex_crawler::SANDBOX_HELPER_COMMAND)
     {
-        let result = mcpdex_crawler::confine(&std::env::args().skip(2).collect::<Vec<_>>());
+        let result =
+            mcpdex_crawler::run_sandbox_helper(&std::env::args().skip(2).collect::<Vec<_>>());
         return result
             .inspect_err(|error| eprintln!("{error:#}"))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);

@@ -1,11 +1,17 @@
-//! All background work. Each piece is a job in the catalogue's queue, so any number of workers can share it.
+//! All background work. Each piece is a job in the catalogue's queue, so any number of workers can
+//! share it.
+//!
+//! `schedule` adds the jobs that are due to the queue. `worker` leases them, and `job` hands each
+//! one to the module for its kind: `crawl`, `facts`, `mirror`, `proofs`, `sandbox` or `webhooks`.
 
 mod crawl;
 mod facts;
-mod health;
+mod job;
 pub mod mirror;
+mod package_type;
 mod proofs;
 mod sandbox;
+mod schedule;
 mod settings;
 pub mod webhooks;
 mod worker;
@@ -14,46 +20,52 @@ use mcpdex_catalog::Catalog;
 use mcpdex_net::Net;
 use mcpdex_probe::Prober;
 use mcpdex_verify::Verifier;
-pub use sandbox::{CONFINE_COMMAND, confine};
+pub use sandbox::{SANDBOX_HELPER_COMMAND, run_sandbox_helper};
 pub use settings::WorkerSettings;
 
+use crate::{
+    crawl::{AddressLimit, OutageDetector},
+    facts::GitHubRateLimit,
+    mirror::Source,
+    sandbox::Sandbox,
+};
+
+/// Everything that the jobs of one process share.
 pub struct Worker {
     catalog: Catalog,
     net: Net,
     prober: Prober,
     verifier: Verifier,
     settings: WorkerSettings,
-    mirrors: Vec<mirror::Upstream>,
-    sandbox: Option<sandbox::Sandbox>,
-    addresses: crawl::Addresses,
-    health: health::Health,
-    github_pause: facts::Pause,
+    mirrors: Vec<Source>,
+    sandbox: Option<Sandbox>,
+    address_limit: AddressLimit,
+    outage_detector: OutageDetector,
+    github_rate_limit: GitHubRateLimit,
 }
 
 impl Worker {
-    /// Fails if the settings cannot work, the sandbox's among them.
+    /// Fails if the settings cannot work, such as `--sandbox` on a machine that cannot isolate.
     pub async fn new(
         catalog: Catalog,
         net: Net,
         verifier: Verifier,
         settings: WorkerSettings,
     ) -> anyhow::Result<Self> {
+        let mirrors = Source::all(&settings.mirror, &net)?;
+        let sandbox = Sandbox::set_up(&settings.sandbox, &verifier).await?;
+
         Ok(Self {
             prober: Prober::new(net.clone(), settings.probe.clone()),
-            mirrors: settings.mirror.upstreams(&net)?,
-            sandbox: sandbox::Sandbox::set_up(&settings.sandbox, &verifier).await?,
-            addresses: crawl::Addresses::default(),
-            health: health::Health::default(),
-            github_pause: facts::Pause::default(),
+            address_limit: AddressLimit::new(settings.max_probes_per_address.get()),
+            outage_detector: OutageDetector::default(),
+            github_rate_limit: GitHubRateLimit::default(),
             catalog,
             net,
             verifier,
             settings,
+            mirrors,
+            sandbox,
         })
     }
-}
-
-/// Lengthens a wait by up to a tenth, so that what began together drifts apart.
-fn jitter(wait: std::time::Duration) -> std::time::Duration {
-    wait.mul_f64(1.0 + fastrand::f64() / 10.0)
 }

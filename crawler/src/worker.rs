@@ -1,252 +1,206 @@
-//! Takes jobs from the queue and keeps their leases. The schedule only adds to the queue.
+//! The worker's loop: it takes jobs from the queue, and renews their leases while they run.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use mcpdex_catalog::{CrawlExtent, CrawlScope, Job, JobKind, Result, SandboxScope, Timer};
-use mcpdex_model::time::{DAY, MINUTE};
+use mcpdex_catalog::{Job, JobKind, Result};
 use tokio::{
-    task::JoinSet,
+    task::{self, JoinError, JoinSet},
     time::{Instant, MissedTickBehavior, interval, sleep},
 };
-use tokio_cron_scheduler::JobScheduler;
 use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
 
-/// For jobs that another process queued without a change in the log.
-const POLL: Duration = Duration::from_millis(250);
-/// Jobs are taken a few at a time. A claim queues behind the results that are being stored, so no more are begun than
-/// can be finished, and neither a publish nor a busy host waits behind hundreds of results.
-const MAX_CLAIM: usize = 8;
-const CLAIM_PAUSE: Duration = Duration::from_millis(40);
-/// A job that this many workers took and never finished may be what killed them.
-const MAX_ATTEMPTS: u32 = 20;
+/// How often to look for jobs that another process queued without a change in the log.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// Jobs are claimed a few at a time. A claim waits for the write lock behind the results that are
+/// being stored, so the worker starts no more jobs than it can finish. Otherwise a publish, or the
+/// next job on a busy host, would wait behind hundreds of results.
+const MAX_JOBS_PER_CLAIM: usize = 8;
+const PAUSE_BETWEEN_CLAIMS: Duration = Duration::from_millis(40);
+const PAUSE_AFTER_FAILED_CLAIM: Duration = Duration::from_secs(2);
+const RENEWALS_PER_LEASE: u32 = 4;
 
-/// What a job leaves to the worker.
-pub enum Next {
-    /// It has ended itself.
-    Done,
-    Finish(Option<Timer>),
-    /// It could not be done just now.
-    Retry(Duration),
+/// When the loop ends.
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    /// Only when it is told to stop.
+    Stopped,
+    /// Also when no job is running or due.
+    Idle,
 }
 
 impl Worker {
     /// Works until `stop`, then hands its leases back.
     pub async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
-        self.announce().await;
+        self.log_crawl_extent().await;
         self.make_mirrors_due().await?;
-        let mut scheduler = JobScheduler::new().await?;
-        let (worker, running) = (self.clone(), Arc::new(tokio::sync::Mutex::new(())));
-        let tick = move |_, _| -> std::pin::Pin<Box<dyn Future<Output = ()> + Send>> {
-            let (worker, running) = (worker.clone(), running.clone());
-            Box::pin(async move {
-                if let Ok(_alone) = running.try_lock() {
-                    worker.enqueue_or_warn().await;
-                }
-            })
-        };
-        scheduler
-            .add(tokio_cron_scheduler::Job::new_async(
-                self.settings.schedule.as_str(),
-                tick,
-            )?)
-            .await?;
-        scheduler.start().await?;
-        self.enqueue_or_warn().await;
-        self.work(&self.kinds(), &stop, false).await?;
-        Ok(scheduler.shutdown().await?)
+
+        let mut scheduler = self.start_scheduler().await?;
+        self.enqueue_everything().await;
+        self.work(&self.job_kinds(), Until::Stopped, &stop).await?;
+
+        scheduler.shutdown().await?;
+        Ok(())
     }
 
-    /// Does what is due. Mirrors go first, so that what they bring is crawled too.
+    /// Does what is due, and fails if a mirror could not be pulled.
     pub async fn run_once(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
-        let kinds: Vec<_> = self
-            .kinds()
-            .into_iter()
-            .filter(|kind| *kind != JobKind::Mirror)
-            .collect();
+        // Mirrors go first, so that the entries that they bring are crawled too.
         if !self.mirrors.is_empty() {
             self.make_mirrors_due().await?;
             self.enqueue_mirrors().await?;
-            self.work(&[JobKind::Mirror], &stop, true).await?;
+            self.work(&[JobKind::Mirror], Until::Idle, &stop).await?;
         }
-        self.announce().await;
-        self.enqueue().await?;
-        self.work(&kinds, &stop, true).await?;
-        self.mirrors
-            .iter()
-            .try_for_each(|upstream| upstream.last_result())
-    }
 
-    pub(crate) async fn announce(&self) {
-        if let Ok(CrawlExtent {
-            endpoints: endpoints @ 1..,
-            hosts,
-        }) = self.catalog.crawl_extent(self.settings.crawl).await
-        {
-            tracing::info!("--crawl covers {endpoints} endpoints on {hosts} hosts.");
-        }
-    }
+        let mut other_kinds = self.job_kinds();
+        other_kinds.retain(|kind| *kind != JobKind::Mirror);
+        self.log_crawl_extent().await;
+        self.enqueue_all_but_mirrors().await?;
+        self.work(&other_kinds, Until::Idle, &stop).await?;
 
-    fn kinds(&self) -> Vec<JobKind> {
-        let is_ours = |kind: &JobKind| match kind {
-            JobKind::Crawl | JobKind::Facts => self.settings.crawl != CrawlScope::None,
-            JobKind::Mirror => !self.mirrors.is_empty(),
-            JobKind::Sandbox => self.sandbox.is_some(),
-            JobKind::Proof | JobKind::Webhook => true,
-        };
-        JobKind::ALL.iter().copied().filter(is_ours).collect()
-    }
-
-    /// The settings may have changed since the last pull.
-    async fn make_mirrors_due(&self) -> Result<()> {
-        for upstream in &self.mirrors {
-            self.catalog
-                .clear_timer(JobKind::Mirror, &upstream.name)
-                .await?;
+        for source in &self.mirrors {
+            source.check_last_pull()?;
         }
         Ok(())
-    }
-
-    async fn enqueue_mirrors(&self) -> Result<u64> {
-        self.catalog
-            .enqueue_mirrors(self.mirrors.iter().map(|upstream| upstream.name.clone()))
-            .await
-    }
-
-    async fn enqueue(&self) -> Result<()> {
-        self.catalog.enqueue_due(self.settings.crawl).await?;
-        if self.sandbox.is_some() {
-            self.catalog
-                .enqueue_sandbox_runs(self.sandbox_scope())
-                .await?;
-        }
-        Ok(())
-    }
-
-    fn sandbox_scope(&self) -> SandboxScope {
-        if self.settings.sandbox.sandbox_collections_only {
-            return SandboxScope::Collections;
-        }
-
-        match self.settings.crawl {
-            // A worker that only runs the sandbox is started with --crawl none.
-            CrawlScope::None => SandboxScope::Crawled(CrawlScope::Collections),
-            scope => SandboxScope::Crawled(scope),
-        }
-    }
-
-    async fn enqueue_or_warn(&self) {
-        if let Err(error) = self
-            .enqueue_mirrors()
-            .await
-            .map(drop)
-            .and(self.enqueue().await)
-        {
-            tracing::warn!(%error, "Work that is due could not be queued.");
-        }
     }
 
     async fn work(
         self: &Arc<Self>,
         kinds: &[JobKind],
+        until: Until,
         stop: &CancellationToken,
-        until_idle: bool,
     ) -> Result<()> {
-        let (mut tasks, mut leased) = (JoinSet::new(), HashMap::new());
-        let (mut changes, lease) = (self.catalog.subscribe(), self.settings.lease);
-        let mut heartbeat = interval(lease / 4);
+        let mut running = RunningJobs::new();
+        let mut changes = self.catalog.subscribe();
+        let mut heartbeat = interval(self.settings.lease / RENEWALS_PER_LEASE);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut retries_until = Instant::now();
+
         while !stop.is_cancelled() {
-            let (room, asked_at) = (
-                self.settings.max_probes.get() - leased.len(),
-                Instant::now(),
-            );
-            let claimed = self
-                .catalog
-                .claim(
-                    kinds,
-                    room.min(MAX_CLAIM),
-                    self.settings.max_probes_per_host.get(),
-                    lease,
-                )
-                .await;
-            let more_are_due = claimed.as_ref().is_ok_and(|jobs| jobs.len() == MAX_CLAIM);
-            match claimed {
-                Ok(jobs) => leased.extend(
-                    jobs.into_iter()
-                        .map(|job| (tasks.spawn(self.clone().carry_out(job.clone())).id(), job)),
-                ),
-                Err(error) if until_idle => return Err(error),
-                Err(error) => {
-                    tracing::warn!(%error, "Jobs could not be taken.");
-                    sleep(Duration::from_secs(2)).await;
-                }
+            let claimed_at = Instant::now();
+            let jobs = self.claim(kinds, running.len(), until).await?;
+            let more_are_due = jobs.len() == MAX_JOBS_PER_CLAIM;
+            for job in jobs {
+                running.start(self.clone(), job);
             }
-            if until_idle && leased.is_empty() && asked_at > retries_until {
+
+            if until == Until::Idle && running.is_idle_since(claimed_at) {
                 break;
             }
-            sleep(CLAIM_PAUSE).await;
-            let mut ended = tokio::select! {
-                Some(ended) = tasks.join_next_with_id() => Some(ended),
-                _ = heartbeat.tick(), if !leased.is_empty() => {
-                    if let Err(error) = self.catalog.renew(&leased.values().cloned().collect::<Vec<_>>(), lease).await {
-                        tracing::warn!(%error, "Leases could not be renewed.");
-                    }
-                    None
-                }
-                _ = changes.changed(), if leased.is_empty() => None,
-                () = sleep(if more_are_due { Duration::ZERO } else { POLL }) => None,
-                () = stop.cancelled() => None,
+
+            sleep(PAUSE_BETWEEN_CLAIMS).await;
+            let poll_after = if more_are_due {
+                Duration::ZERO
+            } else {
+                POLL_INTERVAL
             };
-            while let Some(result) = ended {
-                let (id, retry_at) = result.unwrap_or_else(|panic| (panic.id(), None));
-                leased.remove(&id);
-                retries_until = retry_at.into_iter().fold(retries_until, Ord::max);
-                ended = tasks.try_join_next_with_id();
+            let is_busy = !running.is_empty();
+            tokio::select! {
+                () = running.remove_ended(), if is_busy => {}
+                _ = heartbeat.tick(), if is_busy => self.renew_leases(&running).await,
+                _ = changes.changed(), if !is_busy => {}
+                () = sleep(poll_after) => {}
+                () = stop.cancelled() => {}
             }
         }
-        tasks.shutdown().await;
-        if leased.is_empty() {
-            Ok(())
-        } else {
-            self.catalog
-                .release(&leased.into_values().collect::<Vec<_>>(), Duration::ZERO)
-                .await
+
+        self.hand_back(running).await
+    }
+
+    /// A worker that runs until it is stopped outlasts a failure of the database.
+    async fn claim(&self, kinds: &[JobKind], running: usize, until: Until) -> Result<Vec<Job>> {
+        let room = self.settings.max_probes.get() - running;
+        let limit = room.min(MAX_JOBS_PER_CLAIM);
+        let per_host = self.settings.max_probes_per_host.get();
+        let lease = self.settings.lease;
+
+        match self.catalog.claim(kinds, limit, per_host, lease).await {
+            Err(error) if until == Until::Stopped => {
+                tracing::warn!(%error, "Jobs could not be taken.");
+                sleep(PAUSE_AFTER_FAILED_CLAIM).await;
+                Ok(Vec::new())
+            }
+            result => result,
         }
     }
 
-    /// Returns when the job is wanted again, if it only had to make way for a moment.
-    async fn carry_out(self: Arc<Self>, job: Job) -> Option<Instant> {
-        let next = match job.kind {
-            _ if job.attempts >= MAX_ATTEMPTS && job.kind == JobKind::Crawl => {
-                Ok(Next::Finish(Some(Timer::after(DAY))))
-            }
-            JobKind::Crawl => Box::pin(self.crawl(&job)).await,
-            JobKind::Proof => Box::pin(self.check_proof(&job)).await,
-            JobKind::Facts => Box::pin(self.gather_facts(&job)).await,
-            JobKind::Mirror => Box::pin(self.pull(&job)).await,
-            JobKind::Webhook => Box::pin(self.deliver(&job)).await,
-            JobKind::Sandbox => Box::pin(self.run_package(&job)).await,
-        };
-        let next = next.unwrap_or_else(|error| {
-            tracing::warn!(%error, kind = %job.kind, "A job failed, and will be tried again.");
-            Next::Retry(MINUTE / 2)
-        });
-        let stored = match next {
-            Next::Done => Ok(()),
-            Next::Finish(timer) => self.catalog.finish(&job, timer).await,
-            Next::Retry(wait) => self.catalog.release(std::slice::from_ref(&job), wait).await,
-        };
-        if let Err(error) = stored {
-            tracing::warn!(%error, kind = %job.kind, "A job could not be ended; its lease will run out.");
+    async fn renew_leases(&self, running: &RunningJobs) {
+        let jobs: Vec<Job> = running.jobs.values().cloned().collect();
+
+        if let Err(error) = self.catalog.renew(&jobs, self.settings.lease).await {
+            tracing::warn!(%error, "Leases could not be renewed.");
         }
-        match next {
-            Next::Retry(wait) if job.kind == JobKind::Crawl && wait < MINUTE / 4 => {
-                Some(Instant::now() + wait)
+    }
+
+    /// Aborts the jobs, and lets another worker take them at once.
+    async fn hand_back(&self, mut running: RunningJobs) -> Result<()> {
+        running.tasks.shutdown().await;
+        if running.is_empty() {
+            return Ok(());
+        }
+
+        let jobs: Vec<Job> = running.jobs.into_values().collect();
+        self.catalog.release(&jobs, Duration::ZERO).await
+    }
+}
+
+/// The jobs that this worker has leased, each running as a task.
+struct RunningJobs {
+    tasks: JoinSet<Option<Instant>>,
+    jobs: HashMap<task::Id, Job>,
+    /// When the last of the crawls that were put off briefly is due again.
+    last_retry_at: Instant,
+}
+
+impl RunningJobs {
+    fn new() -> Self {
+        Self {
+            tasks: JoinSet::new(),
+            jobs: HashMap::new(),
+            last_retry_at: Instant::now(),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.jobs.len()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
+    /// Whether nothing is running, and a claim at that time would have found every brief retry.
+    fn is_idle_since(&self, claimed_at: Instant) -> bool {
+        self.is_empty() && claimed_at > self.last_retry_at
+    }
+
+    fn start(&mut self, worker: Arc<Worker>, job: Job) {
+        let task = self.tasks.spawn(worker.run_job(job.clone()));
+        self.jobs.insert(task.id(), job);
+    }
+
+    /// Waits for a job to end, and then removes all that have ended. It is safe to cancel.
+    async fn remove_ended(&mut self) {
+        if let Some(ended) = self.tasks.join_next_with_id().await {
+            self.remove(ended);
+        }
+        while let Some(ended) = self.tasks.try_join_next_with_id() {
+            self.remove(ended);
+        }
+    }
+
+    fn remove(&mut self, ended: Result<(task::Id, Option<Instant>), JoinError>) {
+        match ended {
+            Ok((id, retry_at)) => {
+                self.jobs.remove(&id);
+                if let Some(retry_at) = retry_at {
+                    self.last_retry_at = self.last_retry_at.max(retry_at);
+                }
             }
-            _ => None,
+            // The job panicked. Its lease is no longer renewed, so it will be taken again.
+            Err(panic) => {
+                self.jobs.remove(&panic.id());
+            }
         }
     }
 }

@@ -1,225 +1,289 @@
-//! Reading another registry, page by page.
+//! The HTTP client for another registry.
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
-use mcpdex_model::{Entry, Timestamp, VersionId, json, name::url_segment, text::one_line};
-use mcpdex_net::{Net, NetError, Reach, Response};
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use anyhow::{Error, Result, bail};
+use mcpdex_model::{Entry, Timestamp, VersionId, name::url_segment, time::HOUR};
+use mcpdex_net::{Net, NetError, Reach, Response, StatusCode};
 use url::Url;
 
+use super::page::{Page, parse_entry};
+
+const PAGE_SIZE: &str = "100";
 const PAGE_TIMEOUT: Duration = Duration::from_secs(90);
 const MAX_PAGE_BYTES: usize = 128 << 20;
-const ATTEMPTS: u32 = 5;
-const MAX_ENTRY_DEPTH: usize = 100;
+const MAX_ATTEMPTS: u32 = 5;
+const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
+const MAX_RETRY_WAIT: Duration = HOUR;
+/// What people put after a registry's base URL.
+const ROUTE_SUFFIXES: [&str; 4] = ["/v0.1/servers", "/v0/servers", "/v0.1", "/v0"];
 
 pub struct Upstream {
-    /// Its URL without credentials, as it is stored and shown.
+    /// Its URL without secrets, as it is stored and shown.
     pub name: String,
     base: Url,
     token: Option<String>,
     net: Net,
-    pub(super) last_failure: parking_lot::Mutex<Option<String>>,
 }
 
-pub struct Page {
-    pub entries: Vec<Entry>,
-    /// Why each of the others could not be read.
-    pub faults: Vec<String>,
-    pub next: Option<String>,
-    /// By the source's own clock.
-    pub served_at: Option<Timestamp>,
+/// What the source says about one version.
+pub(super) enum Lookup {
+    Found(Box<Entry>),
+    NotFound,
+    /// It answered with something else than that version.
+    Unusable,
 }
 
-/// The source no longer takes the cursor, or the request is wrong in another way.
+/// The source answered with a status that trying again would not change.
 #[derive(Debug, thiserror::Error)]
-#[error("it answered {0}")]
-pub struct Refused(pub u16);
+#[error("it answered {status}")]
+struct Refused {
+    status: u16,
+}
 
-#[derive(Deserialize)]
-struct RawPage<'a> {
-    /// Unparsed, so that a bad entry costs only itself.
-    #[serde(borrow)]
-    servers: Vec<&'a RawValue>,
-    #[serde(default)]
-    metadata: Value,
+/// An answer with the status 200.
+struct Answer {
+    /// By the source's own clock.
+    served_at: Option<Timestamp>,
+    body: Vec<u8>,
+}
+
+/// Why one attempt at a request failed.
+enum Failure {
+    Permanent(Error),
+    Temporary {
+        why: String,
+        retry_after: Option<Duration>,
+    },
 }
 
 impl Upstream {
-    /// `url` is a registry's base URL. The list route's own URL will do too.
+    /// `url` is a registry's base URL, or the URL of its list of servers.
     pub fn new(net: &Net, url: &Url, token: Option<String>) -> Self {
-        let mut base = url.clone();
-        let path = url.path().trim_end_matches('/');
-        let routes = ["/v0.1/servers", "/v0/servers", "/v0.1", "/v0"];
-        base.set_path(
-            routes
-                .iter()
-                .find_map(|route| path.strip_suffix(route))
-                .unwrap_or(path),
-        );
-        base.set_query(None);
-        // The secret of a collection's link follows a tilde.
-        let path = base.path().trim_end_matches('/');
-        let path = if path.contains("/c/") {
-            path.rsplit_once('~').map_or(path, |(public, _)| public)
-        } else {
-            path
-        };
-        let name = format!("{}{path}", base.origin().ascii_serialization());
         Self {
-            name,
-            base,
+            name: registry_name(url),
+            base: base_url(url),
             token,
             net: net.clone(),
-            last_failure: None.into(),
         }
     }
 
-    pub(crate) fn last_result(&self) -> anyhow::Result<()> {
-        self.last_failure.lock().clone().map_or(Ok(()), |why| {
-            Err(anyhow!("{} could not be mirrored: {why}", self.name))
-        })
-    }
-
-    /// Waits out 429, 5xx and broken connections a few times.
-    async fn get(
-        &self,
-        route: &str,
-        query: &[(&str, &str)],
-    ) -> anyhow::Result<(Option<Timestamp>, Vec<u8>)> {
-        let mut url: Url =
-            format!("{}/v0.1/{route}", self.base.as_str().trim_end_matches('/')).parse()?;
-        url.query_pairs_mut()
-            .append_pair("include_deleted", "true")
-            .extend_pairs(query);
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let request = self
-                .net
-                .get(url.clone(), &Reach::operator(&self.base))
-                .header("accept", "application/json");
-            let response = request
-                .bearer(self.token.as_deref())
-                .timeout(PAGE_TIMEOUT)
-                .send()
-                .await;
-            let asked_wait = response
-                .as_ref()
-                .ok()
-                .and_then(|response| response.header("retry-after")?.parse().ok());
-            let date =
-                |response: &Response| response.header("date").and_then(Timestamp::from_http_date);
-            let failure = match response {
-                Ok(response) if response.status() == 200 => {
-                    match (date(&response), response.bytes(MAX_PAGE_BYTES).await) {
-                        (date, Ok(body)) => return Ok((date, body)),
-                        (_, Err(error)) => error.to_string(),
-                    }
-                }
-                Ok(response) if response.status() == 429 || response.status().is_server_error() => {
-                    format!("it answered {}", response.status())
-                }
-                Ok(response) => return Err(Refused(response.status().as_u16()).into()),
-                Err(
-                    error @ (NetError::Refused(_)
-                    | NetError::Setup(_)
-                    | NetError::NoSuchHost(_)
-                    | NetError::Tls(_)),
-                ) => return Err(error.into()),
-                Err(error) => error.to_string(),
-            };
-            if attempt == ATTEMPTS {
-                bail!(failure);
-            }
-            let wait =
-                asked_wait.map_or(Duration::from_millis(125 << attempt), Duration::from_secs);
-            tokio::time::sleep(wait.min(mcpdex_model::time::HOUR)).await;
+    /// One page of all versions, or with `since` of those that changed after that time.
+    pub async fn page(&self, cursor: Option<&str>, since: Option<Timestamp>) -> Result<Page> {
+        let mut url = self.url("servers")?;
+        url.query_pairs_mut().append_pair("limit", PAGE_SIZE);
+        if let Some(cursor) = cursor {
+            url.query_pairs_mut().append_pair("cursor", cursor);
         }
-    }
+        if let Some(since) = since {
+            url.query_pairs_mut()
+                .append_pair("updated_since", &since.to_string());
+        }
 
-    pub async fn page(
-        &self,
-        cursor: Option<&str>,
-        since: Option<Timestamp>,
-    ) -> anyhow::Result<Page> {
-        let since = since.map(|time| time.to_string());
-        let optional = [
-            cursor.map(|cursor| ("cursor", cursor)),
-            since.as_deref().map(|time| ("updated_since", time)),
-        ];
-        let query: Vec<_> = [("limit", "100")]
-            .into_iter()
-            .chain(optional.into_iter().flatten())
-            .collect();
-        let (served_at, body) =
-            self.get("servers", &query)
-                .await
-                .map_err(|error| match error.downcast_ref() {
-                    Some(Refused(401 | 403)) => error.context("it wants a token that it accepts"),
-                    Some(Refused(404)) => error.context(
-                        "there is no /v0.1/servers under that URL; give the registry's base URL",
-                    ),
-                    _ => error,
-                })?;
-        let raw: RawPage = serde_json::from_slice(&body)
-            .context("its answer is not a list of servers; give the registry's base URL")?;
-        let next = raw.metadata["nextCursor"]
-            .as_str()
-            .filter(|next| !next.is_empty());
-        if next.is_some() && next == cursor {
+        let answer = self.get(&url).await.map_err(add_advice)?;
+        let page = Page::parse(&answer.body, answer.served_at)?;
+
+        if cursor.is_some() && page.next_cursor.as_deref() == cursor {
             bail!("it gave the same cursor again");
-        }
-        let mut page = Page {
-            entries: Vec::new(),
-            faults: Vec::new(),
-            next: next.map(str::to_owned),
-            served_at,
-        };
-        for text in raw.servers {
-            match read_entry(text.get().as_bytes()) {
-                Ok(entry) => page.entries.push(entry),
-                Err(why) => page.faults.push(format!(
-                    "{}: {}",
-                    one_line(text.get(), 160),
-                    one_line(&why, 300)
-                )),
-            }
         }
         Ok(page)
     }
 
-    /// `None` if the source definitely does not have it.
-    pub(super) async fn version(
-        &self,
-        id: &VersionId,
-    ) -> anyhow::Result<Option<Result<Entry, String>>> {
-        match self
-            .get(
-                &format!(
-                    "servers/{}/versions/{}",
-                    url_segment(&id.name),
-                    url_segment(&id.version)
-                ),
-                &[],
-            )
-            .await
-        {
-            Ok((_, body)) => Ok(Some(read_entry(&body))),
-            Err(error) if matches!(error.downcast_ref(), Some(Refused(404))) => Ok(None),
-            Err(error) => Err(error),
+    pub(super) async fn version(&self, id: &VersionId) -> Result<Lookup> {
+        let name = url_segment(&id.name);
+        let version = url_segment(&id.version);
+        let url = self.url(&format!("servers/{name}/versions/{version}"))?;
+
+        let answer = match self.get(&url).await {
+            Ok(answer) => answer,
+            Err(error) if refused_with(&error) == Some(404) => return Ok(Lookup::NotFound),
+            Err(error) => return Err(error),
+        };
+
+        match parse_entry(&answer.body) {
+            Ok(entry) if entry.document.id() == id => Ok(Lookup::Found(Box::new(entry))),
+            _ => Ok(Lookup::Unusable),
+        }
+    }
+
+    fn url(&self, route: &str) -> Result<Url> {
+        let base = self.base.as_str().trim_end_matches('/');
+        let mut url = Url::parse(&format!("{base}/v0.1/{route}"))?;
+
+        url.query_pairs_mut().append_pair("include_deleted", "true");
+        Ok(url)
+    }
+
+    /// Tries again a few times after a 429, a 5xx or a broken connection.
+    async fn get(&self, url: &Url) -> Result<Answer> {
+        let mut attempt = 1;
+
+        loop {
+            match self.get_once(url).await {
+                Ok(answer) => return Ok(answer),
+                Err(Failure::Permanent(error)) => return Err(error),
+                Err(Failure::Temporary { why, retry_after }) => {
+                    if attempt == MAX_ATTEMPTS {
+                        bail!(why);
+                    }
+                    tokio::time::sleep(retry_wait(attempt, retry_after)).await;
+                    attempt += 1;
+                }
+            }
+        }
+    }
+
+    async fn get_once(&self, url: &Url) -> Result<Answer, Failure> {
+        let request = self
+            .net
+            .get(url.clone(), &Reach::operator(&self.base))
+            .header("accept", "application/json")
+            .bearer(self.token.as_deref())
+            .timeout(PAGE_TIMEOUT);
+        let response = request.send().await.map_err(Failure::from_net_error)?;
+
+        let retry_after = retry_after(&response);
+        if response.status() != StatusCode::OK {
+            return Err(Failure::from_status(response.status(), retry_after));
+        }
+
+        let served_at = response.header("date").and_then(Timestamp::from_http_date);
+        match response.bytes(MAX_PAGE_BYTES).await {
+            Ok(body) => Ok(Answer { served_at, body }),
+            Err(error) => Err(Failure::Temporary {
+                why: error.to_string(),
+                retry_after,
+            }),
         }
     }
 }
 
-/// What another registry says in our name is discarded.
-fn read_entry(text: &[u8]) -> Result<Entry, String> {
-    let mut value = json::parse(text, MAX_ENTRY_DEPTH).map_err(|error| error.to_string())?;
-    for place in ["/_meta", "/server/_meta"] {
-        if let Some(Value::Object(meta)) = value.pointer_mut(place) {
-            meta.retain(|key, _| !key.starts_with("dev.mcpdex/"));
+impl Failure {
+    fn from_net_error(error: NetError) -> Self {
+        match error {
+            NetError::Refused(_)
+            | NetError::Setup(_)
+            | NetError::NoSuchHost(_)
+            | NetError::Tls(_) => Self::Permanent(error.into()),
+            _ => Self::Temporary {
+                why: error.to_string(),
+                retry_after: None,
+            },
         }
     }
-    Entry::read(value)
+
+    fn from_status(status: StatusCode, retry_after: Option<Duration>) -> Self {
+        if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() {
+            let why = format!("it answered {status}");
+            return Self::Temporary { why, retry_after };
+        }
+
+        let status = status.as_u16();
+        Self::Permanent(Refused { status }.into())
+    }
+}
+
+/// The status that the source refused a request with, if that is what the error is.
+pub(super) fn refused_with(error: &Error) -> Option<u16> {
+    let refused: &Refused = error.downcast_ref()?;
+    Some(refused.status)
+}
+
+fn add_advice(error: Error) -> Error {
+    match refused_with(&error) {
+        Some(401 | 403) => error.context("it wants a token that it accepts"),
+        Some(404) => {
+            error.context("there is no /v0.1/servers under that URL; give the registry's base URL")
+        }
+        _ => error,
+    }
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let seconds = response.header("retry-after")?.parse().ok()?;
+    Some(Duration::from_secs(seconds))
+}
+
+/// The wait that the source asked for, or else one that doubles. The first attempt is 1.
+fn retry_wait(attempt: u32, retry_after: Option<Duration>) -> Duration {
+    let backoff = FIRST_RETRY_WAIT * 2_u32.pow(attempt - 1);
+    retry_after.unwrap_or(backoff).min(MAX_RETRY_WAIT)
+}
+
+fn base_url(url: &Url) -> Url {
+    let path = url.path().trim_end_matches('/');
+    let base_path = ROUTE_SUFFIXES
+        .iter()
+        .find_map(|suffix| path.strip_suffix(suffix))
+        .unwrap_or(path);
+
+    let mut base = url.clone();
+    base.set_path(base_path);
+    base.set_query(None);
+    base
+}
+
+/// The base URL without credentials, and without the secret of a collection's link.
+pub(super) fn registry_name(url: &Url) -> String {
+    let base = base_url(url);
+    let mut path = base.path().trim_end_matches('/');
+
+    if path.contains("/c/")
+        && let Some((public_part, _secret)) = path.rsplit_once('~')
+    {
+        path = public_part;
+    }
+
+    format!("{}{path}", base.origin().ascii_serialization())
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpdex_model::time::{DAY, MINUTE};
+
+    use super::*;
+
+    #[test]
+    fn a_registrys_name_holds_no_route_and_no_secret() {
+        let cases = [
+            ("https://r.example/", "https://r.example"),
+            ("https://r.example/v0/servers?limit=5", "https://r.example"),
+            ("https://r.example/mcp/v0.1/", "https://r.example/mcp"),
+            ("https://user:secret@r.example", "https://r.example"),
+            (
+                "https://r.example/c/team~secret",
+                "https://r.example/c/team",
+            ),
+            ("https://r.example/~alice", "https://r.example/~alice"),
+        ];
+
+        for (url, expected) in cases {
+            assert_eq!(registry_name(&url.parse().unwrap()), expected);
+        }
+    }
+
+    #[test]
+    fn only_429_and_5xx_are_tried_again() {
+        let cases = [(429, true), (503, true), (204, false), (404, false)];
+
+        for (status, expected) in cases {
+            let failure = Failure::from_status(status.try_into().unwrap(), None);
+            let is_temporary = matches!(failure, Failure::Temporary { .. });
+            assert_eq!(is_temporary, expected, "{status}");
+        }
+    }
+
+    #[test]
+    fn the_wait_doubles_unless_the_source_names_one() {
+        let cases = [
+            (1, None, Duration::from_millis(250)),
+            (4, None, Duration::from_secs(2)),
+            (1, Some(MINUTE), MINUTE),
+            (1, Some(DAY), HOUR),
+        ];
+
+        for (attempt, retry_after, expected) in cases {
+            assert_eq!(retry_wait(attempt, retry_after), expected);
+        }
+    }
 }
