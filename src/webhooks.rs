@@ -1,105 +1,138 @@
 //! `mcpdex webhook`.
 
-use mcpdex_catalog::WebhookFilter;
+use anyhow::{Result, ensure};
+use mcpdex_catalog::{Catalog, Webhook, WebhookFilter};
+use mcpdex_crawler::webhooks::new_secret;
 use mcpdex_model::{NamePattern, change::ChangeKind};
-use serde_json::json;
+use serde::Serialize;
+use url::Url;
 
-use crate::{
-    Report,
-    settings::{Storage, without_secrets},
-};
+use crate::{redact, report::Report, settings::Storage};
 
 #[derive(clap::Subcommand)]
-pub enum Webhook {
+pub enum WebhookCommand {
     /// Send every change from now on to a URL, and print the secret that signs them
-    Add {
-        url: url::Url,
-        /// Only changes of this kind, such as held or changed (repeatable)
-        #[arg(long, value_delimiter = ',')]
-        kind: Vec<ChangeKind>,
-        /// Only changes to these names (repeatable)
-        #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = NamePattern::from_typed)]
-        name: Vec<NamePattern>,
-        /// Only changes to this collection and the servers that it selects (repeatable)
-        #[arg(long, value_name = "SLUG", value_delimiter = ',')]
-        collection: Vec<String>,
-    },
+    Add(AddWebhook),
     /// List them, with how far behind each is
     List,
     /// Stop sending to one
     Remove { id: String },
 }
 
-impl Webhook {
-    pub async fn run(self, storage: &Storage) -> anyhow::Result<Report> {
+#[derive(clap::Args)]
+pub struct AddWebhook {
+    url: Url,
+
+    /// Only changes of this kind, such as held or changed (repeatable)
+    #[arg(long, value_delimiter = ',')]
+    kind: Vec<ChangeKind>,
+
+    /// Only changes to these names (repeatable)
+    #[arg(
+        long,
+        value_name = "PATTERN",
+        value_delimiter = ',',
+        value_parser = NamePattern::from_typed
+    )]
+    name: Vec<NamePattern>,
+
+    /// Only changes to this collection and the servers that it selects (repeatable)
+    #[arg(long, value_name = "SLUG", value_delimiter = ',')]
+    collection: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct AddOutput {
+    id: String,
+    secret: String,
+}
+
+#[derive(Serialize)]
+struct ListOutput {
+    webhooks: Vec<Webhook>,
+}
+
+#[derive(Serialize)]
+struct RemoveOutput {
+    /// The webhook's id.
+    removed: String,
+}
+
+impl WebhookCommand {
+    pub async fn run(self, storage: &Storage) -> Result<Report> {
         match self {
-            Self::Add {
-                url,
-                kind,
-                name,
-                collection,
-            } => {
-                anyhow::ensure!(
-                    matches!(url.scheme(), "http" | "https"),
-                    "the URL must start with https:// or http://"
-                );
-                let (catalog, secret) = (
-                    storage.open().await?,
-                    mcpdex_crawler::webhooks::new_secret()?,
-                );
-                for slug in &collection {
-                    let exists = match slug.parse() {
-                        Ok(slug) => catalog.collection(&slug).await?.is_some(),
-                        Err(_) => false,
-                    };
-                    if !exists {
-                        eprintln!("Note: there is no collection {slug:?} yet.");
-                    }
-                }
-                let id = catalog
-                    .add_webhook(
-                        url.as_str(),
-                        &secret,
-                        &WebhookFilter {
-                            kinds: kind,
-                            names: name,
-                            collections: collection,
-                        },
-                    )
-                    .await?;
-                Ok(Report::new(
-                    format!("Added webhook {id}. Its secret is shown this once:\n{secret}"),
-                    json!({"id": id, "secret": secret}),
-                ))
-            }
-            Self::List => {
-                let catalog = storage.open_existing().await?;
-                let webhooks = catalog.webhooks().await?;
-                let line = |webhook: &mcpdex_catalog::Webhook| {
-                    let failure = webhook
-                        .last_error
-                        .as_ref()
-                        .map(|why| format!("; {} failures, the last: {why}", webhook.failures));
-                    let behind = catalog.seq() - webhook.position;
-                    format!(
-                        "{}  {}  {behind} behind{}\n",
-                        webhook.id,
-                        without_secrets(&webhook.url, true),
-                        failure.unwrap_or_default()
-                    )
-                };
-                Ok(Report::new(
-                    webhooks.iter().map(line).collect::<String>(),
-                    json!({"webhooks": webhooks}),
-                ))
-            }
-            Self::Remove { id } => {
-                anyhow::ensure!(
-                    storage.open_existing().await?.remove_webhook(&id).await?,
-                    "there is no such webhook; `mcpdex webhook list` shows their ids"
-                );
-                Ok(Report::new("Removed", json!({"removed": id})))
-            }
+            Self::Add(arguments) => add(storage, arguments).await,
+            Self::List => list(storage).await,
+            Self::Remove { id } => remove(storage, id).await,
         }
     }
+}
+
+async fn add(storage: &Storage, arguments: AddWebhook) -> Result<Report> {
+    let url = arguments.url;
+    ensure!(
+        matches!(url.scheme(), "http" | "https"),
+        "the URL must start with https:// or http://"
+    );
+
+    let catalog = storage.open().await?;
+    for slug in &arguments.collection {
+        if !collection_exists(&catalog, slug).await? {
+            eprintln!("Note: there is no collection {slug:?} yet.");
+        }
+    }
+
+    let filter = WebhookFilter {
+        kinds: arguments.kind,
+        names: arguments.name,
+        collections: arguments.collection,
+    };
+    let secret = new_secret()?;
+    let id = catalog.add_webhook(url.as_str(), &secret, &filter).await?;
+
+    let text = format!("Added webhook {id}. Its secret is shown this once:\n{secret}");
+    Ok(Report::new(text, AddOutput { id, secret }))
+}
+
+async fn collection_exists(catalog: &Catalog, typed_slug: &str) -> Result<bool> {
+    let Ok(slug) = typed_slug.parse() else {
+        return Ok(false);
+    };
+
+    Ok(catalog.collection(&slug).await?.is_some())
+}
+
+async fn list(storage: &Storage) -> Result<Report> {
+    let catalog = storage.open_existing().await?;
+    let webhooks = catalog.webhooks().await?;
+
+    let text: String = webhooks
+        .iter()
+        .map(|webhook| describe(webhook, catalog.seq()))
+        .collect();
+    Ok(Report::new(text, ListOutput { webhooks }))
+}
+
+fn describe(webhook: &Webhook, newest_seq: i64) -> String {
+    // The path of a receiver's URL is often its only password.
+    let url = redact::secret(&webhook.url);
+    let behind = newest_seq - webhook.position;
+
+    let mut line = format!("{}  {url}  {behind} behind", webhook.id);
+    if let Some(why) = &webhook.last_error {
+        line += &format!("; {} failures, the last: {why}", webhook.failures);
+    }
+    line + "\n"
+}
+
+async fn remove(storage: &Storage, id: String) -> Result<Report> {
+    let catalog = storage.open_existing().await?;
+
+    let existed = catalog.remove_webhook(&id).await?;
+    ensure!(
+        existed,
+        "there is no such webhook; `mcpdex webhook list` shows their ids"
+    );
+
+    Ok(Report::new("Removed", RemoveOutput { removed: id }))
 }

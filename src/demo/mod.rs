@@ -1,55 +1,70 @@
 //! `serve --demo`: a throw-away registry that contacts nothing but this machine.
 
+mod builder;
 mod samples;
 
-use std::net::SocketAddr;
+use std::{env, net::SocketAddr};
 
-use anyhow::ensure;
+use anyhow::{Error, Result, ensure};
 use mcpdex_catalog::{Catalog, CrawlScope, ImportCounts, Publication};
 use mcpdex_model::{
     Entry, ServerJson,
     grant::{ANONYMOUS_NAMESPACE, Grant, LoginMethod},
     server::SCHEMA_URL,
 };
+use mcpdex_net::NetSettings;
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::{serve::Serve, settings::Storage};
 
-/// Changes the settings to the demo's. Dropping the folder deletes it.
-pub fn confine(
-    serve: &mut Serve,
-    storage: &mut Storage,
-    address: SocketAddr,
-) -> anyhow::Result<TempDir> {
+/// Changes the settings to the demo's, and returns its data folder. Dropping the folder deletes it.
+pub fn configure(serve: &mut Serve, storage: &mut Storage, address: SocketAddr) -> Result<TempDir> {
     ensure!(
         address.ip().is_loopback(),
         "--demo lets anyone publish, so it listens on loopback only"
     );
-    let folder = tempfile::Builder::new().prefix("mcpdex-demo-").tempdir()?;
-    (storage.data, storage.database_url) = (folder.path().to_owned(), None);
+
+    let folder = TempDir::with_prefix("mcpdex-demo-")?;
+    storage.data = folder.path().to_owned();
+    storage.database_url = None;
+
     serve.service.anonymous = true;
     serve.common.worker.crawl = CrawlScope::Published;
-    let net = &mut serve.common.net;
-    (net.no_internet, net.allow_network) = (true, vec!["127.0.0.0/8".parse()?, "::1/128".parse()?]);
-    // Not even a name is looked up elsewhere: nothing answers DNS at our own address.
-    net.dns = Some(
-        net.dns
-            .filter(|resolver| resolver.ip().is_loopback())
-            .unwrap_or(address),
-    );
+    allow_only_loopback(&mut serve.common.net, address)?;
     Ok(folder)
 }
 
-pub async fn fill(catalog: &Catalog, own_url: &str) -> anyhow::Result<()> {
-    for sample in samples::entries() {
-        catalog
-            .import(
-                vec![Entry::read(sample).map_err(anyhow::Error::msg)?],
-                &mut ImportCounts::default(),
-            )
-            .await?;
+fn allow_only_loopback(net: &mut NetSettings, own_address: SocketAddr) -> Result<()> {
+    net.no_internet = true;
+    net.allow_network = vec!["127.0.0.0/8".parse()?, "::1/128".parse()?];
+
+    // Even DNS stays on this machine. Nothing answers it at our own address, so look-ups fail.
+    let has_local_resolver = net.dns.is_some_and(|resolver| resolver.ip().is_loopback());
+    if !has_local_resolver {
+        net.dns = Some(own_address);
     }
+    Ok(())
+}
+
+/// Stores the samples, and publishes the registry's own MCP server, which is crawled for real.
+pub async fn fill(catalog: &Catalog, own_url: &str) -> Result<()> {
+    for sample in samples::all() {
+        let entry = Entry::read(sample.into_entry()).map_err(Error::msg)?;
+        let mut counts = ImportCounts::default();
+        catalog.import(vec![entry], &mut counts).await?;
+    }
+
+    let publication = Publication {
+        document: &own_server_json(own_url)?,
+        by: &Grant::new(LoginMethod::Token, "demo"),
+        packages: Vec::new(),
+    };
+    catalog.publish(publication).await?;
+    Ok(())
+}
+
+fn own_server_json(own_url: &str) -> Result<ServerJson> {
     let document = json!({
         "$schema": SCHEMA_URL,
         "name": "dev.mcpdex/registry",
@@ -58,34 +73,42 @@ pub async fn fill(catalog: &Catalog, own_url: &str) -> anyhow::Result<()> {
         "version": env!("CARGO_PKG_VERSION"),
         "remotes": [{"type": "streamable-http", "url": format!("{own_url}/mcp")}],
     });
-    catalog
-        .publish(Publication {
-            document: &ServerJson::read(document).map_err(anyhow::Error::msg)?,
-            by: &Grant::new(LoginMethod::Token, "demo"),
-            packages: Vec::new(),
-        })
-        .await?;
-    Ok(())
+
+    ServerJson::read(document).map_err(Error::msg)
 }
 
-pub fn first_steps(url: &str) -> anyhow::Result<String> {
-    let path = std::env::current_exe()?.with_file_name("mcpdex-publisher");
-    let publisher = mcpdex_install::shell([path.to_string_lossy()]);
-    let build = if cfg!(debug_assertions) {
+/// The commands that publish a first entry, ready to paste.
+pub fn first_steps(own_url: &str) -> Result<String> {
+    let publisher_path = env::current_exe()?.with_file_name("mcpdex-publisher");
+    let publisher = mcpdex_install::shell([publisher_path.to_string_lossy()]);
+
+    let mut place = "in another terminal".to_owned();
+    let mut commands = vec![
+        "cd \"$(mktemp -d)\"".to_owned(),
+        format!("{publisher} init --from {own_url}/mcp --name {ANONYMOUS_NAMESPACE}/first"),
+        format!("{publisher} login none --registry {own_url}"),
+        format!("{publisher} publish"),
+    ];
+
+    // `cargo run` builds only this binary.
+    if !publisher_path.exists() {
+        place += ", in the checkout";
+        commands.insert(0, publisher_build_command().to_owned());
+    }
+
+    let commands = commands.join("\n    ");
+    Ok(format!(
+        "This is a demo: its data is gone when it stops. To publish a first entry, {place}:\n\n    \
+         {commands}\n\n\
+         Stop it with Ctrl-C."
+    ))
+}
+
+/// It puts the publisher in the same folder as this binary.
+fn publisher_build_command() -> &'static str {
+    if cfg!(debug_assertions) {
         "cargo build --bin mcpdex-publisher"
     } else {
         "cargo build --release --bin mcpdex-publisher"
-    };
-    let (place, build) = if path.exists() {
-        ("", String::new())
-    } else {
-        (", in the checkout", format!("    {build}\n"))
-    };
-    Ok(format!(
-        "This is a demo: its data is gone when it stops. To publish a first entry, in another terminal{place}:\n\n{build}    \
-         cd \"$(mktemp -d)\"\n    \
-         {publisher} init --from {url}/mcp --name {ANONYMOUS_NAMESPACE}/first\n    \
-         {publisher} login none --registry {url}\n    \
-         {publisher} publish\n\nStop it with Ctrl-C."
-    ))
+    }
 }

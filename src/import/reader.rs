@@ -1,154 +1,282 @@
-//! The entries of a file: one on each line, or one document over many lines.
+//! Reads the entries of a file. The file has one JSON value on each line, or one over many lines.
+//!
+//! A value is an entry, a list of entries, or a page of the API.
 
-use std::io::{BufRead, BufReader, Read};
+use std::{
+    io::{self, BufRead, Read},
+    ops::ControlFlow,
+};
 
-use anyhow::Context;
-use flate2::bufread::MultiGzDecoder;
-use mcpdex_model::{Entry, json};
+use mcpdex_model::{
+    Entry,
+    json::{self, JsonError},
+};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 /// Of a line, or of a document. An entry with its observations can be far larger than a publish.
-const MAX_BYTES: usize = 256 << 20;
-/// An observation lies a few levels down in an entry.
+const MAX_MIB: usize = 256;
+const MAX_BYTES: usize = MAX_MIB << 20;
+/// More than a publish allows, because an observation lies a few levels down in an entry.
 const MAX_DEPTH: usize = 100;
 
-type Source = Box<dyn BufRead + Send>;
-/// Takes an entry, or the place and cause of a fault. It returns false when it wants no more.
-type Sink<'a> = &'a mut dyn FnMut(Result<Entry, String>) -> bool;
+/// Takes each entry, or an error that names its place in the file. It can stop the reading.
+type Sink<'a> = &'a mut dyn FnMut(Result<Entry, String>) -> ControlFlow<()>;
 
-pub fn open(path: &str) -> anyhow::Result<Source> {
-    let unreadable = || format!("{path} cannot be read");
-    let mut source: Source = match path {
-        "-" => Box::new(BufReader::new(std::io::stdin())),
-        _ => Box::new(BufReader::new(
-            std::fs::File::open(path).with_context(unreadable)?,
-        )),
-    };
-    if source
-        .fill_buf()
-        .with_context(unreadable)?
-        .starts_with(&[0x1f, 0x8b])
-    {
-        source = Box::new(BufReader::new(MultiGzDecoder::new(source)));
-    }
-    let start = source.fill_buf().with_context(unreadable)?;
-    anyhow::ensure!(
-        !start.starts_with(b"PK\x03\x04"),
-        "{path} is a zip archive; unpack it first"
-    );
-    anyhow::ensure!(
-        !start.iter().take(4).any(|byte| *byte == 0),
-        "{path} seems to be UTF-16 (\"Unicode\" on Windows); save it as UTF-8"
-    );
-    Ok(source)
+pub fn read(input: impl BufRead, sink: Sink) {
+    // The sink already knows if it stopped the reading.
+    let _ = read_lines(input, sink);
 }
 
-pub fn read(mut source: Source, sink: Sink) {
-    let mut is_first = true;
+fn read_lines(mut input: impl BufRead, sink: Sink) -> ControlFlow<()> {
+    let mut is_first_value = true;
+
     for number in 1.. {
-        let mut line = Vec::new();
-        let fault = match source
-            .by_ref()
-            .take(MAX_BYTES as u64)
-            .read_until(b'\n', &mut line)
-        {
-            Ok(0) => return,
-            Ok(MAX_BYTES) => Some(format!("it is longer than {} MiB", MAX_BYTES >> 20)),
-            Ok(_) => None,
-            Err(error) => Some(format!("the file is damaged or cut short ({error})")),
+        let line = match next_line(&mut input) {
+            Ok(Some(line)) => line,
+            Ok(None) => break,
+            Err(why) => {
+                return sink(Err(format!(
+                    "line {number}: {why}, so the rest was not read"
+                )));
+            }
         };
-        if let Some(fault) = fault {
-            sink(Err(format!(
-                "line {number}: {fault}, so the rest was not read"
-            )));
-            return;
-        }
-        let text = json::without_bom(&line).trim_ascii();
+        let line = json::without_bom(&line);
+        let text = line.trim_ascii();
         if text.is_empty() {
             continue;
         }
-        // A document that goes on in the next line, unless that line is a whole entry.
-        let is_unfinished = std::mem::take(&mut is_first)
-            && serde_json::from_slice::<serde::de::IgnoredAny>(text)
-                .is_err_and(|error| error.is_eof());
-        let next_is_entry = |ahead: &[u8]| ahead.starts_with(b"{") && !text.ends_with(b"[");
-        if is_unfinished && !source.fill_buf().is_ok_and(next_is_entry) {
-            return read_document(
-                source,
-                [b"\n".repeat(number - 1), json::without_bom(&line).to_vec()].concat(),
-                sink,
-            );
+
+        if is_first_value && begins_document(text, &mut input) {
+            // The empty lines before it are put back, so that an error names the right line.
+            let mut start = vec![b'\n'; number - 1];
+            start.extend(line);
+            return read_document(start, input, sink);
         }
-        // Old editors end a line with a carriage return alone.
-        let values: Vec<_> = match json::parse(text, MAX_DEPTH) {
-            Err(_) if text.contains(&b'\r') => text
-                .split(|byte| *byte == b'\r')
-                .filter(|part| !part.is_empty())
-                .map(|part| json::parse(part, MAX_DEPTH))
-                .collect(),
-            parsed => vec![parsed],
-        };
-        for value in values {
-            let wants_more = match value {
-                Ok(value) => entries(value, &format!("line {number}"), sink),
-                Err(error) => sink(Err(format!(
-                    "line {number}: {}",
-                    explain(&error, text).replace("at line 1 column", "at column")
-                ))),
-            };
-            if !wants_more {
-                return;
+
+        is_first_value = false;
+        read_line(text, number, sink)?;
+    }
+
+    ControlFlow::Continue(())
+}
+
+/// `None` at the end of the file.
+fn next_line(input: impl BufRead) -> Result<Option<Vec<u8>>, String> {
+    let mut line = Vec::new();
+
+    match input.take(MAX_BYTES as u64).read_until(b'\n', &mut line) {
+        Ok(0) => Ok(None),
+        Ok(MAX_BYTES) => Err(format!("it is longer than {MAX_MIB} MiB")),
+        Ok(_) => Ok(Some(line)),
+        Err(error) => Err(explain_io_error(&error)),
+    }
+}
+
+/// Whether the first line is the start of one value that goes on over many lines.
+fn begins_document(first_line: &[u8], rest: &mut impl BufRead) -> bool {
+    let parsed = serde_json::from_slice::<IgnoredAny>(first_line);
+    let is_unfinished = parsed.is_err_and(|error| error.is_eof());
+    if !is_unfinished {
+        return false;
+    }
+
+    // If the next line begins an entry of its own, this is JSON Lines with a broken first line.
+    let next_begins_object = rest.fill_buf().is_ok_and(|next| next.starts_with(b"{"));
+    let opens_list = first_line.ends_with(b"[");
+    opens_list || !next_begins_object
+}
+
+fn read_line(text: &[u8], number: usize, sink: Sink) -> ControlFlow<()> {
+    let place = format!("line {number}");
+
+    for parsed in parse_line(text) {
+        match parsed {
+            Ok(value) => read_value(value, &place, sink)?,
+            Err(error) => {
+                // The parser sees only this line, so it would call every line the first.
+                let why = explain_json_error(&error, text).replace("at line 1 column", "at column");
+                sink(Err(format!("{place}: {why}")))?;
             }
         }
     }
+
+    ControlFlow::Continue(())
 }
 
-fn read_document(source: Source, mut bytes: Vec<u8>, sink: Sink) {
-    let parsed = match source.take(MAX_BYTES as u64).read_to_end(&mut bytes) {
-        Ok(MAX_BYTES) => Err(format!(
-            "the document is larger than {} MiB; write it as JSON Lines",
-            MAX_BYTES >> 20
-        )),
-        Ok(_) => json::parse(&bytes, MAX_DEPTH).map_err(|error| explain(&error, &bytes)),
-        Err(error) => Err(format!("the file is damaged or cut short ({error})")),
-    };
-    match parsed {
-        Ok(value) => entries(value, "the file", sink),
+/// Usually one value. Old editors end a line with a carriage return alone, which gives several.
+fn parse_line(text: &[u8]) -> Vec<Result<Value, JsonError>> {
+    let parsed = json::parse(text, MAX_DEPTH);
+    if parsed.is_ok() || !text.contains(&b'\r') {
+        return vec![parsed];
+    }
+
+    text.split(|byte| *byte == b'\r')
+        .filter(|part| !part.is_empty())
+        .map(|part| json::parse(part, MAX_DEPTH))
+        .collect()
+}
+
+fn read_document(start: Vec<u8>, rest: impl Read, sink: Sink) -> ControlFlow<()> {
+    match parse_document(start, rest) {
+        Ok(value) => read_value(value, "the file", sink),
         Err(why) => sink(Err(why)),
+    }
+}
+
+fn parse_document(start: Vec<u8>, rest: impl Read) -> Result<Value, String> {
+    let mut bytes = start;
+
+    match rest.take(MAX_BYTES as u64).read_to_end(&mut bytes) {
+        Ok(MAX_BYTES) => Err(format!(
+            "the document is larger than {MAX_MIB} MiB; write it as JSON Lines"
+        )),
+        Ok(_) => json::parse(&bytes, MAX_DEPTH).map_err(|error| explain_json_error(&error, &bytes)),
+        Err(error) => Err(explain_io_error(&error)),
+    }
+}
+
+fn read_value(mut value: Value, place: &str, sink: Sink) -> ControlFlow<()> {
+    if is_export_header(&value) {
+        return ControlFlow::Continue(());
+    }
+
+    if let Some(servers) = value.get_mut("servers")
+        && servers.is_array()
+    {
+        value = servers.take();
+    }
+
+    let Value::Array(items) = value else {
+        return sink(Entry::read(value).map_err(|why| format!("{place}: {why}")));
     };
+    for (number, item) in (1..).zip(items) {
+        sink(Entry::read(item).map_err(|why| format!("{place}, entry {number}: {why}")))?;
+    }
+    ControlFlow::Continue(())
 }
 
-fn explain(error: &json::JsonError, bytes: &[u8]) -> String {
-    let has_comment = bytes.split(|byte| *byte == b'\n').any(|line| {
-        [&b"//"[..], b"/*", b"#"]
-            .iter()
-            .any(|mark| line.trim_ascii().starts_with(mark))
-    });
-    match str::from_utf8(bytes) {
-        Err(_) => "the text is not UTF-8; save the file as UTF-8".into(),
-        Ok(_) if has_comment => format!("JSON has no comments; remove them ({error})"),
-        Ok(_) => format!("this is not JSON: {error}"),
+/// The first line of the API's export is its position in the change log.
+fn is_export_header(value: &Value) -> bool {
+    let has_two_members = value.as_object().is_some_and(|members| members.len() == 2);
+    has_two_members && value["epoch"].is_string() && value["seq"].is_i64()
+}
+
+fn explain_io_error(error: &io::Error) -> String {
+    format!("the file is damaged or cut short ({error})")
+}
+
+fn explain_json_error(error: &JsonError, bytes: &[u8]) -> String {
+    let Ok(text) = str::from_utf8(bytes) else {
+        return "the text is not UTF-8; save the file as UTF-8".into();
+    };
+
+    if text.lines().any(is_comment) {
+        format!("JSON has no comments; remove them ({error})")
+    } else {
+        format!("this is not JSON: {error}")
     }
 }
 
-/// A value is an entry, a list of them, or a page of the API.
-fn entries(mut value: Value, place: &str, sink: Sink) -> bool {
-    // The first line of the API's export is its position in the log.
-    if value.as_object().is_some_and(|members| members.len() == 2)
-        && value["epoch"].is_string()
-        && value["seq"].is_i64()
-    {
-        return true;
+fn is_comment(line: &str) -> bool {
+    let line = line.trim_ascii();
+    ["//", "/*", "#"].iter().any(|mark| line.starts_with(mark))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Replaces `A` and `B` with entries.
+    fn file(template: &str) -> String {
+        template
+            .replace('A', r#"{"name": "com.example/a", "version": "1"}"#)
+            .replace('B', r#"{"name": "com.example/b", "version": "1"}"#)
     }
-    match value
-        .get_mut("servers")
-        .filter(|servers| servers.is_array())
-        .map(Value::take)
-        .unwrap_or(value)
-    {
-        Value::Array(items) => (1..).zip(items).all(|(number, item)| {
-            sink(Entry::read(item).map_err(|why| format!("{place}, entry {number}: {why}")))
-        }),
-        one => sink(Entry::read(one).map_err(|why| format!("{place}: {why}"))),
+
+    /// The short name of each entry, or its error.
+    fn read_all(bytes: &[u8]) -> Vec<String> {
+        let mut results = Vec::new();
+
+        read(bytes, &mut |item| {
+            results.push(match item {
+                Ok(entry) => entry.name().short().to_owned(),
+                Err(error) => error,
+            });
+            ControlFlow::Continue(())
+        });
+        results
+    }
+
+    #[test]
+    fn every_layout_gives_the_same_entries() {
+        let templates = [
+            "A\nB\n",
+            "\nA\n\n  B",
+            "\u{feff}A\r\nB\r\n",
+            "A\rB\r",
+            "[A, B]",
+            "[\nA,\nB\n]",
+            "{\"servers\": [A, B]}",
+            "\u{feff}\n{\n  \"servers\": [A, B]\n}",
+            "{\"epoch\": \"e\", \"seq\": 7}\nA\nB",
+        ];
+
+        for template in templates {
+            let results = read_all(file(template).as_bytes());
+            assert_eq!(results, ["a", "b"], "{template:?}");
+        }
+    }
+
+    #[test]
+    fn an_error_names_its_place_and_the_rest_is_still_read() {
+        let cases = [
+            (
+                "{\"name\":\nA",
+                "line 1: this is not JSON: EOF while parsing a value at column 8",
+            ),
+            ("\n5\nA", "line 2: expected a JSON object"),
+            ("# mine\nA", "line 1: JSON has no comments"),
+            ("[5, A]", "line 1, entry 1: expected a JSON object"),
+            ("[\n5, A]", "the file, entry 1: expected a JSON object"),
+        ];
+
+        for (template, expected_start) in cases {
+            let results = read_all(file(template).as_bytes());
+
+            assert!(results[0].starts_with(expected_start), "{results:?}");
+            assert_eq!(results[1..], ["a"], "{template:?}");
+        }
+    }
+
+    #[test]
+    fn a_broken_document_is_one_error() {
+        let cases: [(&[u8], &str); 3] = [
+            (
+                b"\n\n{\n 5}",
+                "this is not JSON: key must be a string at line 4 column 2",
+            ),
+            (b"{\n  // mine\n}", "JSON has no comments"),
+            (b"{\n\"caf\xe9\": 1}", "the text is not UTF-8"),
+        ];
+
+        for (bytes, expected_start) in cases {
+            let results = read_all(bytes);
+
+            assert_eq!(results.len(), 1, "{results:?}");
+            assert!(results[0].starts_with(expected_start), "{results:?}");
+        }
+    }
+
+    #[test]
+    fn the_sink_can_stop_the_reading() {
+        let mut calls = 0;
+
+        read(file("[A, B]\nA").as_bytes(), &mut |_| {
+            calls += 1;
+            ControlFlow::Break(())
+        });
+
+        assert_eq!(calls, 1);
     }
 }

@@ -1,0 +1,24 @@
+//! An administrator's commands.
+
+pub mod database;
+mod moderation;
+mod namespaces;
+mod tokens;
+
+use std::env;
+
+use mcpdex_model::text::one_line;
+pub use moderation::Moderate;
+pub use namespaces::NamespaceCommand;
+pub use tokens::TokenCommand;
+
+const MAX_USER_CHARS: usize = 64;
+
+/// How the change log names whoever runs a command, such as `cli:alice`.
+pub fn actor() -> String {
+    let user = env::var("SUDO_USER")
+        .or_else(|_| env::var("USER"))
+        .unwrap_or_else(|_| "operator".into());
+
+    format!("cli:{}", one_line(&user, MAX_USER_CHARS))
+}
