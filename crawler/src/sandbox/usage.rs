@@ -31,14 +31,16 @@ fn memory_of_tree(root: u32) -> u64 {
     let mut pending = vec![root];
 
     while let Some(process) = pending.pop() {
-        let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+        let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
         total_bytes += memory_in_status(&status);
         pending.extend(children(process));
     }
     total_bytes
 }
 
-fn memory_in_status(status: &str) -> u64 {
+fn memory_in_status(status: &[u8]) -> u64 {
+    // The file holds the name that the process gave itself, which need not be UTF-8.
+    let status = String::from_utf8_lossy(status);
     let mut total_kib = 0;
 
     for line in status.lines() {
@@ -118,7 +120,14 @@ mod tests {
                       RssShmem:\t      20 kB\n\
                       VmSwap:\t       3 kB\n";
 
-        assert_eq!(memory_in_status(status), 123 * 1024);
+        assert_eq!(memory_in_status(status.as_bytes()), 123 * 1024);
+    }
+
+    #[test]
+    fn a_name_that_is_not_utf8_does_not_hide_memory() {
+        let status = b"Name:\tcaf\xc3\nRssAnon:\t     100 kB\n";
+
+        assert_eq!(memory_in_status(status), 100 * 1024);
     }
 
     #[test]
