@@ -3,116 +3,149 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Digest, ServerName, Slug, Source, Status, Timestamp, diff::Difference, string_enum};
+use crate::{
+    Digest, ServerName, Slug, Source, Status, Timestamp, diff::Difference, json, string_enum,
+};
 
-string_enum!(ChangeKind {
-    Published = "published",
-    Imported = "imported",
-    Edited = "edited",
-    Status = "status",
-    /// An endpoint or package was observed for the first time.
-    Observed = "observed",
-    /// Tools, prompts, instructions, sign-in or protocol differ from the last observation.
-    Changed = "changed",
-    Outcome = "outcome",
-    /// Something else that a page shows is new: a card, a finding, a README, a proof of an endpoint.
-    Refreshed = "refreshed",
-    NamespaceProved = "namespace_proved",
-    NamespaceNewKey = "namespace_new_key",
-    NamespaceLapsed = "namespace_lapsed",
-    NamespaceTransferred = "namespace_transferred",
-    Mirrored = "mirrored",
-    /// For these two, `name` is the collection's slug.
-    CollectionApplied = "collection_applied",
-    CollectionRemoved = "collection_removed",
-    Approved = "approved",
-    Held = "held",
-    /// A collection began to serve some version of the name.
-    Entered = "entered",
-    Left = "left",
-    TakenDown = "taken_down",
-    Blocked = "blocked",
-    Restored = "restored",
-    Erased = "erased",
-    Successor = "successor",
-    /// The text of this change was pruned or erased.
-    Redacted = "redacted",
-});
+/// One change holds at most this much JSON of differences.
+const MAX_DIFFERENCES_BYTES: usize = 256 * 1024;
 
+string_enum! {
+    /// What happened. More kinds may be added, so ignore those that you do not know.
+    ///
+    /// - `published`, `imported`, `mirrored`, `edited`, `status`: a version was written.
+    /// - `observed`: an endpoint or a package, or its tools, were observed for the first time.
+    /// - `changed`: the tools, prompts, instructions, sign-in or protocol differ from before.
+    /// - `outcome`: the settled outcome changed.
+    /// - `refreshed`: something else is new, such as a card, a finding or a README.
+    /// - `namespace_proved`, `namespace_new_key`, `namespace_lapsed`, `namespace_transferred`: the
+    ///   proof or the owner of a namespace changed.
+    /// - `collection_applied`, `collection_removed`: a collection was written or removed.
+    /// - `approved`, `held`: a collection approved the server, or holds it for review.
+    /// - `entered`, `left`: a collection began to serve some version of the server, or serves none
+    ///   any more.
+    /// - `taken_down`, `blocked`, `restored`, `erased`, `successor`: an administrator moderated.
+    /// - `redacted`: the text of this change was erased or pruned.
+    ChangeKind {
+        Published = "published",
+        Imported = "imported",
+        Edited = "edited",
+        Status = "status",
+        Observed = "observed",
+        Changed = "changed",
+        Outcome = "outcome",
+        Refreshed = "refreshed",
+        NamespaceProved = "namespace_proved",
+        NamespaceNewKey = "namespace_new_key",
+        NamespaceLapsed = "namespace_lapsed",
+        NamespaceTransferred = "namespace_transferred",
+        Mirrored = "mirrored",
+        CollectionApplied = "collection_applied",
+        CollectionRemoved = "collection_removed",
+        Approved = "approved",
+        Held = "held",
+        Entered = "entered",
+        Left = "left",
+        TakenDown = "taken_down",
+        Blocked = "blocked",
+        Restored = "restored",
+        Erased = "erased",
+        Successor = "successor",
+        Redacted = "redacted",
+    }
+}
+
+/// One entry of the change log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Change {
+    /// Its place in the log. The numbers have no gaps, and follow the order of the changes.
     pub seq: i64,
+    /// When it happened.
     pub at: Timestamp,
     pub kind: ChangeKind,
-    /// A server's name, or for the `namespace_` kinds a namespace.
+    /// The server's name. For the `namespace_` kinds it is a namespace, and for the `collection_`
+    /// kinds a slug. For moderation it is the target, which can be a namespace.
     pub name: String,
+    /// The version that it concerns.
     // Not a `Version`: a block can name any text as its version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// No new version came with this change.
+    /// For `changed`: whether the server changed without publishing a new version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silent: Option<bool>,
     #[serde(flatten)]
     pub detail: Detail,
 }
 
+/// The members of a change that depend on its kind.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Detail {
     /// Who did it, as `method:subject`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actor: Option<String>,
+    /// The version's new status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,
+    /// The reason or other details, for a person to read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The proof record of the key that proved a namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    /// What was observed: a URL, or a package as `registryType:identifier@version`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
+    /// The fingerprint of the tools after the change.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub fingerprint: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub fingerprint: Option<Digest>,
+    /// The slug of the collection that it concerns.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub collection: Option<Slug>,
-    /// Of the facts that were approved, or that await approval.
+    /// The digest of the facts that were approved, or that await approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub digest: Option<Digest>,
+    /// The server that replaces this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub successor: Option<ServerName>,
+    /// How the server differs from what was observed or approved before.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
-    /// How many more differences there were than are kept.
+    /// How many more differences there are than `differences` shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted: Option<usize>,
 }
 
-const MAX_DIFFERENCES_BYTES: usize = 256 << 10;
-
 impl Detail {
-    /// Keeps as many as fit.
-    pub fn with_differences(mut differences: Vec<Difference>) -> Self {
-        let (total, mut bytes) = (differences.len(), 0);
-        differences.retain(|difference| {
-            let size = crate::json::to_string(difference).len();
-            let fits = bytes + size <= MAX_DIFFERENCES_BYTES;
-            bytes += if fits { size } else { 0 };
-            fits
-        });
-        Self {
-            omitted: Some(total - differences.len()).filter(|omitted| *omitted > 0),
-            differences,
-            ..Self::default()
-        }
-    }
+    /// Says only who made the change.
     pub fn by(actor: String) -> Self {
         Self {
             actor: Some(actor),
             ..Self::default()
         }
+    }
+
+    /// Keeps each difference that still fits, in order, and counts the others as omitted.
+    pub fn with_differences(differences: Vec<Difference>) -> Self {
+        let mut detail = Self::default();
+        let mut free_bytes = MAX_DIFFERENCES_BYTES;
+
+        for difference in differences {
+            let size = json::to_string(&difference).len();
+            if size <= free_bytes {
+                free_bytes -= size;
+                detail.differences.push(difference);
+            } else {
+                *detail.omitted.get_or_insert(0) += 1;
+            }
+        }
+
+        detail
     }
 }

@@ -2,10 +2,12 @@
 //!
 //! These structs have the same names as the checked ones, because serde's errors quote the name.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 
-use super::{CollectionAccess, Rules, with_token};
-use crate::{NamePattern, Slug};
+use super::{CollectionAccess, Rules, default_access};
+use crate::{NamePattern, Slug, version::looks_like_range};
 
 /// A collection as it was written. Its names are plain text, so that an error can say which is wrong.
 #[derive(Debug, Deserialize)]
@@ -18,7 +20,7 @@ pub struct CollectionSpec {
     description: String,
     #[serde(default)]
     hold_on_change: bool,
-    #[serde(default = "with_token")]
+    #[serde(default = "default_access")]
     access: CollectionAccess,
     #[serde(default)]
     servers: Vec<Selector>,
@@ -54,14 +56,6 @@ impl CollectionSpec {
         } else {
             self.title
         };
-        let servers = check_selectors(self.servers)?;
-
-        let mut exclude = Vec::new();
-        for typed in &self.exclude {
-            let pattern = NamePattern::from_typed(typed.trim())
-                .map_err(|problem| format!("exclude: {problem}"))?;
-            exclude.push(pattern);
-        }
 
         Ok(super::CollectionSpec {
             slug,
@@ -69,8 +63,8 @@ impl CollectionSpec {
             description: self.description,
             hold_on_change: self.hold_on_change,
             access: self.access,
-            servers,
-            exclude,
+            servers: check_selectors(self.servers)?,
+            exclude: check_exclusions(&self.exclude)?,
             rules: self.rules,
         })
     }
@@ -78,15 +72,15 @@ impl CollectionSpec {
 
 fn check_selectors(written: Vec<Selector>) -> Result<Vec<super::Selector>, String> {
     let mut selectors = Vec::new();
-    let mut listed = std::collections::HashSet::new();
+    let mut listed = HashSet::new();
 
-    for (at, selector) in written.into_iter().enumerate() {
+    for (index, selector) in written.into_iter().enumerate() {
         let selector = selector
             .checked()
-            .map_err(|problem| format!("servers[{at}]: {problem}"))?;
+            .map_err(|problem| format!("servers[{index}]: {problem}"))?;
         if !listed.insert(selector.name.clone()) {
             return Err(format!(
-                "servers[{at}]: {} is listed twice; keep one",
+                "servers[{index}]: {} is listed twice; keep one",
                 selector.name
             ));
         }
@@ -94,6 +88,18 @@ fn check_selectors(written: Vec<Selector>) -> Result<Vec<super::Selector>, Strin
     }
 
     Ok(selectors)
+}
+
+fn check_exclusions(written: &[String]) -> Result<Vec<NamePattern>, String> {
+    let mut patterns = Vec::new();
+
+    for typed in written {
+        let pattern = NamePattern::from_typed(typed.trim())
+            .map_err(|problem| format!("exclude: {problem}"))?;
+        patterns.push(pattern);
+    }
+
+    Ok(patterns)
 }
 
 impl Selector {
@@ -104,7 +110,7 @@ impl Selector {
             if name.is_wildcard() {
                 return Err("a version can be pinned for one name, not for a pattern".into());
             }
-            if pin == "latest" || crate::version::looks_like_range(pin) {
+            if pin == "latest" || looks_like_range(pin) {
                 return Err(
                     "pin an exact version, or leave `version` out to follow the latest".into(),
                 );

@@ -8,27 +8,39 @@ use utoipa::ToSchema;
 
 use crate::{NamePattern, Outcome, Slug, observation::AuthKind, string_enum};
 
-string_enum!(
-    /// Who may read a collection of a private registry: holders of a `token`, anyone, or those who have its `link`.
-    CollectionAccess { Token = "token", Public = "public", Link = "link" }
-);
+string_enum! {
+    /// Who may read a collection of a private registry: holders of a `token`, anyone (`public`), or
+    /// those who have its secret `link`.
+    CollectionAccess {
+        Token = "token",
+        Public = "public",
+        Link = "link",
+    }
+}
 
+/// The definition of a collection: a curated list of servers that works as a registry of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CollectionSpec {
+    /// What follows `/c/` in the collection's URL: lower-case letters, digits and hyphens.
     #[schema(value_type = String)]
     pub slug: Slug,
+    /// The title of the collection's page. The default is the slug.
     #[serde(default)]
     pub title: String,
+    /// The text of the collection's page.
     #[serde(default)]
     pub description: String,
+    /// Whether a server that changes is held out of the collection until somebody approves it.
+    /// Without this, every undeleted version of a selected name is served.
     #[serde(default)]
     pub hold_on_change: bool,
-    #[serde(default = "with_token")]
+    #[serde(default = "default_access")]
     pub access: CollectionAccess,
+    /// The servers that it selects.
     #[serde(default)]
     pub servers: Vec<Selector>,
-    /// Names and patterns that stay out, whatever `servers` says.
+    /// Names and patterns that stay out, even if `servers` selects them.
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub exclude: Vec<NamePattern>,
@@ -36,26 +48,33 @@ pub struct CollectionSpec {
     pub rules: Rules,
 }
 
-fn with_token() -> CollectionAccess {
+fn default_access() -> CollectionAccess {
     CollectionAccess::Token
 }
 
+/// Selects one server, or all whose names match a pattern.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Selector {
-    /// An exact name, or a pattern that ends in `*`.
+    /// An exact name, or a pattern that ends in `*`, such as `com.example/*`.
     #[schema(value_type = String)]
     pub name: NamePattern,
+    /// Pins an exact name to this version. Without it, the collection follows the latest.
     // Not a `Version`: a stored pin can be any text, which then matches nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 }
 
+/// What a selected server must satisfy to be served. It comes and goes with these rules, without
+/// approval.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
+    /// The kinds of sign-in that are allowed. An empty list allows any, even an unknown one.
     pub auth: Vec<AuthKind>,
+    /// The outcomes that are allowed. An empty list allows any, even an unknown one.
     pub outcome: Vec<Outcome>,
+    /// Whether a finding about safety keeps a server out.
     pub no_safety_warning: bool,
 }
 
@@ -66,18 +85,74 @@ impl Selector {
 }
 
 impl CollectionSpec {
-    /// An exact name goes before a pattern, and has to be spelt exactly.
+    /// The selector that brings a server into the collection, if any does.
+    ///
+    /// An exact name goes before a pattern. Unlike a pattern, it has to match in case too.
     pub fn selector_for(&self, server: &str) -> Option<&Selector> {
-        let by_pattern = || {
-            self.servers
-                .iter()
-                .find(|selector| selector.is_pattern() && selector.name.matches(server))
-        };
         let selector = self
-            .servers
+            .exact_selector(server)
+            .or_else(|| self.pattern_selector(server))?;
+
+        let is_excluded = self.exclude.iter().any(|pattern| pattern.matches(server));
+        if is_excluded { None } else { Some(selector) }
+    }
+
+    fn exact_selector(&self, server: &str) -> Option<&Selector> {
+        self.servers.iter().find(|selector| selector.name == server)
+    }
+
+    fn pattern_selector(&self, server: &str) -> Option<&Selector> {
+        self.servers
             .iter()
-            .find(|selector| selector.name == server)
-            .or_else(by_pattern);
-        selector.filter(|_| !self.exclude.iter().any(|pattern| pattern.matches(server)))
+            .find(|selector| selector.is_pattern() && selector.name.matches(server))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(file: &str) -> Result<CollectionSpec, String> {
+        CollectionFile::parse(file.as_bytes())?.checked()
+    }
+
+    #[test]
+    fn an_exact_name_goes_before_a_pattern_and_an_exclusion_before_both() {
+        let file = r#"
+            slug = "approved"
+            servers = [{name = "com.example"}, {name = "com.example/a"}, {name = "org.example/b"}]
+            exclude = ["com.example/old"]
+        "#;
+        let spec = read(file).unwrap();
+
+        let cases = [
+            ("com.example/a", Some("com.example/a")),
+            ("com.example/A", Some("com.example/*")),
+            ("com.example/Old", None),
+            ("org.example/B", None),
+        ];
+        for (server, expected) in cases {
+            let selector = spec.selector_for(server);
+            let name = selector.map(|selector| selector.name.as_str());
+            assert_eq!(name, expected, "{server}");
+        }
+    }
+
+    #[test]
+    fn an_error_says_which_selector_is_wrong() {
+        let cases = [
+            (r#"{name = "a/*/b"}"#, "is not a name or a pattern"),
+            (r#"{name = "a/first"}"#, "listed twice"),
+            (r#"{name = "a/*", version = "1"}"#, "not for a pattern"),
+            (r#"{name = "a/b", version = "^1"}"#, "pin an exact version"),
+        ];
+
+        for (selector, expected) in cases {
+            let file = format!("slug = 'a'\nservers = [{{name = 'a/first'}}, {selector}]");
+            let error = read(&file).unwrap_err();
+
+            assert!(error.starts_with("servers[1]: "), "{error}");
+            assert!(error.contains(expected), "{error}");
+        }
     }
 }
