@@ -9,7 +9,7 @@ use mcpdex_service::{Answer, FromQuery, Params, Problem, ServiceSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use utoipa::IntoParams;
 
-pub const DEFAULT_PAGE_SIZE: usize = 30;
+const DEFAULT_PAGE_SIZE: usize = 30;
 const CHECKSUM_LENGTH: usize = 6;
 
 #[derive(IntoParams)]

@@ -1,10 +1,14 @@
 //! A collection as the allow-list of a managed client.
 
+use std::collections::HashSet;
+
 use actix_web::web::Data;
-use mcpdex_catalog::{Collection, ListFilter};
-use mcpdex_install::{KiroRegistry, ManagedSettings};
-use mcpdex_model::{Server, VersionSelector};
-use mcpdex_service::{Answer, Json, Registry, RequestedCollection};
+use mcpdex_catalog::{Catalog, Collection, ListFilter, VersionWalk};
+use mcpdex_install::{AllowedServer, KiroEntry, KiroRegistry, ManagedSettings};
+use mcpdex_model::{Digest, Server, VersionSelector, json};
+use mcpdex_service::{Answer, Registry, RequestedCollection};
+
+use crate::json_text::JsonText;
 
 /// The allow-list for Copilot's and Claude Code's managed settings
 #[utoipa::path(
@@ -16,9 +20,28 @@ use mcpdex_service::{Answer, Json, Registry, RequestedCollection};
 pub async fn managed_settings(
     registry: Data<Registry>,
     RequestedCollection(collection): RequestedCollection,
-) -> Answer<Json<ManagedSettings>> {
-    let servers = served(&registry, collection, None).await?;
-    Ok(Json(ManagedSettings::new(&servers)))
+) -> Answer<JsonText<ManagedSettings>> {
+    let mut servers = ServedServers::new(&registry.catalog, collection, None);
+
+    JsonText::write(async move |output| {
+        // Each item is listed once. Items can be long, so only their digests are kept.
+        let mut listed = HashSet::new();
+        let mut count = 0;
+
+        output.write(r#"{"allowedMcpServers":["#).await;
+        while let Some(server) = servers.next().await? {
+            for allowed in AllowedServer::all_of(&server) {
+                let item = json::to_string(&allowed);
+                if listed.insert(Digest::of(item.as_bytes())) {
+                    output.start_item(&mut count).await;
+                    output.write(&item).await;
+                }
+            }
+        }
+        output.write("]}").await;
+        Ok(())
+    })
+    .await
 }
 
 /// The registry file for Kiro and Amazon Q
@@ -31,21 +54,45 @@ pub async fn managed_settings(
 pub async fn kiro(
     registry: Data<Registry>,
     RequestedCollection(collection): RequestedCollection,
-) -> Answer<Json<KiroRegistry>> {
-    let servers = served(&registry, collection, Some(VersionSelector::Latest)).await?;
-    Ok(Json(KiroRegistry::new(&servers)))
+) -> Answer<JsonText<KiroRegistry>> {
+    let latest = Some(VersionSelector::Latest);
+    let mut servers = ServedServers::new(&registry.catalog, collection, latest);
+
+    JsonText::write(async move |output| {
+        let mut count = 0;
+
+        output.write(r#"{"servers":["#).await;
+        while let Some(server) = servers.next().await? {
+            if let Some(entry) = KiroEntry::new(&server) {
+                output.start_item(&mut count).await;
+                output.write_json(&entry).await;
+            }
+        }
+        output.write("]}").await;
+        Ok(())
+    })
+    .await
 }
 
-async fn served(
-    registry: &Registry,
-    collection: Collection,
-    version: Option<VersionSelector>,
-) -> Answer<Vec<Server>> {
-    let filter = ListFilter {
-        collection: Some(collection.spec.slug),
-        version,
-        ..ListFilter::default()
-    };
-    let versions = registry.catalog.list(&filter, None, usize::MAX).await?;
-    Ok(versions.iter().map(|version| version.server()).collect())
+/// The versions that a collection serves, one at a time. One member can have thousands.
+struct ServedServers {
+    versions: VersionWalk,
+}
+
+impl ServedServers {
+    fn new(catalog: &Catalog, collection: Collection, version: Option<VersionSelector>) -> Self {
+        let filter = ListFilter {
+            collection: Some(collection.spec.slug),
+            version,
+            ..ListFilter::default()
+        };
+        Self {
+            versions: catalog.walk_by_name(filter),
+        }
+    }
+
+    async fn next(&mut self) -> Answer<Option<Server>> {
+        let version = self.versions.next().await?;
+        Ok(version.map(|version| version.server()))
+    }
 }

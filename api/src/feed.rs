@@ -1,20 +1,19 @@
 //! Everything once, and then every change: what a marketplace follows.
 
-use actix_web::{
-    HttpResponse,
-    web::{Bytes, Data},
-};
-use futures_util::{StreamExt, stream};
-use mcpdex_catalog::{Catalog, Position, StoredVersion};
+use actix_web::{HttpResponse, web::Data};
+use mcpdex_catalog::{Catalog, ListFilter, Position, StoredVersion};
 use mcpdex_model::{ServerName, VersionSelector, change::Change, json};
-use mcpdex_service::{Answer, FromQuery, Json, Params, Problem, Query, Registry};
-use serde::Serialize;
-use serde_json::value::RawValue;
+use mcpdex_service::{Answer, FromQuery, Params, Problem, Query, Registry};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::entries::ExportedEntry;
+use crate::{
+    entries::ExportedEntry,
+    json_text::JsonText,
+    observations::write_observations,
+    streaming::{Output, streamed},
+};
 
-/// A page of changes ends early once it is this large.
+/// A page of changes ends early once its entries have made it this large.
 const PAGE_BYTES: usize = 4 << 20;
 
 #[derive(IntoParams)]
@@ -45,7 +44,8 @@ impl FromQuery for ChangesParams {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
 pub struct ChangePage {
     changes: Vec<ChangeWithEntry>,
     /// Send it as `after` to go on.
@@ -53,14 +53,14 @@ pub struct ChangePage {
     epoch: String,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
 struct ChangeWithEntry {
     #[serde(flatten)]
     change: Change,
     /// Only with `expand=true`, and only for a change of a server.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<ExportedEntry>, nullable = false)]
-    entry: Option<Box<RawValue>>,
+    #[schema(nullable = false)]
+    entry: Option<ExportedEntry>,
 }
 
 /// The change log, oldest first; 410 for another epoch
@@ -74,33 +74,79 @@ struct ChangeWithEntry {
 pub async fn changes(
     registry: Data<Registry>,
     Query(params): Query<ChangesParams>,
-) -> Answer<Json<ChangePage>> {
-    let catalog = &registry.catalog;
-    let head = catalog.refresh_position().await?;
+) -> Answer<JsonText<ChangePage>> {
+    let head = registry.catalog.refresh_position().await?;
     check_position(&params, &head)?;
 
-    let mut page = ChangePage {
-        changes: Vec::new(),
-        next: params.after,
-        epoch: head.epoch,
-    };
-    let mut bytes = 0;
-    for change in catalog.changes_after(params.after, params.limit).await? {
-        let mut entry = None;
+    JsonText::write(async move |output| {
+        output.write(r#"{"changes":["#).await;
+        let next = write_changes(output, &registry.catalog, &params).await?;
+        let epoch = json::to_string(&head.epoch);
+        let end = format!(r#"],"next":{next},"epoch":{epoch}}}"#);
+        output.write(&end).await;
+        Ok(())
+    })
+    .await
+}
+
+/// Returns the position that the page has reached.
+async fn write_changes(
+    output: &mut Output,
+    catalog: &Catalog,
+    params: &ChangesParams,
+) -> Answer<i64> {
+    let mut position = params.after;
+    let mut count = 0;
+    for change in catalog.changes_after(position, params.limit).await? {
+        output.start_item(&mut count).await;
         if params.expand
             && let Some(version) = version_of(catalog, &change).await?
         {
-            let text = version.export_json(&catalog.observations(&version).await?);
-            bytes += text.len();
-            entry = RawValue::from_string(text).ok();
+            write_expanded(output, catalog, &change, &version).await?;
+        } else {
+            output.write_json(&change).await;
         }
-        page.next = change.seq;
-        page.changes.push(ChangeWithEntry { change, entry });
-        if bytes > PAGE_BYTES {
+
+        position = change.seq;
+        if output.written() > PAGE_BYTES {
             break;
         }
     }
-    Ok(Json(page))
+    Ok(position)
+}
+
+/// Writes the change with `entry` as its last member.
+async fn write_expanded(
+    output: &mut Output,
+    catalog: &Catalog,
+    change: &Change,
+    version: &StoredVersion,
+) -> Answer<()> {
+    let mut unclosed = json::to_string(change);
+    unclosed.pop();
+
+    output.write(&unclosed).await;
+    output.write(r#","entry":"#).await;
+    write_exported_entry(output, catalog, version).await?;
+    output.write("}").await;
+    Ok(())
+}
+
+async fn write_exported_entry(
+    output: &mut Output,
+    catalog: &Catalog,
+    version: &StoredVersion,
+) -> Answer<()> {
+    let observations = catalog.list_observations(version).await?;
+    if observations.is_empty() {
+        output.write(&version.export_json(&[])).await;
+        return Ok(());
+    }
+
+    output.write(&version.export_start()).await;
+    write_observations(output, catalog, observations).await?;
+    output.write(StoredVersion::EXPORT_END).await;
+    Ok(())
 }
 
 fn check_position(params: &ChangesParams, head: &Position) -> Answer<()> {
@@ -125,7 +171,8 @@ async fn version_of(catalog: &Catalog, change: &Change) -> Answer<Option<StoredV
     };
     let selector = match change.version.as_deref().map(str::parse) {
         None => VersionSelector::Latest,
-        Some(Ok(selector)) => selector,
+        // An import can bring a version that is called `latest`.
+        Some(Ok(version)) => VersionSelector::Exact(version),
         Some(Err(_)) => return Ok(None),
     };
     Ok(catalog.find(&name, &selector).await?)
@@ -150,17 +197,28 @@ enum ExportLine {
 pub async fn export(registry: Data<Registry>) -> Answer {
     // The position is taken first, so a write during the export is at worst seen twice.
     let position = registry.catalog.refresh_position().await?;
-    let pages = stream::try_unfold(
-        (registry.catalog.clone(), None),
-        async |(catalog, mut after)| {
-            let lines = catalog.export_page(&mut after).await?;
-            Ok::<_, Problem>((!lines.is_empty()).then(|| (Bytes::from(lines), (catalog, after))))
-        },
-    );
-    let first_line = Bytes::from(json::to_string(&position) + "\n");
-    Ok(HttpResponse::Ok()
+
+    let mut response = HttpResponse::Ok();
+    response
         .content_type("application/x-ndjson")
-        .insert_header(("mcpdex-epoch", position.epoch))
-        .insert_header(("mcpdex-seq", position.seq))
-        .streaming(stream::iter([Ok(first_line)]).chain(pages)))
+        .insert_header(("mcpdex-epoch", position.epoch.as_str()))
+        .insert_header(("mcpdex-seq", position.seq));
+    Ok(response.body(streamed(async move |output| {
+        write_export(output, &registry.catalog, &position).await
+    })))
+}
+
+async fn write_export(output: &mut Output, catalog: &Catalog, position: &Position) -> Answer<()> {
+    output.write_json(position).await;
+    output.write("\n").await;
+
+    let mut versions = catalog.walk_by_name(ListFilter {
+        include_deleted: true,
+        ..ListFilter::default()
+    });
+    while let Some(version) = versions.next().await? {
+        write_exported_entry(output, catalog, &version).await?;
+        output.write("\n").await;
+    }
+    Ok(())
 }

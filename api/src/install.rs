@@ -1,12 +1,13 @@
 //! Install steps.
 
 use actix_web::web::Data;
+use mcpdex_catalog::{Catalog, StoredVersion};
 use mcpdex_install::{CLIENTS, Client, Install};
-use mcpdex_model::VersionSelector;
-use mcpdex_service::{Answer, FromQuery, Json, Params, Path, Problem, Query, Registry};
+use mcpdex_model::{Server, VersionSelector, observation::AuthKind};
+use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry, require_keys};
 use utoipa::IntoParams;
 
-use crate::paths::ServerPath;
+use crate::{json_text::JsonText, paths::ServerPath, streaming::Output};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -39,13 +40,48 @@ pub async fn install(
     registry: Data<Registry>,
     Path(path): Path<ServerPath>,
     Query(params): Query<InstallParams>,
-) -> Answer<Json<Install>> {
-    let view = registry.view(&path.name, &params.version).await?;
+) -> Answer<JsonText<Install>> {
+    let version = registry.find_listed(&path.name, &params.version).await?;
     let clients = match &params.client {
-        Some(id) => &[find_client(id)?],
-        None => CLIENTS,
+        Some(id) => vec![find_client(id)?],
+        None => CLIENTS.to_vec(),
     };
-    Ok(Json(mcpdex_install::steps(&view.installable(), clients)))
+
+    let server = installable(&registry.catalog, &version).await?;
+    JsonText::write(async move |output| {
+        write_steps(output, &server, &clients).await;
+        Ok(())
+    })
+    .await
+}
+
+/// Writes an [`Install`] one option at a time.
+async fn write_steps(output: &mut Output, server: &Server, clients: &[Client]) {
+    output.write(r#"{"name":"#).await;
+    output.write_json(&server.name).await;
+    output.write(r#","version":"#).await;
+    output.write_json(&server.version).await;
+
+    output.write(r#","options":["#).await;
+    let mut count = 0;
+    for option in mcpdex_install::options(server, clients) {
+        output.start_item(&mut count).await;
+        output.write_json(&option).await;
+    }
+    output.write("]}").await;
+}
+
+/// The entry as it has to be installed. It reads only the observations that mention an API key.
+pub async fn installable(catalog: &Catalog, version: &StoredVersion) -> Answer<Server> {
+    let mut server = version.server();
+    for listed in catalog.list_observations(version).await? {
+        if listed.summary.auth == Some(AuthKind::ApiKey)
+            && let Some(observation) = catalog.load_outline(listed).await?
+        {
+            require_keys(&mut server, &observation);
+        }
+    }
+    Ok(server)
 }
 
 pub fn find_client(id: &str) -> Answer<Client> {

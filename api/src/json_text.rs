@@ -3,6 +3,9 @@
 use std::marker::PhantomData;
 
 use actix_web::{HttpRequest, HttpResponse, Responder, body::BoxBody, http::header::ContentType};
+use mcpdex_service::Answer;
+
+use crate::streaming::{Output, whole_or_streamed};
 
 /// JSON that has the schema of `T`, but is not made by serialising a `T`.
 pub struct JsonText<T> {
@@ -16,6 +19,16 @@ impl<T> JsonText<T> {
             body: BoxBody::new(text),
             schema: PhantomData,
         }
+    }
+
+    /// For an answer that can be of any length. A long one is sent while it is written.
+    pub async fn write(
+        write: impl AsyncFnOnce(&mut Output) -> Answer<()> + 'static,
+    ) -> Answer<Self> {
+        Ok(Self {
+            body: whole_or_streamed(write).await?,
+            schema: PhantomData,
+        })
     }
 }
 

@@ -25,6 +25,7 @@ mod routes;
 mod search;
 mod servers;
 mod status;
+mod streaming;
 mod submission;
 
 pub use openapi::document as openapi;

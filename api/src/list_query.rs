@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use mcpdex_catalog::{Catalog, ListFilter, StoredVersion};
+use mcpdex_catalog::{Catalog, ListFilter, ListedVersion, StoredVersion};
 use mcpdex_model::{ServerName, Timestamp, VersionId, VersionSelector};
 use mcpdex_search::Query as SearchQuery;
 use mcpdex_service::{Answer, Registry, ServiceSettings, check_search_text};
@@ -20,6 +20,8 @@ use crate::{
 /// The length of the ranked part, in names.
 const RANKED_SERVERS: usize = 1000;
 const NAMES_AT_ONCE: usize = 1000;
+/// A page ends early, with a cursor, once it is this large. Only huge entries make it so.
+const PAGE_BYTES: usize = 2 << 20;
 
 /// The filters of a list, and where it goes on. A cursor holds this, so the names are short.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -83,14 +85,13 @@ impl ListQuery {
             }
         }
 
-        let mut versions = rows.found;
-        let has_more = versions.len() > limit;
-        versions.truncate(limit);
-        let next = match versions.last() {
-            Some(last) if has_more => Some(self.continued_after(last.id(), &ranked)),
-            _ => None,
-        };
-        Ok(Page { versions, next })
+        let loaded = rows.load(limit).await?;
+        Ok(Page {
+            versions: loaded.versions,
+            next: loaded
+                .continues_after
+                .map(|last| self.continued_after(last, &ranked)),
+        })
     }
 
     fn continued_after(self, last: VersionId, ranked: &[ServerName]) -> Self {
@@ -136,7 +137,13 @@ struct Rows<'a> {
     catalog: &'a Catalog,
     filter: ListFilter,
     wanted: usize,
-    found: Vec<StoredVersion>,
+    found: Vec<ListedVersion>,
+}
+
+struct LoadedRows {
+    versions: Vec<StoredVersion>,
+    /// The last row that was used, if there are more.
+    continues_after: Option<VersionId>,
 }
 
 impl Rows<'_> {
@@ -144,8 +151,39 @@ impl Rows<'_> {
         self.found.len() >= self.wanted
     }
 
+    /// Loads the first `limit` rows, or fewer if they are huge.
+    async fn load(self, limit: usize) -> Answer<LoadedRows> {
+        let total = self.found.len();
+        let mut versions = Vec::with_capacity(total);
+        let mut bytes = 0;
+        let mut continues_after = None;
+
+        for (used, row) in (1..).zip(self.found) {
+            if used == limit && used < total {
+                continues_after = Some(row.id());
+            }
+            if let Some(version) = self.catalog.load_version(row, &self.filter).await? {
+                bytes += version.stored_bytes();
+                if bytes > PAGE_BYTES && used < total {
+                    continues_after = Some(version.id());
+                }
+                versions.push(version);
+            }
+            if continues_after.is_some() {
+                break;
+            }
+        }
+        Ok(LoadedRows {
+            versions,
+            continues_after,
+        })
+    }
+
     async fn add_by_name(&mut self, after: Option<&VersionId>) -> Answer<()> {
-        self.found = self.catalog.list(&self.filter, after, self.wanted).await?;
+        self.found = self
+            .catalog
+            .list_briefly(&self.filter, after, self.wanted)
+            .await?;
         Ok(())
     }
 
@@ -164,9 +202,9 @@ impl Rows<'_> {
             let within_name = after.filter(|last| names == std::slice::from_ref(&last.name));
             let mut rows = self.fetch(names, within_name, limit).await?;
             if let Some(last) = after {
-                rows.retain(|row| row.name != last.name || row.version != last.version);
+                rows.retain(|row| *row.name() != last.name || *row.version() != last.version);
             }
-            rows.sort_by_key(|row| names.iter().position(|name| *name == row.name));
+            rows.sort_by_key(|row| names.iter().position(|name| name == row.name()));
 
             self.found.extend(rows);
             if self.is_full() {
@@ -204,12 +242,12 @@ impl Rows<'_> {
         names: &[ServerName],
         after: Option<&VersionId>,
         limit: usize,
-    ) -> Answer<Vec<StoredVersion>> {
+    ) -> Answer<Vec<ListedVersion>> {
         let filter = ListFilter {
             names: Some(names.to_vec()),
             ..self.filter.clone()
         };
-        Ok(self.catalog.list(&filter, after, limit).await?)
+        Ok(self.catalog.list_briefly(&filter, after, limit).await?)
     }
 }
 

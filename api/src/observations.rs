@@ -1,6 +1,7 @@
 //! What was observed of a server, how that changed, and what its owner adds.
 
 use actix_web::web::Data;
+use mcpdex_catalog::{Catalog, ListedObservation};
 use mcpdex_model::{
     Observation, Source, VersionSelector, change::Change, json::without_nul, observation::ListKind,
     text::one_line,
@@ -13,7 +14,9 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{
     access::Owner,
     cursor::{self, PageParams},
+    json_text::JsonText,
     paths::ServerPath,
+    streaming::Output,
 };
 
 /// As many as a crawl keeps by default.
@@ -36,7 +39,8 @@ impl FromQuery for VersionParams {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
 pub struct ObservationList {
     /// In the entry's order, and the more trusted source first.
     observations: Vec<Observation>,
@@ -54,10 +58,36 @@ pub async fn list(
     registry: Data<Registry>,
     Path(path): Path<ServerPath>,
     Query(params): Query<VersionParams>,
-) -> Answer<Json<ObservationList>> {
+) -> Answer<JsonText<ObservationList>> {
     let version = registry.find_listed(&path.name, &params.version).await?;
-    let observations = registry.catalog.observations(&version).await?;
-    Ok(Json(ObservationList { observations }))
+    let listed = registry.catalog.list_observations(&version).await?;
+
+    JsonText::write(async move |output| {
+        output.write(r#"{"observations":["#).await;
+        write_observations(output, &registry.catalog, listed).await?;
+        output.write("]}").await;
+        Ok(())
+    })
+    .await
+}
+
+/// Writes them with commas between them. Only one is in memory at a time.
+pub async fn write_observations(
+    output: &mut Output,
+    catalog: &Catalog,
+    observations: Vec<ListedObservation>,
+) -> Answer<()> {
+    let mut count = 0;
+    for listed in observations {
+        let Some(observation) = catalog.load_observation(listed).await? else {
+            continue;
+        };
+        output.start_item(&mut count).await;
+        for piece in observation.json_pieces()? {
+            output.write(&piece).await;
+        }
+    }
+    Ok(())
 }
 
 /// An observation that somebody sends us, cut down to what we keep of one.
@@ -165,18 +195,10 @@ pub async fn history(
     let before = cursor::decode(params.page.cursor, &registry.settings)?;
     let limit = params.page.limit;
 
-    // One more than fits tells whether there is a next page.
-    let mut changes = registry.catalog.history(&name, before, limit + 1).await?;
-    let has_more = changes.len() > limit;
-    changes.truncate(limit);
-
-    let next_cursor = match changes.last() {
-        Some(last) if has_more => Some(cursor::encode(&last.seq)),
-        _ => None,
-    };
+    let page = registry.catalog.history_page(&name, before, limit).await?;
     Ok(Json(History {
-        changes,
-        next_cursor,
+        changes: page.changes,
+        next_cursor: page.next_before.map(|seq| cursor::encode(&seq)),
     }))
 }
 

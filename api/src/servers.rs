@@ -1,9 +1,7 @@
 //! Reading entries, from the whole catalogue or from one collection.
 
-use std::cmp::Reverse;
-
 use actix_web::web::Data;
-use mcpdex_catalog::{Catalog, ListFilter, StoredVersion};
+use mcpdex_catalog::{Catalog, ListFilter, StoredVersion, VersionWalk};
 use mcpdex_model::{ServerName, Timestamp, VersionSelector};
 use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry};
 use utoipa::IntoParams;
@@ -15,6 +13,7 @@ use crate::{
     json_text::JsonText,
     list_query::ListQuery,
     paths::{ServerPath, VersionPath},
+    streaming::Output,
 };
 
 #[derive(IntoParams)]
@@ -150,20 +149,31 @@ pub async fn versions(
         Some(_) => Some(path.name),
         None => catalog.resolve(&path.name).await?,
     };
+    let name = name.ok_or_else(Problem::server_not_found)?;
     let filter = ListFilter {
         include_deleted: params.include_deleted,
         collection: scope.collection,
-        names: Some(vec![name.ok_or_else(Problem::server_not_found)?]),
         ..ListFilter::default()
     };
 
-    let mut versions = catalog.list(&filter, None, usize::MAX).await?;
-    if versions.is_empty() {
+    let versions = catalog.walk_newest_first(name, filter).await?;
+    JsonText::write(async |output| write_versions(output, versions).await).await
+}
+
+/// This list has no pages, and can be tens of megabytes long.
+async fn write_versions(output: &mut Output, mut versions: VersionWalk) -> Answer<()> {
+    output.write(List::START).await;
+    let mut count = 0;
+    while let Some(version) = versions.next().await? {
+        output.start_item(&mut count).await;
+        output.write(&version.entry_json()).await;
+    }
+
+    if count == 0 {
         return Err(Problem::server_not_found());
     }
-    versions.reverse();
-    versions.sort_by_key(|version| Reverse(version.official.published_at));
-    Ok(List::of(&versions, None))
+    output.write(&List::end(count, None)).await;
+    Ok(())
 }
 
 /// Get one version

@@ -420,3 +420,14 @@ fn a_new_latest_version_makes_no_noise(db: Db) {
         ["published", "published", "imported", "imported"]
     );
 }
+
+#[test]
+fn a_follower_gets_an_imported_version_that_is_called_latest() {
+    let registry = Registry::start("--no-worker");
+    let mut follower = Follower::from_export(&registry);
+
+    let entries = [entry(NAME, "latest"), entry(NAME, "1.0.0")];
+    registry.db.import(&entries);
+
+    follower.assert_keeps_up(&registry, "after the import");
+}

@@ -45,6 +45,20 @@ fn lists_of_large_changes_are_bounded(db: Db) {
     assert!(first_page.text.len() < MAX_PAGE_BYTES);
     assert_has_every_difference(registry.changes().as_array().unwrap());
 
+    let mut history = Vec::new();
+    let mut route = "history".to_owned();
+    loop {
+        let page = registry.about(NAME, &route);
+        assert!(page.to_string().len() < MAX_PAGE_BYTES);
+        history.extend(page["changes"].as_array().unwrap().clone());
+
+        match page["nextCursor"].as_str() {
+            Some(cursor) => route = format!("history?cursor={cursor}"),
+            None => break,
+        }
+    }
+    assert_has_every_difference(&history);
+
     // An overview has no next page, so it keeps every change and counts what it leaves out.
     let feed = registry.get("/feed.atom").text;
     assert_eq!(feed.matches("<entry>").count(), REPORTS);

@@ -66,8 +66,9 @@ fn a_long_history_comes_in_small_pages_that_lose_no_change() {
         query = next.first().map(|&href| href.to_owned());
     }
 
-    let logged = registry.about(NAME, "history");
-    assert_eq!(shown, each(&logged["changes"], "/seq"));
+    let mut logged = each(&registry.changes(), "/seq");
+    logged.reverse();
+    assert_eq!(shown, logged);
     assert_eq!(pages, 2);
 }
 

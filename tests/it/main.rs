@@ -44,6 +44,7 @@ mod holds;
 mod hostile;
 mod importing;
 mod install;
+mod large_answers;
 mod large_changes;
 mod large_pages;
 mod limits;

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use mcpdex_catalog::StoredObservation;
+use mcpdex_catalog::{ObservationText, StoredVersion};
 use mcpdex_model::{
     Outcome, ServerName, Source, Status, Timestamp,
     findings::{Finding, Rule},
-    json::Lenient,
     observation::{AuthKind, Era},
     server::Package,
     text::one_line,
 };
-use mcpdex_service::{SearchResult, ServerView, Site};
-use serde::Serialize;
-use serde_json::Value;
+use mcpdex_search::Hit;
+use mcpdex_service::{Answer, Site};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 const MAX_TOOLS: usize = 100;
 /// Of remotes, and of packages.
@@ -42,16 +42,17 @@ pub struct FoundServer {
 }
 
 impl FoundServer {
-    pub fn new(result: SearchResult) -> Self {
-        let observed = result.observed.as_ref();
-        let tools = result.hit.matched_tools.iter();
+    pub fn new(hit: &Hit, version: &StoredVersion) -> Self {
+        let observed = version.observed();
+        let observed = observed.as_ref();
+        let tools = hit.matched_tools.iter();
         Self {
-            description: one_line(&result.hit.description, 200),
+            description: one_line(&hit.description, 200),
             matched_tools: tools
                 .map(|tool| one_line(tool, MAX_TOOL_NAME_CHARS))
                 .collect(),
-            name: result.hit.name,
-            verified: result.is_verified,
+            name: hit.name.clone(),
+            verified: version.trust().is_ok_and(|trust| trust.is_verified()),
             outcome: observed.map(|observed| observed.outcome),
             safety_warning: observed.is_some_and(|observed| observed.safety_warning),
             sign_in: observed.and_then(|observed| observed.auth),
@@ -76,22 +77,26 @@ pub struct ServerSummary {
 }
 
 impl ServerSummary {
-    pub fn new(view: &ServerView, site: &Site) -> Self {
-        let server = &view.server;
+    pub fn new(
+        version: &StoredVersion,
+        observed: Option<ObservationSummary>,
+        site: &Site,
+    ) -> Answer<Self> {
+        let server = version.server();
         let remotes = server.remotes.iter().take(MAX_SUBJECTS);
         let packages = server.packages.iter().take(MAX_SUBJECTS);
-        Self {
+        Ok(Self {
             name: server.name.clone(),
             version: one_line(&server.version, 255),
             title: one_line(server.display_title(), 100),
             description: one_line(&server.description, 300),
-            status: view.version.official.status,
-            namespace_verified: view.trust.is_verified(),
+            status: version.official.status,
+            namespace_verified: version.trust()?.is_verified(),
             remotes: remotes.map(|remote| one_line(&remote.url, 300)).collect(),
             packages: packages.map(package_label).collect(),
-            observed: view.main().map(ObservationSummary::new),
-            page: site.server_page(&view.version.name),
-        }
+            observed,
+            page: site.server_page(&version.name),
+        })
     }
 }
 
@@ -102,7 +107,7 @@ fn package_label(package: &Package) -> String {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct ObservationSummary {
+pub struct ObservationSummary {
     source: Source,
     #[serde(skip_serializing_if = "Option::is_none")]
     checked_at: Option<Timestamp>,
@@ -120,20 +125,20 @@ struct ObservationSummary {
 }
 
 impl ObservationSummary {
-    fn new(stored: &StoredObservation) -> Self {
-        let observation = &stored.observation;
+    pub fn new(text: &ObservationText, settled_outcome: Outcome) -> Answer<Self> {
+        let observation = text.outline()?;
         let findings = &observation.findings;
-        let tools = observation.tools.as_deref();
-        Self {
+        let tools = text.tools()?;
+        Ok(Self {
             source: observation.source,
             checked_at: observation.checked_at,
-            outcome: stored.summary.outcome,
+            outcome: settled_outcome,
             era: observation.era,
             sign_in: observation.auth.as_ref().map(|auth| auth.kind),
-            tool_count: tools.map(<[Value]>::len),
-            tools: tools.map(|tools| summarise_tools(tools, findings)),
+            tool_count: tools.as_ref().map(Vec::len),
+            tools: tools.map(|tools| summarise_tools(&tools, findings)),
             findings: findings.iter().map(|finding| finding.id.clone()).collect(),
-        }
+        })
     }
 }
 
@@ -151,7 +156,22 @@ enum ToolSummary {
     },
 }
 
-fn summarise_tools(tools: &[Value], findings: &[Finding]) -> Vec<ToolSummary> {
+/// The members of a tool that a summary needs. The rest of it is never parsed.
+#[derive(Default, Deserialize)]
+struct ToolHead<'a> {
+    #[serde(borrow)]
+    name: Option<&'a RawValue>,
+    #[serde(borrow)]
+    description: Option<&'a RawValue>,
+}
+
+/// A member that is absent, or is not a string, reads as empty.
+fn text_of(member: Option<&RawValue>) -> String {
+    let text = member.and_then(|json| serde_json::from_str(json.get()).ok());
+    text.unwrap_or_default()
+}
+
+fn summarise_tools(tools: &[&RawValue], findings: &[Finding]) -> Vec<ToolSummary> {
     let warnings: Vec<_> = findings
         .iter()
         .filter(|finding| finding.rule().is_some_and(Rule::is_safety))
@@ -159,10 +179,12 @@ fn summarise_tools(tools: &[Value], findings: &[Finding]) -> Vec<ToolSummary> {
 
     let mut summaries = Vec::new();
     for tool in tools.iter().take(MAX_TOOLS) {
-        let name = one_line(tool.text("name"), MAX_TOOL_NAME_CHARS);
+        let tool: ToolHead = serde_json::from_str(tool.get()).unwrap_or_default();
+        let whole_name = text_of(tool.name);
+        let name = one_line(&whole_name, MAX_TOOL_NAME_CHARS);
         let warning = warnings
             .iter()
-            .find(|warning| warning.is_about_tool(tool.text("name")));
+            .find(|warning| warning.is_about_tool(&whole_name));
         summaries.push(match warning {
             Some(warning) => ToolSummary::Withheld {
                 name,
@@ -170,7 +192,7 @@ fn summarise_tools(tools: &[Value], findings: &[Finding]) -> Vec<ToolSummary> {
             },
             None => ToolSummary::Described {
                 name,
-                description: one_line(tool.text("description"), 160),
+                description: one_line(&text_of(tool.description), 160),
             },
         });
     }
@@ -195,6 +217,8 @@ mod tests {
             observation.tools = Some(tools.clone());
             observation.conclude();
 
+            let text = to_string(&tools);
+            let tools: Vec<&RawValue> = serde_json::from_str(&text).unwrap();
             let shown = to_string(&summarise_tools(&tools, &observation.findings));
             assert!(!shown.contains("Sesame"), "{shown}");
             assert!(shown.contains("Harmless"), "{shown}");

@@ -1,10 +1,11 @@
 //! The three tools: how they are listed, and what a call does.
 
 use actix_web::http::StatusCode;
+use mcpdex_catalog::{Catalog, ListFilter, StoredVersion};
 use mcpdex_install::Install;
 use mcpdex_model::{VersionSelector, json::Lenient};
-use mcpdex_search::{Facet, Query};
-use mcpdex_service::{Answer, Problem, Registry, ServerView, parse_or_not_found};
+use mcpdex_search::{Facet, Hit, Query};
+use mcpdex_service::{Answer, Problem, Registry, parse_or_not_found};
 use serde::Serialize;
 use serde_json::{
     Value, json,
@@ -13,9 +14,9 @@ use serde_json::{
 
 use super::{
     rpc::{self, RpcError},
-    summaries::{FoundServer, FoundServers, ServerSummary},
+    summaries::{FoundServer, FoundServers, ObservationSummary, ServerSummary},
 };
-use crate::install::{client_ids, find_client};
+use crate::install::{client_ids, find_client, installable};
 
 const DEFAULT_RESULTS: u64 = 8;
 const MAX_RESULTS: u64 = 25;
@@ -187,29 +188,75 @@ async fn search(registry: &Registry, arguments: &Value) -> Answer<FoundServers> 
     }
 
     let results = registry.search.run(query).await?;
-    let current = registry.search_results(results.hits).await?;
     Ok(FoundServers {
         total: results.total,
-        servers: current.into_iter().map(FoundServer::new).collect(),
+        servers: found_servers(&registry.catalog, &results.hits).await?,
     })
 }
 
+/// The hits as they are now. Those that were deleted since the index saw them are dropped.
+async fn found_servers(catalog: &Catalog, hits: &[Hit]) -> Answer<Vec<FoundServer>> {
+    let filter = ListFilter {
+        names: Some(hits.iter().map(|hit| hit.name.clone()).collect()),
+        version: Some(VersionSelector::Latest),
+        ..ListFilter::default()
+    };
+    let mut rows = catalog.list_briefly(&filter, None, hits.len()).await?;
+
+    let mut servers = Vec::new();
+    for hit in hits {
+        let Some(index) = rows.iter().position(|row| *row.name() == hit.name) else {
+            continue;
+        };
+        if let Some(version) = catalog
+            .load_version(rows.swap_remove(index), &filter)
+            .await?
+        {
+            servers.push(FoundServer::new(hit, &version));
+        }
+    }
+    Ok(servers)
+}
+
 async fn describe(registry: &Registry, arguments: &Value) -> Answer<ServerSummary> {
-    let view = named_server(registry, arguments).await?;
-    Ok(ServerSummary::new(&view, &registry.site))
+    let version = named_server(registry, arguments).await?;
+    let observed = main_observation(&registry.catalog, &version).await?;
+    ServerSummary::new(&version, observed, &registry.site)
+}
+
+/// The observation that stands for the server: the first with tools, or else the first.
+async fn main_observation(
+    catalog: &Catalog,
+    version: &StoredVersion,
+) -> Answer<Option<ObservationSummary>> {
+    let all = catalog.list_observations(version).await?;
+    let with_tools = all
+        .iter()
+        .position(|listed| listed.summary.tool_count.is_some());
+    let Some(main) = all.into_iter().nth(with_tools.unwrap_or(0)) else {
+        return Ok(None);
+    };
+
+    let settled_outcome = main.summary.outcome;
+    match catalog.load_observation(main).await? {
+        Some(text) => Ok(Some(ObservationSummary::new(&text, settled_outcome)?)),
+        None => Ok(None),
+    }
 }
 
 async fn install_steps(registry: &Registry, arguments: &Value) -> Answer<Install> {
-    let view = named_server(registry, arguments).await?;
+    let version = named_server(registry, arguments).await?;
     let client = find_client(arguments["client"].as_str().unwrap_or(DEFAULT_CLIENT))?;
-    Ok(mcpdex_install::steps(&view.installable(), &[client]))
+
+    let server = installable(&registry.catalog, &version).await?;
+    Ok(mcpdex_install::steps(&server, &[client]))
 }
 
 /// The latest version of the server in the argument `name`.
-async fn named_server(registry: &Registry, arguments: &Value) -> Answer<ServerView> {
+async fn named_server(registry: &Registry, arguments: &Value) -> Answer<StoredVersion> {
     let name = parse_or_not_found(required(arguments, "name")?).map_err(with_advice)?;
-    let view = registry.view(&name, &VersionSelector::Latest).await;
-    view.map_err(with_advice)
+    let version = registry.find_listed(&name, &VersionSelector::Latest).await;
+    version.map_err(with_advice)
 }
 
 fn with_advice(problem: Problem) -> Problem {

@@ -28,6 +28,7 @@ mod logins;
 mod mirror;
 mod moderation;
 mod namespaces;
+mod observation_text;
 mod observations;
 mod publish;
 mod random;
@@ -63,6 +64,7 @@ pub use log::{HistoryPage, Position};
 pub use mirror::{Mirror, MirrorSource, MirrorState, Pull};
 pub use moderation::{Moderation, ModerationAction, ModerationTarget};
 pub use namespaces::{DomainProof, ProofCheck, StoredNamespace};
+pub use observation_text::{ListedObservation, ObservationText};
 pub use observations::StoredObservation;
 pub use publish::Publication;
 pub use reports::{SandboxScope, SandboxTarget};
@@ -70,7 +72,7 @@ pub use schedule::{CrawlExtent, CrawlScope, DeclaredRemote};
 pub use status::StatusChange;
 pub use tokens::{IssuedToken, TokenInfo};
 use tokio::sync::watch;
-pub use versions::StoredVersion;
+pub use versions::{ListedVersion, StoredVersion, VersionWalk};
 pub use webhooks::{Webhook, WebhookFilter};
 
 /// How often a process looks for the writes of other processes.

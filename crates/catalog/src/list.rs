@@ -6,7 +6,7 @@ use crate::{
     Catalog, Result, StoredVersion,
     log::only_server_names,
     sql::Sql,
-    versions::{fetch, select, select_in},
+    versions::{WHOLE_COLUMNS, fetch, select_from},
 };
 
 /// Below this many recent writes, finding them by their time is quicker than walking every name.
@@ -42,7 +42,17 @@ impl Catalog {
         after: Option<&VersionId>,
         limit: usize,
     ) -> Result<Vec<StoredVersion>> {
-        let mut query = filter.query(after);
+        self.list_columns(WHOLE_COLUMNS, filter, after, limit).await
+    }
+
+    pub(crate) async fn list_columns(
+        &self,
+        json_columns: &'static str,
+        filter: &ListFilter,
+        after: Option<&VersionId>,
+        limit: usize,
+    ) -> Result<Vec<StoredVersion>> {
+        let mut query = filter.query(json_columns, after);
 
         // A collection's rows have times of their own, so the shortcut would miss some.
         if let Some(time) = filter.written_after
@@ -148,12 +158,8 @@ impl Catalog {
 
 impl ListFilter {
     /// The query without its order. More conditions can follow.
-    fn query(&self, after: Option<&VersionId>) -> Sql {
-        let mut query = match &self.collection {
-            Some(slug) => select_in(slug),
-            None => select(),
-        };
-        query = query.push(" WHERE TRUE");
+    pub(crate) fn query(&self, json_columns: &'static str, after: Option<&VersionId>) -> Sql {
+        let mut query = select_from(json_columns, self.collection.as_ref()).push(" WHERE TRUE");
 
         if let Some(VersionId { name, version }) = after {
             query = query.append(sql!(" AND (name, version) > (?, ?)", name, version));

@@ -1,7 +1,8 @@
 //! Reading observations, and keeping each version's summary of them up to date.
 
 use mcpdex_model::{
-    Observation, ServerName, Source, Subject, SubjectKey, Version, VersionId, findings::Rule,
+    Observation, ServerName, Source, Subject, SubjectKey, Version, VersionId,
+    findings::{Finding, Rule},
     observation::Observed,
 };
 
@@ -55,10 +56,10 @@ pub(crate) struct ObservationRow {
     pub tool_list: Option<String>,
     /// The observation as JSON, without its tools and instructions.
     pub body: String,
-    list_body: Option<String>,
+    pub list_body: Option<String>,
 }
 
-const COLUMNS: &str =
+pub(crate) const COLUMNS: &str =
     "SELECT o.subject, o.owner, o.source, o.setbacks, o.summary, o.tool_list, o.body,
         t.body AS list_body
     FROM observations o LEFT JOIN tool_lists t ON t.digest = o.tool_list";
@@ -156,21 +157,23 @@ fn note_disagreements(of_one_subject: &mut [StoredObservation]) {
     let Some((most_trusted, others)) = of_one_subject.split_first_mut() else {
         return;
     };
-    let ours = &most_trusted.observation;
-    if !ours.source.is_first_hand() || ours.fingerprint.is_none() {
-        return;
+    for other in others {
+        let finding = disagreement(&most_trusted.summary, &other.summary);
+        other.observation.findings.extend(finding);
+    }
+}
+
+/// The finding for a report, if the most trusted observation of its subject is ours and differs.
+pub(crate) fn disagreement(ours: &Observed, report: &Observed) -> Option<Finding> {
+    let agrees = ours.fingerprint.as_ref()? == report.fingerprint.as_ref()?;
+    if agrees || !ours.source.is_first_hand() {
+        return None;
     }
 
-    for other in others {
-        let report = &mut other.observation;
-        if report.fingerprint.is_some() && report.fingerprint != ours.fingerprint {
-            let message = format!(
-                "The tools or instructions in this {} report differ from those that the {} found.",
-                report.source, ours.source
-            );
-            report.findings.push(Rule::ReportDisagrees.finding(message));
-        }
-    }
+    Some(Rule::ReportDisagrees.finding(format!(
+        "The tools or instructions in this {} report differ from those that the {} found.",
+        report.source, ours.source
+    )))
 }
 
 impl Catalog {

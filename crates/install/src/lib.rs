@@ -39,23 +39,25 @@ use crate::{config_key::config_key, plan::Plan};
 
 /// The steps that install `server` in each of `clients`.
 pub fn steps(server: &Server, clients: &[Client]) -> Install {
-    let mut options = Vec::new();
-
-    for (index, plan) in plan::for_remotes(server).enumerate() {
-        let key = config_key::for_remote(server, index);
-        options.push(install_option(server, &key, plan, clients));
-    }
-
-    let key = config_key(&server.name);
-    for plan in plan::for_packages(server) {
-        options.push(install_option(server, &key, plan, clients));
-    }
-
     Install {
         name: server.name.clone(),
         version: server.version.clone(),
-        options,
+        options: options(server, clients).collect(),
     }
+}
+
+/// The options of [`steps`], made one at a time. Together they can take tens of megabytes.
+pub fn options(server: &Server, clients: &[Client]) -> impl Iterator<Item = InstallOption> {
+    let remotes = plan::for_remotes(server).enumerate().map(|(index, plan)| {
+        let key = config_key::for_remote(server, index);
+        install_option(server, &key, plan, clients)
+    });
+
+    let key = config_key(&server.name);
+    let packages =
+        plan::for_packages(server).map(move |plan| install_option(server, &key, plan, clients));
+
+    remotes.chain(packages)
 }
 
 fn install_option(server: &Server, key: &str, plan: Plan, clients: &[Client]) -> InstallOption {

@@ -35,4 +35,4 @@ pub use route::{Description, Route};
 pub use router::Router;
 pub use settings::ServiceSettings;
 pub use site::Site;
-pub use view::{SearchResult, ServerView};
+pub use view::{SearchResult, ServerView, require_keys};

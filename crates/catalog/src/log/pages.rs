@@ -57,18 +57,7 @@ impl Catalog {
     /// come without their differences.
     pub async fn recent_history(&self, name: &ServerName, limit: usize) -> Result<Vec<Change>> {
         let rows = self.history_rows(name, None, limit).await?;
-        self.read_all(rows, PAGE_BYTES).await
-    }
-
-    /// Like [`Catalog::history_page`], but with no bound on its size.
-    pub async fn history(
-        &self,
-        name: &ServerName,
-        before: Option<i64>,
-        limit: usize,
-    ) -> Result<Vec<Change>> {
-        let rows = self.history_rows(name, before, limit).await?;
-        self.read_all(rows, usize::MAX).await
+        self.read_all(rows).await
     }
 
     /// The newest changes of these kinds, for an overview. If many are large, the older of those
@@ -86,7 +75,7 @@ impl Catalog {
 
         rows.sort_by_key(|row| Reverse(row.seq));
         rows.truncate(limit);
-        self.read_all(rows, PAGE_BYTES).await
+        self.read_all(rows).await
     }
 
     async fn history_rows(
@@ -122,8 +111,8 @@ impl Catalog {
         Ok(changes)
     }
 
-    async fn read_all(&self, rows: Vec<ChangeRow>, max_bytes: usize) -> Result<Vec<Change>> {
-        let mut reader = Reader::new(self, max_bytes);
+    async fn read_all(&self, rows: Vec<ChangeRow>) -> Result<Vec<Change>> {
+        let mut reader = Reader::new(self, PAGE_BYTES);
         let mut changes = Vec::new();
         for row in rows {
             changes.push(reader.read(row).await?);

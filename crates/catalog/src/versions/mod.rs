@@ -1,10 +1,12 @@
 //! A stored version, and the entry that is served for it.
 
 mod latest;
+mod listed;
 mod query;
 mod store;
 
 pub(crate) use latest::Dates;
+pub use listed::{ListedVersion, VersionWalk};
 use mcpdex_model::{
     Official, Server, ServerName, Status, Version, VersionId,
     entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, TRUST_META},
@@ -12,7 +14,9 @@ use mcpdex_model::{
     observation::{Observation, Observed},
     trust::Trust,
 };
-pub(crate) use query::{IdRow, fetch, fetch_first, fetch_ids, fetch_one, select, select_in};
+pub(crate) use query::{
+    IdRow, WHOLE_COLUMNS, fetch, fetch_first, fetch_ids, fetch_one, select, select_from,
+};
 use serde_json::Value;
 pub(crate) use store::Draft;
 
@@ -63,6 +67,11 @@ impl StoredVersion {
         self.official.status == Status::Deleted
     }
 
+    /// The length of its JSON texts together.
+    pub fn stored_bytes(&self) -> usize {
+        self.document.len() + self.trust.len() + self.observed.as_ref().map_or(0, String::len)
+    }
+
     /// The entry as the API serves it.
     pub fn entry_json(&self) -> String {
         Self::entries_json("", std::slice::from_ref(self), "")
@@ -102,6 +111,17 @@ impl StoredVersion {
         close_entry(&mut text);
         text
     }
+
+    /// What [`Self::export_json`] has before the observations, for a caller that writes them one
+    /// at a time. [`Self::EXPORT_END`] follows them.
+    pub fn export_start(&self) -> String {
+        let mut text = String::new();
+        self.open_entry(&mut text);
+        add_meta(&mut text, OBSERVATIONS_META, "[");
+        text
+    }
+
+    pub const EXPORT_END: &str = "]}}";
 
     fn write_entry(&self, text: &mut String) {
         self.open_entry(text);

@@ -8,10 +8,12 @@ use crate::{
     sql::{On, Sql},
 };
 
-const SELECT_FROM: &str = "
+const SELECT_SCALARS: &str = "
     SELECT name, version, is_latest, status, status_message, taken_down,
-           status_changed_at, published_at, updated_at, trust, observed, document
-    FROM ";
+           status_changed_at, published_at, updated_at, ";
+
+/// The columns that hold JSON.
+pub(crate) const WHOLE_COLUMNS: &str = "trust, observed, document";
 
 #[derive(sqlx::FromRow)]
 struct VersionRow {
@@ -69,13 +71,22 @@ impl From<IdRow> for VersionId {
 
 /// The start of a query for [`fetch`].
 pub(crate) fn select() -> Sql {
-    sql!(SELECT_FROM).push("versions")
+    select_from(WHOLE_COLUMNS, None)
 }
 
-/// Like [`select`], over the versions as a collection shows them. One that it served before, and
-/// serves no longer, reads as deleted.
-pub(crate) fn select_in(slug: &Slug) -> Sql {
-    sql!(SELECT_FROM).append(sql!(
+/// Like [`select`], with a choice of the JSON columns, and of a collection to read from.
+pub(crate) fn select_from(json_columns: &'static str, collection: Option<&Slug>) -> Sql {
+    let select = sql!(SELECT_SCALARS).push(json_columns).push(" FROM ");
+    match collection {
+        Some(slug) => select.append(shown_in(slug)),
+        None => select.push("versions"),
+    }
+}
+
+/// The versions as a collection shows them. One that it served before, and serves no longer, reads
+/// as deleted.
+fn shown_in(slug: &Slug) -> Sql {
+    sql!(
         "(SELECT m.name, m.version, m.is_latest,
                  v.taken_down, v.published_at, v.trust, v.observed, v.document,
                  CASE WHEN m.served THEN v.status ELSE 'deleted' END
@@ -92,7 +103,7 @@ pub(crate) fn select_in(slug: &Slug) -> Sql {
           JOIN versions v ON v.name = m.name AND v.version = m.version
           WHERE m.slug = ? AND m.was_served) AS shown",
         slug,
-    ))
+    )
 }
 
 pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<StoredVersion>> {
