@@ -29,4 +29,4 @@ mod streaming;
 mod submission;
 
 pub use openapi::document as openapi;
-pub use routes::routes as endpoints;
+pub use routes::routes;

@@ -11,10 +11,10 @@ const SHUTDOWN_SECONDS: u64 = 20;
 
 pub fn router(site: &Site) -> Router {
     let openapi = mcpdex_api::openapi(&site.base);
-    let mut endpoints = mcpdex_api::endpoints();
-    endpoints.extend(mcpdex_web::endpoints(openapi));
+    let mut routes = mcpdex_api::routes();
+    routes.extend(mcpdex_web::routes(openapi));
 
-    Router::new(endpoints, mcpdex_web::fallback())
+    Router::new(routes, mcpdex_web::fallback())
 }
 
 /// The server answers requests while it is awaited, until `stop`.

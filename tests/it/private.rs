@@ -38,7 +38,7 @@ fn no_route_gives_anything_away() {
             == 1
     });
     let (reader, mut shown_to_readers) = (registry.token("--read"), 0);
-    let endpoints = [mcpdex_api::endpoints(), mcpdex_web::endpoints(json!({}))].concat();
+    let endpoints = [mcpdex_api::routes(), mcpdex_web::routes(json!({}))].concat();
     let mut open = Vec::new();
     for endpoint in &endpoints {
         let path = mcpdex_model::server::fill_template(endpoint.path(), |variable, _| {

@@ -37,7 +37,7 @@ use mcpdex_service::{Handler, Route};
 use crate::page::Layout;
 
 /// Every route of the website. On a private registry, a route is closed unless it is marked open.
-pub fn endpoints(openapi: serde_json::Value) -> Vec<Route> {
+pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
     let openapi = Arc::new(openapi);
     let show_api = move |layout: Layout| api_reference::show(layout, openapi.clone());
     let of_server = |rest: &str| format!("/servers/{{namespace}}/{{short}}{rest}");

@@ -5,7 +5,6 @@
 //! such as [`Principal`] and [`Query`], and returns an [`Answer`].
 
 mod cache;
-mod call;
 mod connection;
 mod extract;
 mod gate;
@@ -20,7 +19,6 @@ mod settings;
 mod site;
 mod view;
 
-pub use call::{Call, Endpoint};
 pub use connection::watch_connection;
 pub use extract::{
     Admin, Audience, Body, Form, FromQuery, Json, MAX_FILTERS, Params, Path, Principal, Query,

@@ -74,14 +74,6 @@ pub struct Params {
 }
 
 impl Params {
-    pub fn new(query: &[u8], max_query_chars: usize) -> Self {
-        let limits = Limits {
-            max_query_chars,
-            max_page_size: 0,
-        };
-        Self::parse(query, limits)
-    }
-
     pub(crate) fn parse(query: &[u8], limits: Limits) -> Self {
         let sent = url::form_urlencoded::parse(query)
             .into_owned()
@@ -97,13 +89,8 @@ impl Params {
 
     pub(crate) fn read_as<T: FromQuery>(mut self) -> Answer<T> {
         let parsed = T::from_query(&mut self);
-        self.finish()?;
-        parsed
-    }
-
-    pub fn finish(self) -> Answer<()> {
         if self.faults.is_empty() {
-            Ok(())
+            parsed
         } else {
             Err(Problem::invalid(self.faults))
         }
