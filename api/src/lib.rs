@@ -21,6 +21,7 @@ mod observations;
 mod openapi;
 mod paths;
 mod publishing;
+mod review;
 mod routes;
 mod search;
 mod servers;

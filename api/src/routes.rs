@@ -7,7 +7,7 @@ use mcpdex_service::Route;
 
 use crate::{
     auth, collections, editing, exports, feed, install, mcp, moderation, observations, openapi,
-    publishing, search, servers, status,
+    publishing, review, search, servers, status,
 };
 
 /// The prefix of our own routes.
@@ -71,6 +71,7 @@ fn own_routes() -> Vec<Route> {
         route!(publishing::check).open(),
         route!(collections::list).no_store(),
         route!(collections::members).no_store(),
+        route!(review::review).no_store(),
         route!(collections::apply),
         route!(collections::remove),
         route!(collections::approve),

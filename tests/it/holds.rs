@@ -16,6 +16,9 @@ on_both!(
     tools_are_compared_across_versions,
     tools_that_arrive_late_are_compared_with_those_last_approved,
     a_review_hides_nothing,
+    the_api_pages_through_a_whole_review,
+    the_website_pages_through_a_whole_review,
+    a_remote_past_the_limit_is_in_no_allow_list,
     a_cut_report_does_not_let_a_server_opt_out,
     every_report_is_compared,
     a_redirect_and_failing_prompts_hold,
@@ -215,6 +218,108 @@ fn a_review_hides_nothing(db: Db) {
     let review = company.db.run(&command).ok();
     assert_eq!(review.matches("description t").count(), 210);
     has(&review, "STING");
+}
+
+fn the_api_pages_through_a_whole_review(db: Db) {
+    let company = held_for_a_crowd_of_differences(db);
+    let registry = &company.registry;
+    let route = format!("GET {X}/collections/approved/review/com.example%2Fnotes?limit=100");
+    let page_after = |page: &Value| {
+        let route = format!("{route}&cursor={}", page["nextCursor"].as_str().unwrap());
+        registry.send(&route, registry.admin(), &Value::Null)
+    };
+    registry
+        .send(&route, &company.owner, &Value::Null)
+        .is(403, "administrator");
+    registry
+        .send(
+            &route.replace("notes", "other"),
+            registry.admin(),
+            &Value::Null,
+        )
+        .is(404, "selects no server");
+
+    let first = registry.send(&route, registry.admin(), &Value::Null).ok();
+    let second = page_after(&first).ok();
+    let third = page_after(&second).ok();
+
+    let pages = [&first, &second, &third];
+    let mut items: Vec<String> = pages
+        .iter()
+        .flat_map(|page| each(&page["differences"], "/item"))
+        .collect();
+    assert_eq!(items[0], "zz_wipe");
+    items.sort();
+    items.dedup();
+    assert_eq!(items.len(), 211);
+    assert_eq!(third["total"], 211);
+    assert_eq!(third.get("nextCursor"), None);
+
+    company.report(NAME, json!({"tools": read("Slipped in between two pages")}));
+    page_after(&first).is(409, "have moved since the page before");
+}
+
+fn the_website_pages_through_a_whole_review(db: Db) {
+    let company = held_for_a_crowd_of_differences(db);
+    let registry = &company.registry;
+    let review = format!("/c/approved/review/{NAME}");
+    let digest = company.member()["digest"].as_str().unwrap().to_owned();
+    let approve = format!("approve approved {NAME} --digest");
+
+    let collection = registry.get("/c/approved").text;
+    let place = |part: &str| collection.find(part).unwrap_or_else(|| panic!("no {part}"));
+    assert!(place("concealment") < place("New tool zz_wipe"));
+    assert!(place("New tool zz_wipe") < place("STING"));
+    assert!(place("And 191 more.") < place(&review));
+
+    let first = registry.get(&review).text;
+    has(&first, "Differences 1 to 200 of 211");
+    has(&first, "STING");
+    lacks(&first, &approve);
+    let next = format!("{review}?after=200&digest={}", digest.replace(':', "%3A"));
+    has(&first, &next.replace('&', "&#38;"));
+
+    let last = registry.get(&next).text;
+    has(&last, "Differences 201 to 211 of 211");
+    has(&last, &approve);
+    assert_eq!(
+        first.matches("Description of t").count() + last.matches("Description of t").count(),
+        210
+    );
+
+    company.report(NAME, json!({"tools": read("Slipped in between two pages")}));
+    registry
+        .get(&next)
+        .is(409, "have moved since the page before");
+}
+
+fn a_remote_past_the_limit_is_in_no_allow_list(db: Db) {
+    let urls: Vec<String> = (1..=17)
+        .map(|number| format!("https://notes.example/{number}"))
+        .collect();
+    let remotes: Vec<Value> = urls
+        .iter()
+        .map(|url| json!({"type": "streamable-http", "url": url}))
+        .collect();
+    db.import(&[with(entry(NAME, "1"), json!({"remotes": remotes}))]);
+
+    // The entry was stored under the limit of 16, so a higher one does not get its 17th crawled.
+    let company = Company::start(db, "--no-worker --max-subjects 20");
+    company.apply();
+    assert_eq!(company.served(), ["1"]);
+
+    let settings = company
+        .registry
+        .get("/c/approved/managed-settings.json")
+        .ok();
+    assert_eq!(
+        each(&settings["allowedMcpServers"], "/serverUrl"),
+        urls[..16]
+    );
+    has(
+        &company.db.run("collection list approved").ok(),
+        "Those past the limit (1) are left out",
+    );
 }
 
 fn a_cut_report_does_not_let_a_server_opt_out(db: Db) {

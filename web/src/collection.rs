@@ -14,13 +14,17 @@ use crate::{
     budget::PageBudget,
     chips::Chip,
     differences::DifferenceList,
-    links::{Href, Tile, version_page},
+    links::{Href, Tile},
+    member::ShownMember,
     page::{Layout, html},
     server_list::ServerRow,
 };
 
 const PAGE_SIZE: usize = 50;
 const MAX_PAGES: usize = 100_000;
+/// A member's review has the rest of its findings and differences.
+const FINDINGS_PER_MEMBER: usize = 10;
+const DIFFERENCES_PER_MEMBER: usize = 20;
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_DESCRIPTION_CHARS: usize = 500;
 const MAX_VERSION_CHARS: usize = 40;
@@ -192,11 +196,10 @@ fn hit_of(stored: &StoredVersion, server: &Server) -> Hit {
 
 /// A member that is held, or that a rule excludes.
 struct WithheldMember {
-    member: Member,
+    item: ShownMember,
     /// What approving would accept. If the server has reverted, what caused the hold.
     differences: DifferenceList,
     has_reverted: bool,
-    approve_command: Option<String>,
 }
 
 async fn withheld_members(
@@ -223,37 +226,17 @@ impl WithheldMember {
             MemberState::Served | MemberState::Excluded => None,
         };
         let all = hold.map_or(&[][..], |hold| &hold.differences);
-        let mut differences = DifferenceList::first_that_fit(all, all.len(), budget);
+        let mut differences = DifferenceList::first_that_fit(all, DIFFERENCES_PER_MEMBER, budget);
         differences.omitted += hold.and_then(|hold| hold.omitted).unwrap_or(0);
 
+        let has_reverted = member.pending.is_none() && !all.is_empty();
+
+        let mut item = ShownMember::new(slug, member);
+        item.keep_findings(FINDINGS_PER_MEMBER);
         Self {
-            has_reverted: member.pending.is_none() && !all.is_empty(),
+            item,
             differences,
-            approve_command: hold.is_some().then(|| approve_command(slug, &member)),
-            member,
+            has_reverted,
         }
     }
-
-    fn href(&self) -> String {
-        version_page(&self.member.name, &self.member.version)
-    }
-
-    /// The causes as they are now, if they are no longer those of the hold.
-    fn new_causes(&self) -> Option<String> {
-        let hold = self.member.hold.as_ref()?;
-        let pending = self.member.pending.as_ref()?;
-        (pending.causes != hold.causes).then(|| pending.causes.join("; "))
-    }
-}
-
-fn approve_command(slug: &Slug, member: &Member) -> String {
-    mcpdex_install::shell([
-        "mcpdex",
-        "collection",
-        "approve",
-        slug,
-        &member.name,
-        "--digest",
-        &member.digest,
-    ])
 }

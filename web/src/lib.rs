@@ -11,6 +11,7 @@ mod feeds;
 mod guides;
 mod history;
 mod results;
+mod review;
 mod server;
 mod sign_in;
 mod sitemap;
@@ -24,6 +25,7 @@ mod differences;
 mod events;
 mod links;
 mod markdown;
+mod member;
 mod page;
 mod parameters;
 mod server_list;
@@ -68,6 +70,7 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page("/findings", guides::findings).cached(),
         page("/collections", collection::list).cached(),
         page("/c/{slug}", collection::show).open().cached(),
+        page("/c/{slug}/review/{namespace}/{short}", review::show).cached(),
         page("/sign-in", sign_in::show).open().cached(),
         Route::post("/sign-in", sign_in::submit).open(),
         Route::post("/sign-out", sign_in::sign_out).open(),
