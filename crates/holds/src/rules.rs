@@ -1,7 +1,7 @@
 //! The hold rules. An approved version is held as soon as its facts break any of them.
 //!
 //! To add a rule: give it a [`HoldCause`], write its function, and list it in [`RULES`]. If it needs
-//! a new fact, see "Add a hold rule" in docs/development.md.
+//! a new fact, see "Add a hold rule" in docs/architecture.md.
 
 use mcpdex_model::{
     diff::{self, Difference, DifferenceKind},
