@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::StoredObservation;
 
-/// Whether a failure or an emptied list must be seen twice before it is believed.
+/// Whether a failure, an emptied list or failing prompts must be seen twice before it is believed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Confirmation {
     Required,
@@ -82,14 +82,22 @@ pub(crate) fn assess_next(
         .is_some_and(|tools| !tools.is_empty());
     let was_emptied = had_tools && new.tools.as_ref().is_some_and(Vec::is_empty);
     let needs_confirming = confirmation == Confirmation::Required
-        && (has_failed || was_emptied)
+        && (has_failed || was_emptied || have_prompts_begun_to_fail(new, &earlier.observation))
         && earlier.consecutive_failures == 0;
 
     if needs_confirming && was_emptied {
         new.tools = None;
     }
+    if needs_confirming && has_failed {
+        // It may be a status page that it redirects to.
+        new.final_url = None;
+    }
     if new.inherit(&earlier.observation) {
         new.conclude();
+    }
+    if needs_confirming {
+        new.failed_lists
+            .clone_from(&earlier.observation.failed_lists);
     }
 
     let consecutive_failures = if needs_confirming || has_failed {
@@ -110,6 +118,11 @@ pub(crate) fn assess_next(
         settled_outcome,
         change: what_is_new(earlier, new, settled_outcome),
     }
+}
+
+fn have_prompts_begun_to_fail(new: &Observation, earlier: &Observation) -> bool {
+    let were_listed = earlier.prompts.is_some() && earlier.failed_lists.is_empty();
+    were_listed && new.tools.is_some() && new.prompts.is_none()
 }
 
 fn what_is_new(earlier: &StoredObservation, new: &Observation, outcome: Outcome) -> Option<Change> {
@@ -248,6 +261,7 @@ mod tests {
     #[test]
     fn each_crawl_logs_what_is_new_in_it() {
         let down = json!({"outcome": "unreachable", "tools": null, "prompts": null});
+        let no_prompts = json!({"prompts": null});
         let empty = json!({"tools": []});
         let reordered = json!({
             "tools": [{"name": "read", "inputSchema": {"type": "object", "required": ["b", "a"]}}],
@@ -263,9 +277,10 @@ mod tests {
             (vec![down, json!({})], vec!["none", "none"]),
             (vec![empty.clone(), empty], vec!["none", "changed"]),
             (vec![json!({"truncated": ["prompts"]})], vec!["refreshed"]),
+            (vec![no_prompts.clone(), json!({})], vec!["none", "none"]),
             (
-                vec![json!({"prompts": null}), json!({})],
-                vec!["refreshed", "refreshed"],
+                vec![no_prompts.clone(), no_prompts, json!({})],
+                vec!["none", "refreshed", "refreshed"],
             ),
             (
                 vec![json!({"toolsCheckedAt": "2026-12-08T00:00:00Z"})],
@@ -279,14 +294,25 @@ mod tests {
     }
 
     #[test]
-    fn prompts_count_as_failed_only_if_the_tools_were_listed() {
+    fn one_failed_crawl_does_not_move_the_route() {
+        let direct = json!({"finalUrl": "https://a.example/mcp"});
+        let status_page = json!({"outcome": "not_mcp", "finalUrl": "https://status.example/"});
+
+        let (last, kinds) = after(&[direct, status_page]);
+        assert_eq!(last.redirect_origin(), None);
+        assert_eq!(kinds[1], "none");
+    }
+
+    #[test]
+    fn prompts_count_as_failed_if_the_tools_are_twice_listed_without_them() {
         let failing = json!({"prompts": null});
         let throttled = json!({"outcome": "rate_limited", "prompts": null});
         let down = json!({"outcome": "unreachable", "tools": null, "prompts": null});
         let cases = [
-            (vec![failing.clone()], true),
-            (vec![failing.clone(), down.clone()], true),
-            (vec![failing, json!({})], false),
+            (vec![failing.clone()], false),
+            (vec![failing.clone(), failing.clone()], true),
+            (vec![failing.clone(), failing.clone(), down.clone()], true),
+            (vec![failing.clone(), failing, json!({})], false),
             (vec![down.clone(), down], false),
             (vec![throttled.clone()], false),
             (vec![throttled.clone(), throttled], true),

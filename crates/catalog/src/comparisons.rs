@@ -9,9 +9,10 @@ use mcpdex_model::{
     change::Detail,
     diff::{self, Difference},
     json,
+    observation::ListKind,
 };
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, task::spawn_blocking};
 
 use crate::{
     Catalog, CatalogError, Result,
@@ -53,6 +54,26 @@ struct UnfinishedRow {
     digest: Digest,
     list_before: Option<String>,
     list_after: String,
+    is_after_cut_short: bool,
+}
+
+/// Two stored lists, by their keys.
+#[derive(Clone, Copy)]
+struct ListPair<'a> {
+    /// `None` stands for an empty list.
+    before: Option<&'a str>,
+    after: &'a str,
+    is_after_cut_short: bool,
+}
+
+impl<'a> From<&'a ListChange> for ListPair<'a> {
+    fn from(change: &'a ListChange) -> Self {
+        Self {
+            before: change.before.as_ref().map(|list| list.stored_as.as_str()),
+            after: &change.after.stored_as,
+            is_after_cut_short: change.after.is_cut_short,
+        }
+    }
 }
 
 #[derive(sqlx::FromRow)]
@@ -101,11 +122,12 @@ impl Tx {
     /// Both lists have to be stored.
     pub async fn request_comparison(&mut self, change: &ListChange) -> Result<()> {
         let insert = sql!(
-            "INSERT INTO comparisons (digest, list_before, list_after) VALUES (?, ?, ?)
-             ON CONFLICT DO NOTHING",
+            "INSERT INTO comparisons (digest, list_before, list_after, is_after_cut_short)
+             VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
             change.key(),
             change.before.as_ref().map(|list| &list.stored_as),
             &change.after.stored_as,
+            change.after.is_cut_short,
         );
         self.has_new_comparisons |= insert.run(&mut *self).await? > 0;
         Ok(())
@@ -123,7 +145,8 @@ impl Catalog {
     async fn try_to_finish_comparisons(&self) -> Result<()> {
         let _turn = self.comparison_turns.finishing.lock().await;
         let unfinished = sql!(
-            "SELECT digest, list_before, list_after FROM comparisons WHERE list_after IS NOT NULL"
+            "SELECT digest, list_before, list_after, is_after_cut_short
+             FROM comparisons WHERE list_after IS NOT NULL"
         );
         for row in unfinished.all(self).await? {
             self.finish_comparison(row).await?;
@@ -132,9 +155,12 @@ impl Catalog {
     }
 
     async fn finish_comparison(&self, row: UnfinishedRow) -> Result<()> {
-        let compared = self
-            .compare(row.list_before.as_deref(), &row.list_after)
-            .await?;
+        let pair = ListPair {
+            before: row.list_before.as_deref(),
+            after: &row.list_after,
+            is_after_cut_short: row.is_after_cut_short,
+        };
+        let compared = self.compare(pair).await?;
         // The lists are gone only if another process has finished it, or has erased it.
         let Some(differences) = compared else {
             return Ok(());
@@ -158,17 +184,22 @@ impl Catalog {
     }
 
     /// `None` if either list is no longer stored.
-    async fn compare(&self, before: Option<&str>, after: &str) -> Result<Option<Vec<Difference>>> {
-        let before = match before {
+    async fn compare(&self, pair: ListPair<'_>) -> Result<Option<Vec<Difference>>> {
+        let before = match pair.before {
             Some(digest) => tool_lists::fetch_text(digest, self.into()).await?,
             None => Some(json::to_string(&ItemList::default())),
         };
-        let after = tool_lists::fetch_text(after, self.into()).await?;
+        let after = tool_lists::fetch_text(pair.after, self.into()).await?;
         let (Some(before), Some(after)) = (before, after) else {
             return Ok(None);
         };
 
-        let compared = tokio::task::spawn_blocking(move || compare_texts(&before, &after)).await;
+        let cut_lists = if pair.is_after_cut_short {
+            ListKind::ALL
+        } else {
+            &[]
+        };
+        let compared = spawn_blocking(move || compare_texts(&before, &after, cut_lists)).await;
         let compared = compared.map_err(|error| CatalogError::Unreadable(error.to_string()))?;
         Ok(Some(compared?))
     }
@@ -181,8 +212,7 @@ impl Catalog {
         let _turn = self.comparison_turns.reviewing.lock().await;
         let mut all = Vec::new();
         for change in changes {
-            let before = change.before.as_ref().map(|list| list.stored_as.as_str());
-            match self.compare(before, &change.after.stored_as).await? {
+            match self.compare(change.into()).await? {
                 Some(differences) => all.extend(differences),
                 None => return Ok(None),
             }
@@ -272,13 +302,11 @@ impl Catalog {
     }
 }
 
-fn compare_texts(before: &str, after: &str) -> Result<Vec<Difference>> {
-    let before: ItemList = serde_json::from_str(before)?;
-    let after: ItemList = serde_json::from_str(after)?;
-    Ok(diff::between(
-        &before.into_observation(),
-        &after.into_observation(),
-    ))
+fn compare_texts(before: &str, after: &str, cut_lists: &[ListKind]) -> Result<Vec<Difference>> {
+    let before = serde_json::from_str::<ItemList>(before)?.into_observation();
+    let mut after = serde_json::from_str::<ItemList>(after)?.into_observation();
+    after.truncated = cut_lists.to_vec();
+    Ok(diff::between(&before, &after))
 }
 
 #[cfg(test)]

@@ -282,14 +282,14 @@ impl Update {
 }
 
 impl NewList {
-    /// A list without a fingerprint was cut short, and no collection compares it.
+    /// A list that was cut short comes without a fingerprint.
     fn new(list: &ItemList, digest: Digest, fingerprint: Option<&str>) -> Self {
-        let summary = match fingerprint.map(str::parse) {
-            Some(Ok(fingerprint)) if list.tools.len() >= LONG_LIST => {
-                Some(list.summary(digest.clone(), fingerprint))
-            }
-            _ => None,
-        };
+        let mut summary = None;
+        if list.tools.len() >= LONG_LIST {
+            let known = fingerprint.and_then(|text| text.parse().ok());
+            let fingerprint = known.unwrap_or_else(|| list.fingerprint());
+            summary = Some(list.summary(digest.clone(), fingerprint));
+        }
         Self {
             digest,
             text: json::to_string(list),

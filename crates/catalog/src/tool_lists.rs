@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::{Result, sql::On, tx::Tx};
 
-/// A row of `tool_lists`: a server's tools with its instructions, or else its prompts. Prompts are
-/// stored here only while a collection refers to them.
+/// A row of `tool_lists`: a server's tools with its instructions. While a collection refers to
+/// them, prompts have a row too, and so do instructions alone.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ItemList {
     pub instructions: Option<String>,
@@ -44,6 +44,13 @@ impl ItemList {
         }
     }
 
+    pub fn of_instructions(instructions: String) -> Self {
+        Self {
+            instructions: Some(instructions),
+            ..Self::default()
+        }
+    }
+
     /// The key of a list of tools. It has to cover `_meta`, which a fingerprint does not, or one
     /// server could put words into another's list. Where the fingerprint says all, it is the key.
     pub fn digest(&self, fingerprint: Option<&str>) -> Digest {
@@ -74,6 +81,7 @@ impl ItemList {
             fingerprint,
             comparison_digest: diff::comparison_digest(instructions, &self.tools),
             length: self.tools.len(),
+            is_cut_short: false,
         };
         ToolListSummary {
             reference,

@@ -1,6 +1,6 @@
 //! What an approver accepted. It is stored as JSON, so its members may only be added to.
 
-use mcpdex_model::{Source, Timestamp, observation::Auth};
+use mcpdex_model::{Digest, Source, Timestamp, observation::Auth};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ pub struct Approval {
     pub(crate) remotes: Value,
     pub(crate) owners: Vec<String>,
     pub(crate) is_proof_lapsed: bool,
+    pub(crate) opted_out: Vec<OfferSubject>,
     pub(crate) offers: Vec<ApprovedOffer>,
     /// No tools were known or had ever been approved, and the approver accepted that. What each
     /// remote or package shows at the first look then counts as approved.
@@ -25,13 +26,17 @@ pub(crate) struct ApprovedOffer {
     pub source: Source,
     pub tools: ApprovedList,
     pub prompts: ApprovedList,
+    pub instructions: ApprovedList,
     pub sign_in: Option<Auth>,
     pub route: Option<Route>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ApprovedList {
+    /// The whole list.
     pub list: Option<ListRef>,
+    /// The comparison digest of a list that was approved although it was cut short.
+    pub cut_list: Option<Digest>,
     /// This source hid this list when it was approved. It may go on hiding it until it shows it.
     pub may_stay_hidden: bool,
 }
@@ -45,69 +50,80 @@ impl Approval {
             remotes: facts.remotes.clone(),
             owners: facts.owners.clone(),
             is_proof_lapsed: facts.is_proof_lapsed,
+            opted_out: Vec::new(),
             offers: Vec::new(),
             accepts_first_look: false,
         };
         approval.absorb(facts);
+        approval.carry_over(last, facts);
+        approval
+    }
 
+    /// Keeps what was last approved for each subject whose own facts are not known, such as a new URL.
+    pub(crate) fn carry_over(&mut self, last: Option<&Self>, facts: &Facts) {
         if let Some(last) = last {
-            for kind in ItemKind::BOTH {
-                approval.carry_lists_over(last, facts, kind);
+            for kind in ItemKind::ALL {
+                self.carry_lists_over(last, facts, kind);
             }
             for subject in &facts.subjects {
-                approval.carry_sign_in_over(last, facts, subject);
+                self.carry_sign_in_over(last, facts, subject);
             }
         }
 
-        approval.accepts_first_look = approval.first_offer_with(ItemKind::Tools).is_none();
-        approval
+        let has_cut_tools = self
+            .offers
+            .iter()
+            .any(|offer| offer.tools.cut_list.is_some());
+        self.accepts_first_look = !self.has_any_tools() && !has_cut_tools;
     }
 
     /// Adds what the approval does not have yet. The facts must break none of the hold rules.
     pub(crate) fn absorb(&mut self, facts: &Facts) {
         self.is_proof_lapsed = facts.is_proof_lapsed;
+        self.opted_out.clone_from(&facts.opted_out);
         for offer in &facts.offers {
             self.offer_mut(&offer.subject, offer.source).absorb(offer);
         }
     }
 
-    /// Takes over what another version's approval knows of a list that this one cannot see.
-    ///
-    /// Otherwise an old version that hides its tools would be a way round the rules: each new version
-    /// would be compared with its approval, and get another first look or go back to an old list.
+    /// A report on the whole server belongs to one version, and the others do not see it. They take
+    /// it from that version's approval, or else each new version would get a first look of its own.
     pub(crate) fn learn_from(&mut self, other: &Self) {
-        for kind in ItemKind::BOTH {
-            for theirs in &other.offers {
-                let their_list = theirs.list(kind);
-                if their_list.list.is_none() {
-                    continue;
-                }
+        if !self.awaits_first_look(&OfferSubject::Server) {
+            return;
+        }
 
-                let is_first_look =
-                    self.accepts_first_look && self.waits_for(&theirs.subject, kind);
-                let is_newer =
-                    other.at > self.at && !their_list.may_stay_hidden && self.hides(theirs, kind);
-                if is_first_look || is_newer {
-                    self.take_list(&theirs.subject, theirs, kind);
-                }
+        for theirs in &other.offers {
+            if theirs.subject != OfferSubject::Server {
+                continue;
+            }
+            for kind in ItemKind::ALL {
+                let slot = self
+                    .offer_mut(&theirs.subject, theirs.source)
+                    .list_mut(kind);
+                fill_if_unknown(&mut slot.list, theirs.list(kind).list.as_ref());
             }
         }
     }
 
-    fn hides(&self, like: &ApprovedOffer, kind: ItemKind) -> bool {
-        self.offers.iter().any(|offer| {
-            let is_counterpart = offer.subject == like.subject && offer.source == like.source;
-            is_counterpart && offer.list(kind).may_stay_hidden
-        })
+    /// Whether all that is seen of this subject still counts as approved. That ends with its tools.
+    pub(crate) fn awaits_first_look(&self, subject: &OfferSubject) -> bool {
+        let has_tools = |subject| self.has_list(subject, ItemKind::Tools);
+        let has_had_it = match subject {
+            OfferSubject::Server => self.has_any_tools(),
+            _ => has_tools(subject) || has_tools(&OfferSubject::Server),
+        };
+        self.accepts_first_look && !has_had_it
     }
 
-    fn waits_for(&self, subject: &OfferSubject, kind: ItemKind) -> bool {
-        if *subject == OfferSubject::Server {
-            return self.first_offer_with(kind).is_none();
-        }
+    pub(crate) fn has_any_tools(&self) -> bool {
+        self.first_offer_with(ItemKind::Tools).is_some()
+    }
 
-        let of_subject = || self.offers.iter().filter(|offer| offer.subject == *subject);
-        of_subject().next().is_some() && of_subject().all(|offer| offer.list(kind).list.is_none())
+    fn has_list(&self, subject: &OfferSubject, kind: ItemKind) -> bool {
+        self.offers
+            .iter()
+            .any(|offer| offer.subject == *subject && offer.list(kind).list.is_some())
     }
 
     /// The lists whose text has to be kept, so that a later change can be shown.
@@ -115,7 +131,7 @@ impl Approval {
         let slots = self
             .offers
             .iter()
-            .flat_map(|offer| [&offer.tools, &offer.prompts]);
+            .flat_map(|offer| ItemKind::ALL.map(|kind| offer.list(kind)));
         slots.filter_map(|slot| slot.list.as_ref())
     }
 
@@ -126,16 +142,15 @@ impl Approval {
             .find(|approved| approved.subject == offer.subject && approved.source == offer.source)
     }
 
-    /// Keeps the last approved list for each subject whose own is not known, such as a new URL.
     fn carry_lists_over(&mut self, last: &Self, facts: &Facts, kind: ItemKind) {
         // A report on the whole server stands for every subject.
-        if facts.knows(&OfferSubject::Server, kind) {
+        if self.has_list(&OfferSubject::Server, kind) {
             return;
         }
 
         let has_list = |offer: &ApprovedOffer| offer.list(kind).list.is_some();
         for subject in &facts.subjects {
-            if !facts.knows(subject, kind)
+            if !self.has_list(subject, kind)
                 && let Some(earlier) = baseline::predecessor(last, facts, subject, has_list)
             {
                 self.take_list(subject, earlier, kind);
@@ -196,6 +211,7 @@ impl ApprovedOffer {
             source,
             tools: ApprovedList::default(),
             prompts: ApprovedList::default(),
+            instructions: ApprovedList::default(),
             sign_in: None,
             route: None,
         }
@@ -205,6 +221,7 @@ impl ApprovedOffer {
         match kind {
             ItemKind::Tools => &self.tools,
             ItemKind::Prompts => &self.prompts,
+            ItemKind::Instructions => &self.instructions,
         }
     }
 
@@ -212,23 +229,36 @@ impl ApprovedOffer {
         match kind {
             ItemKind::Tools => &mut self.tools,
             ItemKind::Prompts => &mut self.prompts,
+            ItemKind::Instructions => &mut self.instructions,
         }
     }
 
     fn absorb(&mut self, offer: &Offer) {
-        for kind in ItemKind::BOTH {
-            let slot = self.list_mut(kind);
-            match offer.list(kind) {
-                ListState::Unknown => {}
-                ListState::Hidden(_) => slot.may_stay_hidden = true,
-                ListState::Known(list) => {
-                    slot.may_stay_hidden = false;
-                    fill_if_unknown(&mut slot.list, Some(list));
-                }
-            }
+        for kind in ItemKind::ALL {
+            self.list_mut(kind).absorb(offer.list(kind));
         }
         fill_if_unknown(&mut self.sign_in, offer.sign_in.as_ref());
         fill_if_unknown(&mut self.route, offer.route.as_ref());
+    }
+}
+
+impl ApprovedList {
+    pub fn has(&self, list: &ListRef) -> bool {
+        let is_whole = self
+            .list
+            .as_ref()
+            .is_some_and(|whole| whole.says_the_same_as(list));
+        is_whole || self.cut_list.as_ref() == Some(&list.comparison_digest)
+    }
+
+    fn absorb(&mut self, state: &ListState) {
+        if *state != ListState::Unknown {
+            self.may_stay_hidden = state.hidden_because().is_some();
+        }
+        match state.last_seen() {
+            Some(cut) if cut.is_cut_short => self.cut_list = Some(cut.comparison_digest.clone()),
+            whole => fill_if_unknown(&mut self.list, whole),
+        }
     }
 }
 

@@ -3,20 +3,23 @@
 //! Usually it is what the same source said of the same subject. But a new version can have another
 //! URL or package, and a report can come from another source, and neither may escape comparison.
 
-use mcpdex_model::observation::Auth;
-
-use crate::{
-    Approval, Facts, ItemKind, ListRef, Offer, OfferSubject, Route, approval::ApprovedOffer,
+use mcpdex_model::{
+    Source,
+    observation::{Auth, AuthKind},
 };
 
-/// What a list has to be, if the server is not to be held.
+use crate::{Approval, Facts, ListRef, Offer, OfferSubject, Route, approval::ApprovedOffer};
+
+/// How a list of today stands to an approval.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Expected<'a> {
-    /// Anything, because the approval accepts the first look.
-    Anything,
-    List(&'a ListRef),
-    /// No list of this kind was approved, so it has to be empty.
-    Empty,
+pub(crate) enum Verdict<'a> {
+    Approved,
+    /// Nobody was shown it, but the approval accepts the first look.
+    FirstLook,
+    /// `approved` is `None` if no list of its kind was approved.
+    Changed {
+        approved: Option<&'a ListRef>,
+    },
 }
 
 /// How an approved subject relates to a subject of today, from the loosest tie to the closest.
@@ -62,45 +65,88 @@ struct Closeness {
     says_the_same: bool,
 }
 
-pub(crate) fn expected_list<'a>(
+pub(crate) fn judge_list<'a>(
     approval: &'a Approval,
     facts: &Facts,
     offer: &Offer,
-    kind: ItemKind,
-) -> Expected<'a> {
-    let current = offer.list(kind).known();
-    let candidates = approval.offers.iter().filter_map(|approved| {
-        let list = approved.list(kind).list.as_ref()?;
-        let relation = relation(&approved.subject, &offer.subject, facts);
-        let closeness = Closeness {
-            relation,
-            is_counterpart: relation == Relation::Same && approved.source == offer.source,
-            says_the_same: current.is_some_and(|current| current.says_the_same_as(list)),
-        };
-        Some((closeness, list))
-    });
-    // Reversed, because the last of equals wins, and the first offer is the most trusted.
-    let closest = candidates.rev().max_by(|(a, _), (b, _)| a.cmp(b));
+    list: &ListRef,
+) -> Verdict<'a> {
+    let counterpart = approval
+        .counterpart(offer)
+        .map(|approved| approved.list(list.kind));
+    let cut_list = counterpart.and_then(|approved| approved.cut_list.as_ref());
+    let cut_list = cut_list.filter(|_| list.is_cut_short);
+    if cut_list == Some(&list.comparison_digest) {
+        return Verdict::Approved;
+    }
 
-    match closest {
-        Some((closeness, list)) if closeness.relation > Relation::Sibling => Expected::List(list),
-        _ if approval.accepts_first_look => Expected::Anything,
-        Some((_, list)) => Expected::List(list),
-        None => Expected::Empty,
+    let closest = closest_list(approval, facts, offer, list);
+    let is_related = closest
+        .as_ref()
+        .is_some_and(|closest| closest.relation > Relation::Sibling);
+    if !is_related && cut_list.is_none() && approval.awaits_first_look(&offer.subject) {
+        return Verdict::FirstLook;
+    }
+
+    match closest.map(|closest| closest.list) {
+        Some(approved) if approved.says_the_same_as(list) => Verdict::Approved,
+        None if list.length == 0 => Verdict::Approved,
+        approved => Verdict::Changed { approved },
     }
 }
 
-/// A probe that is signed in meets other challenges than our crawler does, so sign-in is compared
-/// only within one source.
-pub(crate) fn expected_sign_in<'a>(
+struct RelatedList<'a> {
+    list: &'a ListRef,
+    relation: Relation,
+    source: Source,
+}
+
+fn closest_list<'a>(
     approval: &'a Approval,
     facts: &Facts,
     offer: &Offer,
-) -> Option<&'a Auth> {
+    list: &ListRef,
+) -> Option<RelatedList<'a>> {
+    let candidates = approval.offers.iter().filter_map(|approved| {
+        Some(RelatedList {
+            list: approved.list(list.kind).list.as_ref()?,
+            relation: relation(&approved.subject, &offer.subject, facts),
+            source: approved.source,
+        })
+    });
+
+    // Reversed, because the last of equals wins, and the first offer is the most trusted.
+    candidates.rev().max_by_key(|candidate| Closeness {
+        relation: candidate.relation,
+        is_counterpart: candidate.relation == Relation::Same && candidate.source == offer.source,
+        says_the_same: candidate.list.says_the_same_as(list),
+    })
+}
+
+/// `None` if any sign-in will do.
+///
+/// A probe that is signed in meets other challenges than our crawler does. So a report's sign-in is
+/// compared only with earlier reports from the same source.
+pub(crate) fn expected_sign_in(approval: &Approval, facts: &Facts, offer: &Offer) -> Option<Auth> {
     let has_sign_in =
         |approved: &ApprovedOffer| approved.source == offer.source && approved.sign_in.is_some();
-    let approved = predecessor(approval, facts, &offer.subject, has_sign_in)?;
-    approved.sign_in.as_ref()
+    if let Some(approved) = predecessor(approval, facts, &offer.subject, has_sign_in) {
+        return approved.sign_in.clone();
+    }
+    if offer.source != Source::Crawl || approval.awaits_first_look(&offer.subject) {
+        return None;
+    }
+
+    // An endpoint that is crawled for the first time may use any sign-in that was approved, or none.
+    // A publisher's report does not count, because its sign-in can be taken in without a review.
+    let is_same = |approved: &ApprovedOffer| {
+        approved.source != Source::Publisher && approved.sign_in == offer.sign_in
+    };
+    if approval.offers.iter().any(is_same) {
+        offer.sign_in.clone()
+    } else {
+        Some(Auth::new(AuthKind::None, false))
+    }
 }
 
 /// `None` if any route will do.
@@ -110,7 +156,7 @@ pub(crate) fn expected_route<'a>(approval: &'a Approval, offer: &Offer) -> Optio
         .and_then(|approved| approved.route.as_ref());
     match approved {
         Some(route) => Some(route),
-        None if approval.accepts_first_look => None,
+        None if approval.awaits_first_look(&offer.subject) => None,
         None => Some(&Route::Direct),
     }
 }

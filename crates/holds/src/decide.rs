@@ -128,7 +128,7 @@ impl Decision {
         }
 
         active.push(candidate);
-        self.share_between_approvals();
+        self.share_first_look();
         self.drop_inactive_approvals(&active);
         active
     }
@@ -221,14 +221,12 @@ impl Decision {
         );
     }
 
-    fn share_between_approvals(&mut self) {
+    fn share_first_look(&mut self) {
         let approvals = self
             .members
             .iter()
             .filter_map(|member| member.clearance.approval());
-        let mut approvals: Vec<Approval> = approvals.cloned().collect();
-        // The newest has the last word.
-        approvals.sort_by_key(|approval| approval.at);
+        let approvals: Vec<Approval> = approvals.cloned().collect();
 
         for member in &mut self.members {
             if let Clearance::Approved(approval) = &mut member.clearance {

@@ -14,7 +14,16 @@ pub(crate) fn digest(facts: &Facts, last: Option<&Approval>) -> Digest {
     for offer in &facts.offers {
         form.extend(additions(offer, last));
     }
+    for subject in &facts.opted_out {
+        if last.is_none_or(|approval| !approval.opted_out.contains(subject)) {
+            form.push(json!(["opted out", subject]));
+        }
+    }
     Digest::of(&canonical(&form))
+}
+
+pub(crate) fn base_digest(facts: &Facts) -> Digest {
+    Digest::of(&canonical(&base_form(facts)))
 }
 
 fn base_form(facts: &Facts) -> Vec<Value> {
@@ -49,10 +58,10 @@ fn base_form_of_offer(offer: &Offer) -> Value {
     ])
 }
 
-/// The base form has neither list of an offer if either is cut short.
+/// The base form has no instructions apart from tools, and no list of an offer that has a cut one.
 fn base_list(offer: &Offer, kind: ItemKind) -> Option<&ListRef> {
     let is_cut_short = |kind| offer.list(kind).hidden_because() == Some(HiddenBecause::CutShort);
-    if ItemKind::BOTH.into_iter().any(is_cut_short) {
+    if kind == ItemKind::Instructions || ItemKind::ALL.into_iter().any(is_cut_short) {
         return None;
     }
     offer.list(kind).known()
@@ -70,16 +79,23 @@ fn additions(offer: &Offer, last: Option<&Approval>) -> Vec<Value> {
         additions.push(json!(["route", offer.label, route]));
     }
 
-    for kind in ItemKind::BOTH {
-        let Some(list) = offer.list(kind).known() else {
-            continue;
-        };
-        let is_covered = is_in_base_form(offer) && base_list(offer, kind).is_some();
-        let is_approved = approved
-            .and_then(|approved| approved.list(kind).list.as_ref())
-            .is_some_and(|approved| approved.says_the_same_as(list));
+    for list in offer.lists_to_compare() {
+        let is_covered = is_in_base_form(offer) && base_list(offer, list.kind).is_some();
+        let is_approved = approved.is_some_and(|approved| approved.list(list.kind).has(list));
         if !is_covered && !is_approved {
-            additions.push(json!([kind, offer.label, offer.source, list.fingerprint]));
+            additions.push(json!([
+                list.kind,
+                offer.label,
+                offer.source,
+                list.fingerprint
+            ]));
+        }
+    }
+
+    for kind in ItemKind::ALL {
+        let may_hide = approved.is_some_and(|approved| approved.list(kind).may_stay_hidden);
+        if offer.list(kind).hidden_because().is_some() && !may_hide {
+            additions.push(json!(["hidden", kind, offer.label, offer.source]));
         }
     }
     additions

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use mcpdex_model::{
-    Digest, Observation, Outcome, Source, Subject, Timestamp,
+    Observation, Outcome, Source, Subject, Timestamp,
     findings::{Finding, Rule},
-    json,
-    observation::{self, Auth, AuthKind, ListKind, PackageRef},
+    observation::{Auth, AuthKind, ListKind, PackageRef},
     time::WEEK,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::{HiddenBecause, ItemKind, ListRef, ListState};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Facts {
@@ -25,6 +26,8 @@ pub struct Facts {
     pub subjects: Vec<OfferSubject>,
     /// How many more the entry lists. They are past the registry's limit, so nobody observes them.
     pub subjects_past_limit: usize,
+    /// The remotes that are not crawled, because the entry or their host asks not to be.
+    pub opted_out: Vec<OfferSubject>,
     /// In the entry's order, and for each subject the more trusted source first.
     pub offers: Vec<Offer>,
 }
@@ -38,9 +41,10 @@ pub struct Offer {
     pub source: Source,
     pub tools: ListState,
     pub prompts: ListState,
+    pub instructions: ListState,
     /// Only its issuer and its scopes are filled in.
     pub sign_in: Option<Auth>,
-    /// Only a crawl learns it.
+    /// Only a crawl learns it, and only while an MCP server answers.
     pub route: Option<Route>,
     /// When the lists will count as hidden, unless a crawl lists them again.
     pub stale_at: Option<Timestamp>,
@@ -60,45 +64,6 @@ pub enum OfferSubject {
     Server,
 }
 
-/// The two lists that are approved. A server's instructions count as part of its tools.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ItemKind {
-    Tools,
-    Prompts,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum ListState {
-    Unknown,
-    Known(ListRef),
-    /// There is a list, but a change to it would go unnoticed.
-    Hidden(HiddenBecause),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum HiddenBecause {
-    OptedOut,
-    CutShort,
-    NotListedForAWeek,
-    /// The server lists its tools, but fails when it is asked for its prompts.
-    PromptsFail,
-}
-
-/// Stands for a list of tools or prompts.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ListRef {
-    pub kind: ItemKind,
-    /// Finds its text in the database.
-    pub stored_as: Digest,
-    /// The public fingerprint, from which the digest of a review is made.
-    pub fingerprint: Digest,
-    /// Equal for two lists exactly when a comparison would find no difference.
-    pub comparison_digest: Digest,
-    pub length: usize,
-}
-
 /// Where the requests to an endpoint end up.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -111,10 +76,11 @@ pub enum Route {
 /// What an [`Offer`] is made from.
 pub struct OfferInput<'a> {
     pub subject: OfferSubject,
-    /// Its lists are not read: `tools` and `prompts` stand for them.
+    /// Its lists and instructions are not read: the next three members stand for them.
     pub observation: &'a Observation,
     pub tools: Option<ListRef>,
     pub prompts: Option<ListRef>,
+    pub instructions: Option<ListRef>,
     pub settled_outcome: Outcome,
     /// The entry or its host asks not to be crawled.
     pub is_opted_out: bool,
@@ -133,15 +99,11 @@ impl Facts {
         self.offers.iter().filter_map(|offer| offer.stale_at).min()
     }
 
-    pub(crate) fn offers_of(&self, subject: &OfferSubject) -> impl Iterator<Item = &Offer> {
+    /// Whether some source has all of the subject's tools, and would show a change to them.
+    pub(crate) fn knows_tools_of(&self, subject: &OfferSubject) -> bool {
         self.offers
             .iter()
-            .filter(move |offer| offer.subject == *subject)
-    }
-
-    pub(crate) fn knows(&self, subject: &OfferSubject, kind: ItemKind) -> bool {
-        self.offers_of(subject)
-            .any(|offer| offer.list(kind).known().is_some())
+            .any(|offer| offer.subject == *subject && offer.tools.known().is_some())
     }
 }
 
@@ -168,8 +130,11 @@ impl Offer {
             source: observation.source,
             tools,
             prompts,
+            instructions: input
+                .instructions
+                .map_or(ListState::Unknown, ListState::Known),
             sign_in: observation.auth.as_ref().map(issuer_and_scopes),
-            route: Route::of(observation),
+            route: Route::of(observation, input.settled_outcome),
             stale_at: stale_at.filter(|_| can_go_stale),
             outcome: input.settled_outcome,
             auth_kind: observation.auth.as_ref().map(|auth| auth.kind),
@@ -181,7 +146,17 @@ impl Offer {
         match kind {
             ItemKind::Tools => &self.tools,
             ItemKind::Prompts => &self.prompts,
+            ItemKind::Instructions => &self.instructions,
         }
+    }
+
+    /// What has to be compared and shown. Instructions that came with tools are part of those.
+    pub fn lists_to_compare(&self) -> Vec<&ListRef> {
+        let tools_or_instructions = self.tools.last_seen().or(self.instructions.last_seen());
+        tools_or_instructions
+            .into_iter()
+            .chain(self.prompts.last_seen())
+            .collect()
     }
 }
 
@@ -195,20 +170,36 @@ struct ListConditions<'a> {
 impl ListConditions<'_> {
     fn state_of(&self, kind: ListKind, list: Option<ListRef>) -> ListState {
         let is_cut_short = self.observation.truncated.contains(&kind);
-        let has_failed = self.observation.failed_lists.contains(&kind);
-
         if list.is_none() && !is_cut_short {
-            ListState::Unknown
-        } else if self.is_opted_out {
-            ListState::Hidden(HiddenBecause::OptedOut)
-        } else if is_cut_short {
-            ListState::Hidden(HiddenBecause::CutShort)
+            return ListState::Unknown;
+        }
+
+        // A list that was cut before its first item shows nothing.
+        let list = list.map(|list| ListRef {
+            is_cut_short,
+            ..list
+        });
+        let list = list.filter(|list| !is_cut_short || list.length > 0);
+        match self.hidden_because(kind) {
+            Some(reason) => ListState::Hidden {
+                reason,
+                last_seen: list,
+            },
+            None => list.map_or(ListState::Unknown, ListState::Known),
+        }
+    }
+
+    fn hidden_because(&self, kind: ListKind) -> Option<HiddenBecause> {
+        if self.is_opted_out {
+            Some(HiddenBecause::OptedOut)
+        } else if self.observation.truncated.contains(&kind) {
+            Some(HiddenBecause::CutShort)
         } else if self.is_stale {
-            ListState::Hidden(HiddenBecause::NotListedForAWeek)
-        } else if has_failed {
-            ListState::Hidden(HiddenBecause::PromptsFail)
+            Some(HiddenBecause::NotListedForAWeek)
+        } else if self.observation.failed_lists.contains(&kind) {
+            Some(HiddenBecause::PromptsFail)
         } else {
-            list.map_or(ListState::Unknown, ListState::Known)
+            None
         }
     }
 }
@@ -233,48 +224,11 @@ fn safety_findings(observation: &Observation) -> Vec<Finding> {
     findings.cloned().collect()
 }
 
-impl ItemKind {
-    pub const BOTH: [Self; 2] = [Self::Tools, Self::Prompts];
-}
-
-impl ListState {
-    pub fn known(&self) -> Option<&ListRef> {
-        match self {
-            Self::Known(list) => Some(list),
-            Self::Unknown | Self::Hidden(_) => None,
-        }
-    }
-
-    pub fn hidden_because(&self) -> Option<HiddenBecause> {
-        match self {
-            Self::Hidden(reason) => Some(*reason),
-            Self::Unknown | Self::Known(_) => None,
-        }
-    }
-}
-
-impl ListRef {
-    /// The prompts are stored apart from the instructions, which only the fingerprint covers.
-    pub fn of_prompts(instructions: Option<&str>, prompts: &[Value]) -> Self {
-        let comparison_digest = observation::fingerprint(None, prompts);
-        let key = json::to_string(&("prompts", &comparison_digest));
-        Self {
-            kind: ItemKind::Prompts,
-            stored_as: Digest::of(key.as_bytes()),
-            fingerprint: observation::fingerprint(instructions, prompts),
-            comparison_digest,
-            length: prompts.len(),
-        }
-    }
-
-    pub fn says_the_same_as(&self, other: &Self) -> bool {
-        self.comparison_digest == other.comparison_digest
-    }
-}
-
 impl Route {
-    fn of(observation: &Observation) -> Option<Self> {
-        if observation.source != Source::Crawl || observation.final_url.is_none() {
+    /// A server that is down may redirect to a status page, which is an outage like any other.
+    fn of(observation: &Observation, outcome: Outcome) -> Option<Self> {
+        let has_answered = observation.final_url.is_some() && outcome.is_alive();
+        if observation.source != Source::Crawl || !has_answered {
             return None;
         }
         let origin = observation.redirect_origin();

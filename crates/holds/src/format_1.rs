@@ -20,62 +20,108 @@ pub struct CopiedApproval {
     may_hide: bool,
 }
 
-/// The lists of one of [`CopiedApproval::observations`], once they are stored by digest.
-pub struct StoredLists {
-    pub tools: Option<ListRef>,
-    pub prompts: Option<ListRef>,
+/// One version's approval, with what its conversion needs.
+pub struct Unconverted {
+    pub approval: CopiedApproval,
+    /// For each of its observations, the lists, which are now stored by digest.
+    pub lists: Vec<Vec<ListRef>>,
+    /// The facts of its version today.
+    pub facts: Facts,
+    pub is_held: bool,
+    /// Format 1 has no time of approval, so this only has to put the versions in order.
+    pub at: Timestamp,
 }
 
-impl CopiedApproval {
-    /// `lists` has an item for each observation. What format 1 did not record is taken from the
-    /// facts of today, so that an upgrade by itself holds nothing.
-    pub fn convert(self, lists: Vec<StoredLists>, facts: &Facts, at: Timestamp) -> Approval {
+/// Converts the approvals of one name. What format 1 did not record is taken from the facts of
+/// today, so that an upgrade by itself holds nothing.
+pub fn convert(versions: &[Unconverted]) -> Vec<Approval> {
+    let mut approvals: Vec<Approval> = versions.iter().map(Unconverted::convert).collect();
+
+    // Format 1 forgot the approved tools when a version with unknown tools was approved.
+    let with_tools = approvals.iter().filter(|approval| approval.has_any_tools());
+    let last_with_tools = with_tools.max_by_key(|approval| approval.at).cloned();
+    for (approval, version) in approvals.iter_mut().zip(versions) {
+        let last = last_with_tools
+            .as_ref()
+            .filter(|_| !approval.has_any_tools());
+        approval.carry_over(last, &version.facts);
+    }
+    approvals
+}
+
+impl Unconverted {
+    fn convert(&self) -> Approval {
+        let copied = &self.approval;
         let mut approval = Approval {
-            at,
-            packages: self.packages,
-            remotes: self.remotes,
-            owners: self.owners,
-            is_proof_lapsed: self.lapsed,
+            at: self.at,
+            packages: copied.packages.clone(),
+            remotes: copied.remotes.clone(),
+            owners: copied.owners.clone(),
+            is_proof_lapsed: copied.lapsed,
+            opted_out: Vec::new(),
             offers: Vec::new(),
-            accepts_first_look: true,
+            accepts_first_look: false,
         };
 
-        for (observation, lists) in self.observations.into_iter().zip(lists) {
-            let subject = subject_of(&observation, facts);
-            let offer = approval.offer_mut(&subject, observation.source);
-            fill_if_unknown(&mut offer.tools.list, lists.tools.as_ref());
-            fill_if_unknown(&mut offer.prompts.list, lists.prompts.as_ref());
+        for (observation, lists) in copied.observations.iter().zip(&self.lists) {
+            let offer = approval.offer_mut(&self.subject_of(observation), observation.source);
             fill_if_unknown(&mut offer.sign_in, observation.auth.as_ref());
+            for list in lists {
+                fill_if_unknown(&mut offer.list_mut(list.kind).list, Some(list));
+            }
         }
 
-        for offer in &facts.offers {
-            if approval.counterpart(offer).is_none() {
-                continue;
-            }
-            let approved = approval.offer_mut(&offer.subject, offer.source);
-            approved.route.clone_from(&offer.route);
-
-            for kind in ItemKind::BOTH {
-                let is_hidden = offer.list(kind).hidden_because().is_some();
-                let slot = approved.list_mut(kind);
-                slot.may_stay_hidden = is_hidden && (self.may_hide || slot.list.is_none());
-            }
+        if self.is_held {
+            self.record_routes(&mut approval);
+        } else {
+            self.absorb_facts(&mut approval);
         }
         approval
     }
-}
 
-/// An imported observation can name a subject that its entry does not list. It is then stored as
-/// one of the whole server.
-fn subject_of(observation: &Observation, facts: &Facts) -> OfferSubject {
-    let label = observation.subject_label();
-    let mut offers = facts.offers.iter();
-    let current = offers.find(|offer| offer.label == label && offer.source == observation.source);
+    /// A redirect that format 1 did not hold for must not appear as a change in a review.
+    fn record_routes(&self, approval: &mut Approval) {
+        for offer in &self.facts.offers {
+            if approval.counterpart(offer).is_some() {
+                let approved = approval.offer_mut(&offer.subject, offer.source);
+                approved.route.clone_from(&offer.route);
+            }
+        }
+    }
 
-    match current {
-        Some(offer) => offer.subject.clone(),
-        None => observation
-            .subject()
-            .map_or(OfferSubject::Server, OfferSubject::from),
+    fn absorb_facts(&self, approval: &mut Approval) {
+        let copied = approval.clone();
+        approval.absorb(&self.facts);
+        if self.approval.may_hide {
+            return;
+        }
+
+        // Approved tools that are hidden now went stale just before the upgrade. Their hold is due.
+        for offer in copied
+            .offers
+            .iter()
+            .filter(|offer| offer.tools.list.is_some())
+        {
+            let approved = approval.offer_mut(&offer.subject, offer.source);
+            for kind in ItemKind::ALL {
+                approved.list_mut(kind).may_stay_hidden = false;
+            }
+        }
+    }
+
+    /// An imported observation can name a subject that its entry does not list. It is then stored
+    /// as one of the whole server.
+    fn subject_of(&self, observation: &Observation) -> OfferSubject {
+        let label = observation.subject_label();
+        let mut offers = self.facts.offers.iter();
+        let current =
+            offers.find(|offer| offer.label == label && offer.source == observation.source);
+
+        match current {
+            Some(offer) => offer.subject.clone(),
+            None => observation
+                .subject()
+                .map_or(OfferSubject::Server, OfferSubject::from),
+        }
     }
 }

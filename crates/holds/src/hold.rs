@@ -90,12 +90,14 @@ impl ListChange {
     /// The same for any two changes that have the same differences.
     pub fn key(&self) -> Digest {
         let before = self.before.as_ref().map(|list| &list.comparison_digest);
-        let identity = (before, &self.after.comparison_digest, self.after.kind);
+        let after = &self.after;
+        let identity = (
+            before,
+            &after.comparison_digest,
+            after.kind,
+            after.is_cut_short,
+        );
         Digest::of(json::to_string(&identity).as_bytes())
-    }
-
-    pub fn lists(&self) -> impl Iterator<Item = &ListRef> {
-        self.before.iter().chain([&self.after])
     }
 }
 

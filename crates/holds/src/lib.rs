@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | Why a server is held | `rules.rs`, which has one function for each rule |
 //! | How a version moves between served, held and excluded | `decide.rs` |
-//! | What is known of a version | `facts.rs` |
+//! | What is known of a version | `facts.rs`, `lists.rs` |
 //! | What an approval records | `approval.rs` |
 //! | Which approved list a new list is compared with | `baseline.rs` |
 //! | What an approver is shown, and its digest | `review.rs`, `digest.rs` |
@@ -22,6 +22,7 @@ mod exclusion;
 mod facts;
 pub mod format_1;
 mod hold;
+mod lists;
 mod member;
 mod review;
 mod rules;
@@ -31,9 +32,8 @@ mod tests;
 pub use approval::Approval;
 pub use decide::{Decision, Event, Policy, Trigger, VersionFacts, decide};
 pub use exclusion::{Objection, objection};
-pub use facts::{
-    Facts, HiddenBecause, ItemKind, ListRef, ListState, Offer, OfferInput, OfferSubject, Route,
-};
+pub use facts::{Facts, Offer, OfferInput, OfferSubject, Route};
 pub use hold::{Departure, Hold, HoldCause, ListChange};
+pub use lists::{HiddenBecause, ItemKind, ListRef, ListState};
 pub use member::{Clearance, Member, State, last_approval};
 pub use review::{Caveat, Review};

@@ -1,6 +1,8 @@
 //! Where one version of a server stands in one collection.
 
-use mcpdex_model::{Timestamp, Version};
+use std::cmp::Ordering;
+
+use mcpdex_model::{Timestamp, Version, version};
 
 use crate::{Approval, Hold, HoldCause};
 
@@ -102,10 +104,19 @@ pub fn last_approval<'a>(members: &'a [Member], version: &Version) -> Option<&'a
     let own_approval = own.and_then(|member| member.clearance.approval());
 
     own_approval.or_else(|| {
-        let approvals = members
+        let approved = members
             .iter()
-            .filter_map(|member| member.clearance.approval());
-        // Versions that took over one approval share its time. The first of them is the latest.
-        approvals.rev().max_by_key(|approval| approval.at)
+            .filter(|member| member.clearance.approval().is_some());
+        let newest = approved.max_by(|a, b| approved_before(a, b))?;
+        newest.clearance.approval()
     })
+}
+
+/// Versions that took over one approval share its time, and the higher one then counts as newer.
+/// The answer must not depend on the order in which the members were loaded.
+fn approved_before(a: &Member, b: &Member) -> Ordering {
+    let time = |member: &Member| member.clearance.approval().map(|approval| approval.at);
+    let undated = Timestamp::default();
+    let by_version = version::compare((&a.version, undated), (&b.version, undated));
+    time(a).cmp(&time(b)).then(by_version)
 }

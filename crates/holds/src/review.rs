@@ -1,20 +1,22 @@
 //! What an approver has to be shown of a version: all that approving it would accept.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use mcpdex_model::{Digest, findings::Finding, text::count};
 
 use crate::{
     Approval, Departure, Facts, HiddenBecause, ItemKind, ListChange, ListRef, Offer, OfferSubject,
     Route,
-    baseline::{self, Expected},
-    digest::digest,
+    baseline::{self, Verdict},
+    digest::{base_digest, digest},
     rules,
 };
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Review {
     pub digest: Digest,
+    /// The digest without its additions, which is the one that format 1 showed.
+    pub base_digest: Digest,
     pub safety_findings: Vec<Finding>,
     /// How the facts differ from the last approval. `None` if they don't, or if there is none.
     pub departure: Option<Departure>,
@@ -43,6 +45,11 @@ pub enum Caveat {
         kind: ItemKind,
         length: usize,
     },
+    NewSignIn {
+        subject: OfferSubject,
+        issuer: Option<String>,
+        scopes: BTreeSet<String>,
+    },
     Redirects {
         subject: OfferSubject,
         origin: String,
@@ -56,6 +63,7 @@ impl Review {
     pub fn new(facts: &Facts, last: Option<&Approval>) -> Self {
         let mut review = Self {
             digest: digest(facts, last),
+            base_digest: base_digest(facts),
             safety_findings: distinct_safety_findings(facts),
             departure: last.and_then(|approval| rules::departure(approval, facts)),
             new_lists: Vec::new(),
@@ -64,7 +72,14 @@ impl Review {
 
         for offer in &facts.offers {
             review.note_lists(offer, facts, last);
+            review.note_sign_in(offer, facts, last);
             review.note_redirect(offer);
+        }
+        for subject in &facts.opted_out {
+            review.add_caveat(Caveat::Hidden {
+                subject: subject.clone(),
+                reason: HiddenBecause::OptedOut,
+            });
         }
         review.note_unknown_tools(facts, last);
         if facts.subjects_past_limit > 0 {
@@ -76,20 +91,40 @@ impl Review {
     }
 
     fn note_lists(&mut self, offer: &Offer, facts: &Facts, last: Option<&Approval>) {
-        for kind in ItemKind::BOTH {
+        for kind in ItemKind::ALL {
             if let Some(reason) = offer.list(kind).hidden_because() {
                 self.add_caveat(Caveat::Hidden {
                     subject: offer.subject.clone(),
                     reason,
                 });
             }
+        }
 
+        for list in offer.lists_to_compare() {
             let is_first_look = last.is_none_or(|approval| {
-                baseline::expected_list(approval, facts, offer, kind) == Expected::Anything
+                baseline::judge_list(approval, facts, offer, list) == Verdict::FirstLook
             });
-            if is_first_look && let Some(list) = offer.list(kind).known() {
+            if is_first_look {
                 self.note_new_list(offer, list);
             }
+        }
+    }
+
+    /// A sign-in that has something approved to be compared with appears among the differences.
+    fn note_sign_in(&mut self, offer: &Offer, facts: &Facts, last: Option<&Approval>) {
+        let Some(sign_in) = &offer.sign_in else {
+            return;
+        };
+        let is_compared = last
+            .is_some_and(|approval| baseline::expected_sign_in(approval, facts, offer).is_some());
+        let scopes = [&sign_in.scopes[..], &sign_in.challenge_scopes[..]].concat();
+
+        if !is_compared && (sign_in.issuer.is_some() || !scopes.is_empty()) {
+            self.add_caveat(Caveat::NewSignIn {
+                subject: offer.subject.clone(),
+                issuer: sign_in.issuer.clone(),
+                scopes: scopes.into_iter().collect(),
+            });
         }
     }
 
@@ -125,14 +160,19 @@ impl Review {
     }
 
     fn note_unknown_tools(&mut self, facts: &Facts, last: Option<&Approval>) {
-        if facts.knows(&OfferSubject::Server, ItemKind::Tools) {
+        if facts.knows_tools_of(&OfferSubject::Server) {
             return;
         }
 
         let accepts_first_look =
             Approval::grant(facts, last, Default::default()).accepts_first_look;
         for subject in &facts.subjects {
-            if facts.knows(subject, ItemKind::Tools) {
+            // A hidden list that we have seen has a caveat of its own.
+            let mut offers = facts
+                .offers
+                .iter()
+                .filter(|offer| offer.subject == *subject);
+            if offers.any(|offer| offer.tools.last_seen().is_some()) {
                 continue;
             }
             let subject = subject.clone();
@@ -180,12 +220,25 @@ impl fmt::Display for Caveat {
                 kind,
                 length,
             } => {
-                let noun = match kind {
-                    ItemKind::Tools => "tool",
-                    ItemKind::Prompts => "prompt",
+                let items = match kind {
+                    ItemKind::Tools => count(*length, "tool"),
+                    ItemKind::Prompts => count(*length, "prompt"),
+                    ItemKind::Instructions => "instructions".into(),
                 };
-                let items = count(*length, noun);
                 write!(f, "Nobody has approved the {items} of {subject} before.")
+            }
+            Self::NewSignIn {
+                subject,
+                issuer,
+                scopes,
+            } => {
+                let issuer = issuer.as_deref().unwrap_or("an unknown issuer");
+                write!(f, "Users of {subject} sign in at {issuer}")?;
+                if !scopes.is_empty() {
+                    let scopes: Vec<&str> = scopes.iter().map(String::as_str).collect();
+                    write!(f, ", with the scopes {}", scopes.join(", "))?;
+                }
+                f.write_str(". Nobody has approved that before.")
             }
             Self::Redirects { subject, origin } => {
                 write!(f, "Requests to {subject} are redirected to {origin}.")

@@ -9,8 +9,8 @@ use mcpdex_model::{
 };
 
 use crate::{
-    Approval, Departure, Facts, HoldCause, ItemKind, ListChange, Offer,
-    baseline::{self, Expected},
+    Approval, Departure, Facts, HiddenBecause, HoldCause, ItemKind, ListChange, Offer,
+    baseline::{self, Verdict},
 };
 
 /// Compares the facts with the approval, and adds what it finds to the departure.
@@ -26,6 +26,7 @@ const RULES: &[Rule] = &[
     sign_in_must_not_change,
     redirects_must_not_change,
     lists_must_not_be_hidden,
+    crawling_must_not_stop,
 ];
 
 /// `None` while everything that was approved is still true.
@@ -78,36 +79,25 @@ fn owners_must_not_be_new(approval: &Approval, facts: &Facts, departure: &mut De
     }
 }
 
-/// Tools with their instructions, and prompts, whoever saw them and on whichever remote or package.
+/// Tools, prompts and instructions, whoever saw them and on whichever remote or package.
 fn lists_must_not_change(approval: &Approval, facts: &Facts, departure: &mut Departure) {
     for offer in &facts.offers {
-        for kind in ItemKind::BOTH {
-            if let Some(change) = list_change(approval, facts, offer, kind) {
+        for list in offer.lists_to_compare() {
+            let Verdict::Changed { approved } = baseline::judge_list(approval, facts, offer, list)
+            else {
+                continue;
+            };
+
+            departure.add_list_change(ListChange {
+                before: approved.cloned(),
+                after: list.clone(),
+            });
+            // A list that is newly cut short may only be shorter. The rule on hiding holds it.
+            if !list.is_cut_short || !is_newly_hidden(approval, offer, list.kind) {
                 departure.add_cause(offer_changed(offer));
-                departure.add_list_change(change);
             }
         }
     }
-}
-
-fn list_change(
-    approval: &Approval,
-    facts: &Facts,
-    offer: &Offer,
-    kind: ItemKind,
-) -> Option<ListChange> {
-    let list = offer.list(kind).known()?;
-    let before = match baseline::expected_list(approval, facts, offer, kind) {
-        Expected::Anything => return None,
-        Expected::List(approved) if approved.says_the_same_as(list) => return None,
-        Expected::Empty if list.length == 0 => return None,
-        Expected::List(approved) => Some(approved.clone()),
-        Expected::Empty => None,
-    };
-    Some(ListChange {
-        before,
-        after: list.clone(),
-    })
 }
 
 /// The issuer and the scopes.
@@ -118,7 +108,7 @@ fn sign_in_must_not_change(approval: &Approval, facts: &Facts, departure: &mut D
             continue;
         };
 
-        let differences = diff::between_sign_ins(approved, current);
+        let differences = diff::between_sign_ins(&approved, current);
         if !differences.is_empty() {
             departure.add_cause(offer_changed(offer));
             departure.differences.extend(differences);
@@ -149,19 +139,31 @@ fn redirects_must_not_change(approval: &Approval, facts: &Facts, departure: &mut
 /// Otherwise a server could stop showing its tools, and then change them.
 fn lists_must_not_be_hidden(approval: &Approval, facts: &Facts, departure: &mut Departure) {
     for offer in &facts.offers {
-        for kind in ItemKind::BOTH {
-            let Some(reason) = offer.list(kind).hidden_because() else {
-                continue;
-            };
-
-            let was_hidden_when_approved = approval
-                .counterpart(offer)
-                .is_some_and(|approved| approved.list(kind).may_stay_hidden);
-            let is_first_look =
-                baseline::expected_list(approval, facts, offer, kind) == Expected::Anything;
-            if !was_hidden_when_approved && !is_first_look {
+        for kind in ItemKind::ALL {
+            if is_newly_hidden(approval, offer, kind)
+                && let Some(reason) = offer.list(kind).hidden_because()
+            {
                 departure.add_cause(HoldCause::Hidden(reason));
             }
+        }
+    }
+}
+
+fn is_newly_hidden(approval: &Approval, offer: &Offer, kind: ItemKind) -> bool {
+    let was_hidden_when_approved = approval
+        .counterpart(offer)
+        .is_some_and(|approved| approved.list(kind).may_stay_hidden);
+
+    offer.list(kind).hidden_because().is_some()
+        && !was_hidden_when_approved
+        && !approval.awaits_first_look(&offer.subject)
+}
+
+/// Even where a crawl lists no tools, it watches the sign-in and the redirects.
+fn crawling_must_not_stop(approval: &Approval, facts: &Facts, departure: &mut Departure) {
+    for subject in &facts.opted_out {
+        if !approval.opted_out.contains(subject) && !approval.awaits_first_look(subject) {
+            departure.add_cause(HoldCause::Hidden(HiddenBecause::OptedOut));
         }
     }
 }

@@ -1,9 +1,9 @@
 //! An approver lets a server in.
 
-use mcpdex_holds::{Event, Trigger};
+use mcpdex_holds::Trigger;
 use mcpdex_model::{Digest, ServerName, Slug, Version};
 
-use super::decisions::Decider;
+use super::{decisions::Decider, facts::FactsLoader, members::Candidate};
 use crate::{Catalog, CatalogError, Result};
 
 /// The digest of the facts that an approver was shown.
@@ -58,24 +58,24 @@ impl Catalog {
             return Err(nothing_to_approve(slug));
         }
 
-        let mut decider = Decider::new(&mut tx, Some(actor));
-        let events = decider.decide(&spec, name, Trigger::Approval).await?;
-        let approved = events.into_iter().find_map(|event| match event {
-            Event::Approved { version, digest } => Some(Approved { version, digest }),
-            Event::Held { .. } => None,
-        });
-        let approved = approved.ok_or_else(|| CatalogError::no_such_member(slug, name))?;
-
-        // Returning early rolls the approval back.
-        if !expected.accepts(&approved.digest) {
+        let mut facts = FactsLoader::new(tx.now);
+        let candidate = Candidate::load(&spec, name, &mut facts, (&mut tx).into()).await?;
+        let candidate = candidate.ok_or_else(|| CatalogError::no_such_member(slug, name))?;
+        if !expected.accepts(&candidate.digest) {
             return Err(CatalogError::Conflict(format!(
                 "the facts of {name} have moved since that digest was shown, so nothing was \
                  approved; review them again"
             )));
         }
+
+        let mut decider = Decider::new(&mut tx, Some(actor));
+        decider.decide(&spec, name, Trigger::Approval).await?;
         decider.finish().await?;
         tx.commit().await?;
-        Ok(approved)
+        Ok(Approved {
+            version: candidate.version.version,
+            digest: candidate.digest,
+        })
     }
 }
 

@@ -86,13 +86,12 @@ impl<'a> Decider<'a> {
         }
     }
 
-    /// Returns what it has logged.
     pub async fn decide(
         &mut self,
         spec: &CollectionSpec,
         name: &ServerName,
         trigger: Trigger,
-    ) -> Result<Vec<Event>> {
+    ) -> Result<()> {
         let policy = Policy {
             is_selected: spec.selector_for(name).is_some(),
             hold_on_change: spec.hold_on_change,
@@ -129,8 +128,7 @@ impl<'a> Decider<'a> {
             self.log_event(&spec.slug, name, event).await?;
         }
         let after = stored_members(decision.members, &before, &versions, self.tx.now);
-        self.store(&spec.slug, name, &before, &after).await?;
-        Ok(decision.events)
+        self.store(&spec.slug, name, &before, &after).await
     }
 
     pub async fn finish(self) -> Result<()> {
@@ -299,6 +297,7 @@ fn stored_members(
             is_candidate: candidate.is_some_and(|candidate| candidate.version == member.version),
             written_at: unchanged.map_or(now, |before| before.written_at),
             review_at: review_at(member, versions),
+            digest_at_upgrade: before.and_then(|before| before.digest_at_upgrade.clone()),
         });
     }
     after

@@ -8,7 +8,6 @@ use mcpdex_model::{
     observation::{ListKind, Observed},
     trust::{NamespaceStatus, host_of},
 };
-use serde_json::Value;
 
 use super::allow_list::watched_subjects;
 use crate::{
@@ -26,8 +25,13 @@ pub(super) struct FactsLoader {
     now: Timestamp,
     observations: HashMap<ObservationId, LightObservation>,
     opted_out_hosts: HashMap<String, bool>,
-    /// Where the text of each list of prompts is to be found.
-    prompt_sources: HashMap<Digest, ObservationId>,
+    /// The lists that have no row in `tool_lists` until a collection refers to them.
+    unstored: HashMap<Digest, UnstoredList>,
+}
+
+enum UnstoredList {
+    PromptsOf(ObservationId),
+    Instructions(String),
 }
 
 /// An observation with references in place of its lists.
@@ -36,6 +40,7 @@ struct LightObservation {
     settled_outcome: Outcome,
     tools: Option<ListRef>,
     prompts: Option<ListRef>,
+    instructions: Option<ListRef>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -51,7 +56,7 @@ impl FactsLoader {
             now,
             observations: HashMap::new(),
             opted_out_hosts: HashMap::new(),
-            prompt_sources: HashMap::new(),
+            unstored: HashMap::new(),
         }
     }
 
@@ -61,12 +66,23 @@ impl FactsLoader {
         let watched = watched_subjects(version, &server, on.again()).await?;
         let namespace = version.trust()?.namespace;
 
+        let mut opted_out = Vec::new();
+        for subject in &watched {
+            if let Subject::Url(url) = subject
+                && (server.crawl_opt_out
+                    || has_opted_out(&mut self.opted_out_hosts, url, on.again()).await?)
+            {
+                opted_out.push(subject.clone().into());
+            }
+        }
+
         Ok(Facts {
             packages: document["packages"].clone(),
             remotes: document["remotes"].clone(),
             owners: owners(&version.name, on.again()).await?,
             is_proof_lapsed: namespace.is_some_and(|proof| proof.status == NamespaceStatus::Lapsed),
             offers: self.offers(version, &server, on).await?,
+            opted_out,
             subjects_past_limit: server.subjects().len() - watched.len(),
             subjects: watched.into_iter().map(OfferSubject::from).collect(),
         })
@@ -91,9 +107,8 @@ impl FactsLoader {
                 continue;
             };
 
-            let host = light.observation.url.as_deref().and_then(host_of);
-            let host_opts_out = match host {
-                Some(host) => has_opted_out(&mut self.opted_out_hosts, host, on.again()).await?,
+            let host_opts_out = match &light.observation.url {
+                Some(url) => has_opted_out(&mut self.opted_out_hosts, url, on.again()).await?,
                 None => false,
             };
             let input = OfferInput {
@@ -101,6 +116,7 @@ impl FactsLoader {
                 observation: &light.observation,
                 tools: light.tools.clone(),
                 prompts: light.prompts.clone(),
+                instructions: light.instructions.clone(),
                 settled_outcome: light.settled_outcome,
                 is_opted_out: server.crawl_opt_out || host_opts_out,
             };
@@ -123,16 +139,12 @@ impl FactsLoader {
             Some(digest) => tool_list_summary(digest, on).await?,
             None => None,
         };
-        let instructions = match &tools {
-            Some(tools) => tools.instructions.as_deref(),
-            None => observation.instructions.as_deref(),
+        let text = match &tools {
+            Some(tools) => tools.instructions.clone(),
+            None => observation.instructions.take(),
         };
-        let prompts = observation.prompts.as_ref();
-        let prompts = prompts.map(|prompts| ListRef::of_prompts(instructions, prompts));
-        if let Some(prompts) = &prompts {
-            self.prompt_sources
-                .insert(prompts.stored_as.clone(), id.clone());
-        }
+        let prompts = self.refer_to_prompts(id, &observation, text.as_deref());
+        let instructions = self.refer_to_instructions(text);
 
         for kind in ListKind::ALL {
             *observation.list_mut(*kind) = None;
@@ -143,24 +155,44 @@ impl FactsLoader {
             settled_outcome: summary.outcome,
             tools: tools.map(|tools| tools.reference),
             prompts,
+            instructions,
         };
         self.observations.insert(id.clone(), light);
         Ok(())
     }
 
-    /// The text of a list of prompts that this loader has met. It gives each list only once.
-    pub async fn take_prompts(
+    fn refer_to_prompts(
         &mut self,
-        digest: &Digest,
-        on: On<'_>,
-    ) -> Result<Option<Vec<Value>>> {
-        let Some(id) = self.prompt_sources.remove(digest) else {
-            return Ok(None);
-        };
-        let Some(row) = fetch_row(&id, on).await? else {
-            return Ok(None);
-        };
-        Ok(serde_json::from_str::<Observation>(&row.body)?.prompts)
+        id: &ObservationId,
+        observation: &Observation,
+        instructions: Option<&str>,
+    ) -> Option<ListRef> {
+        let list = ListRef::of_prompts(instructions, observation.prompts.as_ref()?);
+        self.unstored
+            .insert(list.stored_as.clone(), UnstoredList::PromptsOf(id.clone()));
+        Some(list)
+    }
+
+    fn refer_to_instructions(&mut self, text: Option<String>) -> Option<ListRef> {
+        let list = ListRef::of_instructions(text.as_deref())?;
+        self.unstored
+            .insert(list.stored_as.clone(), UnstoredList::Instructions(text?));
+        Some(list)
+    }
+
+    /// The prompts or instructions with this key, if this loader has met them. It gives each once.
+    pub async fn take_unstored(&mut self, key: &Digest, on: On<'_>) -> Result<Option<ItemList>> {
+        match self.unstored.remove(key) {
+            None => Ok(None),
+            Some(UnstoredList::Instructions(text)) => Ok(Some(ItemList::of_instructions(text))),
+            Some(UnstoredList::PromptsOf(id)) => {
+                let Some(row) = fetch_row(&id, on).await? else {
+                    return Ok(None);
+                };
+                let observation: Observation = serde_json::from_str(&row.body)?;
+                Ok(observation.prompts.map(ItemList::of_prompts))
+            }
+        }
     }
 }
 
@@ -187,11 +219,11 @@ async fn owners(name: &ServerName, on: On<'_>) -> Result<Vec<String>> {
     Ok(owners)
 }
 
-async fn has_opted_out(
-    known: &mut HashMap<String, bool>,
-    host: String,
-    on: On<'_>,
-) -> Result<bool> {
+/// Whether the URL's host has a DNS record against crawling.
+async fn has_opted_out(known: &mut HashMap<String, bool>, url: &str, on: On<'_>) -> Result<bool> {
+    let Some(host) = host_of(url) else {
+        return Ok(false);
+    };
     if let Some(answer) = known.get(&host) {
         return Ok(*answer);
     }

@@ -1,9 +1,9 @@
 //! The rows of `members`: each version that a collection serves, has served, or waits to serve.
 
 use mcpdex_holds::{Approval, Clearance, Hold, Member, State};
-use mcpdex_model::{ServerName, Slug, Timestamp, Version, json};
+use mcpdex_model::{Digest, ServerName, Slug, Timestamp, Version, json};
 
-use crate::{Result, sql::On, tx::Tx};
+use crate::{Result, error::parse_text, sql::On, tx::Tx};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct StoredMember {
@@ -18,6 +18,8 @@ pub(super) struct StoredMember {
     pub written_at: Timestamp,
     /// When to decide again, even if nothing is written.
     pub review_at: Option<Timestamp>,
+    /// Only the upgrade from format 1 writes it. Migration 2 says why.
+    pub digest_at_upgrade: Option<Digest>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -32,6 +34,7 @@ struct MemberRow {
     review_at: Option<i64>,
     hold: Option<String>,
     approved: Option<String>,
+    digest_at_upgrade: Option<String>,
 }
 
 impl StoredMember {
@@ -49,6 +52,7 @@ impl MemberRow {
             .map(serde_json::from_str)
             .transpose()?;
 
+        // The row does not say why an earlier version is not served, and no decision asks.
         let state = if self.served {
             State::Served
         } else if !self.is_candidate {
@@ -78,6 +82,11 @@ impl MemberRow {
             is_candidate: self.is_candidate,
             written_at: Timestamp(self.written_at),
             review_at: self.review_at.map(Timestamp),
+            digest_at_upgrade: self
+                .digest_at_upgrade
+                .as_deref()
+                .map(parse_text)
+                .transpose()?,
         })
     }
 }
@@ -86,7 +95,7 @@ impl MemberRow {
 pub(super) async fn fetch(slug: &Slug, name: &ServerName, on: On<'_>) -> Result<Vec<StoredMember>> {
     let query = sql!(
         "SELECT version, served, was_served, is_latest, is_candidate, written_at, review_at,
-             hold, approved
+             hold, approved, digest_at_upgrade
          FROM members WHERE slug = ? AND name = ?
          ORDER BY is_latest DESC, written_at DESC, version DESC",
         slug,

@@ -12,7 +12,7 @@ use super::{
     facts::FactsLoader,
     member_rows::{self, StoredMember, members_of},
 };
-use crate::{Catalog, CatalogError, Result, StoredVersion, sql::On};
+use crate::{Catalog, CatalogError, Result, StoredVersion, sql::On, versions};
 
 /// A member is read in several queries, and is read again if a write comes between them.
 const READ_ATTEMPTS: usize = 3;
@@ -87,9 +87,11 @@ pub struct HoldSummary {
 pub(super) struct Candidate {
     stored: StoredMember,
     served_version: Option<Version>,
-    version: StoredVersion,
+    pub version: StoredVersion,
     facts: Facts,
     pub review: Review,
+    /// The digest that is shown, and that approves.
+    pub digest: Digest,
 }
 
 /// Each as `name@version`.
@@ -157,7 +159,7 @@ impl Catalog {
         facts: &mut FactsLoader,
     ) -> Result<Option<Member>> {
         for _ in 0..READ_ATTEMPTS {
-            let Some(candidate) = self.candidate(&spec.slug, name, facts).await? else {
+            let Some(candidate) = Candidate::load(spec, name, facts, self.into()).await? else {
                 return Ok(None);
             };
             if let Some(member) = self.describe(spec, &candidate).await? {
@@ -166,32 +168,6 @@ impl Catalog {
             *facts = FactsLoader::new(Timestamp::now());
         }
         Err(facts_keep_moving(name))
-    }
-
-    pub(super) async fn candidate(
-        &self,
-        slug: &Slug,
-        name: &ServerName,
-        facts: &mut FactsLoader,
-    ) -> Result<Option<Candidate>> {
-        let rows = member_rows::fetch(slug, name, self.into()).await?;
-        let Some(stored) = rows.iter().find(|stored| stored.is_candidate) else {
-            return Ok(None);
-        };
-        let Some(version) = self.version(name, &stored.member.version).await? else {
-            return Ok(None);
-        };
-
-        let facts = facts.load(&version, self.into()).await?;
-        let review = Review::new(&facts, last_approval(&members_of(&rows), &version.version));
-        let latest = rows.iter().find(|stored| stored.is_latest);
-        Ok(Some(Candidate {
-            stored: stored.clone(),
-            served_version: latest.map(|latest| latest.member.version.clone()),
-            version,
-            facts,
-            review,
-        }))
     }
 
     /// `None` if a comparison that it refers to is no longer stored.
@@ -231,6 +207,42 @@ impl Catalog {
 }
 
 impl Candidate {
+    /// `None` if the collection selects no such server.
+    pub async fn load(
+        spec: &CollectionSpec,
+        name: &ServerName,
+        facts: &mut FactsLoader,
+        mut on: On<'_>,
+    ) -> Result<Option<Self>> {
+        let rows = member_rows::fetch(&spec.slug, name, on.again()).await?;
+        let Some(stored) = rows.iter().find(|stored| stored.is_candidate) else {
+            return Ok(None);
+        };
+        let Some(version) = versions::fetch_one(name, &stored.member.version, on.again()).await?
+        else {
+            return Ok(None);
+        };
+
+        let facts = facts.load(&version, on).await?;
+        let review = Review::new(&facts, last_approval(&members_of(&rows), &version.version));
+        let is_as_at_upgrade = stored.digest_at_upgrade.as_ref() == Some(&review.digest);
+        let digest = if is_as_at_upgrade || !spec.hold_on_change {
+            review.base_digest.clone()
+        } else {
+            review.digest.clone()
+        };
+
+        let latest = rows.iter().find(|stored| stored.is_latest);
+        Ok(Some(Self {
+            stored: stored.clone(),
+            served_version: latest.map(|latest| latest.member.version.clone()),
+            version,
+            facts,
+            review,
+            digest,
+        }))
+    }
+
     fn without_differences(&self, spec: &CollectionSpec) -> Member {
         let state = self.state(spec);
         let packages = self.version.server().packages.into_iter();
@@ -252,7 +264,7 @@ impl Candidate {
             hold: None,
             pending: None,
             objection: objection(&spec.rules, &self.facts).map(|objection| objection.to_string()),
-            digest: self.review.digest.clone(),
+            digest: self.digest.clone(),
         }
     }
 

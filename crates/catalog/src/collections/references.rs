@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use mcpdex_holds::{ItemKind, ListChange, ListRef, Member, Review, VersionFacts, last_approval};
+use mcpdex_holds::{Approval, ListChange, ListRef, Member, Review, VersionFacts, last_approval};
 use mcpdex_model::{Digest, ServerName, Slug, VersionId};
 
 use super::{
     facts::FactsLoader,
     member_rows::{self, members_of},
 };
-use crate::{Result, tool_lists::ItemList, tx::Tx};
+use crate::{Result, tx::Tx};
 
 /// What the members of one name refer to.
 #[derive(Default)]
@@ -74,12 +74,12 @@ impl ReferenceKeeper {
 
         for list in &references.lists {
             if !retained.contains(&list.stored_as) {
-                store_if_prompts(tx, facts, list).await?;
+                store_if_needed(tx, facts, list).await?;
             }
         }
         for change in &references.comparisons {
             if !retained.contains(&change.key()) {
-                store_if_prompts(tx, facts, &change.after).await?;
+                store_if_needed(tx, facts, &change.after).await?;
                 tx.request_comparison(change).await?;
             }
         }
@@ -98,13 +98,10 @@ impl ReferenceKeeper {
     }
 }
 
-/// Tools are stored by digest when they are observed, but prompts only when they are referred to.
-async fn store_if_prompts(tx: &mut Tx, facts: &mut FactsLoader, list: &ListRef) -> Result<()> {
-    if list.kind == ItemKind::Prompts
-        && let Some(prompts) = facts.take_prompts(&list.stored_as, tx.into()).await?
-    {
-        tx.insert_list(&list.stored_as, &ItemList::of_prompts(prompts))
-            .await?;
+/// Tools are stored when they are observed, but prompts and instructions only when they are referred to.
+async fn store_if_needed(tx: &mut Tx, facts: &mut FactsLoader, list: &ListRef) -> Result<()> {
+    if let Some(text) = facts.take_unstored(&list.stored_as, tx.into()).await? {
+        tx.insert_list(&list.stored_as, &text).await?;
     }
     Ok(())
 }
@@ -121,13 +118,22 @@ impl Tx {
         let slugs = sql!("SELECT DISTINCT slug FROM members WHERE name = ?", name);
         for slug in slugs.parsed_column::<Slug>(&mut *self).await? {
             let mut members = member_rows::fetch(&slug, name, self.into()).await?;
-            for stored in &mut members {
-                let member = &mut stored.member;
-                let id = VersionId {
+            let is_erased = |member: &Member| {
+                erased_versions.contains(&VersionId {
                     name: name.clone(),
                     version: member.version.clone(),
-                };
-                if erased_versions.contains(&id) || approves_any_of(member, erased_lists) {
+                })
+            };
+
+            // Another version's approval may have carried these lists over.
+            let mut erased_lists = erased_lists.clone();
+            for stored in members.iter().filter(|stored| is_erased(&stored.member)) {
+                erased_lists.extend(approved_lists(&stored.member));
+            }
+
+            for stored in &mut members {
+                let member = &mut stored.member;
+                if is_erased(member) || !approved_lists(member).is_disjoint(&erased_lists) {
                     member.clearance.erase_approval(self.now);
                 } else {
                     // A hold can quote any version of the name.
@@ -146,11 +152,15 @@ impl Tx {
     }
 }
 
-fn approves_any_of(member: &Member, digests: &BTreeSet<Digest>) -> bool {
-    let Some(approval) = member.clearance.approval() else {
-        return false;
-    };
-    approval
-        .lists()
-        .any(|list| digests.contains(&list.stored_as))
+/// An empty list has no text to erase.
+fn approved_lists(member: &Member) -> BTreeSet<Digest> {
+    let lists = member
+        .clearance
+        .approval()
+        .into_iter()
+        .flat_map(Approval::lists);
+    lists
+        .filter(|list| list.length > 0)
+        .map(|list| list.stored_as.clone())
+        .collect()
 }

@@ -7,8 +7,10 @@ use mcpdex_model::{
 };
 
 use super::{
-    ExpectedDigest, Member, approve::nothing_to_approve, facts::FactsLoader,
-    members::facts_keep_moving,
+    ExpectedDigest, Member,
+    approve::nothing_to_approve,
+    facts::FactsLoader,
+    members::{Candidate, facts_keep_moving},
 };
 use crate::{Catalog, CatalogError, Result, comparisons::fitting};
 
@@ -55,10 +57,10 @@ impl Catalog {
             return Err(nothing_to_approve(&spec.slug));
         }
         let mut facts = FactsLoader::new(Timestamp::now());
-        let Some(candidate) = self.candidate(&spec.slug, name, &mut facts).await? else {
+        let Some(candidate) = Candidate::load(spec, name, &mut facts, self.into()).await? else {
             return Ok(None);
         };
-        if !range.digest.accepts(&candidate.review.digest) {
+        if !range.digest.accepts(&candidate.digest) {
             return Err(CatalogError::Conflict(format!(
                 "the facts of {name} have moved since the page before; \
                  start the review again from its first page"

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 
 use mcpdex_holds::{
-    ListRef, VersionFacts,
-    format_1::{CopiedApproval, StoredLists},
+    ListRef, Member, Review, VersionFacts,
+    format_1::{self, CopiedApproval, Unconverted},
+    last_approval,
 };
 use mcpdex_model::{Digest, Observation, ServerName, Slug, Timestamp, Version, json};
 
@@ -38,6 +39,7 @@ struct CopiedRow {
     #[sqlx(try_from = "String")]
     version: Version,
     written_at: i64,
+    is_held: bool,
     copied_approval: String,
 }
 
@@ -51,8 +53,7 @@ struct Converter<'a> {
 impl Catalog {
     pub(crate) async fn convert_copied_approvals(&self) -> Result<()> {
         loop {
-            let query =
-                sql!("SELECT DISTINCT slug, name FROM members WHERE copied_approval IS NOT NULL");
+            let query = sql!("SELECT DISTINCT slug, name FROM members WHERE needs_converting");
             let batch: Vec<NameToConvert> = query.limit(NAMES_IN_A_BATCH).all(self).await?;
             if batch.is_empty() {
                 return Ok(());
@@ -76,22 +77,16 @@ impl Catalog {
 impl Converter<'_> {
     /// Nothing is decided here, so what was served or held stays so.
     async fn convert_name(&mut self, slug: &Slug, name: &ServerName) -> Result<()> {
-        let query = sql!(
-            "SELECT version, written_at, copied_approval FROM members
-             WHERE slug = ? AND name = ? AND copied_approval IS NOT NULL",
-            slug,
-            name,
-        );
-        for row in query.all::<CopiedRow>(&mut *self.tx).await? {
-            self.convert_row(slug, name, row).await?;
-        }
+        self.convert_approvals(slug, name).await?;
 
         let stored = member_rows::fetch(slug, name, self.tx.into()).await?;
-        let candidate = match stored.iter().find(|stored| stored.is_candidate) {
-            Some(candidate) => Some(self.load(name, &candidate.member.version).await?),
-            None => None,
-        };
         let members = members_of(&stored);
+        let mut candidate = None;
+        if let Some(stored) = stored.iter().find(|stored| stored.is_candidate) {
+            let current = self.load(name, &stored.member.version).await?;
+            self.preserve_digest(slug, name, &members, &current).await?;
+            candidate = Some(current);
+        }
         ReferenceKeeper::default()
             .keep(
                 self.tx,
@@ -101,45 +96,102 @@ impl Converter<'_> {
                 &members,
                 candidate.as_ref(),
             )
-            .await
+            .await?;
+
+        let done = sql!(
+            "UPDATE members SET needs_converting = FALSE WHERE slug = ? AND name = ?",
+            slug,
+            name
+        );
+        done.run(&mut *self.tx).await?;
+        Ok(())
     }
 
-    async fn convert_row(&mut self, slug: &Slug, name: &ServerName, row: CopiedRow) -> Result<()> {
-        let mut copied: CopiedApproval = serde_json::from_str(&row.copied_approval)?;
+    async fn convert_approvals(&mut self, slug: &Slug, name: &ServerName) -> Result<()> {
+        let query = sql!(
+            "SELECT version, written_at, hold IS NOT NULL AS is_held, copied_approval
+             FROM members WHERE slug = ? AND name = ? AND copied_approval IS NOT NULL",
+            slug,
+            name,
+        );
+        let rows: Vec<CopiedRow> = query.all(&mut *self.tx).await?;
+        let mut unconverted = Vec::new();
+        for row in &rows {
+            unconverted.push(self.read_approval(name, row).await?);
+        }
+
+        for (row, approval) in rows.iter().zip(format_1::convert(&unconverted)) {
+            let update = sql!(
+                "UPDATE members SET approved = ?, copied_approval = NULL
+                 WHERE slug = ? AND name = ? AND version = ?",
+                json::to_string(&approval),
+                slug,
+                name,
+                &row.version,
+            );
+            update.run(&mut *self.tx).await?;
+        }
+        Ok(())
+    }
+
+    async fn read_approval(&mut self, name: &ServerName, row: &CopiedRow) -> Result<Unconverted> {
+        let mut approval: CopiedApproval = serde_json::from_str(&row.copied_approval)?;
         let mut lists = Vec::new();
-        for observation in &mut copied.observations {
+        for observation in &mut approval.observations {
             lists.push(self.store_lists(observation).await?);
         }
 
-        let current = self.load(name, &row.version).await?;
-        let approval = copied.convert(lists, &current.facts, Timestamp(row.written_at));
+        Ok(Unconverted {
+            approval,
+            lists,
+            facts: self.load(name, &row.version).await?.facts,
+            is_held: row.is_held,
+            at: Timestamp(row.written_at),
+        })
+    }
+
+    /// So that a digest that was shown before the upgrade still approves the same facts.
+    async fn preserve_digest(
+        &mut self,
+        slug: &Slug,
+        name: &ServerName,
+        members: &[Member],
+        candidate: &VersionFacts,
+    ) -> Result<()> {
+        let review = Review::new(&candidate.facts, last_approval(members, &candidate.version));
+        if review.digest == review.base_digest {
+            return Ok(());
+        }
+
         let update = sql!(
-            "UPDATE members SET approved = ?, copied_approval = NULL
-             WHERE slug = ? AND name = ? AND version = ?",
-            json::to_string(&approval),
+            "UPDATE members SET digest_at_upgrade = ? WHERE slug = ? AND name = ? AND version = ?",
+            review.digest,
             slug,
             name,
-            &row.version,
+            &candidate.version,
         );
         update.run(&mut *self.tx).await?;
         Ok(())
     }
 
-    async fn store_lists(&mut self, observation: &mut Observation) -> Result<StoredLists> {
-        let mut stored = StoredLists {
-            tools: None,
-            prompts: None,
-        };
+    async fn store_lists(&mut self, observation: &mut Observation) -> Result<Vec<ListRef>> {
+        let instructions = observation.instructions.clone();
+        let mut stored = Vec::new();
 
         if let Some(prompts) = observation.prompts.take() {
-            let reference = ListRef::of_prompts(observation.instructions.as_deref(), &prompts);
+            let list = ListRef::of_prompts(instructions.as_deref(), &prompts);
             self.tx
-                .insert_list(&reference.stored_as, &ItemList::of_prompts(prompts))
+                .insert_list(&list.stored_as, &ItemList::of_prompts(prompts))
                 .await?;
-            stored.prompts = Some(reference);
+            stored.push(list);
+        }
+        if let Some(list) = ListRef::of_instructions(instructions.as_deref()) {
+            let text = ItemList::of_instructions(instructions.unwrap_or_default());
+            self.tx.insert_list(&list.stored_as, &text).await?;
+            stored.push(list);
         }
         if let Some(tools) = ItemList::take_tools_from(observation) {
-            stored.tools = Some(self.store_tools(&tools).await?);
+            stored.push(self.store_tools(&tools).await?);
         }
         Ok(stored)
     }

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
-use mcpdex_model::{Digest, observation::ListKind, time::DAY};
+use mcpdex_model::{Digest, Source, observation::ListKind, time::DAY};
 use serde_json::{Value, json};
 
 use super::world::{Said, World};
@@ -21,6 +21,7 @@ struct Approver {
     /// The packages and remotes of each entry that was approved.
     declarations: Vec<Value>,
     lists: HashSet<Digest>,
+    issuers: HashSet<String>,
     /// Subjects with the origin that they redirect to.
     redirects: HashSet<String>,
     hidden_subjects: HashSet<String>,
@@ -45,6 +46,12 @@ impl Approver {
         for change in departure.list_changes.iter().chain(&review.new_lists) {
             self.lists.insert(change.after.comparison_digest.clone());
         }
+        for difference in &departure.differences {
+            if difference.member.as_deref() == Some("issuer") {
+                self.issuers
+                    .extend(difference.after.as_str().map(str::to_owned));
+            }
+        }
         // An entry with no remote or package has no subject for a caveat to be about.
         self.has_accepted_first_look |= facts.subjects.is_empty() && self.lists.is_empty();
         for caveat in &review.caveats {
@@ -63,6 +70,7 @@ impl Approver {
             Caveat::Hidden { subject, .. } => {
                 self.hidden_subjects.insert(subject.to_string());
             }
+            Caveat::NewSignIn { issuer, .. } => self.issuers.extend(issuer.clone()),
             Caveat::Redirects { subject, origin } => {
                 self.redirects.insert(format!("{subject} {origin}"));
             }
@@ -109,15 +117,25 @@ impl Approver {
             return Ok(());
         }
 
-        for kind in ItemKind::BOTH {
-            let was_shown = match offer.list(kind) {
-                ListState::Unknown => true,
-                ListState::Known(list) => self.lists.contains(&list.comparison_digest),
-                ListState::Hidden(_) => self.hidden_subjects.contains(&offer.subject.to_string()),
-            };
-            if !was_shown {
-                return Err(format!("these {kind:?} were never shown: {offer:?}"));
+        for list in offer.lists_to_compare() {
+            if !self.lists.contains(&list.comparison_digest) {
+                return Err(format!("these {:?} were never shown: {offer:?}", list.kind));
             }
+        }
+        let is_hiding = ItemKind::ALL
+            .iter()
+            .any(|kind| offer.list(*kind).hidden_because().is_some());
+        if is_hiding && !self.hidden_subjects.contains(&offer.subject.to_string()) {
+            return Err(format!("no review said that this hides: {offer:?}"));
+        }
+        if let Some(issuer) = offer
+            .sign_in
+            .as_ref()
+            .and_then(|sign_in| sign_in.issuer.as_ref())
+            && offer.source == Source::Crawl
+            && !self.issuers.contains(issuer)
+        {
+            return Err(format!("this issuer was never shown: {offer:?}"));
         }
         if let Some(Route::RedirectedTo(origin)) = &offer.route
             && !self
@@ -135,7 +153,7 @@ impl Approver {
             subject => subject.to_string(),
         };
 
-        for kind in ItemKind::BOTH {
+        for kind in ItemKind::ALL {
             let fact = format!("{kind:?} of {subject} by {}", offer.source);
             let of_version = format!("{fact} in {version}");
             match offer.list(kind) {
@@ -148,10 +166,10 @@ impl Approver {
                         is_same?;
                     }
                 }
-                ListState::Hidden(_) if self.served.contains_key(&of_version) => {
+                ListState::Hidden { .. } if self.served.contains_key(&of_version) => {
                     return Err(format!("{fact} went into hiding"));
                 }
-                ListState::Hidden(_) => {}
+                ListState::Hidden { .. } => {}
             }
         }
 
@@ -180,9 +198,9 @@ fn list_of(offer: &Offer, list: &ListRef) -> String {
 }
 
 fn known_lists(offer: &Offer) -> Vec<String> {
-    let lists = ItemKind::BOTH
+    let lists = ItemKind::ALL
         .into_iter()
-        .filter_map(|kind| offer.list(kind).known());
+        .filter_map(|kind| offer.list(kind).last_seen());
     lists.map(|list| list_of(offer, list)).collect()
 }
 
@@ -208,6 +226,7 @@ fn said(rng: &mut Rng) -> Said {
     Said {
         tools: maybe_text(rng, 85),
         prompts: maybe_text(rng, 40),
+        instructions: maybe_text(rng, 30),
         cut_short,
         do_prompts_fail: rng.u8(..20) == 0,
         issuer: maybe_text(rng, 40),

@@ -33,6 +33,7 @@ pub fn list(kind: ItemKind, words: &str) -> ListRef {
         .collect();
     match kind {
         ItemKind::Prompts => ListRef::of_prompts(None, &items),
+        ItemKind::Instructions => ListRef::of_instructions(Some(words)).unwrap(),
         ItemKind::Tools => {
             let fingerprint = observation::fingerprint(None, &items);
             ListRef {
@@ -41,6 +42,7 @@ pub fn list(kind: ItemKind, words: &str) -> ListRef {
                 comparison_digest: fingerprint.clone(),
                 fingerprint,
                 length: items.len(),
+                is_cut_short: false,
             }
         }
     }
@@ -51,6 +53,8 @@ pub fn list(kind: ItemKind, words: &str) -> ListRef {
 pub struct Said {
     pub tools: Option<String>,
     pub prompts: Option<String>,
+    /// Only for an observation without tools.
+    pub instructions: Option<String>,
     pub cut_short: Option<ListKind>,
     pub do_prompts_fail: bool,
     pub issuer: Option<String>,
@@ -224,6 +228,11 @@ impl World {
         let is_url = |subject: &&OfferSubject| matches!(subject, OfferSubject::Url(_));
         let (remotes, packages): (Vec<_>, Vec<_>) = entry.subjects.iter().partition(is_url);
 
+        let opted_out = remotes.iter().filter(|_| entry.is_opted_out);
+        let opted_out = opted_out
+            .map(|subject| OfferSubject::clone(subject))
+            .collect();
+
         let mut offers = Vec::new();
         for subject in entry.subjects.iter().chain([&OfferSubject::Server]) {
             for stored in &self.observations {
@@ -244,6 +253,7 @@ impl World {
             is_proof_lapsed: self.is_proof_lapsed,
             subjects: entry.subjects.clone(),
             subjects_past_limit: 0,
+            opted_out,
             offers,
         }
     }
@@ -282,6 +292,11 @@ impl World {
                 .prompts
                 .as_ref()
                 .map(|words| list(ItemKind::Prompts, words)),
+            instructions: ListRef::of_instructions(
+                said.instructions
+                    .as_deref()
+                    .filter(|_| said.tools.is_none()),
+            ),
             settled_outcome: Outcome::Ok,
             is_opted_out: entry.is_opted_out,
         };
