@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use actix_web::web::Data;
 use mcpdex_catalog::{Catalog, Collection, ListFilter, VersionWalk};
 use mcpdex_install::{AllowedServer, KiroEntry, KiroRegistry, ManagedSettings};
-use mcpdex_model::{Digest, Server, VersionSelector, json};
+use mcpdex_model::{Digest, Server, VersionSelector, collection::CollectionSpec, json};
 use mcpdex_service::{Answer, Registry, RequestedCollection};
 
 use crate::json_text::JsonText;
@@ -76,23 +76,29 @@ pub async fn kiro(
 
 /// The versions that a collection serves, one at a time. One member can have thousands.
 struct ServedServers {
+    catalog: Catalog,
+    spec: CollectionSpec,
     versions: VersionWalk,
 }
 
 impl ServedServers {
     fn new(catalog: &Catalog, collection: Collection, version: Option<VersionSelector>) -> Self {
         let filter = ListFilter {
-            collection: Some(collection.spec.slug),
+            collection: Some(collection.spec.slug.clone()),
             version,
             ..ListFilter::default()
         };
         Self {
+            catalog: catalog.clone(),
+            spec: collection.spec,
             versions: catalog.walk_by_name(filter),
         }
     }
 
     async fn next(&mut self) -> Answer<Option<Server>> {
-        let version = self.versions.next().await?;
-        Ok(version.map(|version| version.server()))
+        let Some(version) = self.versions.next().await? else {
+            return Ok(None);
+        };
+        Ok(Some(self.catalog.allowed_part(&self.spec, &version).await?))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{slice, sync::Arc, time::Duration};
 
-use mcpdex_catalog::{Job, JobKind, Result, Timer};
+use mcpdex_catalog::{CatalogError, Job, JobKind, Result, Timer};
 use mcpdex_model::time::DAY;
 use tokio::time::Instant;
 
@@ -10,7 +10,8 @@ use crate::Worker;
 
 /// If this many workers took a crawl and never finished it, the crawl may be what killed them.
 const MAX_CRAWL_ATTEMPTS: u32 = 20;
-const RETRY_AFTER_ERROR: Duration = Duration::from_secs(30);
+const RETRY_AFTER_OUTAGE: Duration = Duration::from_secs(30);
+const RETRY_AFTER_FAULT: Duration = Duration::from_secs(15 * 60);
 /// A crawl that is put off for less than this is only waiting for other probes to end.
 const BRIEF_DELAY: Duration = Duration::from_secs(15);
 
@@ -38,6 +39,14 @@ pub fn jitter(wait: Duration) -> Duration {
     wait.mul_f64(1.0 + fastrand::f64() / 10.0)
 }
 
+/// A failed statement will fail again, and each try of a crawl contacts somebody's server.
+fn wait_after(error: &CatalogError) -> Duration {
+    match error {
+        CatalogError::Statement(_) => RETRY_AFTER_FAULT,
+        _ => RETRY_AFTER_OUTAGE,
+    }
+}
+
 impl Worker {
     /// If the job is a crawl that was put off briefly, returns when it is due again.
     /// `worker --once` stays until then.
@@ -46,7 +55,7 @@ impl Worker {
             Ok(end) => end,
             Err(error) => {
                 tracing::warn!(%error, kind = %job.kind, "A job failed, and will be tried again.");
-                JobEnd::Retry(RETRY_AFTER_ERROR)
+                JobEnd::Retry(wait_after(&error))
             }
         };
 

@@ -201,6 +201,7 @@ fn from_search_to_a_copied_command_on_a_phone_and_a_desktop() {
     let own = [
         "/servers/com.example/tides/history",
         "/c/approved",
+        "/c/approved/review/com.example/tides",
         "/no-such-page",
     ];
     let paths: Vec<_> = crate::pages::PAGES

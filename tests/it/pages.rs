@@ -66,6 +66,7 @@ fn text_from_outside_stays_text() {
         format!("/{query}"),
         "/feed.atom".into(),
         "/c/c".into(),
+        "/c/c/review/com.example/evil".into(),
         "/sitemap.xml".into(),
     ];
     for path in own

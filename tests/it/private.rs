@@ -29,7 +29,8 @@ fn apply(registry: &Registry, access: &str) -> String {
 
 #[test]
 fn no_route_gives_anything_away() {
-    let registry = private_registry("");
+    // It sends more writes than one address may send in a minute.
+    let registry = private_registry("--rate-limit off");
     apply(&registry, "token");
     until("it is indexed", || {
         registry

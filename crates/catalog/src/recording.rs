@@ -240,7 +240,7 @@ impl Update {
         let summary = observation.summary(assessment.settled_outcome, changed_at);
 
         let list = ItemList::take_tools_from(&mut observation);
-        let fingerprint = observation.fingerprint.as_deref();
+        let fingerprint = observation.fingerprint.as_ref();
         let digest = list.as_ref().map(|list| list.digest(fingerprint));
         let is_same_list = digest == earlier_list;
         let new_list = match (&list, &digest) {
@@ -283,11 +283,10 @@ impl Update {
 
 impl NewList {
     /// A list that was cut short comes without a fingerprint.
-    fn new(list: &ItemList, digest: Digest, fingerprint: Option<&str>) -> Self {
+    fn new(list: &ItemList, digest: Digest, fingerprint: Option<&Digest>) -> Self {
         let mut summary = None;
         if list.tools.len() >= LONG_LIST {
-            let known = fingerprint.and_then(|text| text.parse().ok());
-            let fingerprint = known.unwrap_or_else(|| list.fingerprint());
+            let fingerprint = fingerprint.cloned().unwrap_or_else(|| list.fingerprint());
             summary = Some(list.summary(digest.clone(), fingerprint));
         }
         Self {

@@ -53,14 +53,14 @@ impl ItemList {
 
     /// The key of a list of tools. It has to cover `_meta`, which a fingerprint does not, or one
     /// server could put words into another's list. Where the fingerprint says all, it is the key.
-    pub fn digest(&self, fingerprint: Option<&str>) -> Digest {
+    pub fn digest(&self, fingerprint: Option<&Digest>) -> Digest {
         let has_meta = self.tools.iter().any(|tool| tool.get("_meta").is_some());
         let has_empty_instructions = self.instructions.as_deref() == Some("");
         if !has_meta
             && !has_empty_instructions
-            && let Some(Ok(fingerprint)) = fingerprint.map(str::parse)
+            && let Some(fingerprint) = fingerprint
         {
-            return fingerprint;
+            return fingerprint.clone();
         }
 
         let mut forms: Vec<_> = self.tools.iter().map(json::canonical).collect();

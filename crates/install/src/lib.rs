@@ -26,13 +26,13 @@ use mcpdex_model::Server;
 pub use crate::{
     allow_lists::{
         AllowedServer, KiroArgument, KiroEntry, KiroNamedValue, KiroPackage, KiroRegistry,
-        KiroRemote, KiroServer, KiroTransport, ManagedSettings, allowed_mcp_servers, kiro_server,
+        KiroRemote, KiroServer, KiroTransport, ManagedSettings,
     },
     clients::{CLIENTS, Client},
     launch::RemoteTransport,
     output::{Config, Format, Install, InstallOption, OptionKind, Setting, SettingPlace, Steps},
-    package::{EnvironmentVariable, Invocation, check_reference, invocation},
-    scope_pins::{ScopePin, scope_pins},
+    package::{EnvironmentVariable, Invocation, check_reference},
+    scope_pins::ScopePin,
     shell::shell,
 };
 use crate::{config_key::config_key, plan::Plan};

@@ -35,14 +35,6 @@ impl ScopePin {
     }
 }
 
-/// [`ScopePin::for_clients`] as each client's title and its settings.
-pub fn scope_pins(server_name: &str, url: &str, scopes: &[String]) -> Vec<(&'static str, Config)> {
-    ScopePin::for_clients(server_name, url, scopes)
-        .into_iter()
-        .map(|pin| (pin.client_title, pin.config))
-        .collect()
-}
-
 fn settings(server_name: &str, url: &str, scopes: Value) -> Value {
     let server = json!({"type": "http", "url": url, "oauth": {"scopes": scopes}});
     json!({"mcpServers": {config_key(server_name): server}})

@@ -63,15 +63,15 @@ impl Sandbox {
 /// The entry's variables are set by `env`, inside the jail and after its limits, because some of
 /// them can load code.
 fn command_line(package: &Package, program: &str) -> Vec<String> {
-    let (arguments, variables) = mcpdex_install::invocation(package, DUMMY_VALUE);
+    let invocation = mcpdex_install::Invocation::new(package, DUMMY_VALUE);
 
     let mut words = vec!["env".to_owned()];
-    for (name, value) in variables {
-        words.push(format!("{name}={value}"));
+    for variable in invocation.environment {
+        words.push(format!("{}={}", variable.name, variable.value));
     }
     words.push(format!("PYTHONPATH={PACKAGE_FOLDER}"));
     words.push(program.to_owned());
-    words.extend(arguments);
+    words.extend(invocation.arguments);
 
     // A program cannot be started with a NUL in an argument.
     words.iter().map(|word| word.replace('\0', "")).collect()

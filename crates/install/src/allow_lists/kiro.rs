@@ -8,7 +8,6 @@ use mcpdex_model::{
     text::clip,
 };
 use serde::Serialize;
-use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{
@@ -111,14 +110,6 @@ pub struct KiroNamedValue {
     pub value: String,
 }
 
-impl KiroRegistry {
-    pub fn new(servers: &[Server]) -> Self {
-        Self {
-            servers: servers.iter().filter_map(KiroEntry::new).collect(),
-        }
-    }
-}
-
 impl KiroEntry {
     /// `None` if Kiro can use none of the server's remotes and packages.
     pub fn new(server: &Server) -> Option<Self> {
@@ -138,11 +129,6 @@ impl KiroEntry {
 
         Some(Self { server: listed })
     }
-}
-
-/// [`KiroEntry::new`] as JSON.
-pub fn kiro_server(server: &Server) -> Option<Value> {
-    KiroEntry::new(server).map(|entry| json!(entry))
 }
 
 impl KiroServer {
@@ -228,6 +214,8 @@ fn named_values(values: Vec<NamedValue>) -> Vec<KiroNamedValue> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::testing::{package, positionals, remote, server};
 
@@ -253,7 +241,7 @@ mod tests {
                 "headers": [{"name": "X-Region", "value": "eu"}],
             }],
         }}]});
-        assert_eq!(json!(KiroRegistry::new(&[server])), expected);
+        assert_eq!(json!({"servers": [KiroEntry::new(&server)]}), expected);
     }
 
     #[test]

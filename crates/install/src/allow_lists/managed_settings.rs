@@ -1,10 +1,7 @@
 //! `managed-settings.json`, which allows servers by their URL or their command line.
 
-use std::collections::HashSet;
-
 use mcpdex_model::Server;
 use serde::Serialize;
-use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{launch::Launch, plan, text::Text};
@@ -15,19 +12,6 @@ use crate::{launch::Launch, plan, text::Text};
 pub struct ManagedSettings {
     /// Each allowed URL and command line, once.
     pub allowed_mcp_servers: Vec<AllowedServer>,
-}
-
-impl ManagedSettings {
-    pub fn new(servers: &[Server]) -> Self {
-        let mut allowed: Vec<_> = servers.iter().flat_map(AllowedServer::all_of).collect();
-
-        let mut listed = HashSet::new();
-        allowed.retain(|item| listed.insert(item.clone()));
-
-        Self {
-            allowed_mcp_servers: allowed,
-        }
-    }
 }
 
 /// One URL or one command line that a managed client may use.
@@ -65,12 +49,6 @@ impl AllowedServer {
     }
 }
 
-/// [`AllowedServer::all_of`] as JSON.
-pub fn allowed_mcp_servers(server: &Server) -> Vec<Value> {
-    let allowed = AllowedServer::all_of(server);
-    allowed.iter().map(|item| json!(item)).collect()
-}
-
 fn is_exact_url(url: &str) -> bool {
     url.starts_with("http") && !url.contains(['$', '{', '*']) && Text::new(url).is_printable()
 }
@@ -81,26 +59,23 @@ fn is_exact_argument(argument: &Text) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::testing::{package, positionals, remote, server};
 
     #[test]
-    fn urls_and_command_lines_are_listed_once() {
-        let version = |number: &str| {
-            server(json!({
-                "remotes": [remote(json!({}))],
-                "packages": [package("npm", json!({"version": number}))],
-            }))
-        };
-
-        let settings = ManagedSettings::new(&[version("1.0.0"), version("2.0.0")]);
+    fn urls_come_before_command_lines() {
+        let server = server(json!({
+            "remotes": [remote(json!({}))],
+            "packages": [package("npm", json!({"version": "1.0.0"}))],
+        }));
 
         let expected = json!([
             {"serverUrl": "https://w.example/mcp"},
             {"serverCommand": ["npx", "-y", "pkg@1.0.0"]},
-            {"serverCommand": ["npx", "-y", "pkg@2.0.0"]},
         ]);
-        assert_eq!(json!(settings)["allowedMcpServers"], expected);
+        assert_eq!(json!(AllowedServer::all_of(&server)), expected);
     }
 
     #[test]

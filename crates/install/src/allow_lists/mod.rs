@@ -7,6 +7,6 @@ mod managed_settings;
 
 pub use kiro::{
     KiroArgument, KiroEntry, KiroNamedValue, KiroPackage, KiroRegistry, KiroRemote, KiroServer,
-    KiroTransport, kiro_server,
+    KiroTransport,
 };
-pub use managed_settings::{AllowedServer, ManagedSettings, allowed_mcp_servers};
+pub use managed_settings::{AllowedServer, ManagedSettings};

@@ -37,17 +37,6 @@ impl Invocation {
     }
 }
 
-/// An [`Invocation`] as its arguments, and the names and values of its environment.
-pub fn invocation(package: &Package, dummy: &str) -> (Vec<String>, Vec<(String, String)>) {
-    let invocation = Invocation::new(package, dummy);
-    let environment = invocation
-        .environment
-        .into_iter()
-        .map(|variable| (variable.name, variable.value));
-
-    (invocation.arguments, environment.collect())
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -11,7 +11,7 @@ use mcpdex_model::{
 };
 
 pub use self::{
-    invocation::{EnvironmentVariable, Invocation, invocation},
+    invocation::{EnvironmentVariable, Invocation},
     reference::check_reference,
 };
 use crate::{
