@@ -1,4 +1,7 @@
 //! What an approver accepted. It is stored as JSON, so its members may only be added to.
+//!
+//! A new member has to be an `Option`, because stored approvals lack it. See "Add a hold rule" in
+//! docs/architecture.md.
 
 use mcpdex_model::{Digest, Source, Timestamp, observation::Auth};
 use serde::{Deserialize, Serialize};
@@ -77,7 +80,11 @@ impl Approval {
         self.accepts_first_look = !self.has_any_tools() && !has_cut_tools;
     }
 
-    /// Adds what the approval does not have yet. The facts must break none of the hold rules.
+    /// Takes in, without an approver, what is known for the first time. It also notes a lapse, an
+    /// opt-out or a hidden list that has ended, so that the next one holds.
+    ///
+    /// It runs when an approval is granted, and at each decision in which the facts break no hold
+    /// rule. It must not be given facts that break one.
     pub(crate) fn absorb(&mut self, facts: &Facts) {
         self.is_proof_lapsed = facts.is_proof_lapsed;
         self.opted_out.clone_from(&facts.opted_out);
@@ -88,7 +95,7 @@ impl Approval {
 
     /// A report on the whole server belongs to one version, and the others do not see it. They take
     /// it from that version's approval, or else each new version would get a first look of its own.
-    pub(crate) fn learn_from(&mut self, other: &Self) {
+    pub(crate) fn take_first_look_from(&mut self, other: &Self) {
         if !self.awaits_first_look(&OfferSubject::Server) {
             return;
         }

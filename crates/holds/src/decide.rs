@@ -27,7 +27,7 @@ pub enum Trigger {
     /// Something about the name was written, or time has passed.
     Change,
     /// The file newly selects the name, or pins another version. That approves the candidate,
-    /// unless the name is held.
+    /// unless it is held itself, or some version of the name has broken its approval.
     AddedToFile,
     /// An approver accepts the candidate as it is now.
     Approval,
@@ -85,7 +85,7 @@ pub fn decide(
     let versions = if policy.is_selected { versions } else { &[] };
 
     let active = if policy.is_selected && policy.hold_on_change {
-        decision.clear_versions(versions, trigger, now)
+        decision.approve_or_hold_versions(versions, trigger, now)
     } else {
         decision.forget_approvals();
         versions.iter().collect()
@@ -96,8 +96,8 @@ pub fn decide(
 }
 
 impl Decision {
-    /// Approves or holds each version. Returns those that stay active.
-    fn clear_versions<'a>(
+    /// Returns those that stay active: the candidate, and the earlier ones that were approved.
+    fn approve_or_hold_versions<'a>(
         &mut self,
         versions: &'a [VersionFacts],
         trigger: Trigger,
@@ -121,10 +121,12 @@ impl Decision {
         match self.clearance(&candidate.version) {
             Clearance::Held { .. } => {}
             Clearance::Approved(_) => self.check_own_approval(candidate, now),
-            Clearance::Undecided if trigger == Trigger::AddedToFile && !self.is_name_held() => {
+            Clearance::Undecided
+                if trigger == Trigger::AddedToFile && !self.has_a_broken_approval() =>
+            {
                 self.approve(candidate, now);
             }
-            Clearance::Undecided => self.clear_new_version(candidate, &active, now),
+            Clearance::Undecided => self.approve_or_hold_new_version(candidate, &active, now),
         }
 
         active.push(candidate);
@@ -155,10 +157,15 @@ impl Decision {
     }
 
     /// A new version needs no approver if its facts are those of an approved one.
-    fn clear_new_version(&mut self, new: &VersionFacts, earlier: &[&VersionFacts], now: Timestamp) {
+    fn approve_or_hold_new_version(
+        &mut self,
+        new: &VersionFacts,
+        earlier: &[&VersionFacts],
+        now: Timestamp,
+    ) {
         let in_force = self.highest_approval_in_force(earlier);
         // A server must not escape its hold by changing back and publishing again.
-        let inherits_a_hold = in_force.is_none() && self.is_name_held();
+        let inherits_a_hold = in_force.is_none() && self.has_a_broken_approval();
         let approval = in_force.or_else(|| last_approval(&self.members, &new.version));
 
         let Some(approval) = approval.cloned() else {
@@ -182,7 +189,7 @@ impl Decision {
     }
 
     /// Some version, active or not, has changed since it was approved.
-    fn is_name_held(&self) -> bool {
+    fn has_a_broken_approval(&self) -> bool {
         self.members
             .iter()
             .any(|member| member.clearance.has_broken_an_approval())
@@ -231,7 +238,7 @@ impl Decision {
         for member in &mut self.members {
             if let Clearance::Approved(approval) = &mut member.clearance {
                 for other in &approvals {
-                    approval.learn_from(other);
+                    approval.take_first_look_from(other);
                 }
             }
         }

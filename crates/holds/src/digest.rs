@@ -1,8 +1,9 @@
 //! The digest that binds an approval to what the approver was shown.
 //!
 //! People keep digests in scripts and tickets, so the same facts must give the same digest in every
-//! release. `base_form` is therefore fixed. Any other fact goes into `additions`, and only while it
+//! release. `base_form` is therefore fixed. Any other fact is added after it, and only while it
 //! differs from the last approval, so a member that is in order keeps the digest of its base form.
+//! A fact of the whole version is added in `digest`, and a fact of one offer in `additions`.
 
 use mcpdex_model::{Digest, json::canonical};
 use serde_json::{Value, json};

@@ -5,11 +5,13 @@
 //! | To learn | Read |
 //! | --- | --- |
 //! | Why a server is held | `rules.rs`, which has one function for each rule |
-//! | How a version moves between served, held and excluded | `decide.rs` |
+//! | Why a server is excluded by the `[rules]` of a collection's file | `exclusion.rs` |
+//! | How a version moves between served, held and excluded | `decide.rs`, `member.rs` |
 //! | What is known of a version | `facts.rs`, `lists.rs` |
 //! | What an approval records | `approval.rs` |
 //! | Which approved list a new list is compared with | `baseline.rs` |
 //! | What an approver is shown, and its digest | `review.rs`, `digest.rs` |
+//! | How the approvals of release 0.1.0 are converted | `format_1.rs` |
 //!
 //! Lists of tools and prompts appear here only as digests, so a decision costs the same for five
 //! tools as for five thousand.

@@ -31,7 +31,7 @@ pub enum Clearance {
     /// It is new, or the collection does not hold on change.
     Undecided,
     Approved(Approval),
-    /// Only an approver ends this, even if the facts change back.
+    /// Only an approval ends this, of this version or of another. It stays if the facts change back.
     Held {
         hold: Hold,
         /// The approval that it broke. A version that was held from the start has none.
@@ -83,6 +83,7 @@ impl Clearance {
         }
     }
 
+    /// It was approved and then held, unlike a version that was held from the start.
     pub(crate) fn has_broken_an_approval(&self) -> bool {
         self.hold().is_some() && self.approval().is_some()
     }

@@ -1,4 +1,5 @@
 //! The hold rules. An approved version is held as soon as its facts break any of them.
+//! The `[rules]` of a collection's file are something else, and are in `exclusion.rs`.
 //!
 //! To add a rule: give it a [`HoldCause`], write its function, and list it in [`RULES`]. If it needs
 //! a new fact, see "Add a hold rule" in docs/architecture.md.

@@ -1,4 +1,5 @@
-//! Each row starts from version 1, approved with the tool `read` at the remote `a`.
+//! Each row starts from a new world. In `approved`, version 1 is approved with the tool `read` at
+//! the remote `a`. Versions count up from 1, and `world::subject` explains `a`, `p@1` and `*`.
 
 use mcpdex_model::{
     Outcome,
