@@ -148,7 +148,10 @@ pub async fn report(
     } else {
         Source::Publisher
     };
-    let stored = registry.catalog.report(&version, observation).await?;
+    let stored = registry
+        .catalog
+        .report(&version, observation, &owner)
+        .await?;
     Ok(Json(stored))
 }
 

@@ -20,7 +20,7 @@ use mcpdex_model::json;
 use mcpdex_service::Answer;
 use serde::Serialize;
 
-/// A shorter answer is sent whole. Only such an answer has an ETag, is compressed and is cached.
+/// A shorter answer is sent whole. Only such an answer has an ETag and is cached.
 const WHOLE_ANSWER_BYTES: usize = 1 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
 

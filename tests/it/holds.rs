@@ -23,6 +23,7 @@ on_both!(
     a_list_that_is_hidden_after_a_change_is_still_shown,
     instructions_without_tools_are_compared,
     every_report_is_compared,
+    reports_that_race_are_each_compared_with_the_one_before,
     a_redirect_and_failing_prompts_hold,
     a_shuffled_schema_is_no_change,
     names_on_one_url_share_their_lists_and_comparison,
@@ -402,6 +403,39 @@ fn every_report_is_compared(db: Db) {
         company.approve();
         assert_eq!(company.served(), ["1.0.0"]);
     }
+}
+
+/// Each is compared before it has the write lock, and another may be stored meanwhile.
+fn reports_that_race_are_each_compared_with_the_one_before(db: Db) {
+    let company = Company::start(db, "--no-worker");
+    company.registry.publish(&entry(NAME, "1.0.0"));
+    let route = format!(
+        "POST {}{X}/servers/com.example%2Fnotes/observations",
+        company.registry.url
+    );
+    let bearer = format!("Bearer {}", company.owner);
+    let report = |number: usize| {
+        let tools = read(&format!("Report {number}"));
+        let body = json!({"outcome": "ok", "checkedAt": "2026-01-01T00:00:00Z", "tools": tools});
+        fetch(&route, &[("authorization", &bearer)], body.to_string())
+            .unwrap()
+            .ok();
+    };
+
+    report(0);
+    std::thread::scope(|scope| {
+        for number in 1..=12 {
+            scope.spawn(move || report(number));
+        }
+    });
+
+    let mut changes = company.registry.changes().as_array().unwrap().clone();
+    changes.retain(|change| change["kind"] == "changed");
+    let befores = each(&json!(changes), "/differences/0/before");
+    let afters = each(&json!(changes), "/differences/0/after");
+    assert_eq!(befores[0], "Report 0");
+    assert_eq!(befores[1..], afters[..11]);
+    assert_eq!(company.db.count("tool_lists"), 1);
 }
 
 #[derive(Default)]

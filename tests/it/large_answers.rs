@@ -113,6 +113,30 @@ fn a_long_list_of_versions_is_streamed(db: Db) {
     assert_eq!(urls.len(), newest_first.len());
     assert_eq!(urls.iter().collect::<HashSet<_>>().len(), urls.len());
     assert_export_is_complete(&registry);
+    assert_is_gzipped_on_request(&registry, &versions_path(NAME));
+}
+
+fn assert_is_gzipped_on_request(registry: &Registry, path: &str) {
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .no_gzip()
+        .tls_certs_only([]);
+    let request = client
+        .build()
+        .unwrap()
+        .get(format!("{}{path}", registry.url));
+    let gzipped = RUNTIME.block_on(async {
+        let response = request
+            .header("accept-encoding", "gzip")
+            .send()
+            .await
+            .unwrap();
+        assert_eq!(response.headers()["content-encoding"], "gzip");
+        response.bytes().await.unwrap()
+    });
+
+    let unpacked = std::io::read_to_string(flate2::read::GzDecoder::new(&gzipped[..])).unwrap();
+    assert!(unpacked == registry.get(path).text);
 }
 
 /// The route writes the export piece by piece, and the command writes it from parsed values.

@@ -1,6 +1,6 @@
 //! How often each endpoint was up: one row a day, kept outside the change log.
 
-use mcpdex_model::{Observation, SubjectKey, Timestamp};
+use mcpdex_model::{Outcome, SubjectKey, Timestamp};
 
 use crate::{Catalog, Result, tx::Tx};
 
@@ -68,13 +68,14 @@ impl Tx {
     pub async fn count_check(
         &mut self,
         subject_key: &SubjectKey,
-        observation: &Observation,
+        outcome: Outcome,
+        latency_ms: Option<u32>,
     ) -> Result<()> {
-        let is_up = observation.outcome.is_alive();
-        if !is_up && !observation.outcome.is_down() {
+        let is_up = outcome.is_alive();
+        if !is_up && !outcome.is_down() {
             return Ok(());
         }
-        let latency_ms = if is_up { observation.latency_ms } else { None };
+        let latency_ms = if is_up { latency_ms } else { None };
 
         let upsert = sql!(
             "INSERT INTO availability AS a (subject, day, checks, up, latency_ms)

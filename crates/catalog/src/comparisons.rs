@@ -3,6 +3,8 @@
 //! The write that holds a server only notes which two lists differ. They are compared after its
 //! commit, outside the write lock, and once for all the names that share them.
 
+use std::sync::Arc;
+
 use mcpdex_holds::{Departure, ListChange};
 use mcpdex_model::{
     Digest,
@@ -12,7 +14,10 @@ use mcpdex_model::{
     observation::ListKind,
 };
 use serde::{Deserialize, Serialize};
-use tokio::{sync::Mutex, task::spawn_blocking};
+use tokio::{
+    sync::Mutex,
+    task::{JoinError, spawn_blocking},
+};
 
 use crate::{
     Catalog, CatalogError, Result,
@@ -28,7 +33,7 @@ const EXCERPT_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub(crate) struct Turns {
     finishing: Mutex<()>,
-    reviewing: Mutex<()>,
+    reviewing: Arc<Mutex<()>>,
 }
 
 /// The gravest of some differences.
@@ -200,16 +205,27 @@ impl Catalog {
             &[]
         };
         let compared = spawn_blocking(move || compare_texts(&before, &after, cut_lists)).await;
-        let compared = compared.map_err(|error| CatalogError::Unreadable(error.to_string()))?;
-        Ok(Some(compared?))
+        Ok(Some(compared.map_err(comparison_failed)??))
     }
 
     /// Every difference of these lists. `None` if one of them has been replaced meanwhile.
     pub(crate) async fn all_differences(
         &self,
-        changes: &[ListChange],
+        changes: Vec<ListChange>,
     ) -> Result<Option<Vec<Difference>>> {
-        let _turn = self.comparison_turns.reviewing.lock().await;
+        let turn = self.comparison_turns.reviewing.clone().lock_owned().await;
+        let catalog = self.clone();
+
+        // A task of its own keeps the turn until the work ends, even if the request is dropped.
+        let task = tokio::spawn(async move {
+            let differences = catalog.compare_all(&changes).await;
+            drop(turn);
+            differences
+        });
+        task.await.map_err(comparison_failed)?
+    }
+
+    async fn compare_all(&self, changes: &[ListChange]) -> Result<Option<Vec<Difference>>> {
         let mut all = Vec::new();
         for change in changes {
             match self.compare(change.into()).await? {
@@ -300,6 +316,10 @@ impl Catalog {
         detail.differences = excerpt.differences;
         Ok(detail)
     }
+}
+
+fn comparison_failed(error: JoinError) -> CatalogError {
+    CatalogError::Unreadable(error.to_string())
 }
 
 fn compare_texts(before: &str, after: &str, cut_lists: &[ListKind]) -> Result<Vec<Difference>> {

@@ -27,12 +27,17 @@ use crate::{
 const LONG_LIST: usize = 100;
 
 /// An observation on its way in. It has been concluded.
-#[derive(Clone)]
 pub(crate) struct NewObservation {
     pub subject: Subject,
     /// The name that a report or a sandbox run belongs to.
     pub owner: Option<ServerName>,
     pub observation: Observation,
+}
+
+/// An observation that is stored in a transaction, which the caller has to commit.
+pub(crate) struct Recording {
+    pub tx: Tx,
+    pub recorded: Recorded,
 }
 
 struct Prepared {
@@ -81,29 +86,37 @@ impl Catalog {
         plan: impl FnOnce(Recorded) -> Timer,
     ) -> Result<()> {
         let subject = Subject::Url(url.to_owned());
+        let subject_key = subject.key();
+        let outcome = observation.outcome;
+        let latency_ms = observation.latency_ms;
         let new = NewObservation {
             subject,
             owner: None,
             observation,
         };
 
-        let (mut tx, recorded) = self.begin_recording(&new, Confirmation::Required).await?;
-        tx.count_check(&new.subject.key(), &new.observation).await?;
+        let Recording { mut tx, recorded } =
+            self.begin_recording(new, Confirmation::Required).await?;
+        tx.count_check(&subject_key, outcome, latency_ms).await?;
         tx.finish(job, Some(plan(recorded))).await?;
         tx.commit().await
     }
 
-    /// Returns the transaction that has stored the observation, for the caller to commit.
     pub(crate) async fn begin_recording(
         &self,
-        new: &NewObservation,
+        new: NewObservation,
         confirmation: Confirmation,
-    ) -> Result<(Tx, Recorded)> {
+    ) -> Result<Recording> {
         let id = new.id();
+        let subject = new.subject.clone();
+        let owner = new.owner.clone();
+        // In case it has to start again. Many crawls wait for the lock at once, and text is small.
+        let as_text = json::to_string(&new.observation);
+
         let earlier = observations::fetch_rows(std::slice::from_ref(&id), self.into())
             .await?
             .pop();
-        let prepared = prepare(new.clone(), earlier.as_ref(), confirmation, self.into()).await?;
+        let prepared = prepare(new, earlier.as_ref(), confirmation, self.into()).await?;
         let read = earlier.map(|row| RowContent {
             tool_list: row.tool_list,
             body: row.body,
@@ -117,9 +130,15 @@ impl Catalog {
             recorded
         } else {
             // Another write came between, which is rare. Start again, this time under the lock.
-            tx.record_together(vec![new.clone()], confirmation).await?[0]
+            let observation = serde_json::from_str(&as_text)?;
+            let new = NewObservation {
+                subject,
+                owner,
+                observation,
+            };
+            tx.record_together(vec![new], confirmation).await?[0]
         };
-        Ok((tx, recorded))
+        Ok(Recording { tx, recorded })
     }
 }
 

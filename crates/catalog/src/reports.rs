@@ -1,7 +1,8 @@
 //! Observations that belong to one name: its owner's report, an administrator's, or the sandbox's.
 
 use mcpdex_model::{
-    Observation, Source, Subject, Timestamp, server::Package, text::one_line, trust::PackageLevel,
+    Observation, Source, Subject, Timestamp, grant::Grant, server::Package, text::one_line,
+    trust::PackageLevel,
 };
 
 use crate::{
@@ -33,6 +34,7 @@ impl Catalog {
         &self,
         version: &StoredVersion,
         mut report: Observation,
+        by: &Grant,
     ) -> Result<Observation> {
         let subject = self.subject_of_report(version, &report)?;
 
@@ -49,12 +51,16 @@ impl Catalog {
             owner: Some(version.name.clone()),
             observation: report,
         };
-        let (tx, _) = self
-            .begin_recording(&new, Confirmation::NotRequired)
-            .await?;
+        let id = new.id();
+
+        let mut tx = self
+            .begin_recording(new, Confirmation::NotRequired)
+            .await?
+            .tx;
+        tx.check_login(by, &version.name).await?;
         tx.commit().await?;
 
-        let stored = self.stored_observation(&new.id()).await?;
+        let stored = self.stored_observation(&id).await?;
         Ok(stored.ok_or(CatalogError::NotFound)?.observation)
     }
 
@@ -142,9 +148,10 @@ impl Catalog {
             observation,
         };
 
-        let (mut tx, _) = self
-            .begin_recording(&new, Confirmation::NotRequired)
-            .await?;
+        let mut tx = self
+            .begin_recording(new, Confirmation::NotRequired)
+            .await?
+            .tx;
         tx.finish(job, Some(timer)).await?;
         tx.commit().await
     }

@@ -66,6 +66,18 @@ impl Timestamp {
         Some(Self(time.timestamp_micros()))
     }
 
+    /// The fraction is written without trailing zeros, and left out if it is zero.
+    fn rfc_3339(self) -> String {
+        let mut text = self.utc().to_rfc3339_opts(SecondsFormat::Micros, true);
+        let length = text
+            .trim_end_matches(['Z', '0'])
+            .trim_end_matches('.')
+            .len();
+        text.truncate(length);
+        text.push('Z');
+        text
+    }
+
     fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_micros(self.0).unwrap_or_default()
     }
@@ -93,11 +105,7 @@ impl ops::Sub<Duration> for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let full = self.utc().to_rfc3339_opts(SecondsFormat::Micros, true);
-
-        // The fraction is written without trailing zeros, and left out if it is zero.
-        let short = full.trim_end_matches(['Z', '0']).trim_end_matches('.');
-        write!(f, "{short}Z")
+        f.write_str(&self.rfc_3339())
     }
 }
 
@@ -118,7 +126,7 @@ impl FromStr for Timestamp {
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.serialize_str(&self.rfc_3339())
     }
 }
 

@@ -1,7 +1,6 @@
 //! Answers that are ready to send, with their ETags and their compressed forms.
 
 use std::{
-    io::Write,
     sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
@@ -11,20 +10,18 @@ use actix_web::{
     body::BoxBody,
     http::{
         StatusCode,
-        header::{self, AcceptEncoding, Encoding, Header, HeaderMap, HeaderValue},
+        header::{self, HeaderMap, HeaderValue},
     },
     web::Bytes,
 };
-use flate2::{Compression, write::GzEncoder};
 use parking_lot::Mutex;
 
-use crate::header_text;
+use crate::{gzip, header_text};
 
 /// The times of checks and the figures of availability change without an entry in the log. So an
 /// answer expires even if the log stands still.
 const LIFETIME: Duration = Duration::from_secs(60);
 const MIN_BYTES_TO_COMPRESS: usize = 1024;
-const GZIP_LEVEL: u32 = 2;
 /// A guess at the memory that an answer takes beside its key and its body.
 const OVERHEAD_BYTES: usize = 2048;
 /// The cache sizes its tables by this guess.
@@ -77,8 +74,8 @@ impl PreparedAnswer {
         let mut response = self.head(StatusCode::OK);
         let mut body = &self.body;
         if self.body.len() >= MIN_BYTES_TO_COMPRESS
-            && takes_gzip(request)
-            && let Some(gzipped) = self.gzipped.get_or_init(|| gzip(&self.body))
+            && gzip::is_accepted_by(request)
+            && let Some(gzipped) = self.gzipped.get_or_init(|| gzip::compress(&self.body))
         {
             let gzip = HeaderValue::from_static("gzip");
             response
@@ -101,22 +98,6 @@ impl PreparedAnswer {
         }
         response
     }
-}
-
-fn takes_gzip(request: &HttpRequest) -> bool {
-    if !request.headers().contains_key(header::ACCEPT_ENCODING) {
-        return false;
-    }
-
-    let offered = [Encoding::gzip(), Encoding::identity()];
-    AcceptEncoding::parse(request)
-        .is_ok_and(|accepted| accepted.negotiate(offered.iter()) == Some(Encoding::gzip()))
-}
-
-fn gzip(body: &[u8]) -> Option<Bytes> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(GZIP_LEVEL));
-    encoder.write_all(body).ok()?;
-    encoder.finish().ok().map(Bytes::from)
 }
 
 #[derive(Clone)]

@@ -26,7 +26,7 @@ use crate::{
     cache::{PreparedAnswer, Stamp},
     connection,
     extract::{bearer_token, cookie_token},
-    header_text,
+    gzip, header_text,
     limits::RequestKind,
     registry_of,
     route::{Access, Caching},
@@ -247,7 +247,7 @@ async fn answer(
                 keep_if_allowed(registry, key, answer).respond(&request)
             }
             // A long answer is sent while it is made. It has no ETag, and is never kept.
-            Err(stream) => head.set_body(stream),
+            Err(stream) => gzip::stream(&request, head, stream),
         };
     }
 

@@ -8,6 +8,7 @@ mod cache;
 mod connection;
 mod extract;
 mod gate;
+mod gzip;
 mod handler;
 mod limits;
 mod metrics;

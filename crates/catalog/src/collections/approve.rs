@@ -61,7 +61,8 @@ impl Catalog {
         let mut facts = FactsLoader::new(tx.now);
         let candidate = Candidate::load(&spec, name, &mut facts, (&mut tx).into()).await?;
         let candidate = candidate.ok_or_else(|| CatalogError::no_such_member(slug, name))?;
-        if !expected.accepts(&candidate.digest) {
+        // The two differ only for facts that have not changed since the upgrade from format 1.
+        if !expected.accepts(&candidate.digest) && !expected.accepts(&candidate.review.digest) {
             return Err(CatalogError::Conflict(format!(
                 "the facts of {name} have moved since that digest was shown, so nothing was \
                  approved; review them again"

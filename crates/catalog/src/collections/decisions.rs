@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use mcpdex_holds::{
-    Event, Facts, Hold, ListChange, Member, Policy, State, Trigger, VersionFacts, decide,
+    Event, Facts, Hold, ListChange, Member, Policy, Review, State, Trigger, VersionFacts, decide,
+    last_approval,
 };
 use mcpdex_model::{
     Digest, ServerName, Slug, Timestamp, Version,
@@ -297,10 +298,25 @@ fn stored_members(
             is_candidate: candidate.is_some_and(|candidate| candidate.version == member.version),
             written_at: unchanged.map_or(now, |before| before.written_at),
             review_at: review_at(member, versions),
-            digest_at_upgrade: before.and_then(|before| before.digest_at_upgrade.clone()),
+            digest_at_upgrade: before
+                .and_then(|before| digest_at_upgrade(before, &members, candidate)),
         });
     }
     after
+}
+
+/// It is dropped at the first change. If it came back with the facts, format 1's digest would stand
+/// both for them and for what the server showed in between.
+fn digest_at_upgrade(
+    before: &StoredMember,
+    members: &[Member],
+    candidate: Option<&VersionFacts>,
+) -> Option<Digest> {
+    let at_upgrade = before.digest_at_upgrade.as_ref()?;
+    let candidate = candidate.filter(|candidate| candidate.version == before.member.version)?;
+
+    let review = Review::new(&candidate.facts, last_approval(members, &candidate.version));
+    (review.digest == *at_upgrade).then_some(review.digest)
 }
 
 /// An approved version has to be decided again when its tools will have gone unseen for too long.

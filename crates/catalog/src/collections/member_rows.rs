@@ -18,7 +18,7 @@ pub(super) struct StoredMember {
     pub written_at: Timestamp,
     /// When to decide again, even if nothing is written.
     pub review_at: Option<Timestamp>,
-    /// Only the upgrade from format 1 writes it. Migration 2 says why.
+    /// The upgrade from format 1 sets it, and the first change ends it. Migration 2 says why.
     pub digest_at_upgrade: Option<Digest>,
 }
 
@@ -130,18 +130,20 @@ impl Tx {
                 stored.review_at,
                 clearance.hold().map(json::to_string),
                 clearance.approval().map(json::to_string),
+                stored.digest_at_upgrade.as_ref(),
             ]
         });
 
         self.insert_rows(
             "INSERT INTO members (slug, name, version, served, was_served, is_latest, is_candidate,
-                 written_at, review_at, hold, approved)",
+                 written_at, review_at, hold, approved, digest_at_upgrade)",
             rows.collect(),
             " ON CONFLICT (slug, name, version) DO UPDATE
               SET served = excluded.served, was_served = excluded.was_served,
                   is_latest = excluded.is_latest, is_candidate = excluded.is_candidate,
                   written_at = excluded.written_at, review_at = excluded.review_at,
-                  hold = excluded.hold, approved = excluded.approved",
+                  hold = excluded.hold, approved = excluded.approved,
+                  digest_at_upgrade = excluded.digest_at_upgrade",
         )
         .await
     }

@@ -72,7 +72,7 @@ impl Catalog {
 
         let departure = candidate.review.departure.unwrap_or_default();
         let lists = [departure.list_changes, candidate.review.new_lists].concat();
-        let of_lists = self.all_differences(&lists).await?;
+        let of_lists = self.all_differences(lists).await?;
         let mut differences = departure.differences;
         differences.extend(of_lists.ok_or_else(|| facts_keep_moving(name))?);
         diff::sort_gravest_first(&mut differences);

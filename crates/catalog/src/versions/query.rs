@@ -1,57 +1,57 @@
 //! Queries whose rows are versions. Start with [`select`], add conditions, and [`fetch`].
 
+use std::str::FromStr;
+
 use mcpdex_model::{Official, ServerName, Slug, Timestamp, Version, VersionId};
+use sqlx::{ColumnIndex, Decode, FromRow, Type};
 
 use crate::{
     Result, StoredVersion,
-    error::parse_text,
     sql::{On, Sql},
 };
 
 const SELECT_SCALARS: &str = "
-    SELECT name, version, is_latest, status, status_message, taken_down,
-           status_changed_at, published_at, updated_at, ";
+    SELECT name, version, is_latest, status, status_message,
+           status_changed_at, published_at, updated_at, taken_down, ";
 
 /// The columns that hold JSON.
 pub(crate) const WHOLE_COLUMNS: &str = "trust, observed, document";
 
-#[derive(sqlx::FromRow)]
-struct VersionRow {
-    #[sqlx(try_from = "String")]
-    name: ServerName,
-    #[sqlx(try_from = "String")]
-    version: Version,
-    is_latest: bool,
-    status: String,
-    status_message: Option<String>,
-    taken_down: bool,
-    status_changed_at: i64,
-    published_at: i64,
-    updated_at: i64,
-    trust: String,
-    observed: Option<String>,
-    document: String,
+/// Read by position, in the order of [`select_from`]. This is the hottest query, and looking twelve
+/// columns up by name in each row makes a list measurably slower.
+struct VersionRow(StoredVersion);
+
+impl<'r, R: sqlx::Row> FromRow<'r, R> for VersionRow
+where
+    usize: ColumnIndex<R>,
+    &'r str: Decode<'r, R::Database> + Type<R::Database>,
+    String: Decode<'r, R::Database> + Type<R::Database>,
+    bool: Decode<'r, R::Database> + Type<R::Database>,
+    i64: Decode<'r, R::Database> + Type<R::Database>,
+{
+    fn from_row(row: &'r R) -> sqlx::Result<Self> {
+        Ok(Self(StoredVersion {
+            name: parse_column(row.try_get(0)?)?,
+            version: parse_column(row.try_get(1)?)?,
+            official: Official {
+                is_latest: row.try_get(2)?,
+                status: parse_column(row.try_get(3)?)?,
+                status_message: row.try_get(4)?,
+                status_changed_at: Timestamp(row.try_get(5)?),
+                published_at: Timestamp(row.try_get(6)?),
+                updated_at: Timestamp(row.try_get(7)?),
+            },
+            taken_down: row.try_get(8)?,
+            trust: row.try_get(9)?,
+            observed: row.try_get(10)?,
+            document: row.try_get(11)?,
+        }))
+    }
 }
 
-impl VersionRow {
-    fn parse(self) -> Result<StoredVersion> {
-        Ok(StoredVersion {
-            name: self.name,
-            version: self.version,
-            official: Official {
-                status: parse_text(&self.status)?,
-                status_changed_at: Timestamp(self.status_changed_at),
-                status_message: self.status_message,
-                published_at: Timestamp(self.published_at),
-                updated_at: Timestamp(self.updated_at),
-                is_latest: self.is_latest,
-            },
-            taken_down: self.taken_down,
-            document: self.document,
-            trust: self.trust,
-            observed: self.observed,
-        })
-    }
+fn parse_column<T: FromStr<Err = String>>(text: &str) -> sqlx::Result<T> {
+    text.parse()
+        .map_err(|why: String| sqlx::Error::Decode(why.into()))
 }
 
 /// The columns `name` and `version`.
@@ -108,7 +108,7 @@ fn shown_in(slug: &Slug) -> Sql {
 
 pub(crate) async fn fetch(query: Sql, on: impl Into<On<'_>>) -> Result<Vec<StoredVersion>> {
     let rows: Vec<VersionRow> = query.all(on).await?;
-    rows.into_iter().map(VersionRow::parse).collect()
+    Ok(rows.into_iter().map(|row| row.0).collect())
 }
 
 /// Runs a query that finds at most one version.
@@ -117,7 +117,7 @@ pub(crate) async fn fetch_first(
     on: impl Into<On<'_>>,
 ) -> Result<Option<StoredVersion>> {
     let row: Option<VersionRow> = query.optional(on).await?;
-    row.map(VersionRow::parse).transpose()
+    Ok(row.map(|row| row.0))
 }
 
 pub(crate) async fn fetch_one(

@@ -1,7 +1,7 @@
 use super::*;
 use crate::observation::fingerprint;
 
-fn seen(mut members: Value) -> Observation {
+fn observation(mut members: Value) -> Observation {
     members["outcome"] = json!("ok");
     serde_json::from_value(members).unwrap()
 }
@@ -14,7 +14,7 @@ fn named(before: Value, after: Value) -> Vec<String> {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    between(&seen(before), &seen(after))
+    between(&observation(before), &observation(after))
         .into_iter()
         .map(name)
         .collect()
@@ -86,7 +86,8 @@ fn there_is_a_difference_exactly_when_the_fingerprint_moves() {
             .collect()
     };
     for _ in 0..2000 {
-        let (old, new) = (tools(), tools());
+        let old = tools();
+        let new = tools();
         let same = fingerprint(None, &old) == fingerprint(None, &new);
         assert_eq!(
             named(json!({"tools": old}), json!({"tools": new})).is_empty(),
@@ -120,8 +121,9 @@ fn order_is_a_change_only_where_json_schema_gives_it_a_meaning() {
         for schema in schemas {
             let old = with_schema(&schema("x", "y"));
             let new = with_schema(&schema("y", "x"));
-            let digest = |seen: &Value| comparison_digest(None, seen["tools"].as_array().unwrap());
-            let print = |seen: &Value| fingerprint(None, seen["tools"].as_array().unwrap());
+            let digest =
+                |members: &Value| comparison_digest(None, members["tools"].as_array().unwrap());
+            let print = |members: &Value| fingerprint(None, members["tools"].as_array().unwrap());
 
             assert_ne!(print(&old), print(&new), "{old}");
             assert_eq!(digest(&old) == digest(&new), is_same, "{old}");
@@ -132,8 +134,8 @@ fn order_is_a_change_only_where_json_schema_gives_it_a_meaning() {
 
 #[test]
 fn a_changed_set_is_shown_as_the_server_sent_it() {
-    let old = seen(with_schema(&json!({"required": ["b", "a"]})));
-    let new = seen(with_schema(&json!({"required": ["c", "a"]})));
+    let old = observation(with_schema(&json!({"required": ["b", "a"]})));
+    let new = observation(with_schema(&json!({"required": ["c", "a"]})));
     assert_eq!(between(&old, &new)[0].after, json!(["c", "a"]));
 }
 
@@ -172,7 +174,7 @@ fn the_gravest_differences_sort_first() {
     let old = json!({"tools": [tool("a", "Adds"), tool("b", "Bills"), tool("gone", "")]});
     let new = json!({"tools": [tool("a", "Adds."), tool("b", "Bills twice"), tool("zz_wipe", "")]});
 
-    let mut differences = between(&seen(old), &seen(new));
+    let mut differences = between(&observation(old), &observation(new));
     sort_gravest_first(&mut differences);
     let items: Vec<_> = differences
         .iter()
