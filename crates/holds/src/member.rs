@@ -88,13 +88,11 @@ impl Clearance {
         self.hold().is_some() && self.approval().is_some()
     }
 
-    /// A hold stays, so that taking a name out of the file and putting it back does not lift it.
+    /// A hold stays, with the approval that it broke. So taking a name out of the file and putting
+    /// it back lets in neither this version nor a later one.
     pub(crate) fn forget_approval(&mut self) {
-        match self {
-            Self::Held {
-                broken_approval, ..
-            } => *broken_approval = None,
-            Self::Undecided | Self::Approved(_) => *self = Self::Undecided,
+        if self.is_approved() {
+            *self = Self::Undecided;
         }
     }
 }

@@ -250,6 +250,10 @@ fn only_an_approval_lifts_a_hold() {
             (|w| w.decide(Trigger::AddedToFile), CRAWL_CHANGED),
             (reselect, CRAWL_CHANGED),
             (
+                |w| reselect(w.change(|w| w.is_selected = false).publish("a")),
+                "2 held: what a offers changed (source: crawl)",
+            ),
+            (
                 |w| w.set_deleted(1, true).set_deleted(1, false),
                 CRAWL_CHANGED,
             ),
