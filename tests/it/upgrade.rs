@@ -20,6 +20,8 @@
 //! | `excluded` | Excluded by a rule |
 //! | `org.sample/imported` | Served, with imported tools, prompts, instructions and OAuth |
 
+mod rare_states;
+
 use std::{fs, path::Path, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -73,7 +75,7 @@ struct Upgraded {
     /// What the release was given, and what it answered.
     release: Value,
     export: String,
-    /// By path, the result that an MCP server gives for each method.
+    /// By path, the result that an MCP server gives for each method, or its `redirectsTo`.
     mcp_servers: Arc<Mutex<Value>>,
     world: World,
 }
@@ -120,6 +122,23 @@ impl Upgraded {
 
     fn change_first_tool(&self, path: &str) {
         self.change(path, "/tools~1list/tools/0/description");
+    }
+
+    /// Makes the MCP server at this path redirect to the same path at another origin.
+    fn redirect(&self, path: &str, origin: &str) {
+        self.mcp_servers.lock()[path]["redirectsTo"] = json!(format!("{origin}{path}"));
+    }
+
+    /// This decides every name again.
+    fn apply_the_same_files(&self) {
+        for file in self.release["collectionFiles"]
+            .as_object()
+            .unwrap()
+            .values()
+        {
+            let applied = self.db.run_with_file("collection apply FILE", text(file));
+            has(&applied.ok(), "Nothing to change");
+        }
     }
 
     fn send_report(&self, report: &Value) {
@@ -171,6 +190,10 @@ fn start_world(release: &Value, mcp_servers: Arc<Mutex<Value>>) -> World {
 fn answer_mcp(request: &Request, results: &Value) -> Reply {
     if request.method != "POST" || results.is_null() {
         return Reply::empty(404);
+    }
+    let is_declared_host = request.header("host") == "mcp.example.com";
+    if is_declared_host && let Some(location) = results["redirectsTo"].as_str() {
+        return Reply::empty(307).header("location", location);
     }
     if request.json["id"].is_null() {
         return Reply::empty(202);
@@ -269,19 +292,18 @@ fn the_data_opens_whole(db: Db) {
 fn a_new_review_changes_nothing(db: Db) {
     let upgraded = Upgraded::load(db);
     let release = &upgraded.release;
+    let count_holds = || upgraded.db.count("changes WHERE kind = 'held'");
+    let holds_of_the_release = count_holds();
 
-    for file in release["collectionFiles"].as_object().unwrap().values() {
-        let applied = upgraded
-            .db
-            .run_with_file("collection apply FILE", text(file));
-        has(&applied.ok(), "Nothing to change");
-    }
+    upgraded.apply_the_same_files();
     upgraded.assert_members_are_unchanged();
 
     upgraded.crawl();
     upgraded.send_report(&release["report"]);
     upgraded.assert_members_are_unchanged();
     assert!(upgraded.world.site.calls("tools/list") > 0);
+    assert_eq!(count_holds(), holds_of_the_release);
+
     let members = upgraded.members("approved");
     assert!(member(&members, "com.example/reverted")["pending"].is_null());
     let versions = upgraded
