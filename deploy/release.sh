@@ -15,6 +15,6 @@ staging="$(mktemp -d)"
 trap 'rm -rf "$staging"' EXIT
 mkdir -p "$staging/$name" dist
 cp -r "$built/mcpdex" "$built/mcpdex-publisher" README.md LICENSE-* docs "$staging/$name"
-cp deploy/mcpdex.service "$staging/$name"
+cp deploy/mcpdex.service deploy/nginx.conf "$staging/$name"
 tar -czf "dist/$name.tar.gz" -C "$staging" "$name"
 echo "dist/$name.tar.gz"

@@ -3,18 +3,22 @@
 //! Without a search, versions come in order of name. With one, the list has two parts: first the
 //! servers that the index ranks, the best first, and then the other servers whose name contains the
 //! text, in order of name.
+//!
+//! The index judges filters such as `kind=remote`. It gives the names that pass before any version is
+//! fetched, so pages stay full.
 
 use std::collections::HashSet;
 
 use mcpdex_catalog::{Catalog, ListFilter, ListedVersion, StoredVersion};
 use mcpdex_model::{ServerName, Timestamp, VersionId, VersionSelector};
-use mcpdex_search::Query as SearchQuery;
+use mcpdex_search::{Facet, Query as SearchQuery, Sort};
 use mcpdex_service::{Answer, Registry, ServiceSettings, check_search_text};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     access::Scope,
     cursor::{self, CursorState},
+    search::check_carried_filters,
 };
 
 /// The length of the ranked part, in names.
@@ -35,6 +39,8 @@ pub struct ListQuery {
     pub updated_since: Option<Timestamp>,
     #[serde(rename = "d", skip_serializing_if = "std::ops::Not::not")]
     pub include_deleted: bool,
+    #[serde(rename = "f", skip_serializing_if = "Vec::is_empty")]
+    pub filters: Vec<(Facet, String)>,
     /// The last version of the page before.
     #[serde(rename = "a")]
     pub after: Option<VersionId>,
@@ -50,6 +56,7 @@ impl CursorState for ListQuery {
             check_search_text(text, "cursor", settings)?;
         }
         self.search = self.search.filter(|text| !text.trim().is_empty());
+        check_carried_filters(&mut self.filters)?;
         Ok(self)
     }
 }
@@ -78,9 +85,14 @@ impl ListQuery {
 
         let mut ranked = Vec::new();
         match &self.search {
-            None => rows.add_by_name(self.after.as_ref()).await?,
+            None if self.filters.is_empty() => rows.add_by_name(self.after.as_ref()).await?,
+            None => {
+                let names = self.names_passing(registry, &rows.filter).await?;
+                rows.add_of_names(&names, self.after.as_ref()).await?;
+            }
             Some(text) => {
-                ranked = ranked_names(registry, &rows.filter, text).await?;
+                let query = self.index_query(registry, &rows.filter, text).await?;
+                ranked = ranked_names(registry, query).await?;
                 self.add_matches(registry, text, &ranked, &mut rows).await?;
             }
         }
@@ -100,6 +112,38 @@ impl ListQuery {
             after: Some(last),
             ..self
         }
+    }
+
+    /// The query for the ranked part.
+    async fn index_query(
+        &self,
+        registry: &Registry,
+        filter: &ListFilter,
+        text: &str,
+    ) -> Answer<SearchQuery> {
+        let mut query = SearchQuery::new(text, RANKED_SERVERS);
+        query.filters = self.filters.clone();
+        if let Some(slug) = &filter.collection {
+            query.within = Some(registry.catalog.served_names(slug).await?);
+        }
+        Ok(query)
+    }
+
+    /// All the names that pass the filters, in order.
+    async fn names_passing(
+        &self,
+        registry: &Registry,
+        filter: &ListFilter,
+    ) -> Answer<Vec<ServerName>> {
+        let query = SearchQuery {
+            limit: usize::MAX,
+            // The index has no order that is sure to be the database's, and this one is cheap.
+            sort: Sort::Newest,
+            ..self.index_query(registry, filter, "").await?
+        };
+        let mut names = registry.search.names(query).await?;
+        names.sort_unstable();
+        Ok(names)
     }
 
     /// Adds what is left of the ranked part, and then of the other part.
@@ -125,8 +169,9 @@ impl ListQuery {
         let ranked: HashSet<_> = ranked.iter().collect();
         let mut others = names_containing(registry, text.trim(), &rows.filter).await?;
         others.retain(|name| !ranked.contains(name));
-        if let Some(last) = after {
-            others.retain(|name| *name >= last.name);
+        if !self.filters.is_empty() && !others.is_empty() {
+            let passing = self.names_passing(registry, &rows.filter).await?;
+            others.retain(|name| passing.binary_search(name).is_ok());
         }
         rows.add_of_names(&others, after).await
     }
@@ -220,6 +265,9 @@ impl Rows<'_> {
         names: &[ServerName],
         after: Option<&VersionId>,
     ) -> Answer<()> {
+        let start = after.map_or(0, |last| names.partition_point(|name| *name < last.name));
+        let names = &names[start..];
+
         // The first few names fill the page, unless the filter leaves few rows.
         let (first, others) = names.split_at(self.wanted.min(names.len()));
         for names in first
@@ -251,20 +299,12 @@ impl Rows<'_> {
     }
 }
 
-async fn ranked_names(
-    registry: &Registry,
-    filter: &ListFilter,
-    text: &str,
-) -> Answer<Vec<ServerName>> {
-    let mut query = SearchQuery::new(text, RANKED_SERVERS);
-    if let Some(slug) = &filter.collection {
-        query.within = Some(registry.catalog.served_names(slug).await?);
-    }
+async fn ranked_names(registry: &Registry, query: SearchQuery) -> Answer<Vec<ServerName>> {
+    let part = query.text.trim().to_lowercase();
     let mut ranked = registry.search.names(query).await?;
 
     // Installers search for a full name and take the first hit. So a name that is not here must
     // find nothing, and never a stranger's server with a similar name.
-    let part = text.trim().to_lowercase();
     let looks_like_a_name = part.contains('/') && !part.contains(' ');
     if looks_like_a_name {
         ranked.retain(|name| name.to_lowercase().contains(&part));

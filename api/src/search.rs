@@ -52,12 +52,18 @@ struct Filters(Vec<(Facet, String)>);
 
 impl IntoParams for Filters {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        Facet::ALL.iter().map(filter_parameter).collect()
+        filter_parameters(
+            "A filter; repeat it for alternatives. `facets` in the answer counts its values.",
+        )
     }
 }
 
-fn filter_parameter(facet: &Facet) -> Parameter {
-    let about = "A filter; repeat it for alternatives. `facets` in the answer counts its values.";
+pub fn filter_parameters(about: &str) -> Vec<Parameter> {
+    let facets = Facet::ALL.iter();
+    facets.map(|facet| filter_parameter(facet, about)).collect()
+}
+
+fn filter_parameter(facet: &Facet, about: &str) -> Parameter {
     ParameterBuilder::new()
         .name(facet.as_str())
         .parameter_in(ParameterIn::Query)
@@ -71,14 +77,19 @@ impl CursorState for SearchQuery {
     fn checked(mut self, settings: &ServiceSettings) -> Answer<Self> {
         cursor::check_no_nul(&self.text)?;
         check_search_text(&self.text, "cursor", settings)?;
-
-        self.filters.retain(|(_, value)| !value.is_empty());
-        self.filters.truncate(MAX_FILTERS);
-        for (_, value) in &self.filters {
-            cursor::check_no_nul(value)?;
-        }
+        check_carried_filters(&mut self.filters)?;
         Ok(self)
     }
+}
+
+/// Holds the filters of a cursor to the rules for plain parameters.
+pub fn check_carried_filters(filters: &mut Vec<(Facet, String)>) -> Answer<()> {
+    filters.retain(|(_, value)| !value.is_empty());
+    filters.truncate(MAX_FILTERS);
+    for (_, value) in filters {
+        cursor::check_no_nul(value)?;
+    }
+    Ok(())
 }
 
 #[derive(Serialize, ToSchema)]

@@ -3,8 +3,12 @@
 use actix_web::web::Data;
 use mcpdex_catalog::{Catalog, ListFilter, StoredVersion, VersionWalk};
 use mcpdex_model::{ServerName, Timestamp, VersionSelector};
+use mcpdex_search::Facet;
 use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry};
-use utoipa::IntoParams;
+use utoipa::{
+    IntoParams,
+    openapi::path::{Parameter, ParameterIn},
+};
 
 use crate::{
     access::Scope,
@@ -13,6 +17,7 @@ use crate::{
     json_text::JsonText,
     list_query::ListQuery,
     paths::{ServerPath, VersionPath},
+    search::filter_parameters,
     streaming::Output,
 };
 
@@ -30,6 +35,19 @@ pub struct ListParams {
     updated_since: Option<Timestamp>,
     /// Show deleted versions too.
     include_deleted: Option<bool>,
+    #[param(ignore)]
+    filters: Filters,
+}
+
+/// They are sorted, so that they equal a cursor's in whatever order they were sent.
+struct Filters(Vec<(Facet, String)>);
+
+impl IntoParams for Filters {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        filter_parameters(
+            "Only servers that the search finds with this filter; repeat it for alternatives.",
+        )
+    }
 }
 
 impl FromQuery for ListParams {
@@ -38,6 +56,8 @@ impl FromQuery for ListParams {
         let include_deleted = params.flag("include_deleted");
         let search = params.search_text().filter(|text| !text.trim().is_empty());
         let updated_since = params.text("updated_since").map(parse_time).transpose()?;
+        let mut filters = params.filters();
+        filters.sort();
 
         check_sync(updated_since, include_deleted)?;
 
@@ -47,7 +67,17 @@ impl FromQuery for ListParams {
             version: params.text("version"),
             updated_since,
             include_deleted,
+            filters: Filters(filters),
         })
+    }
+}
+
+impl ListParams {
+    /// A cursor's position means nothing in the results of another search.
+    fn contradict(&self, carried: &ListQuery) -> bool {
+        let has_other_text = self.search.is_some() && self.search != carried.search;
+        let has_other_filters = !self.filters.0.is_empty() && self.filters.0 != carried.filters;
+        has_other_text || has_other_filters
     }
 }
 
@@ -74,18 +104,17 @@ fn parse_time(text: String) -> Answer<Timestamp> {
     get,
     path = "/servers",
     operation_id = "list-servers",
-    params(PageParams, ListParams),
+    params(PageParams, ListParams, Filters),
     responses((status = 200, body = List))
 )]
 pub async fn list(
     registry: Data<Registry>,
     scope: Scope,
-    Query(params): Query<ListParams>,
+    Query(mut params): Query<ListParams>,
 ) -> Answer<JsonText<List>> {
-    let carried: Option<ListQuery> = cursor::decode(params.page.cursor, &registry.settings)?;
+    let carried: Option<ListQuery> = cursor::decode(params.page.cursor.take(), &registry.settings)?;
     if let Some(carried) = &carried
-        && params.search.is_some()
-        && params.search != carried.search
+        && params.contradict(carried)
     {
         let detail = "The cursor belongs to another search; leave it out to start again";
         return Err(Problem::new(400, detail));
@@ -96,7 +125,10 @@ pub async fn list(
     };
 
     // A parameter that is sent again takes the place of the cursor's.
-    let carried = carried.unwrap_or_default();
+    let carried = carried.unwrap_or_else(|| ListQuery {
+        filters: params.filters.0,
+        ..ListQuery::default()
+    });
     let updated_since = params.updated_since.or(carried.updated_since);
     check_sync(updated_since, params.include_deleted)?;
     let asks_for_deleted = params.include_deleted.unwrap_or(carried.include_deleted);

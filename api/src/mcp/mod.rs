@@ -1,12 +1,17 @@
 //! The registry as an MCP server, for clients of both eras. It keeps no sessions.
 
+mod batch;
 mod card;
 mod era;
 mod rpc;
 mod summaries;
 mod tools;
 
-use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web::Data};
+use actix_web::{
+    HttpRequest, HttpResponse,
+    http::{StatusCode, header},
+    web::Data,
+};
 pub use card::card;
 use era::{Era, LEGACY_REVISIONS, MODERN_REVISION};
 use mcpdex_model::json::Lenient;
@@ -118,7 +123,14 @@ pub async fn exchange(
     request: HttpRequest,
     body: Answer<Json<Message>>,
 ) -> Answer {
-    let message = match body {
+    if !has_allowed_origin(&registry, &request) {
+        let why =
+            "Pages of this origin may not call /mcp; its operator can allow one with --mcp-origin";
+        let error = RpcError::new(StatusCode::FORBIDDEN, rpc::INVALID_REQUEST, why);
+        return Ok(error.reply_without_id());
+    }
+
+    let mut message = match body {
         Ok(Json(message)) => message,
         Err(problem) if problem.status == 400 => {
             let error = RpcError::bad_request(rpc::PARSE_ERROR, problem.to_string());
@@ -126,6 +138,11 @@ pub async fn exchange(
         }
         Err(problem) => return Err(problem),
     };
+    if batch::is_allowed(&request)
+        && let Some(messages) = message.take_batch()
+    {
+        return batch::answer(&registry, &request, &messages).await;
+    }
     if !message.is_json_rpc() {
         let error = RpcError::bad_request(rpc::INVALID_REQUEST, "Send one JSON-RPC 2.0 message");
         return Ok(error.reply_without_id());
@@ -136,6 +153,15 @@ pub async fn exchange(
 
     let reply = reply_to(&registry, &request, &message).await;
     Ok(reply.unwrap_or_else(|error| error.reply_to(&message)))
+}
+
+/// MCP requires this check, against DNS rebinding. A client that is no browser sends no `Origin`.
+fn has_allowed_origin(registry: &Registry, request: &HttpRequest) -> bool {
+    let Some(origin) = request.headers().get(header::ORIGIN) else {
+        return true;
+    };
+    let mut allowed = registry.settings.mcp_origin.iter();
+    origin == registry.site.origin() || allowed.any(|allowed| origin == allowed)
 }
 
 async fn reply_to(

@@ -26,13 +26,22 @@ impl Body for Message {
 }
 
 #[derive(Serialize)]
-struct Success<'a, T> {
+pub struct Success<'a, T> {
     jsonrpc: &'static str,
     id: &'a Value,
     result: T,
 }
 
 impl Message {
+    /// Takes the messages out of a batch. `None` if this is no array, or an empty one.
+    pub fn take_batch(&mut self) -> Option<Vec<Self>> {
+        let items = self.0.as_array_mut()?;
+        if items.is_empty() {
+            return None;
+        }
+        Some(items.drain(..).map(Self).collect())
+    }
+
     pub fn is_json_rpc(&self) -> bool {
         self.0.text("jsonrpc") == JSON_RPC
     }
@@ -51,11 +60,23 @@ impl Message {
     }
 
     pub fn reply(&self, result: impl Serialize) -> HttpResponse {
-        HttpResponse::Ok().json(Success {
+        HttpResponse::Ok().json(self.success(result))
+    }
+
+    pub fn success<T>(&self, result: T) -> Success<'_, T> {
+        Success {
             jsonrpc: JSON_RPC,
             id: self.id(),
             result,
-        })
+        }
+    }
+
+    pub fn failure(&self, error: RpcError) -> Failure<'_> {
+        Failure {
+            jsonrpc: JSON_RPC,
+            id: self.id(),
+            error,
+        }
     }
 
     fn id(&self) -> &Value {
@@ -81,7 +102,7 @@ pub struct Revisions {
 }
 
 #[derive(Serialize)]
-struct Failure<'a> {
+pub struct Failure<'a> {
     jsonrpc: &'static str,
     id: &'a Value,
     error: RpcError,
@@ -102,19 +123,11 @@ impl RpcError {
     }
 
     pub fn reply_to(self, message: &Message) -> HttpResponse {
-        self.reply(message.id())
+        HttpResponse::build(self.status).json(message.failure(self))
     }
 
     /// For a message that could not be read.
     pub fn reply_without_id(self) -> HttpResponse {
-        self.reply(&Value::Null)
-    }
-
-    fn reply(self, id: &Value) -> HttpResponse {
-        HttpResponse::build(self.status).json(Failure {
-            jsonrpc: JSON_RPC,
-            id,
-            error: self,
-        })
+        self.reply_to(&Message(Value::Null))
     }
 }

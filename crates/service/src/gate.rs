@@ -1,11 +1,13 @@
 //! The middleware that every request passes.
 //!
 //! In order, it takes the site's prefix off the path, applies the rate limit, answers what needs no
-//! route, checks access to a private registry, looks in the cache, and runs the route. Then it adds
-//! the common headers and counts the request.
+//! route, and finds out whether the caller is a reader. It looks in the cache, which keeps readers'
+//! answers apart from visitors'. After a miss it restores a path that a proxy has changed, checks
+//! that a visitor may reach the route, and runs it. Then it adds the common headers and counts the
+//! request.
 //!
-//! Most reads end in the cache, so the steps before it are kept cheap: for a reader's `GET`, none
-//! of them looks for the route.
+//! Most reads end in the cache, so the steps before it are kept cheap: for a `GET`, none of them
+//! restores the path or looks for the route.
 
 use std::{sync::Arc, time::Instant};
 
@@ -28,6 +30,7 @@ use crate::{
     extract::{bearer_token, cookie_token},
     gzip, header_text,
     limits::RequestKind,
+    proxied_path::has_final_slash,
     registry_of,
     route::{Access, Caching},
 };
@@ -68,7 +71,7 @@ pub async fn gate(
     let Answered {
         route,
         mut response,
-    } = match admit(&registry, request.request()).await {
+    } = match admit(&registry, &mut request).await {
         Ok(Admission::Admitted) => answer(&registry, request, next).await?,
         Ok(Admission::Answered(response)) => Answered::without_route(request, response),
         Err(problem) => Answered::without_route(request, problem.error_response()),
@@ -88,10 +91,21 @@ pub async fn gate(
 
 /// A proxy may or may not have taken the prefix off, so both forms are served.
 fn strip_prefix(request: &mut ServiceRequest, prefix: &str) {
-    let Some(path) = without_prefix(request.path(), prefix) else {
-        return;
-    };
-    if let Ok(uri) = format!("{path}?{}", request.query_string()).parse::<Uri>() {
+    if let Some(path) = without_prefix(request.path(), prefix) {
+        set_target(request, format!("{path}?{}", request.query_string()));
+    }
+}
+
+/// This has to come before anything looks for the route, so that limits and access control judge
+/// the route that will run.
+fn restore_path(registry: &Registry, request: &mut ServiceRequest) {
+    if let Some(path) = registry.router.name_patterns.restore(request.path()) {
+        set_target(request, format!("{path}?{}", request.query_string()));
+    }
+}
+
+fn set_target(request: &mut ServiceRequest, target: String) {
+    if let Ok(uri) = Uri::try_from(target) {
         request.match_info_mut().get_mut().update(&uri);
         request.head_mut().uri = uri;
     }
@@ -117,24 +131,26 @@ fn target(request: &HttpRequest) -> &str {
     }
 }
 
-async fn admit(registry: &Registry, request: &HttpRequest) -> Answer<Admission> {
+async fn admit(registry: &Registry, request: &mut ServiceRequest) -> Answer<Admission> {
     let kind = request_kind(registry, request);
+    let request = request.request();
     registry.limiter.admit(request, kind)?;
 
     if let Some(response) = answer_without_route(request, &registry.site.prefix) {
         return Ok(Admission::Answered(response));
     }
-    if registry.settings.private {
-        return admit_to_private(registry, request).await;
+    if registry.settings.private && has_token_that_may_read(registry, request).await? {
+        request.extensions_mut().insert(Audience::Reader);
     }
     Ok(Admission::Admitted)
 }
 
-fn request_kind(registry: &Registry, request: &HttpRequest) -> RequestKind {
+fn request_kind(registry: &Registry, request: &mut ServiceRequest) -> RequestKind {
     if request.method().is_safe() {
         return RequestKind::Read;
     }
-    match registry.router.route_of(request) {
+    restore_path(registry, request);
+    match registry.router.route_of(request.request()) {
         Some(route) => route.counts_as,
         None => RequestKind::Write,
     }
@@ -149,8 +165,7 @@ fn answer_without_route(request: &HttpRequest, prefix: &str) -> Option<HttpRespo
         return Some(preflight(request));
     }
 
-    let has_final_slash = request.path().len() > 1 && request.path().ends_with('/');
-    if has_final_slash {
+    if has_final_slash(request.path()) {
         let location = without_final_slash(request, prefix);
         return Some(redirect(StatusCode::PERMANENT_REDIRECT, location));
     }
@@ -183,30 +198,25 @@ fn redirect(status: StatusCode, location: String) -> HttpResponse {
         .finish()
 }
 
-async fn admit_to_private(registry: &Registry, request: &HttpRequest) -> Answer<Admission> {
-    if has_token_that_may_read(registry, request).await? {
-        request.extensions_mut().insert(Audience::Reader);
-        return Ok(Admission::Admitted);
+fn may_reach_route(registry: &Registry, request: &HttpRequest) -> bool {
+    if !registry.settings.private || Audience::of(request).is_reader() {
+        return true;
     }
-
     let route = registry.router.route_of(request);
-    if route.is_some_and(|route| route.access == Access::Open) {
-        return Ok(Admission::Admitted);
-    }
+    route.is_some_and(|route| route.access == Access::Open)
+}
 
+fn ask_for_token(registry: &Registry, request: &HttpRequest) -> HttpResponse {
     let takes_html =
         header_text(request, "accept").is_some_and(|types| types.contains("text/html"));
     if request.method() == Method::GET && takes_html {
         let next = url_segment(target(request));
         let location = format!("{}/sign-in?next={next}", registry.site.prefix);
-        let response = redirect(StatusCode::SEE_OTHER, location);
-        return Ok(Admission::Answered(response));
+        return redirect(StatusCode::SEE_OTHER, location);
     }
 
-    Err(Problem::new(
-        401,
-        "This registry is private; send a token from its operator as 'Authorization: Bearer <token>'",
-    ))
+    let detail = "This registry is private; send a token from its operator as 'Authorization: Bearer <token>'";
+    Problem::new(401, detail).error_response()
 }
 
 async fn has_token_that_may_read(registry: &Registry, request: &HttpRequest) -> Answer<bool> {
@@ -220,7 +230,7 @@ async fn has_token_that_may_read(registry: &Registry, request: &HttpRequest) -> 
 /// Answers from the cache, or else from the route.
 async fn answer(
     registry: &Registry,
-    request: ServiceRequest,
+    mut request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> Result<Answered, Error> {
     let stamp = current_stamp(registry);
@@ -233,6 +243,13 @@ async fn answer(
             route: cached.route.clone(),
             response: request.into_response(response),
         });
+    }
+
+    // A visitor's key holds only answers that have passed this check, so a hit needs none.
+    restore_path(registry, &mut request);
+    if !may_reach_route(registry, request.request()) {
+        let response = ask_for_token(registry, request.request());
+        return Ok(Answered::without_route(request, response));
     }
 
     let (request, mut response) = next.call(request).await?.into_parts();

@@ -13,6 +13,7 @@ mod handler;
 mod limits;
 mod metrics;
 mod problem;
+mod proxied_path;
 mod registry;
 mod route;
 mod router;

@@ -70,6 +70,11 @@ impl Registry {
         self.limiter.admit(request, RequestKind::Write)
     }
 
+    /// Counts one more read, for a request that holds several.
+    pub fn admit_read(&self, request: &HttpRequest) -> Answer<()> {
+        self.limiter.admit(request, RequestKind::Read)
+    }
+
     /// Counts a crawl that the owner of this name asks for.
     pub fn count_crawl(&self, name: &ServerName) -> Answer<()> {
         self.limiter.admit_crawl(name)

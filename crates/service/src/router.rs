@@ -11,12 +11,13 @@ use actix_web::{
     web,
 };
 
-use crate::{Answer, Problem, Route};
+use crate::{Answer, Problem, Route, proxied_path::NamePatterns};
 
 pub struct Router {
     /// In order: a request goes to the first path that matches.
     resources: Vec<Arc<Resource>>,
     fallback: Arc<Route>,
+    pub(crate) name_patterns: NamePatterns,
 }
 
 /// The routes that share a path.
@@ -40,6 +41,7 @@ impl Router {
         }
 
         Self {
+            name_patterns: NamePatterns::new(resources.iter().map(|known| known.path.as_str())),
             resources: resources.into_iter().map(Arc::new).collect(),
             fallback: Arc::new(fallback),
         }

@@ -9,6 +9,7 @@ use clap::{
 use ipnet::IpNet;
 use mcpdex_model::{grant::LoginMethod, json::DEFAULT_MAX_DEPTH, time::parse_duration};
 use mcpdex_net::parse_network;
+use url::Url;
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Access and limits")]
@@ -103,6 +104,16 @@ pub struct ServiceSettings {
     )]
     pub trusted_proxy: Vec<IpNet>,
 
+    /// Another site whose pages may call /mcp from a browser (repeatable)
+    #[arg(
+        long,
+        env = "MCPDEX_MCP_ORIGIN",
+        value_name = "URL",
+        value_delimiter = ',',
+        value_parser = parse_origin
+    )]
+    pub mcp_origin: Vec<String>,
+
     /// A request's body must be smaller than this
     #[arg(long, env = "MCPDEX_MAX_BODY_BYTES", value_name = "N", default_value_t = 1 << 20)]
     pub max_body_bytes: usize,
@@ -148,4 +159,12 @@ pub struct ServiceSettings {
     /// Memory for answers that are ready to send
     #[arg(long, env = "MCPDEX_CACHE_BYTES", value_name = "N", default_value_t = 32 << 20)]
     pub cache_bytes: u64,
+}
+
+/// The origin of a URL, as a browser writes it in `Origin`.
+fn parse_origin(text: &str) -> Result<String, String> {
+    match Url::parse(text).map(|url| url.origin()) {
+        Ok(origin) if origin.is_tuple() => Ok(origin.ascii_serialization()),
+        _ => Err("expected a URL such as https://app.example".into()),
+    }
 }

@@ -48,8 +48,8 @@ fn a_read_ignores_a_bad_token_and_unknown_or_empty_parameters() {
 fn errors_are_problem_documents() {
     let registry = start_registry();
 
-    let unescaped_name = "/v0.1/servers/com.example/weather/versions";
-    for path in [unescaped_name, PATH, "/v0/nothing"] {
+    let too_many_slashes = "/v0.1/servers/com.example/weather/more/versions";
+    for path in [too_many_slashes, PATH, "/v0/nothing"] {
         let answer = registry.get(path);
         answer.is(404, "");
         assert_eq!(answer.header("content-type"), "application/problem+json");

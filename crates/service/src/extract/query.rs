@@ -141,6 +141,15 @@ impl Params {
         let sort = self.word("sort").unwrap_or(Sort::Relevance);
         let text = self.search_text().unwrap_or_default();
 
+        SearchQuery {
+            filters: self.filters(),
+            sort,
+            ..SearchQuery::new(&text, limit)
+        }
+    }
+
+    /// The parameters that name a facet, each with its value.
+    pub fn filters(&self) -> Vec<(Facet, String)> {
         let mut filters = Vec::new();
         for param in &self.sent {
             if let Ok(facet) = param.name.parse::<Facet>() {
@@ -148,12 +157,7 @@ impl Params {
             }
         }
         filters.truncate(MAX_FILTERS);
-
-        SearchQuery {
-            filters,
-            sort,
-            ..SearchQuery::new(&text, limit)
-        }
+        filters
     }
 
     fn read<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
