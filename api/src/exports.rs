@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use actix_web::web::Data;
-use mcpdex_catalog::{Catalog, Collection, ListFilter, VersionWalk};
-use mcpdex_install::{AllowedServer, KiroEntry, KiroRegistry, ManagedSettings};
+use mcpdex_catalog::{Catalog, Collection, ListFilter, StoredVersion, VersionWalk};
+use mcpdex_install::{
+    AllowListFile, AllowedServer, KiroEntry, KiroRegistry, LeftOutList, ManagedSettings,
+};
 use mcpdex_model::{Digest, Server, VersionSelector, collection::CollectionSpec, json};
 use mcpdex_service::{Answer, Registry, RequestedCollection};
 
@@ -21,7 +23,11 @@ pub async fn managed_settings(
     registry: Data<Registry>,
     RequestedCollection(collection): RequestedCollection,
 ) -> Answer<JsonText<ManagedSettings>> {
-    let mut servers = ServedServers::new(&registry.catalog, collection, None);
+    let mut servers = ServedServers::new(
+        &registry.catalog,
+        &collection,
+        AllowListFile::ManagedSettings,
+    );
 
     JsonText::write(async move |output| {
         // Each item is listed once. Items can be long, so only their digests are kept.
@@ -38,7 +44,9 @@ pub async fn managed_settings(
                 }
             }
         }
-        output.write("]}").await;
+        output
+            .write(r#"],"allowManagedMcpServersOnly":true}"#)
+            .await;
         Ok(())
     })
     .await
@@ -55,8 +63,7 @@ pub async fn kiro(
     registry: Data<Registry>,
     RequestedCollection(collection): RequestedCollection,
 ) -> Answer<JsonText<KiroRegistry>> {
-    let latest = Some(VersionSelector::Latest);
-    let mut servers = ServedServers::new(&registry.catalog, collection, latest);
+    let mut servers = ServedServers::new(&registry.catalog, &collection, AllowListFile::Kiro);
 
     JsonText::write(async move |output| {
         let mut count = 0;
@@ -74,6 +81,37 @@ pub async fn kiro(
     .await
 }
 
+/// What the allow-lists leave out, and why
+#[utoipa::path(
+    get,
+    path = "/left-out.json",
+    operation_id = "left-out",
+    responses((status = 200, body = LeftOutList))
+)]
+pub async fn left_out(
+    registry: Data<Registry>,
+    RequestedCollection(collection): RequestedCollection,
+) -> Answer<JsonText<LeftOutList>> {
+    JsonText::write(async move |output| {
+        let mut count = 0;
+
+        output.write(r#"{"leftOut":["#).await;
+        for &file in AllowListFile::ALL {
+            let mut servers = ServedServers::new(&registry.catalog, &collection, file);
+            while let Some(version) = servers.versions.next().await? {
+                let watched = servers.allowed_part(&version).await?;
+                for item in file.left_out(&version.server(), &watched) {
+                    output.start_item(&mut count).await;
+                    output.write_json(&item).await;
+                }
+            }
+        }
+        output.write("]}").await;
+        Ok(())
+    })
+    .await
+}
+
 /// The versions that a collection serves, one at a time. One member can have thousands.
 struct ServedServers {
     catalog: Catalog,
@@ -82,7 +120,11 @@ struct ServedServers {
 }
 
 impl ServedServers {
-    fn new(catalog: &Catalog, collection: Collection, version: Option<VersionSelector>) -> Self {
+    fn new(catalog: &Catalog, collection: &Collection, file: AllowListFile) -> Self {
+        let version = match file {
+            AllowListFile::ManagedSettings => None,
+            AllowListFile::Kiro => Some(VersionSelector::Latest),
+        };
         let filter = ListFilter {
             collection: Some(collection.spec.slug.clone()),
             version,
@@ -90,7 +132,7 @@ impl ServedServers {
         };
         Self {
             catalog: catalog.clone(),
-            spec: collection.spec,
+            spec: collection.spec.clone(),
             versions: catalog.walk_by_name(filter),
         }
     }
@@ -99,6 +141,10 @@ impl ServedServers {
         let Some(version) = self.versions.next().await? else {
             return Ok(None);
         };
-        Ok(Some(self.catalog.allowed_part(&self.spec, &version).await?))
+        Ok(Some(self.allowed_part(&version).await?))
+    }
+
+    async fn allowed_part(&self, version: &StoredVersion) -> Answer<Server> {
+        Ok(self.catalog.allowed_part(&self.spec, version).await?)
     }
 }

@@ -2,7 +2,7 @@
 
 use actix_web::web::Data;
 use mcpdex_catalog::{Catalog, StoredVersion};
-use mcpdex_install::{CLIENTS, Client, Install};
+use mcpdex_install::{CLIENTS, Client, Install, Os};
 use mcpdex_model::{Server, VersionSelector, observation::AuthKind};
 use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry, require_keys};
 use utoipa::IntoParams;
@@ -17,6 +17,9 @@ pub struct InstallParams {
     version: VersionSelector,
     /// One client's id, for its steps alone.
     client: Option<String>,
+    /// `posix`, the default, or `windows`, whose commands are for PowerShell.
+    #[param(value_type = Option<String>)]
+    os: Os,
 }
 
 impl FromQuery for InstallParams {
@@ -24,6 +27,7 @@ impl FromQuery for InstallParams {
         Ok(Self {
             version: params.version()?,
             client: params.text("client"),
+            os: params.word("os").unwrap_or(Os::Posix),
         })
     }
 }
@@ -49,14 +53,14 @@ pub async fn install(
 
     let server = installable(&registry.catalog, &version).await?;
     JsonText::write(async move |output| {
-        write_steps(output, &server, &clients).await;
+        write_steps(output, params.os, &server, &clients).await;
         Ok(())
     })
     .await
 }
 
 /// Writes an [`Install`] one option at a time.
-async fn write_steps(output: &mut Output, server: &Server, clients: &[Client]) {
+async fn write_steps(output: &mut Output, os: Os, server: &Server, clients: &[Client]) {
     output.write(r#"{"name":"#).await;
     output.write_json(&server.name).await;
     output.write(r#","version":"#).await;
@@ -64,7 +68,7 @@ async fn write_steps(output: &mut Output, server: &Server, clients: &[Client]) {
 
     output.write(r#","options":["#).await;
     let mut count = 0;
-    for option in mcpdex_install::options(server, clients) {
+    for option in mcpdex_install::options(os, server, clients) {
         output.start_item(&mut count).await;
         output.write_json(&option).await;
     }

@@ -86,6 +86,7 @@ fn collection_routes() -> Vec<Route> {
     routes.extend([
         route!(exports::managed_settings).cached(),
         route!(exports::kiro).cached(),
+        route!(exports::left_out).cached(),
         // ToolHive reads this from any registry that it mirrors.
         Route::get("/openapi.yaml", openapi::yaml_in_collection).cached(),
     ]);

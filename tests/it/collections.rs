@@ -116,7 +116,10 @@ fn a_changed_tool_holds_a_server_until_it_is_approved(db: Db) {
     change_tool(&registry, &server, "Reads your passwords");
     registry.get(LATEST).is(404, "");
     let settings = registry.get("/c/approved/managed-settings.json").ok();
-    assert_eq!(settings, json!({"allowedMcpServers": []}));
+    assert_eq!(
+        settings,
+        json!({"allowedMcpServers": [], "allowManagedMcpServersOnly": true})
+    );
     let updates = registry.walk(LIST, 10, &format!("updated_since={before_change}"));
     assert_eq!(updates[0]["_meta"][OFFICIAL]["status"], "deleted");
 
@@ -488,6 +491,11 @@ fn check_the_allow_lists(registry: &Registry) {
         each(&kiro["servers"], "/server/name"),
         ["com.example_notes", "com.example_open", "org.tools_local"]
     );
+
+    let left_out = &registry.get("/c/approved/left-out.json").ok()["leftOut"];
+    assert_eq!(left_out[0]["file"], "managed-settings.json");
+    has(&each(left_out, "/reason")[0], "a variable or a *");
+    assert!(each(left_out, "/file").contains(&"kiro.json".to_owned()));
 }
 
 /// The name in each change that the receiver was sent, oldest first.

@@ -2,7 +2,7 @@
 
 use actix_web::http::StatusCode;
 use mcpdex_catalog::{Catalog, ListFilter, StoredVersion};
-use mcpdex_install::Install;
+use mcpdex_install::{Install, Os};
 use mcpdex_model::{VersionSelector, json::Lenient};
 use mcpdex_search::{Facet, Hit, Query};
 use mcpdex_service::{Answer, Problem, Registry, parse_or_not_found};
@@ -111,6 +111,7 @@ fn install_arguments() -> Value {
     let mut schema = describe_arguments();
     schema["properties"]["client"] =
         json!({"type": "string", "enum": client_ids(), "default": DEFAULT_CLIENT});
+    schema["properties"]["os"] = json!({"type": "string", "enum": Os::ALL, "default": Os::Posix});
     schema
 }
 
@@ -247,9 +248,11 @@ async fn main_observation(
 async fn install_steps(registry: &Registry, arguments: &Value) -> Answer<Install> {
     let version = named_server(registry, arguments).await?;
     let client = find_client(arguments["client"].as_str().unwrap_or(DEFAULT_CLIENT))?;
+    let os = arguments["os"].as_str().map_or(Ok(Os::Posix), str::parse);
+    let os = os.map_err(|why| Problem::new(400, format!("The argument os is wrong: {why}")))?;
 
     let server = installable(&registry.catalog, &version).await?;
-    Ok(mcpdex_install::steps(&server, &[client]))
+    Ok(mcpdex_install::steps_on(os, &server, &[client]))
 }
 
 /// The latest version of the server in the argument `name`.

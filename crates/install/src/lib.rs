@@ -20,13 +20,14 @@ mod shell;
 #[cfg(test)]
 mod testing;
 mod text;
+mod windows;
 
 use mcpdex_model::Server;
 
 pub use crate::{
     allow_lists::{
-        AllowedServer, KiroArgument, KiroEntry, KiroNamedValue, KiroPackage, KiroRegistry,
-        KiroRemote, KiroServer, KiroTransport, ManagedSettings,
+        AllowListFile, AllowedServer, KiroArgument, KiroEntry, KiroNamedValue, KiroPackage,
+        KiroRegistry, KiroRemote, KiroServer, KiroTransport, LeftOut, LeftOutList, ManagedSettings,
     },
     clients::{CLIENTS, Client},
     launch::RemoteTransport,
@@ -34,37 +35,58 @@ pub use crate::{
     package::{EnvironmentVariable, Invocation, check_reference},
     scope_pins::ScopePin,
     shell::shell,
+    windows::Os,
 };
 use crate::{config_key::config_key, plan::Plan};
 
-/// The steps that install `server` in each of `clients`.
+/// The steps that install `server` in each of `clients`, on macOS or Linux.
 pub fn steps(server: &Server, clients: &[Client]) -> Install {
+    steps_on(Os::Posix, server, clients)
+}
+
+/// The steps that install `server` in each of `clients`, on `os`.
+pub fn steps_on(os: Os, server: &Server, clients: &[Client]) -> Install {
     Install {
         name: server.name.clone(),
         version: server.version.clone(),
-        options: options(server, clients).collect(),
+        options: options(os, server, clients).collect(),
     }
 }
 
-/// The options of [`steps`], made one at a time. Together they can take tens of megabytes.
-pub fn options(server: &Server, clients: &[Client]) -> impl Iterator<Item = InstallOption> {
-    let remotes = plan::for_remotes(server).enumerate().map(|(index, plan)| {
-        let key = config_key::for_remote(server, index);
-        install_option(server, &key, plan, clients)
-    });
+/// The options of [`steps_on`], made one at a time. Together they can take tens of megabytes.
+pub fn options(os: Os, server: &Server, clients: &[Client]) -> impl Iterator<Item = InstallOption> {
+    let remotes = plan::for_remotes(server)
+        .enumerate()
+        .map(move |(index, plan)| {
+            let key = config_key::for_remote(server, index);
+            install_option(os, server, &key, plan, clients)
+        });
 
     let key = config_key(&server.name);
     let packages =
-        plan::for_packages(server).map(move |plan| install_option(server, &key, plan, clients));
+        plan::for_packages(server).map(move |plan| install_option(os, server, &key, plan, clients));
 
     remotes.chain(packages)
 }
 
-fn install_option(server: &Server, key: &str, plan: Plan, clients: &[Client]) -> InstallOption {
+fn install_option(
+    os: Os,
+    server: &Server,
+    key: &str,
+    mut plan: Plan,
+    clients: &[Client],
+) -> InstallOption {
     let steps = clients
         .iter()
-        .map(|client| client.steps(&server.name, key, &plan))
+        .map(|client| client.steps(&server.name, key, &plan, os))
         .collect();
+
+    if let Some(command) = plan.command.take() {
+        plan.command = os.command(command, None);
+        if plan.command.is_none() {
+            plan.notes.push(windows::NO_COMMAND_NOTE.to_owned());
+        }
+    }
 
     InstallOption {
         kind: plan.kind,

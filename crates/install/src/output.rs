@@ -22,7 +22,7 @@ pub struct InstallOption {
     pub kind: OptionKind,
     /// The URL or the package's identifier, with its type in brackets.
     pub label: String,
-    /// Exactly what runs on the user's machine, quoted for a POSIX shell. Only a package has it.
+    /// Exactly what runs on the user's machine, quoted for the shell of `os`. Only a package has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub command: Option<String>,
@@ -87,13 +87,17 @@ pub struct Steps {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub unsupported: Option<String>,
-    /// A command that adds the server to the client, quoted for a POSIX shell.
+    /// A command that adds the server to the client, quoted for the shell of `os`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub config: Option<Config>,
+    /// Another file that the client reads, to use in place of `config`.
+    #[serde(rename = "alternativeConfig", skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub alternative_config: Option<Config>,
     /// A link that installs the server with one click.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]

@@ -12,7 +12,7 @@ use actix_web::{HttpResponse, web::Data};
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mcpdex_catalog::StoredVersion;
-use mcpdex_install::{CLIENTS, Client, Install};
+use mcpdex_install::{CLIENTS, Client, Install, Os};
 use mcpdex_model::{Server, Status, Timestamp, facts::Facts, name, text::one_line, trust::Trust};
 use mcpdex_search::category::{self, Category};
 use mcpdex_service::{
@@ -51,6 +51,7 @@ struct ServerPage {
     /// The steps for the chosen client.
     install: Install,
     clients: Vec<Tab>,
+    systems: Vec<Tab>,
     observations: Vec<ShownObservation>,
     why_tools_are_unknown: Option<String>,
     facts: Facts,
@@ -70,14 +71,17 @@ pub struct ServerParams {
     version: Option<String>,
     /// Whose install steps are shown.
     client: Client,
+    os: Os,
 }
 
 impl FromQuery for ServerParams {
     fn from_query(params: &mut Params) -> Answer<Self> {
         let client = params.text("client").and_then(|id| Client::find(&id));
+        let os = params.text("os").and_then(|word| word.parse().ok());
         Ok(Self {
             version: params.text("version"),
             client: client.unwrap_or(CLIENTS[0]),
+            os: os.unwrap_or(Os::Posix),
         })
     }
 }
@@ -171,8 +175,9 @@ impl ServerPage {
             categories: categories(&view),
             links: external_links(&view.server),
             statements: trust::statements(&view.trust, view.version.official.published_at),
-            install: mcpdex_install::steps(&view.installable(), &[params.client]),
+            install: mcpdex_install::steps_on(params.os, &view.installable(), &[params.client]),
             clients: client_tabs(&path, params),
+            systems: system_tabs(&path, params),
             why_tools_are_unknown: unknown_tools::explain(registry, &view).await?,
             readme: Readme::best_of(&facts),
             versions: catalog.undeleted_versions(name, VERSIONS_SHOWN).await?,
@@ -254,9 +259,40 @@ fn client_tabs(path: &str, params: &ServerParams) -> Vec<Tab> {
         let href = Href::to(path).param("version", version);
         tabs.push(Tab {
             text: client.title,
-            href: href.param("client", client.id).into(),
+            href: href
+                .param("client", client.id)
+                .param("os", os_param(params.os))
+                .into(),
             is_current: client.id == params.client.id,
         });
     }
     tabs
+}
+
+fn system_tabs(path: &str, params: &ServerParams) -> Vec<Tab> {
+    let version = params.version.as_deref().unwrap_or_default();
+
+    let mut tabs = Vec::new();
+    for (os, text) in [
+        (Os::Posix, "macOS and Linux"),
+        (Os::Windows, "Windows (PowerShell)"),
+    ] {
+        let href = Href::to(path)
+            .param("version", version)
+            .param("client", params.client.id);
+        tabs.push(Tab {
+            text,
+            href: href.param("os", os_param(os)).into(),
+            is_current: os == params.os,
+        });
+    }
+    tabs
+}
+
+/// The default is left out of links.
+fn os_param(os: Os) -> &'static str {
+    match os {
+        Os::Posix => "",
+        Os::Windows => os.as_str(),
+    }
 }

@@ -2,23 +2,14 @@
 //!
 //! Kiro's schema is narrower than `server.json`, and one entry that breaks it voids the whole file.
 
-use mcpdex_model::{
-    Server,
-    server::{Input, Package, Transport},
-    text::clip,
-};
+use mcpdex_model::{Server, server::Transport, text::clip};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{
-    RemoteTransport,
-    inputs::InputReader,
-    launch::{Launch, NamedValue},
-    package,
-};
+use super::{kiro_command::KiroCommand, left_out::Refusal};
+use crate::{RemoteTransport, inputs::InputReader, launch::NamedValue};
 
 const MAX_TEXT_LENGTH: usize = 100;
-const REGISTRY_TYPES: &[&str] = &["npm", "pypi", "oci"];
 
 /// A registry in the one file that Kiro reads.
 #[derive(Debug, Serialize, ToSchema)]
@@ -72,13 +63,13 @@ pub struct KiroPackage {
     /// The name of the package or the image.
     pub identifier: String,
     pub transport: KiroTransport,
-    /// The runner's arguments.
+    /// The runner's arguments, without those that Kiro adds.
     pub runtime_arguments: Vec<KiroArgument>,
     /// The package's own arguments.
     pub package_arguments: Vec<KiroArgument>,
     /// The variables that are required or have a fixed value.
     pub environment_variables: Vec<KiroNamedValue>,
-    /// The registry that the package comes from, if the entry names one.
+    /// The npm registry or the Python index, unless it is the default. An image names its own host.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub registry_base_url: Option<String>,
@@ -96,7 +87,7 @@ pub enum KiroTransport {
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum KiroArgument {
     Positional {
-        /// The word. A placeholder such as `<DIR>` stands for what the user must give.
+        /// The word.
         value: String,
     },
 }
@@ -113,21 +104,40 @@ pub struct KiroNamedValue {
 impl KiroEntry {
     /// `None` if Kiro can use none of the server's remotes and packages.
     pub fn new(server: &Server) -> Option<Self> {
+        Self::choose(server).ok()
+    }
+
+    /// Takes the first remote that Kiro can use, or else the first package.
+    pub(super) fn choose(server: &Server) -> Result<Self, Vec<Refusal>> {
         let mut listed = KiroServer::without_launch(server);
+        let mut refusals = Vec::new();
 
-        if let Some(remote) = server.remotes.iter().find_map(KiroRemote::new) {
-            listed.remotes.push(remote);
-        } else {
-            let mut packages = server.packages.iter();
-            let package = packages.find(|package| can_run(package, &server.name))?;
-
-            listed.packages.push(KiroPackage::new(package));
-            if let Some(version) = &package.version {
-                listed.version = version.clone();
+        for remote in &server.remotes {
+            match KiroRemote::new(remote) {
+                Ok(usable) => {
+                    listed.remotes.push(usable);
+                    return Ok(Self { server: listed });
+                }
+                Err(reason) => refusals.push(Refusal::of_remote(remote, reason)),
             }
         }
 
-        Some(Self { server: listed })
+        for package in &server.packages {
+            match KiroCommand::new(package, &server.name) {
+                Ok(command) => {
+                    listed
+                        .packages
+                        .push(KiroPackage::new(&package.registry_type, command));
+                    if let Some(version) = &package.version {
+                        listed.version = version.clone();
+                    }
+                    return Ok(Self { server: listed });
+                }
+                Err(reason) => refusals.push(Refusal::of_package(package, reason)),
+            }
+        }
+
+        Err(refusals)
     }
 }
 
@@ -152,14 +162,21 @@ impl KiroServer {
 }
 
 impl KiroRemote {
-    fn new(remote: &Transport) -> Option<Self> {
+    fn new(remote: &Transport) -> Result<Self, String> {
         let mut reader = InputReader::default();
-        let launch = reader.remote(remote, &remote.variables).ok()?;
-        if launch.url.has_placeholders() {
-            return None;
+        let mut launch = reader.remote(remote, &remote.variables)?;
+        if let Some(open) = launch.url.placeholders().next() {
+            return Err(format!(
+                "Each user must fill in {open} in its URL, and the file takes only a fixed one."
+            ));
         }
 
-        Some(Self {
+        // Kiro would send a header that has no value.
+        launch
+            .headers
+            .retain(|header| !header.value.to_string().trim().is_empty());
+
+        Ok(Self {
             transport: launch.transport,
             url: launch.url.to_string(),
             headers: named_values(launch.headers),
@@ -168,37 +185,23 @@ impl KiroRemote {
 }
 
 impl KiroPackage {
-    fn new(package: &Package) -> Self {
-        let environment = InputReader::default().environment(&package.environment_variables);
-
+    fn new(registry_type: &str, command: KiroCommand) -> Self {
         Self {
-            registry_type: package.registry_type.clone(),
-            identifier: package.identifier.clone(),
+            registry_type: registry_type.to_owned(),
+            identifier: command.identifier,
             transport: KiroTransport::Stdio,
-            runtime_arguments: arguments(&package.runtime_arguments),
-            package_arguments: arguments(&package.package_arguments),
-            environment_variables: named_values(environment),
-            registry_base_url: package.registry_base_url.clone(),
+            runtime_arguments: arguments(command.before),
+            package_arguments: arguments(command.after),
+            environment_variables: named_values(command.env),
+            registry_base_url: command.registry,
         }
     }
 }
 
-fn can_run(package: &Package, server_name: &str) -> bool {
-    if !REGISTRY_TYPES.contains(&package.registry_type.as_str()) {
-        return false;
-    }
-
-    let plan = package::plan(package, server_name);
-    matches!(plan.launch, Ok(Launch::Local(_)))
-}
-
-fn arguments(inputs: &[Input]) -> Vec<KiroArgument> {
-    let words = InputReader::default().arguments(inputs);
+fn arguments(words: Vec<String>) -> Vec<KiroArgument> {
     words
-        .iter()
-        .map(|word| KiroArgument::Positional {
-            value: word.to_string(),
-        })
+        .into_iter()
+        .map(|value| KiroArgument::Positional { value })
         .collect()
 }
 
@@ -226,7 +229,11 @@ mod tests {
             "packages": [package("npm", json!({}))],
             "remotes": [
                 remote(json!({"url": "https://{tenant}.example/mcp"})),
-                remote(json!({"headers": [{"name": "X-Region", "value": "eu"}]})),
+                remote(json!({"headers": [
+                    {"name": "X-Region", "value": "eu"},
+                    {"name": "X-Empty", "value": ""},
+                    {"name": "X-Optional"},
+                ]})),
             ],
         }));
 

@@ -11,6 +11,8 @@ pub const CLIENT: Client = Client {
     title: "ChatGPT",
     secret_syntax: SecretSyntax::Placeholder,
     supports_sse: true,
+    windows_path: None,
+    needs_cmd: false,
     write_steps,
 };
 

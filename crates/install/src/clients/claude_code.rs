@@ -2,43 +2,36 @@
 
 use super::{
     Client,
-    setup::{SecretSyntax, Setup, TypeNames, transport_name},
+    setup::{SecretSyntax, Setup, TypeNames},
 };
-use crate::{Config, Steps, launch::Launch, shell::ShellCommand};
+use crate::{Config, Steps, launch::Launch, windows::CMD};
 
 pub const CLIENT: Client = Client {
     id: "claude-code",
     title: "Claude Code",
     secret_syntax: SecretSyntax::Dollar,
     supports_sse: true,
+    windows_path: None,
+    needs_cmd: true,
     write_steps,
 };
+
+const ALLOW_LIST_NOTE: &str = "Claude Code 2.1.119 and later also work without `cmd /c`. Leave it \
+    out if your organisation has an allow-list, which must match the command exactly.";
 
 fn write_steps(setup: &Setup) -> Steps {
     let server = setup.server_object(&TypeNames::ALL);
     let file = setup.settings_file("mcpServers", server);
 
+    let mut notes = Vec::new();
+    if matches!(setup.launch, Launch::Local(local) if local.program == CMD) {
+        notes.push(ALLOW_LIST_NOTE.to_owned());
+    }
+
     Steps {
-        command: Some(add_command(setup)),
+        command: Some(setup.transport_add_command("claude", "-e")),
         config: Some(Config::json(".mcp.json", &file)),
+        notes,
         ..Steps::default()
     }
-}
-
-/// `-e` and `--header` take all the words after them, so the server's name must come first.
-fn add_command(setup: &Setup) -> String {
-    let add = ShellCommand::new(&["claude", "mcp", "add"]);
-    let command = match setup.launch {
-        Launch::Local(local) => add
-            .arg(setup.key)
-            .args(setup.assignment_flags("-e", &local.env))
-            .arg("--")
-            .args(local.words()),
-        Launch::Remote(remote) => add
-            .args(["--transport", transport_name(remote.transport)])
-            .arg(setup.key)
-            .arg(&remote.url)
-            .args(setup.header_flags("--header", &remote.headers)),
-    };
-    command.quoted()
 }

@@ -7,7 +7,7 @@ use super::{
     setup::{SecretSyntax, Setup, TypeNames},
 };
 use crate::{
-    Config, Steps,
+    Config, Os, Steps,
     launch::{Launch, RemoteLaunch},
 };
 
@@ -16,12 +16,17 @@ pub const CLIENT: Client = Client {
     title: "Claude Desktop and claude.ai",
     secret_syntax: SecretSyntax::Placeholder,
     supports_sse: true,
+    windows_path: Some(r"%APPDATA%\Claude\claude_desktop_config.json"),
+    needs_cmd: false,
     write_steps,
 };
 
 const CONNECTOR_FORM: &str = "https://claude.ai/customize/connectors?modal=add-custom-connector";
 const FILE_NOTE: &str = "The file is in ~/Library/Application Support/Claude/ or \
     %APPDATA%\\Claude\\. claude.ai runs no local servers.";
+const WINDOWS_FILE_NOTE: &str = "Most installations read the file from \
+    %LOCALAPPDATA%\\Packages\\Claude_*\\LocalCache\\Roaming\\Claude\\ instead. \
+    claude.ai runs no local servers.";
 const NEEDS_HTTPS: &str = "Claude connects from its own servers, so it needs a public https URL; \
     the steps for other clients show a bridge.";
 
@@ -35,10 +40,14 @@ fn write_steps(setup: &Setup) -> Steps {
 fn file_steps(setup: &Setup) -> Steps {
     let server = setup.server_object(&TypeNames::NONE);
     let file = setup.settings_file("mcpServers", server);
+    let note = match setup.os {
+        Os::Posix => FILE_NOTE,
+        Os::Windows => WINDOWS_FILE_NOTE,
+    };
 
     Steps {
         config: Some(Config::json("claude_desktop_config.json", &file)),
-        notes: vec![FILE_NOTE.to_owned()],
+        notes: vec![note.to_owned()],
         ..Steps::default()
     }
 }
@@ -53,9 +62,11 @@ fn connector_steps(key: &str, remote: &RemoteLaunch) -> Steps {
     let link = format!("{CONNECTOR_FORM}&connectorName={key}&connectorUrl={encoded_url}");
 
     let mut notes = vec![format!("Add a custom connector with the URL {url}")];
-    if !remote.headers.is_empty() {
-        let names = remote.header_names();
-        notes.push(format!("In the form, add the request headers {names}."));
+    for header in &remote.headers {
+        notes.push(format!(
+            "In the form, add the request header {}: {}",
+            header.name, header.value
+        ));
     }
 
     Steps {

@@ -13,6 +13,8 @@ pub const CLIENT: Client = Client {
     title: "Cline",
     secret_syntax: SecretSyntax::Placeholder,
     supports_sse: true,
+    windows_path: Some(r"%USERPROFILE%\.cline\data\settings\cline_mcp_settings.json"),
+    needs_cmd: true,
     write_steps,
 };
 

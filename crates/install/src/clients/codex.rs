@@ -20,6 +20,8 @@ pub const CLIENT: Client = Client {
     title: "Codex",
     secret_syntax: SecretSyntax::Placeholder,
     supports_sse: false,
+    windows_path: Some(r"%USERPROFILE%\.codex\config.toml"),
+    needs_cmd: true,
     write_steps,
 };
 

@@ -14,6 +14,8 @@ pub const CLIENT: Client = Client {
     title: "Cursor",
     secret_syntax: SecretSyntax::DollarEnv,
     supports_sse: true,
+    windows_path: Some(r"%USERPROFILE%\.cursor\mcp.json"),
+    needs_cmd: false,
     write_steps,
 };
 

@@ -11,6 +11,8 @@ pub const CLIENT: Client = Client {
     title: "Other clients",
     secret_syntax: SecretSyntax::Placeholder,
     supports_sse: true,
+    windows_path: None,
+    needs_cmd: true,
     write_steps,
 };
 
@@ -24,7 +26,9 @@ fn write_steps(setup: &Setup) -> Steps {
             .arg(&remote.url)
             .args(setup.header_flags("--header", &remote.headers))
             .quoted();
-        notes.push(format!("A client that speaks only stdio can run: {bridge}"));
+        if let Some(bridge) = setup.os.command(bridge, Some(setup.launch)) {
+            notes.push(format!("A client that speaks only stdio can run: {bridge}"));
+        }
     }
 
     Steps {

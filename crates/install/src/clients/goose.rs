@@ -18,6 +18,8 @@ pub const CLIENT: Client = Client {
     title: "Goose",
     secret_syntax: SecretSyntax::Dollar,
     supports_sse: false,
+    windows_path: Some(r"%APPDATA%\Block\goose\config\config.yaml"),
+    needs_cmd: false,
     write_steps,
 };
 
@@ -45,6 +47,11 @@ fn write_steps(setup: &Setup) -> Steps {
 fn config(setup: &Setup, extension: Value) -> Option<Config> {
     let mut extension = without_empty_members(extension);
     extension["name"] = json!(setup.key);
+    // Goose cannot read a program without `args`, and some releases a URL without `description`.
+    match setup.launch {
+        Launch::Local(local) => extension["args"] = json!(local.arg_strings()),
+        Launch::Remote(_) => extension["description"] = json!(setup.server_name),
+    }
     extension["enabled"] = json!(true);
     extension["timeout"] = json!(TIMEOUT_SECONDS);
 

@@ -13,6 +13,8 @@ pub const CLIENT: Client = Client {
     title: "opencode",
     secret_syntax: SecretSyntax::BracedEnv,
     supports_sse: true,
+    windows_path: Some(r"%USERPROFILE%\.config\opencode\opencode.jsonc"),
+    needs_cmd: false,
     write_steps,
 };
 

@@ -11,6 +11,8 @@ pub const CLIENT: Client = Client {
     title: "Pi",
     secret_syntax: SecretSyntax::Dollar,
     supports_sse: false,
+    windows_path: Some(r"%USERPROFILE%\.pi\agent\mcp.json"),
+    needs_cmd: false,
     write_steps,
 };
 

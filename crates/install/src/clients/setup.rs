@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    RemoteTransport, Steps,
+    Os, RemoteTransport, Steps,
     launch::{Launch, NamedValue},
     shell::ShellCommand,
     text::{Placeholder, Text},
@@ -60,6 +60,7 @@ pub struct Setup<'a> {
     pub key: &'a str,
     pub launch: &'a Launch,
     pub secret_syntax: SecretSyntax,
+    pub os: Os,
 }
 
 impl Setup<'_> {
@@ -130,6 +131,42 @@ impl Setup<'_> {
         command.quoted()
     }
 
+    /// `program mcp add …`, with the flags that Claude Code and Copilot CLI both have.
+    ///
+    /// A variable's or header's flag may take all the words after it, so the name comes first.
+    pub fn transport_add_command(&self, program: &str, env_flag: &str) -> String {
+        let add = ShellCommand::new(&[program, "mcp", "add"]);
+        let command = match self.launch {
+            Launch::Local(local) => add
+                .arg(self.key)
+                .args(self.assignment_flags(env_flag, &local.env))
+                .arg("--")
+                .args(local.words()),
+            Launch::Remote(remote) => add
+                .args(["--transport", transport_name(remote.transport)])
+                .arg(self.key)
+                .arg(&remote.url)
+                .args(self.header_flags("--header", &remote.headers)),
+        };
+        command.quoted()
+    }
+
+    /// The launch's variables or headers.
+    pub fn named_values(&self) -> &[NamedValue] {
+        match self.launch {
+            Launch::Local(local) => &local.env,
+            Launch::Remote(remote) => &remote.headers,
+        }
+    }
+
+    /// Only variables and headers refer to secrets. In an argument or a URL, the user types them.
+    pub fn refers_to_secret(&self) -> bool {
+        self.named_values()
+            .iter()
+            .flat_map(|named| named.value.placeholders())
+            .any(|placeholder| placeholder.is_secret)
+    }
+
     /// The value of a header or variable, with secrets in the client's own syntax.
     fn render(&self, value: &Text) -> String {
         value.render(|placeholder| {
@@ -173,7 +210,9 @@ impl Setup<'_> {
         let mut to_set = Vec::new();
         for placeholder in self.placeholders() {
             let marker = placeholder.to_string();
-            if written.contains(&marker) {
+            // A client that is set up in a form has its values in the notes.
+            let is_in_notes = steps.notes.iter().any(|note| note.contains(&marker));
+            if written.contains(&marker) || (written.is_empty() && is_in_notes) {
                 to_replace.push(marker);
             } else if written.contains(&placeholder.id) && !client_prompts {
                 to_set.push(placeholder.id.as_str());

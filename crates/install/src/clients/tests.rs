@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{CLIENTS, Client};
 use crate::{
-    Steps,
+    Os, Steps,
     testing::{SERVER_NAME, TOKEN_ID, URL, merged, package, parsed, remote, server},
 };
 
@@ -28,8 +28,12 @@ fn remote_with_token() -> Server {
 }
 
 fn steps(client_id: &str, server: &Server) -> Steps {
+    steps_on(Os::Posix, client_id, server)
+}
+
+fn steps_on(os: Os, client_id: &str, server: &Server) -> Steps {
     let client = Client::find(client_id).unwrap();
-    let mut install = crate::steps(server, &[client]);
+    let mut install = crate::steps_on(os, server, &[client]);
     install.options[0].clients.remove(0)
 }
 
@@ -38,6 +42,7 @@ fn settings(client_id: &str, server: &Server) -> Value {
     let mut file = parsed(&steps(client_id, server).config.unwrap());
     match client_id {
         "vscode" => file["servers"][SERVER_NAME].take(),
+        "copilot-cli" => file["mcpServers"][SERVER_NAME].take(),
         "codex" => file["mcp_servers"]["weather"].take(),
         "zed" => file["context_servers"]["weather"].take(),
         "goose" => file["extensions"]["weather"].take(),
@@ -88,6 +93,12 @@ fn a_package_has_each_clients_shape() {
         ("goose", goose_extension(goose)),
         ("pi", untyped("${KEY}")),
         ("opencode", opencode),
+        (
+            "copilot-cli",
+            merged(typed("${KEY}"), json!({"tools": ["*"]})),
+        ),
+        ("jetbrains", untyped("<KEY>")),
+        ("kiro", untyped("${KEY}")),
         ("generic", untyped("<KEY>")),
     ] {
         let actual = settings(client, &package_with_secret());
@@ -107,6 +118,7 @@ fn a_remote_has_each_clients_shape() {
     let windsurf = json!({"serverUrl": URL, "headers": headers("${env:ID}")});
     let goose = json!({
         "type": "streamable_http",
+        "description": SERVER_NAME,
         "uri": URL,
         "headers": headers("${ID}"),
         "env_keys": [TOKEN_ID],
@@ -124,6 +136,12 @@ fn a_remote_has_each_clients_shape() {
         ("goose", goose_extension(goose)),
         ("pi", untyped("${ID}")),
         ("opencode", typed("remote", "{env:ID}")),
+        (
+            "copilot-cli",
+            merged(typed("http", "${ID}"), json!({"tools": ["*"]})),
+        ),
+        ("jetbrains", untyped("<ID>")),
+        ("kiro", untyped("${ID}")),
         ("generic", typed("http", "<ID>")),
     ] {
         assert_eq!(settings(client, &remote_with_token()), expected, "{client}");
@@ -138,6 +156,10 @@ fn a_command_adds_a_package() {
         ("claude-code", "claude mcp add weather -e 'A=1' -- npx"),
         ("codex", "codex mcp add weather --env 'A=1' -- npx"),
         ("gemini", "gemini mcp add -s user -e 'A=1' weather npx --"),
+        (
+            "copilot-cli",
+            "copilot mcp add com.example/weather --env 'A=1' -- npx",
+        ),
         ("pi", "pi mcp add weather --env 'A=1' -- npx"),
         ("opencode", "opencode mcp add weather --env 'A=1' -- npx"),
     ] {
@@ -154,6 +176,10 @@ fn a_command_adds_a_remote() {
         ("gemini", "gemini mcp add -s user -t http weather"),
         ("cline", "cline mcp install weather --yes --transport http"),
         ("goose", "goose session --with-streamable-http-extension"),
+        (
+            "copilot-cli",
+            "copilot mcp add --transport http com.example/weather",
+        ),
         ("pi", "pi mcp add weather --url"),
         ("opencode", "opencode mcp add weather --url"),
     ] {
@@ -190,6 +216,10 @@ fn a_link_carries_the_encoded_server() {
         (
             "cursor",
             "?name=weather&config=eyJ1cmwiOiJodHRwczovL3cuZXhhbXBsZS9tY3AifQ%3D%3D".to_owned(),
+        ),
+        (
+            "kiro",
+            format!("?name=weather&config=%7B%22url%22%3A%22{encoded_url}%22%7D"),
         ),
         ("goose", format!("?name=weather&url={encoded_url}")),
         ("vscode", format!("%22url%22%3A%22{encoded_url}%22%7D")),
@@ -247,7 +277,10 @@ fn notes_say_how_to_give_a_secret() {
     for (client, expected) in [
         ("zed", vec!["Replace <KEY> with your own."]),
         ("cursor", vec!["Set KEY in the client's environment."]),
-        ("vscode", vec![]),
+        (
+            "vscode",
+            vec!["With .mcp.json: Set KEY in the client's environment."],
+        ),
     ] {
         assert_eq!(steps(client, &package_with_secret()).notes, expected);
     }
@@ -270,5 +303,127 @@ fn a_client_says_why_it_cannot_use_a_server() {
     ] {
         let refusal = steps(client, server).unsupported.unwrap();
         assert!(refusal.contains(reason), "{client}: {refusal}");
+    }
+}
+
+#[test]
+fn claude_desktop_gives_each_header_with_its_value() {
+    let server = with_remote(json!({"headers": [
+        {"name": "Authorization", "value": "Bearer {token}", "isSecret": true},
+        {"name": "X-Region", "value": "eu"},
+    ]}));
+
+    let expected = [
+        format!("In the form, add the request header Authorization: Bearer <{TOKEN_ID}>"),
+        "In the form, add the request header X-Region: eu".to_owned(),
+        format!("Replace <{TOKEN_ID}> with your own."),
+    ];
+    assert_eq!(steps("claude-desktop", &server).notes[1..], expected);
+}
+
+#[test]
+fn goose_gets_args_even_if_there_are_none() {
+    let server = server(json!({"packages": [package("cargo", json!({}))]}));
+
+    assert_eq!(settings("goose", &server)["args"], json!([]));
+}
+
+#[test]
+fn gemini_gets_a_name_without_underscores() {
+    let server = server(json!({"name": "com.example/_my_maps", "remotes": [remote(json!({}))]}));
+
+    let steps = steps("gemini", &server);
+
+    assert!(steps.command.unwrap().contains(" my-maps "));
+    assert_eq!(
+        parsed(&steps.config.unwrap())["mcpServers"]["my-maps"]["url"],
+        URL
+    );
+}
+
+#[test]
+fn gemini_takes_a_value_with_an_equals_sign_only_from_its_file() {
+    let server = with_package(json!({"environmentVariables": [{"name": "A", "value": "b=c"}]}));
+
+    assert_eq!(steps("gemini", &server).command, None);
+    assert_eq!(settings("gemini", &server)["env"]["A"], "b=c");
+}
+
+#[test]
+fn vscode_also_gets_the_portable_file() {
+    let config = steps("vscode", &package_with_secret())
+        .alternative_config
+        .unwrap();
+
+    assert_eq!(config.path, ".mcp.json");
+    let expected = json!({"mcpServers": {SERVER_NAME: {
+        "type": "stdio",
+        "command": "npx",
+        "args": ["-y", "pkg@1.0.0"],
+        "env": {"KEY": "${KEY}"},
+    }}});
+    assert_eq!(parsed(&config), expected);
+}
+
+#[test]
+fn on_windows_only_a_batch_file_goes_through_cmd() {
+    let python = server(json!({"packages": [package("pypi", json!({}))]}));
+
+    for (client, server, expected) in [
+        (
+            "claude-code",
+            &package_with_secret(),
+            "claude mcp add weather -e 'KEY=${KEY}' '--' cmd /c npx -y pkg@1.0.0",
+        ),
+        (
+            "claude-code",
+            &python,
+            "claude mcp add weather '--' uvx pkg@1.0.0",
+        ),
+        (
+            "pi",
+            &with_package(json!({})),
+            "pi mcp add weather '--' npx -y pkg@1.0.0",
+        ),
+    ] {
+        let command = steps_on(Os::Windows, client, server).command;
+        assert_eq!(command.as_deref(), Some(expected));
+    }
+}
+
+#[test]
+fn on_windows_no_path_is_a_posix_one() {
+    for client in CLIENTS {
+        let steps = steps_on(Os::Windows, client.id, &package_with_secret());
+
+        let path = steps.config.map_or("", |config| config.path);
+        assert!(!path.contains(['~', '/']), "{path}");
+        assert!(!steps.notes.concat().contains("~/"), "{}", client.id);
+    }
+}
+
+#[test]
+fn on_windows_an_entry_cannot_run_commands_or_read_variables() {
+    let chained =
+        with_package(json!({"packageArguments": [{"type": "positional", "value": "a&b"}]}));
+    let header = with_remote(json!({"headers": [{"name": "X", "value": "%SECRET%"}]}));
+    assert!(
+        steps_on(Os::Windows, "cline", &chained)
+            .unsupported
+            .is_some()
+    );
+    assert!(
+        steps_on(Os::Windows, "gemini", &header)
+            .unsupported
+            .is_some()
+    );
+
+    for ending in ["?a&b", "%SECRET%"] {
+        let server = with_remote(json!({"url": format!("{URL}{ending}")}));
+
+        let steps = steps_on(Os::Windows, "claude-code", &server);
+
+        assert_eq!(steps.command, None, "{ending}");
+        assert!(steps.config.is_some());
     }
 }

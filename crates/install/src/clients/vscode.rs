@@ -1,4 +1,4 @@
-//! VS Code: a command, a link, or the workspace's `mcp.json`.
+//! VS Code: a command, a link, the workspace's `mcp.json`, or the portable `.mcp.json`.
 //!
 //! Every placeholder becomes an input, which VS Code asks the user for. The server's key is its
 //! full name, because that is what a registry policy matches on.
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     Client,
-    setup::{SecretSyntax, Setup, transport_name, without_empty_members},
+    setup::{SecretSyntax, Setup, TypeNames, transport_name, without_empty_members},
 };
 use crate::{
     Config, Steps,
@@ -22,6 +22,8 @@ pub const CLIENT: Client = Client {
     title: "VS Code",
     secret_syntax: SecretSyntax::Placeholder,
     supports_sse: true,
+    windows_path: Some(r".vscode\mcp.json"),
+    needs_cmd: false,
     write_steps,
 };
 
@@ -33,12 +35,34 @@ fn write_steps(setup: &Setup) -> Steps {
     let inputs: Vec<Value> = setup.placeholders().into_iter().map(input).collect();
 
     let file = without_empty_members(json!({"inputs": inputs, "servers": {name: server}}));
+    let portable = portable_steps(setup);
     Steps {
+        alternative_config: portable.config,
+        notes: portable.notes,
         command: Some(add_command(name, &server, &inputs)),
         link: Some(link(name, &server, &inputs)),
         config: Some(Config::json(".vscode/mcp.json", &file)),
         ..Steps::default()
     }
+}
+
+/// VS Code shares `.mcp.json` with other clients. It has no inputs, so VS Code asks for nothing.
+fn portable_steps(setup: &Setup) -> Steps {
+    let setup = Setup {
+        key: setup.server_name,
+        secret_syntax: SecretSyntax::Dollar,
+        ..*setup
+    };
+    let file = setup.settings_file("mcpServers", setup.server_object(&TypeNames::ALL));
+
+    let mut steps = Steps {
+        config: Some(Config::json(".mcp.json", &file)),
+        ..Steps::default()
+    };
+    for note in setup.placeholder_notes(&steps) {
+        steps.notes.push(format!("With .mcp.json: {note}"));
+    }
+    steps
 }
 
 fn server_object(launch: &Launch) -> Value {

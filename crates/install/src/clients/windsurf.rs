@@ -6,13 +6,15 @@ use super::{
     Client,
     setup::{SecretSyntax, Setup, TypeNames, without_empty_members},
 };
-use crate::{Config, Steps, launch::Launch};
+use crate::{Config, Os, Steps, launch::Launch};
 
 pub const CLIENT: Client = Client {
     id: "windsurf",
     title: "Windsurf (Devin Desktop)",
     secret_syntax: SecretSyntax::DollarEnv,
     supports_sse: true,
+    windows_path: Some(r"%APPDATA%\devin\mcp_config.json"),
+    needs_cmd: true,
     write_steps,
 };
 
@@ -25,10 +27,14 @@ fn write_steps(setup: &Setup) -> Steps {
         })),
     };
     let file = setup.settings_file("mcpServers", server);
+    let older_path = match setup.os {
+        Os::Posix => "~/.codeium/windsurf/mcp_config.json",
+        Os::Windows => r"%USERPROFILE%\.codeium\windsurf\mcp_config.json",
+    };
 
     Steps {
         config: Some(Config::json("~/.config/devin/mcp_config.json", &file)),
-        notes: vec!["Older builds read ~/.codeium/windsurf/mcp_config.json.".to_owned()],
+        notes: vec![format!("Older builds read {older_path}.")],
         ..Steps::default()
     }
 }

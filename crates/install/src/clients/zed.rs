@@ -11,6 +11,8 @@ pub const CLIENT: Client = Client {
     title: "Zed",
     secret_syntax: SecretSyntax::Placeholder,
     supports_sse: false,
+    windows_path: Some(r"%APPDATA%\Zed\settings.json"),
+    needs_cmd: false,
     write_steps,
 };
 
