@@ -4,6 +4,7 @@ use mcpdex_model::{
     Observation, Outcome,
     change::ChangeKind,
     diff::{self, Difference, DifferenceKind},
+    findings::Rule,
     json::canonical,
     observation::{ListKind, without_meta},
     time::WEEK,
@@ -91,6 +92,8 @@ pub(crate) fn assess_next(
     if needs_confirming && has_failed {
         // It may be a status page that it redirects to.
         new.final_url = None;
+        new.findings
+            .retain(|finding| finding.rule() != Some(Rule::PostRedirected));
     }
     if new.inherit(&earlier.observation) {
         new.conclude();

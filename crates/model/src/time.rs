@@ -159,6 +159,17 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     Ok(duration)
 }
 
+/// The wait that a `Retry-After` header asks for, in seconds or as a date.
+pub fn parse_retry_after(value: &str) -> Option<Duration> {
+    let value = value.trim();
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+
+    let date = Timestamp::from_http_date(value)?;
+    Some(date.since(Timestamp::now()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -109,7 +109,15 @@ impl Request {
         self
     }
 
-    pub async fn send(mut self) -> Result<Response, NetError> {
+    pub async fn send(self) -> Result<Response, NetError> {
+        self.send_watching_redirects(|_, _| {}).await
+    }
+
+    /// Calls `on_redirect` with the status and the target of each redirect, before it is followed.
+    pub async fn send_watching_redirects(
+        mut self,
+        mut on_redirect: impl FnMut(StatusCode, &Url),
+    ) -> Result<Response, NetError> {
         let deadline = Instant::now() + self.timeout;
         let mut upgraded = false;
 
@@ -122,6 +130,7 @@ impl Request {
                 Some(location) if self.max_redirects > 0 => Redirect::resolve(&self.url, location)?,
                 _ => return Ok(response),
             };
+            on_redirect(response.status(), &redirect.url);
             upgraded |= redirect.upgraded;
             self.move_to(redirect.url, response.status());
         }

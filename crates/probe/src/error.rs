@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpdex_model::Timestamp;
+use mcpdex_model::time::parse_retry_after;
 use mcpdex_net::{NetError, StatusCode, header::HeaderMap};
 
 use crate::{challenge::Challenge, rpc::RpcError};
@@ -104,13 +104,7 @@ impl RequestError {
     /// The wait that `Retry-After` asks for, in seconds or as a date.
     pub fn retry_after(&self) -> Option<Duration> {
         let header = self.http()?.headers.get("retry-after")?;
-        let value = header.to_str().ok()?.trim();
-        if let Ok(seconds) = value.parse() {
-            return Some(Duration::from_secs(seconds));
-        }
-
-        let date = Timestamp::from_http_date(value)?;
-        Some(date.since(Timestamp::now()))
+        parse_retry_after(header.to_str().ok()?)
     }
 
     pub fn is_rate_limit(&self) -> bool {

@@ -94,12 +94,6 @@ impl<'a> Http<'a> {
             .min(self.prober.settings.probe_timeout / 4)
     }
 
-    /// Sends `message` as the body of `request`, and ignores whatever comes of it.
-    pub async fn post_and_forget(&self, request: Request, message: &Value) {
-        let request = request.timeout(self.optional_request_timeout());
-        let _ = request.json(message).send().await;
-    }
-
     /// Fetches a small JSON object, without the user's credentials.
     pub async fn fetch(&self, url: &Url, accept: &str, etag: Option<&str>) -> Fetched {
         let request = self
@@ -180,9 +174,15 @@ impl<'a> Http<'a> {
 
     /// The server-sent events that carry data.
     pub fn events(&self, response: Response) -> Events<'a> {
+        self.event_blocks(response)
+            .try_filter_map(|sse| ready(Ok(event_with_data(sse))))
+            .boxed()
+    }
+
+    /// Every block of an event stream, even one that has only an `id` or a `retry`.
+    pub fn event_blocks(&self, response: Response) -> BoxStream<'a, Result<Sse, RequestError>> {
         SseByteStream::new(self.chunks(response))
             .map_err(stream_error)
-            .try_filter_map(|sse| ready(Ok(event_with_data(sse))))
             .boxed()
     }
 
@@ -199,7 +199,7 @@ impl<'a> Http<'a> {
     }
 }
 
-fn event_with_data(sse: Sse) -> Option<Event> {
+pub fn event_with_data(sse: Sse) -> Option<Event> {
     let data = sse.data.filter(|data| !data.is_empty())?;
     let name = match sse.event {
         Some(name) if !name.is_empty() => name,

@@ -11,6 +11,7 @@ use url::Url;
 use crate::{
     error::RequestError,
     http::{EVENT_STREAM, Events, Http, MAX_ANSWERS},
+    posting::Poster,
     rpc::{self, Channel, Incoming, Protocol},
 };
 
@@ -21,6 +22,7 @@ pub struct OldSse<'a> {
     pub url: Url,
     /// How long the first event took.
     pub latency: Duration,
+    pub poster: Poster,
     events: Events<'a>,
     post_url: Url,
     last_id: u32,
@@ -54,6 +56,7 @@ impl<'a> OldSse<'a> {
             http,
             url,
             latency: started.elapsed(),
+            poster: Poster::default(),
             events,
             post_url,
             last_id: 0,
@@ -83,7 +86,7 @@ impl Channel for OldSse<'_> {
         self.last_id += 1;
         let message = rpc::request(self.last_id, method, params, Protocol::Legacy);
         let request = self.http.request(Method::POST, &self.post_url);
-        let response = request.json(&message).send().await?;
+        let response = self.poster.post(request.json(&message)).await?;
         self.http.require_success(response).await?;
 
         self.read_reply().await
@@ -91,7 +94,7 @@ impl Channel for OldSse<'_> {
 
     async fn send(&mut self, message: &Value) {
         let request = self.http.request(Method::POST, &self.post_url);
-        self.http.post_and_forget(request, message).await;
+        self.poster.notify(self.http, request, message).await;
     }
 }
 

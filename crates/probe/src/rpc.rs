@@ -11,6 +11,7 @@ pub const LEGACY_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26
 
 pub const DISCOVER: &str = "server/discover";
 pub const INITIALIZE: &str = "initialize";
+pub const INITIALIZED: &str = "notifications/initialized";
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
@@ -43,7 +44,7 @@ pub trait Channel: Send {
     ) -> impl Future<Output = Result<Value, RequestError>> + Send;
 
     /// Sends a message that needs no reply. Servers acknowledge these in many different ways, so
-    /// failures are ignored.
+    /// a failure does not end the probe.
     fn send(&mut self, message: &Value) -> impl Future<Output = ()> + Send;
 }
 
@@ -131,7 +132,7 @@ pub fn initialize_params() -> Value {
 }
 
 pub fn initialized_notification() -> Value {
-    json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
+    json!({"jsonrpc": "2.0", "method": INITIALIZED})
 }
 
 /// Sends `initialize`, and returns the greeting.

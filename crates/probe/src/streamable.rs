@@ -4,15 +4,19 @@ use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use mcpdex_model::json::Lenient;
-use mcpdex_net::{Method, Request, Response, header::HeaderValue};
+use mcpdex_net::{Method, NetError, Request, Response, header::HeaderValue};
 use serde_json::Value;
 use url::Url;
 
 use crate::{
     error::RequestError,
-    http::{EVENT_STREAM, Http, MAX_ANSWERS},
+    http::{EVENT_STREAM, Http, MAX_ANSWERS, event_with_data},
+    posting::Poster,
+    resumption::Resumption,
     rpc::{self, Channel, INITIALIZE, Incoming, METHOD_NOT_FOUND, MODERN_REVISION, Protocol},
 };
+
+const NO_REPLY: &str = "the stream ended without a reply";
 
 pub struct Streamable<'a> {
     http: &'a Http<'a>,
@@ -25,6 +29,7 @@ pub struct Streamable<'a> {
     pub latency: Option<Duration>,
     /// A redirect pointed at plain HTTP, and was followed over HTTPS instead.
     pub was_upgraded: bool,
+    pub poster: Poster,
     session_id: Option<String>,
     /// The legacy revision that the server chose.
     revision: Option<String>,
@@ -41,6 +46,7 @@ impl<'a> Streamable<'a> {
             request_timeout: Duration::MAX,
             latency: None,
             was_upgraded: false,
+            poster: Poster::default(),
             session_id: None,
             revision: None,
             has_renewed_session: false,
@@ -95,16 +101,14 @@ impl<'a> Streamable<'a> {
 
     async fn post(&mut self, method: &str, params: Value) -> Result<Response, RequestError> {
         self.last_id += 1;
-        let mut request = self
-            .request(Method::POST)
-            .timeout(self.request_timeout.min(self.http.budget.time_left()));
+        let mut request = self.request(Method::POST).timeout(self.time_for_request());
         if self.protocol == Protocol::Modern {
             request = request.header("mcp-method", method);
         }
         let request = request.json(&rpc::request(self.last_id, method, params, self.protocol));
 
         let started = Instant::now();
-        let response = request.send().await?;
+        let response = self.poster.post(request).await?;
         self.latency.get_or_insert(started.elapsed());
         self.url = response.url().clone();
         self.was_upgraded |= response.upgraded;
@@ -132,23 +136,98 @@ impl<'a> Streamable<'a> {
         }
     }
 
-    async fn read_streamed_reply(&mut self, response: Response) -> Result<Value, RequestError> {
-        let mut events = self.http.events(response);
+    /// A legacy server may close the connection once it has sent an event with an id. The rest of
+    /// the stream then comes in answer to a GET.
+    async fn read_streamed_reply(&mut self, mut response: Response) -> Result<Value, RequestError> {
+        let deadline = Instant::now() + self.time_for_request();
+        let mut resumption = Resumption::default();
         let mut answers = 0;
-        while let Some(event) = events.try_next().await? {
+
+        loop {
+            let error = match self
+                .read_events(response, &mut resumption, &mut answers)
+                .await
+            {
+                Ok(Some(result)) => return Ok(result),
+                Ok(None) => RequestError::violation(NO_REPLY),
+                Err(error @ RequestError::Net(NetError::Broken(_))) => error,
+                Err(error) => return Err(error),
+            };
+
+            response = match resumption.last_event_id() {
+                Some(id) if self.protocol == Protocol::Legacy => {
+                    self.resume(id, resumption.wait(), deadline).await?
+                }
+                _ => return Err(error),
+            };
+        }
+    }
+
+    /// Reads the events of one connection. `None` if it ends before the reply.
+    /// `answers` counts the server's own requests that we have answered.
+    async fn read_events(
+        &mut self,
+        response: Response,
+        resumption: &mut Resumption,
+        answers: &mut usize,
+    ) -> Result<Option<Value>, RequestError> {
+        let mut blocks = self.http.event_blocks(response);
+        while let Some(block) = blocks.try_next().await? {
+            resumption.update(&block);
+            let Some(event) = event_with_data(block) else {
+                continue;
+            };
             if event.name == "endpoint" {
                 return Err(RequestError::OldTransport);
             }
+
             match self.http.parse_message(event.data.as_bytes())? {
-                Incoming::Reply { result, .. } => return result.map_err(RequestError::Rpc),
-                Incoming::Request { answer } if answers < MAX_ANSWERS => {
-                    answers += 1;
+                Incoming::Reply { result, .. } => {
+                    return result.map(Some).map_err(RequestError::Rpc);
+                }
+                Incoming::Request { answer } if *answers < MAX_ANSWERS => {
+                    *answers += 1;
                     self.send(&answer).await;
                 }
                 _ => {}
             }
         }
-        Err(RequestError::violation("the stream ended without a reply"))
+        Ok(None)
+    }
+
+    /// Waits, and then asks for the events after `last_event_id`.
+    async fn resume(
+        &self,
+        last_event_id: &str,
+        wait: Duration,
+        deadline: Instant,
+    ) -> Result<Response, RequestError> {
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        if wait >= time_left {
+            return Err(RequestError::TIMEOUT);
+        }
+        tokio::time::sleep(wait).await;
+
+        let request = self
+            .request(Method::GET)
+            .header("accept", EVENT_STREAM)
+            .header("last-event-id", last_event_id)
+            .timeout(time_left - wait);
+        let response = request.send().await?;
+
+        let error = match self.http.require_success(response).await {
+            Ok(response) if response.media_type() == EVENT_STREAM => return Ok(response),
+            Ok(_) => RequestError::NotRpc("not an event stream"),
+            Err(error) if error.is_final() => return Err(error),
+            Err(error) => error,
+        };
+        Err(RequestError::Violation(format!(
+            "{NO_REPLY}, and to a GET with Last-Event-ID {error}"
+        )))
+    }
+
+    fn time_for_request(&self) -> Duration {
+        self.request_timeout.min(self.http.budget.time_left())
     }
 
     /// A server answers 404 when it has forgotten our session. We start a new one only once.
@@ -179,6 +258,6 @@ impl Channel for Streamable<'_> {
 
     async fn send(&mut self, message: &Value) {
         let request = self.request(Method::POST);
-        self.http.post_and_forget(request, message).await;
+        self.poster.notify(self.http, request, message).await;
     }
 }

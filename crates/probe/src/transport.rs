@@ -130,8 +130,17 @@ impl Client<'_> {
         let mut channel = opened.map_err(|error| error.at("opening the event stream"))?;
         self.record_contact(&channel.url, channel.latency);
 
-        self.greet_as_legacy(&mut channel).await?;
-        self.list(&mut channel, Transport::OldSse).await
+        // Clients open this URL with a GET, so it does not matter where it sent an earlier POST.
+        let findings = &mut self.probed.observation.findings;
+        findings.retain(|finding| finding.rule() != Some(Rule::PostRedirected));
+
+        let result = match self.greet_as_legacy(&mut channel).await {
+            Ok(()) => self.list(&mut channel, Transport::OldSse).await,
+            Err(failure) => Err(failure),
+        };
+        let findings = channel.poster.into_findings();
+        self.probed.observation.findings.extend(findings);
+        result
     }
 
     async fn attempt_streamable(&mut self) -> Result<(), Failure> {
@@ -145,6 +154,8 @@ impl Client<'_> {
         if let Some(latency) = channel.latency {
             self.record_contact(&channel.url, latency);
         }
+        let findings = channel.poster.into_findings();
+        self.probed.observation.findings.extend(findings);
         if channel.was_upgraded {
             let finding = Rule::InsecureRedirect.finding(INSECURE_REDIRECT);
             self.probed.observation.findings.push(finding);

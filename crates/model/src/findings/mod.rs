@@ -27,6 +27,8 @@ string_enum! {
         ListFailed = "list-failed",
         CursorLoop = "cursor-loop",
         InsecureRedirect = "insecure-redirect",
+        PostRedirected = "post-redirected",
+        InitializedRefused = "initialized-refused",
         ChallengeHeaderRenamed = "challenge-header-renamed",
         OauthResourceMismatch = "oauth-resource-mismatch",
         OauthIssuerMismatch = "oauth-issuer-mismatch",
@@ -54,6 +56,11 @@ impl Rule {
     /// Whether the rule is about sign-in metadata, which a routine crawl does not fetch again.
     pub fn is_sign_in(self) -> bool {
         self.as_str().starts_with("oauth-")
+    }
+
+    /// Whether a server has at most one finding of this rule, so that a new one replaces the last.
+    pub fn is_single(self) -> bool {
+        matches!(self, Self::PostRedirected | Self::InitializedRefused)
     }
 
     /// A finding of this rule, with no tool and no evidence.

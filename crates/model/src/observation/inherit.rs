@@ -1,6 +1,7 @@
 //! Keeps what was known of a server when a new observation could not learn it.
 
 use super::{ListKind, Observation, Outcome};
+use crate::findings::Rule;
 
 impl Observation {
     /// Fills in what this observation lacks from an earlier one, so that a failure erases nothing.
@@ -21,7 +22,7 @@ impl Observation {
         let got_no_answer = !self.outcome.is_alive();
         if got_no_answer {
             fill(&mut self.card, &earlier.card);
-            self.findings.extend_from_slice(&earlier.findings);
+            self.inherit_findings(earlier);
         }
 
         let inherits_era = fill(&mut self.era, &earlier.era);
@@ -33,6 +34,16 @@ impl Observation {
         fill(&mut self.auth, &earlier.auth);
 
         inherits_a_list || got_no_answer || inherits_era || inherits_transport
+    }
+
+    fn inherit_findings(&mut self, earlier: &Self) {
+        for finding in &earlier.findings {
+            let is_replaced = finding.rule().is_some_and(Rule::is_single)
+                && self.findings.iter().any(|own| own.id == finding.id);
+            if !is_replaced {
+                self.findings.push(finding.clone());
+            }
+        }
     }
 
     /// Whether the list is missing, or broke off because of a failure.
@@ -119,6 +130,19 @@ mod tests {
             assert!(new.inherit(&earlier()));
             assert_eq!(new, expected);
         }
+    }
+
+    #[test]
+    fn findings_about_a_redirect_do_not_pile_up() {
+        let redirected_to = |target: &str| Observation {
+            findings: vec![Rule::PostRedirected.finding(target)],
+            ..observation(json!({"outcome": "unreachable"}))
+        };
+        let mut new = redirected_to("/login/2");
+
+        new.inherit(&redirected_to("/login/1"));
+
+        assert_eq!(new, redirected_to("/login/2"));
     }
 
     #[test]
