@@ -20,6 +20,7 @@ use url::{Host, Url};
 pub use domain::DomainLogin;
 pub use domain_keys::Findings;
 pub use error::LoginError;
+pub use github::is_secondary_rate_limit;
 pub use login::Credential;
 pub use packages::{PackageRegistry, has_marker};
 pub use settings::{LoginSettings, PackageSettings, Pair};

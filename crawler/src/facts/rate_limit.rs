@@ -10,8 +10,10 @@ use mcpdex_model::{
     time::{DAY, MINUTE},
 };
 use mcpdex_net::{Response, StatusCode, header::HeaderMap};
+use mcpdex_verify::is_secondary_rate_limit;
+use serde_json::Value;
 
-/// After a 429 that names no time.
+/// After a rate limit that names no time.
 const DEFAULT_PAUSE: Duration = MINUTE;
 const MAX_PAUSE: Duration = DAY;
 
@@ -39,9 +41,19 @@ impl GitHubRateLimit {
         let now = Timestamp::now();
 
         if let Some(pause) = requested_pause(response.status(), response.headers(), now) {
-            let paused_until = now + pause.min(MAX_PAUSE);
-            self.paused_until.fetch_max(paused_until.0, Relaxed);
+            self.pause_until(now + pause.min(MAX_PAUSE));
         }
+    }
+
+    /// Starts a pause if the body of a 403 reports a limit for which no header named a time.
+    pub fn update_from_refusal(&self, body: &Value) {
+        if is_secondary_rate_limit(body) && self.remaining_pause().is_none() {
+            self.pause_until(Timestamp::now() + DEFAULT_PAUSE);
+        }
+    }
+
+    fn pause_until(&self, end: Timestamp) {
+        self.paused_until.fetch_max(end.0, Relaxed);
     }
 }
 
@@ -69,7 +81,20 @@ fn number(headers: &HeaderMap, name: &str) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_403_pauses_only_if_it_reports_a_secondary_limit() {
+        let limit = GitHubRateLimit::default();
+
+        limit.update_from_refusal(&json!({"message": "Repository access blocked"}));
+        assert_eq!(limit.remaining_pause(), None);
+
+        limit.update_from_refusal(&json!({"message": "You have exceeded a secondary rate limit."}));
+        assert!(limit.remaining_pause().is_some());
+    }
 
     #[test]
     fn a_pause_follows_the_headers_or_else_the_status() {

@@ -165,6 +165,11 @@ impl Worker {
             | StatusCode::NOT_MODIFIED
             | StatusCode::NOT_FOUND
             | StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS => Some(response),
+            StatusCode::FORBIDDEN => {
+                let body = response.json(MAX_ANSWER_BYTES).await.ok()?;
+                self.github_rate_limit.update_from_refusal(&body);
+                None
+            }
             _ => None,
         }
     }

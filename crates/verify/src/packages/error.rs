@@ -9,6 +9,9 @@ pub enum PackageError {
     NoMarker(String),
     NoPackage,
     NoVersion,
+    /// An image registry refused a pull with this status. It does so for a missing image and for a
+    /// private one alike.
+    NoAccess(u16),
     /// The package registry gave no usable answer. The text says why.
     Outage(String),
 }
@@ -40,6 +43,10 @@ impl PackageError {
             Self::NoVersion => format!(
                 "the package exists, but its version {version} was not found at {host} \
                  (status: 404); a new one can take a minute to become visible"
+            ),
+            Self::NoAccess(status) => format!(
+                "the image was not found at {host}, or it is private (status: {status}); \
+                 check its name, push it there first, and let this registry pull it"
             ),
             Self::Outage(why) => format!(
                 "{host} could not be asked: {why}; \

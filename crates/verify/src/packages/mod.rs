@@ -158,6 +158,11 @@ impl Verifier {
                 let reason = "the publisher chose this package registry, and it could not be asked";
                 Ok(Ownership::self_attested(host, reason))
             }
+            Err(PackageError::NoAccess(_)) if may_be_unreachable => {
+                let reason = "the publisher chose this package registry, \
+                    where the image is private or missing";
+                Ok(Ownership::self_attested(host, reason))
+            }
             Err(error) => Err(error.explain(package, host)),
         }
     }

@@ -20,9 +20,9 @@ impl PackageRegistry {
         id: &str,
         version: &str,
     ) -> Result<String, PackageError> {
-        // NuGet's URLs are in lower case, and leave out a version's build metadata.
+        // NuGet's URLs are in lower case.
         let id = id.to_lowercase();
-        let version = version.split('+').next().unwrap_or_default().to_lowercase();
+        let version = normalise_version(version);
 
         let index = self.service_index().await?;
         let link = resource_url(&index, README_TEMPLATE)
@@ -67,6 +67,26 @@ impl PackageRegistry {
     }
 }
 
+/// A version as NuGet writes it in URLs and lists: in lower case, without build metadata or leading
+/// zeros, and with three numbers, or four if the fourth is not zero.
+fn normalise_version(version: &str) -> String {
+    let version = version.split('+').next().unwrap_or_default().to_lowercase();
+    let (release, prerelease) = version.split_at(version.find('-').unwrap_or(version.len()));
+
+    let numbers: Result<Vec<u64>, _> = release.split('.').map(str::parse).collect();
+    match numbers.as_deref() {
+        Ok([major]) => format!("{major}.0.0{prerelease}"),
+        Ok([major, minor]) => format!("{major}.{minor}.0{prerelease}"),
+        Ok([major, minor, patch] | [major, minor, patch, 0]) => {
+            format!("{major}.{minor}.{patch}{prerelease}")
+        }
+        Ok([major, minor, patch, revision]) => {
+            format!("{major}.{minor}.{patch}.{revision}{prerelease}")
+        }
+        _ => version,
+    }
+}
+
 /// Empty if the index has no resource of this type.
 fn resource_url<'a>(index: &'a Value, resource_type: &str) -> &'a str {
     index
@@ -74,4 +94,27 @@ fn resource_url<'a>(index: &'a Value, resource_type: &str) -> &'a str {
         .iter()
         .find(|resource| resource.text("@type") == resource_type)
         .map_or("", |resource| resource.text("@id"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_normalised_as_nuget_does() {
+        for (version, expected) in [
+            ("1.2.3", "1.2.3"),
+            ("1", "1.0.0"),
+            ("1.00", "1.0.0"),
+            ("1.01.1", "1.1.1"),
+            ("1.0.01.0", "1.0.1"),
+            ("1.00.0.1", "1.0.0.1"),
+            ("1.0.7+r3456", "1.0.7"),
+            ("1.0-Beta.1-x+a-b", "1.0.0-beta.1-x"),
+            ("1.0.0.0.0", "1.0.0.0.0"),
+            ("Next", "next"),
+        ] {
+            assert_eq!(normalise_version(version), expected, "{version}");
+        }
+    }
 }

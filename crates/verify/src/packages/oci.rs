@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{
     PackageError, PackageRegistry,
-    registry::{check_status, fetch_json},
+    registry::{check_status, read_json},
 };
 use crate::url_under;
 
@@ -67,8 +67,23 @@ impl Repository<'_> {
             response = self.get(&url).await?;
         }
 
+        if kind == "manifests" {
+            self.check_access(response.status())?;
+        }
         check_status(response.status())?;
         Ok(response.json(MAX_DOCUMENT_BYTES).await?)
+    }
+
+    /// A 401 to the operator's credentials themselves says nothing about the image.
+    fn check_access(&self, status: StatusCode) -> Result<(), PackageError> {
+        let sent_credentials = self.registry.is_private() && self.token.is_none();
+        match status {
+            StatusCode::UNAUTHORIZED if sent_credentials => Ok(()),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                Err(PackageError::NoAccess(status.as_u16()))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn get(&self, url: &Url) -> Result<Response, PackageError> {
@@ -87,7 +102,10 @@ impl Repository<'_> {
 
         // The operator's registry names its own token service, which is often on another host.
         let request = self.registry.request_with_credentials(Method::GET, url);
-        let answer = fetch_json(request).await?;
+        let response = request.header("accept", "application/json").send().await?;
+        self.check_access(response.status())?;
+
+        let answer = read_json(response).await?;
         let token = answer.some_text("token");
         Ok(token.or(answer.some_text("access_token")))
     }

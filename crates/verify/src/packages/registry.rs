@@ -90,6 +90,10 @@ impl PackageRegistry {
 /// Sends a request whose answer must be a JSON object.
 pub async fn fetch_json(request: Request) -> Result<Value, PackageError> {
     let response = request.header("accept", "application/json").send().await?;
+    read_json(response).await
+}
+
+pub async fn read_json(response: Response) -> Result<Value, PackageError> {
     check_status(response.status())?;
 
     let body = response.json(MAX_ANSWER_BYTES).await?;

@@ -1,31 +1,26 @@
 //! Proof of a GitHub account: by an access token, or by the OIDC token of a workflow.
 
-use std::{fmt::Display, time::Duration};
+mod answer;
+
+use std::fmt::Display;
 
 use mcpdex_model::{
-    Timestamp,
     grant::{Grant, LoginMethod, NamespaceProof},
     json::Lenient,
 };
-use mcpdex_net::{
-    NetError, Reach, Request, Response, StatusCode,
-    header::{HeaderMap, HeaderValue},
-};
+use mcpdex_net::{NetError, Reach, Request, header::HeaderValue};
 use serde_json::Value;
 
-use crate::{
-    LoginError, Verifier,
-    error::{is_outage, number_in, retry_after},
-    issuer::Issuer,
-    jwt::audiences,
-    url_under,
-};
+use crate::{LoginError, Verifier, error::is_outage, issuer::Issuer, jwt::audiences, url_under};
+use answer::Answer;
+pub use answer::is_secondary_rate_limit;
 
 const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 100;
-const MAX_ANSWER_BYTES: usize = 4 << 20;
 const NO_SCOPE_NOTE: &str = "The GitHub token could not read your memberships; \
     for an organisation's names it needs the read:org scope";
+const PARTIAL_LIST_NOTE: &str = "GitHub left out organisations that use single sign-on; \
+    for their names, authorise the token for each of them and log in again";
 
 impl Verifier {
     /// Prepares a GET request to GitHub's API.
@@ -44,29 +39,67 @@ impl Verifier {
 
     /// Grants the names of the token's user, and of each organisation that the user owns.
     pub(crate) async fn check_github_token(&self, token: &str) -> Result<Grant, LoginError> {
-        let response = self.ask_github(&["user"], None, token).await?;
-        let user = read_json(response, "who you are").await?;
+        let answer = self.ask_github(&["user"], None, token).await?;
+        let user = answer.into_json("who you are")?;
         let Some(login) = user["login"].as_str() else {
             return Err(outage("its answer does not say who you are"));
         };
 
         let mut grant = Grant::new(LoginMethod::GithubToken, login);
-        let account = Account::parse(login, &user["id"]).map_err(LoginError::Refused)?;
-        account.add_to(&mut grant);
+        let mut notes = Vec::new();
+        match Account::parse(login, &user["id"]) {
+            Ok(account) => account.add_to(&mut grant),
+            // A hyphen in place of the underscore would give the name of somebody else's account.
+            Err(why) if is_managed_user(login) => notes.push(format!(
+                "As a managed user you can publish only for organisations that you own: {why}"
+            )),
+            Err(why) => return Err(LoginError::Refused(why)),
+        }
+        notes.extend(self.add_organisations(token, &mut grant).await?);
+
+        if grant.proofs.is_empty() {
+            notes.push("GitHub lists no organisation that you own".into());
+            return Err(LoginError::Refused(notes.join(". ")));
+        }
+        if !notes.is_empty() {
+            grant.note = Some(notes.join(". "));
+        }
+        Ok(grant)
+    }
+
+    /// Adds the organisations that the user owns. Returns a note if some may be missing.
+    async fn add_organisations(
+        &self,
+        token: &str,
+        grant: &mut Grant,
+    ) -> Result<Option<String>, LoginError> {
+        let path = ["user", "memberships", "orgs"];
+        let mut note = None;
 
         for page in 1..=MAX_PAGES {
-            let Some(memberships) = self.memberships(token, page).await? else {
-                grant.note = Some(NO_SCOPE_NOTE.into());
-                break;
+            let query = format!("state=active&per_page={PAGE_SIZE}&page={page}");
+            let answer = self.ask_github(&path, Some(&query), token).await?;
+            if answer.lacks_scope() {
+                return Ok(Some(NO_SCOPE_NOTE.into()));
+            }
+            if answer.is_partial() {
+                note = Some(PARTIAL_LIST_NOTE.into());
+            }
+
+            let has_next_page = answer.has_next_page();
+            let Value::Array(memberships) = answer.into_json("your memberships")? else {
+                return Err(outage("its list of your memberships is not a list"));
             };
             for organisation in memberships.iter().filter_map(owned_organisation) {
-                organisation.add_to(&mut grant);
+                organisation.add_to(grant);
             }
-            if memberships.len() < PAGE_SIZE {
+
+            // Single sign-on can shorten a page that is not the last.
+            if memberships.len() < PAGE_SIZE && !has_next_page {
                 break;
             }
         }
-        Ok(grant)
+        Ok(note)
     }
 
     /// Grants the names of the account that owns the workflow's repository.
@@ -97,34 +130,16 @@ impl Verifier {
         Ok(grant)
     }
 
-    /// One page of the user's memberships, or `None` if the token may not read them.
-    async fn memberships(
-        &self,
-        token: &str,
-        page: usize,
-    ) -> Result<Option<Vec<Value>>, LoginError> {
-        let path = ["user", "memberships", "orgs"];
-        let query = format!("state=active&per_page={PAGE_SIZE}&page={page}");
-        let response = self.ask_github(&path, Some(&query), token).await?;
-        if lacks_scope(response.status(), response.headers()) {
-            return Ok(None);
-        }
-
-        match read_json(response, "your memberships").await? {
-            Value::Array(memberships) => Ok(Some(memberships)),
-            _ => Err(outage("its list of your memberships is not a list")),
-        }
-    }
-
     async fn ask_github(
         &self,
         segments: &[&str],
         query: Option<&str>,
         token: &str,
-    ) -> Result<Response, LoginError> {
+    ) -> Result<Answer, LoginError> {
         let token = token.trim();
         let sent = self.github(segments, query, Some(token)).send().await;
-        sent.map_err(|error| request_failure(&error, token))
+        let response = sent.map_err(|error| request_failure(&error, token))?;
+        Answer::read(response).await.map_err(outage)
     }
 }
 
@@ -173,13 +188,9 @@ fn owned_organisation(membership: &Value) -> Option<Account<'_>> {
     Account::parse(organisation.text("login"), &organisation["id"]).ok()
 }
 
-/// `question` completes "when asked for …" in the error.
-async fn read_json(response: Response, question: &str) -> Result<Value, LoginError> {
-    let status = response.status();
-    if status != StatusCode::OK {
-        return Err(status_failure(status, response.headers(), question));
-    }
-    response.json(MAX_ANSWER_BYTES).await.map_err(outage)
+/// An enterprise's managed users are named like `mona_acme`. No other user has an underscore.
+fn is_managed_user(login: &str) -> bool {
+    login.contains('_')
 }
 
 fn outage(why: impl Display) -> LoginError {
@@ -196,94 +207,11 @@ fn request_failure(error: &NetError, token: &str) -> LoginError {
     }
 }
 
-/// What an answer other than 200 means for the login.
-fn status_failure(status: StatusCode, headers: &HeaderMap, question: &str) -> LoginError {
-    let message = |advice| format!("GitHub answered {status} when asked for {question}; {advice}");
-    let refused = |advice| LoginError::Refused(message(advice));
-    let outage = |advice| LoginError::outage_with_wait(message(advice), requested_wait(headers));
-
-    match status.as_u16() {
-        401 | 403 if needs_single_sign_on(headers) => {
-            refused("authorise the token for your organisation's single sign-on")
-        }
-        403 | 429 if is_rate_limited(headers) => {
-            outage("the token has reached GitHub's rate limit, so try again later")
-        }
-        401 | 403 => refused("the token is wrong, expired or not a user's, so make a new one"),
-        408 | 429 => outage("try again later"),
-        400..500 => refused("try again later"),
-        _ => outage("try again later"),
-    }
-}
-
-/// GitHub answers a plain 403 when the token lacks the scope for a request.
-fn lacks_scope(status: StatusCode, headers: &HeaderMap) -> bool {
-    status == StatusCode::FORBIDDEN && !needs_single_sign_on(headers) && !is_rate_limited(headers)
-}
-
-fn needs_single_sign_on(headers: &HeaderMap) -> bool {
-    headers.contains_key("x-github-sso")
-}
-
-fn is_rate_limited(headers: &HeaderMap) -> bool {
-    is_quota_used_up(headers) || headers.contains_key("retry-after")
-}
-
-fn is_quota_used_up(headers: &HeaderMap) -> bool {
-    number_in(headers, "x-ratelimit-remaining") == Some(0)
-}
-
-/// How long GitHub asks us to wait, if it says.
-fn requested_wait(headers: &HeaderMap) -> Option<Duration> {
-    if let Some(wait) = retry_after(headers) {
-        return Some(wait);
-    }
-    if !is_quota_used_up(headers) {
-        return None;
-    }
-
-    let reset = number_in(headers, "x-ratelimit-reset")?;
-    let now = u64::try_from(Timestamp::now().seconds()).ok()?;
-    Some(Duration::from_secs(reset.saturating_sub(now)))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn only_an_answer_about_the_token_refuses_the_login() {
-        let no_quota = Some(("x-ratelimit-remaining", "0"));
-        let some_quota = Some(("x-ratelimit-remaining", "9"));
-        let wait = Some(("retry-after", "60"));
-        let sign_on = Some(("x-github-sso", "required"));
-        for (status, header, expects_outage, advice) in [
-            (401, None, false, "make a new one"),
-            (401, no_quota, false, "make a new one"),
-            (403, some_quota, false, "make a new one"),
-            (403, sign_on, false, "single sign-on"),
-            (404, None, false, "404"),
-            (403, no_quota, true, "rate limit"),
-            (403, wait, true, "rate limit"),
-            (429, None, true, "try again"),
-            (408, None, true, "try again"),
-            (204, None, true, "try again"),
-            (500, sign_on, true, "try again"),
-            (503, wait, true, "try again"),
-        ] {
-            let mut headers = HeaderMap::new();
-            if let Some((name, value)) = header {
-                headers.insert(name, HeaderValue::from_static(value));
-            }
-
-            let error = status_failure(status.try_into().unwrap(), &headers, "who you are");
-            let is_outage = matches!(error, LoginError::Outage { .. });
-            assert_eq!(is_outage, expects_outage, "{status} {header:?}");
-            assert!(error.to_string().contains(advice), "{error}");
-        }
-    }
 
     #[test]
     fn a_failed_request_is_an_outage_unless_it_can_never_work() {
