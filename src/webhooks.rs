@@ -15,6 +15,8 @@ pub enum WebhookCommand {
     Add(AddWebhook),
     /// List them, with how far behind each is
     List,
+    /// Send again to one that stopped because its receiver answered 410
+    Resume { id: String },
     /// Stop sending to one
     Remove { id: String },
 }
@@ -53,6 +55,12 @@ struct ListOutput {
 }
 
 #[derive(Serialize)]
+struct ResumeOutput {
+    /// The webhook's id.
+    resumed: String,
+}
+
+#[derive(Serialize)]
 struct RemoveOutput {
     /// The webhook's id.
     removed: String,
@@ -63,6 +71,7 @@ impl WebhookCommand {
         match self {
             Self::Add(arguments) => add(storage, arguments).await,
             Self::List => list(storage).await,
+            Self::Resume { id } => resume(storage, id).await,
             Self::Remove { id } => remove(storage, id).await,
         }
     }
@@ -122,7 +131,22 @@ fn describe(webhook: &Webhook, newest_seq: i64) -> String {
     if let Some(why) = &webhook.last_error {
         line += &format!("; {} failures, the last: {why}", webhook.failures);
     }
+    if webhook.is_stopped() {
+        line += &format!("; `mcpdex webhook resume {}` goes on", webhook.id);
+    }
     line + "\n"
+}
+
+async fn resume(storage: &Storage, id: String) -> Result<Report> {
+    let catalog = storage.open_existing().await?;
+
+    let was_stopped = catalog.resume_webhook(&id).await?;
+    ensure!(
+        was_stopped,
+        "no webhook with this id has stopped; `mcpdex webhook list` shows their ids"
+    );
+
+    Ok(Report::new("Resumed", ResumeOutput { resumed: id }))
 }
 
 async fn remove(storage: &Storage, id: String) -> Result<Report> {

@@ -11,9 +11,9 @@ use mcpdex_model::{
     change::{Change, ChangeKind},
     collection::CollectionSpec,
     json,
-    time::HOUR,
+    time::{DAY, HOUR, parse_retry_after},
 };
-use mcpdex_net::{Method, Reach};
+use mcpdex_net::{Method, Reach, Response, StatusCode};
 use serde::Serialize;
 use sha2::Sha256;
 
@@ -29,6 +29,18 @@ const DELIVERY_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_RETRY_WAIT: Duration = HOUR;
 /// Enough to reach [`MAX_RETRY_WAIT`] from one second.
 const MAX_DOUBLINGS: i64 = 12;
+/// The longest that a receiver's `Retry-After` can delay a delivery.
+const MAX_REQUESTED_WAIT: Duration = DAY;
+
+/// Why a delivery failed.
+enum Failure {
+    /// The receiver wants no more deliveries.
+    Gone,
+    Temporary {
+        why: String,
+        retry_after: Option<Duration>,
+    },
+}
 
 /// The body of a delivery.
 #[derive(Serialize)]
@@ -60,10 +72,28 @@ fn sign(secret: &str, message_id: &str, unix_seconds: i64, body: &str) -> Option
     Some(format!("v1,{signature}"))
 }
 
-/// One second after the first failure, and twice as long after each further one.
-fn retry_wait(earlier_failures: i64) -> Duration {
+/// One second after the first failure, and twice as long after each further one. The receiver may
+/// ask for longer.
+fn retry_wait(earlier_failures: i64, retry_after: Option<Duration>) -> Duration {
     let doublings = earlier_failures.clamp(0, MAX_DOUBLINGS);
-    Duration::from_secs(1 << doublings).min(MAX_RETRY_WAIT)
+    let backoff = Duration::from_secs(1 << doublings).min(MAX_RETRY_WAIT);
+    backoff.max(retry_after.unwrap_or_default().min(MAX_REQUESTED_WAIT))
+}
+
+fn check_delivery(sent: Result<Response, String>) -> Result<(), Failure> {
+    let response = sent.map_err(|why| Failure::Temporary {
+        why,
+        retry_after: None,
+    })?;
+
+    match response.status() {
+        status if status.is_success() => Ok(()),
+        StatusCode::GONE => Err(Failure::Gone),
+        status => Err(Failure::Temporary {
+            why: format!("the receiver answered {status}"),
+            retry_after: response.header("retry-after").and_then(parse_retry_after),
+        }),
+    }
 }
 
 impl Worker {
@@ -75,12 +105,12 @@ impl Worker {
                 .catalog
                 .changes_after(webhook.position, CHANGES_PER_BATCH)
                 .await?;
-            if changes.is_empty() {
+            if changes.is_empty() || webhook.is_stopped() {
                 break;
             }
 
-            if let Some(wait) = self.deliver_batch(webhook, &changes).await? {
-                return Ok(JobEnd::Retry(jitter(wait)));
+            if let Some(end) = self.deliver_batch(webhook, &changes).await? {
+                return Ok(end);
             }
         }
 
@@ -92,12 +122,12 @@ impl Worker {
         Ok(webhooks.into_iter().find(|webhook| webhook.id == id))
     }
 
-    /// Stops at the first delivery that fails, and then returns how long to wait.
+    /// Stops at the first delivery that fails, and then returns how the job ends.
     async fn deliver_batch(
         &self,
         mut webhook: Webhook,
         changes: &[Change],
-    ) -> Result<Option<Duration>> {
+    ) -> Result<Option<JobEnd>> {
         let collections = self.catalog.collections().await?;
         let specs: Vec<CollectionSpec> = collections
             .into_iter()
@@ -110,10 +140,9 @@ impl Worker {
                 continue;
             }
 
-            if let Err(why) = self.send_change(&webhook, change).await {
-                let wait = retry_wait(webhook.failures);
-                self.record_failed_delivery(webhook, why).await?;
-                return Ok(Some(wait));
+            if let Err(failure) = check_delivery(self.send_change(&webhook, change).await) {
+                let end = self.record_failed_delivery(webhook, failure).await?;
+                return Ok(Some(end));
             }
 
             // Saved after each delivery, so that a crash repeats at most one.
@@ -127,19 +156,37 @@ impl Worker {
         Ok(None)
     }
 
-    async fn record_failed_delivery(&self, mut webhook: Webhook, why: String) -> Result<()> {
-        tracing::warn!(
-            webhook = webhook.id,
-            why,
-            "A delivery failed, and will be tried again."
-        );
+    async fn record_failed_delivery(
+        &self,
+        mut webhook: Webhook,
+        failure: Failure,
+    ) -> Result<JobEnd> {
+        let end = match failure {
+            Failure::Gone => {
+                tracing::warn!(
+                    webhook = webhook.id,
+                    "A receiver answered 410 Gone, so its deliveries have stopped."
+                );
+                webhook.last_error = Some(Webhook::GONE.into());
+                JobEnd::Done
+            }
+            Failure::Temporary { why, retry_after } => {
+                tracing::warn!(
+                    webhook = webhook.id,
+                    why,
+                    "A delivery failed, and will be tried again."
+                );
+                webhook.last_error = Some(why);
+                JobEnd::Retry(jitter(retry_wait(webhook.failures, retry_after)))
+            }
+        };
 
         webhook.failures += 1;
-        webhook.last_error = Some(why);
-        self.catalog.save_webhook(&webhook).await
+        self.catalog.save_webhook(&webhook).await?;
+        Ok(end)
     }
 
-    async fn send_change(&self, webhook: &Webhook, change: &Change) -> Result<(), String> {
+    async fn send_change(&self, webhook: &Webhook, change: &Change) -> Result<Response, String> {
         let url = webhook.url.parse().map_err(|_| "the URL is malformed")?;
         let reach = Reach::operator(&url);
 
@@ -164,12 +211,7 @@ impl Worker {
             .body("application/json", body)
             .redirects(0)
             .timeout(DELIVERY_TIMEOUT);
-        let response = request.send().await.map_err(|error| error.to_string())?;
-
-        if !response.status().is_success() {
-            return Err(format!("the receiver answered {}", response.status()));
-        }
-        Ok(())
+        request.send().await.map_err(|error| error.to_string())
     }
 }
 
@@ -206,7 +248,18 @@ mod tests {
         let cases = [(0, 1), (1, 2), (11, 2048), (12, 3600), (i64::MAX, 3600)];
 
         for (earlier_failures, seconds) in cases {
-            assert_eq!(retry_wait(earlier_failures), Duration::from_secs(seconds));
+            assert_eq!(
+                retry_wait(earlier_failures, None),
+                Duration::from_secs(seconds)
+            );
+        }
+    }
+
+    #[test]
+    fn a_receiver_can_lengthen_the_wait_up_to_a_day() {
+        for (asked, expected) in [(0, 8), (600, 600), (u64::MAX, 86_400)] {
+            let wait = retry_wait(3, Some(Duration::from_secs(asked)));
+            assert_eq!(wait, Duration::from_secs(expected));
         }
     }
 }

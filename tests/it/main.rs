@@ -58,6 +58,7 @@ mod outages;
 mod packages;
 mod pages;
 mod private;
+mod protocols;
 mod proxies;
 mod publisher;
 mod queue;

@@ -82,6 +82,16 @@ pub struct Webhook {
     pub last_error: Option<String>,
 }
 
+impl Webhook {
+    /// The `last_error` that stops a webhook until the operator resumes it. It is stored, so its
+    /// words must not change.
+    pub const GONE: &str = "the receiver answered 410 Gone, so deliveries have stopped";
+
+    pub fn is_stopped(&self) -> bool {
+        self.last_error.as_deref() == Some(Self::GONE)
+    }
+}
+
 #[derive(sqlx::FromRow)]
 struct WebhookRow {
     id: String,
@@ -108,15 +118,16 @@ impl WebhookRow {
 }
 
 impl Tx {
-    /// Queues a delivery for every webhook. One that is waiting to retry keeps its time.
+    /// Queues a delivery for every webhook that has not stopped. One that is waiting to retry
+    /// keeps its time.
     pub async fn enqueue_deliveries(&mut self) -> Result<()> {
-        // Without a `WHERE`, SQLite would read `ON` as the start of a join's condition.
         let upsert = sql!(
             "INSERT INTO jobs (kind, target, host, asked, due_at)
              SELECT 'webhook', id, '(webhook ' || id || ')', TRUE, ? FROM webhooks
-             WHERE TRUE
+             WHERE last_error IS NULL OR last_error <> ?
              ON CONFLICT (kind, target) DO UPDATE SET again = TRUE",
             self.now,
+            Webhook::GONE,
         );
         upsert.run(self).await?;
         Ok(())
@@ -163,6 +174,21 @@ impl Catalog {
     pub async fn remove_webhook(&self, id: &str) -> Result<bool> {
         let delete = sql!("DELETE FROM webhooks WHERE id = ?", id);
         Ok(delete.run(self).await? > 0)
+    }
+
+    /// Lets a stopped webhook go on from its position. Returns whether there was one to resume.
+    pub async fn resume_webhook(&self, id: &str) -> Result<bool> {
+        let update = sql!(
+            "UPDATE webhooks SET failures = 0, last_error = NULL WHERE id = ? AND last_error = ?",
+            id,
+            Webhook::GONE,
+        );
+
+        let mut tx = self.begin().await?;
+        let was_stopped = update.run(&mut tx).await? > 0;
+        tx.enqueue_deliveries().await?;
+        tx.commit().await?;
+        Ok(was_stopped)
     }
 
     /// Stores its position and its failures.

@@ -31,6 +31,7 @@ fn help() {
         "webhook",
         "webhook add",
         "webhook list",
+        "webhook resume",
         "webhook remove",
         "moderate",
         "namespace",
