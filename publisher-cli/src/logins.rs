@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fs, io::ErrorKind, path::PathBuf};
 
 use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::{
     files::{config_folder, write_private},
@@ -25,6 +26,9 @@ pub struct Login {
     pub token: String,
     /// How to log in again without the user. It holds no secret.
     pub renewal: Option<LoginMethod>,
+    /// The patterns of the names that it may publish, if the registry said.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
 }
 
 impl Logins {
@@ -40,6 +44,12 @@ impl Logins {
 
         serde_json::from_slice(&bytes)
             .with_context(|| format!("{name} is damaged; delete it and log in again"))
+    }
+
+    /// The login of the chosen registry, or else the last one.
+    pub fn current(&self, chosen_registry: Option<&Url>) -> Option<&Login> {
+        let url = chosen_registry.map(Url::as_str).or(self.last.as_deref())?;
+        self.registries.get(url.trim_end_matches('/'))
     }
 
     pub fn write(&self) -> anyhow::Result<()> {

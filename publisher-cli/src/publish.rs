@@ -6,6 +6,7 @@ use anyhow::{Context as _, bail, ensure};
 use mcpdex_model::{
     entry::{OFFICIAL_META, TRUST_META},
     json::{Lenient, canonical},
+    name::url_segment,
     text::one_line,
     time::parse_duration,
 };
@@ -86,6 +87,9 @@ impl Publish {
 
         let accepted = self.submit(&registry, entry).await?;
         let mut report = accepted.report(&registry, entry);
+        if accepted.is_behind_latest() {
+            report.add_line(&not_latest_note(&registry, entry).await);
+        }
 
         if let Some(tool_report) = tool_report
             && !self.dry_run
@@ -252,6 +256,11 @@ impl Accepted {
         }
     }
 
+    /// Whether the version is stored, but another one is the latest.
+    fn is_behind_latest(&self) -> bool {
+        self.answer()["_meta"][OFFICIAL_META]["isLatest"] == false
+    }
+
     /// What the registry verified. It is `null` unless the registry is an mcpdex.
     fn trust(&self) -> &Value {
         match self {
@@ -266,10 +275,29 @@ impl Accepted {
     fn page_path(&self, entry: &LocalEntry) -> String {
         if self.trust().is_null() {
             version_path(&entry.name, &entry.version)
+        } else if self.is_behind_latest() {
+            format!(
+                "/servers/{}?version={}",
+                entry.name,
+                url_segment(&entry.version)
+            )
         } else {
             format!("/servers/{}", entry.name)
         }
     }
+}
+
+/// The publish has succeeded, so a failure to read the latest version only shortens the note.
+async fn not_latest_note(registry: &Registry<'_>, entry: &LocalEntry) -> String {
+    let path = version_path(&entry.name, "latest");
+    let answer = registry.send_logged_in(Method::GET, &path, None).await;
+    let latest = answer.unwrap_or_default()["server"].some_text("version");
+
+    format!(
+        "Note: this is not the latest version, so clients still get {}. \
+         To replace that, publish a higher semantic version.",
+        one_line(latest.as_deref().unwrap_or("another one"), 255),
+    )
 }
 
 /// Says why the registry could not verify that a package is the publisher's.

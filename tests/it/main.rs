@@ -55,6 +55,7 @@ mod mirror;
 mod moderation;
 mod openapi;
 mod outages;
+mod owners;
 mod packages;
 mod pages;
 mod private;

@@ -131,6 +131,11 @@ function addSuggestions(input) {
   }
 }
 
+// A refused form is the answer to a POST. This makes Back load the form, and not ask to resend it.
+if (document.querySelector(".notice[role=alert]")) {
+  history.replaceState(null, "", location.href);
+}
+
 for (const snippet of document.querySelectorAll(".snippet pre")) {
   addCopyButton(snippet);
 }

@@ -19,6 +19,7 @@ const MAX_SUGGESTION_QUERY_CHARS: usize = 100;
 struct ErrorPage {
     layout: Layout,
     detail: String,
+    is_rate_limited: bool,
     suggestions: Vec<ServerRow>,
 }
 
@@ -33,6 +34,7 @@ pub async fn show(request: HttpRequest, problem: Problem) -> Answer {
     let mut response = html(&ErrorPage {
         layout,
         detail: problem.to_string(),
+        is_rate_limited: problem.status == 429,
         suggestions,
     })?;
 

@@ -63,7 +63,7 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         Route::get("/robots.txt", sitemap::robots).cached(),
         page("/stats", stats::show).cached(),
         page("/verify", verify::show).no_store(),
-        Route::post("/verify", verify::submit).no_store(),
+        form("/verify", verify::submit).counts_as_read(),
         page("/publish", guides::publish).cached(),
         page("/docs", show_api).cached(),
         page("/crawler", guides::crawler).cached(),
@@ -72,8 +72,8 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page("/c/{slug}", collection::show).open().cached(),
         page("/c/{slug}/review/{namespace}/{short}", review::show).cached(),
         page("/sign-in", sign_in::show).open().cached(),
-        Route::post("/sign-in", sign_in::submit).open(),
-        Route::post("/sign-out", sign_in::sign_out).open(),
+        form("/sign-in", sign_in::submit).open(),
+        form("/sign-out", sign_in::sign_out).open().counts_as_read(),
         Route::get("/assets/{file}", assets::file).open().cached(),
     ]
 }
@@ -86,4 +86,9 @@ pub fn fallback() -> Route {
 /// A `GET` route whose errors are shown as pages, and not as JSON.
 fn page<Args>(path: impl Into<String>, handler: impl Handler<Args>) -> Route {
     Route::get(path, handler).on_error(errors::show)
+}
+
+/// A `POST` route whose errors are shown as pages.
+fn form<Args>(path: &str, handler: impl Handler<Args>) -> Route {
+    Route::post(path, handler).on_error(errors::show)
 }

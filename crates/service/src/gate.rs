@@ -74,8 +74,12 @@ pub async fn gate(
     } = match admit(&registry, &mut request).await {
         Ok(Admission::Admitted) => answer(&registry, request, next).await?,
         Ok(Admission::Answered(response)) => Answered::without_route(request, response),
-        Err(problem) => Answered::without_route(request, problem.error_response()),
+        Err(problem) => {
+            let response = refusal(&registry, request.request(), problem).await;
+            Answered::without_route(request, response)
+        }
     };
+    forbid_storing_if_signed_in(&registry, &mut response);
     add_common_headers(&registry, response.response_mut());
 
     let method = response.request().method();
@@ -207,9 +211,10 @@ fn may_reach_route(registry: &Registry, request: &HttpRequest) -> bool {
 }
 
 fn ask_for_token(registry: &Registry, request: &HttpRequest) -> HttpResponse {
-    let takes_html =
-        header_text(request, "accept").is_some_and(|types| types.contains("text/html"));
-    if request.method() == Method::GET && takes_html {
+    let route = registry.router.route_of(request);
+    let is_page_or_form =
+        request.method() == Method::GET || route.is_some_and(|route| route.error_page.is_some());
+    if is_page_or_form && takes_html(request) {
         let next = url_segment(target(request));
         let location = format!("{}/sign-in?next={next}", registry.site.prefix);
         return redirect(StatusCode::SEE_OTHER, location);
@@ -217,6 +222,22 @@ fn ask_for_token(registry: &Registry, request: &HttpRequest) -> HttpResponse {
 
     let detail = "This registry is private; send a token from its operator as 'Authorization: Bearer <token>'";
     Problem::new(401, detail).error_response()
+}
+
+fn takes_html(request: &HttpRequest) -> bool {
+    header_text(request, "accept").is_some_and(|types| types.contains("text/html"))
+}
+
+/// A browser gets the route's error page, if it has one. Everybody else gets JSON.
+async fn refusal(registry: &Registry, request: &HttpRequest, problem: Problem) -> HttpResponse {
+    if takes_html(request)
+        && let Some(route) = registry.router.route_of(request)
+        && let Some(show) = &route.error_page
+    {
+        let page = show(request.clone(), problem).await;
+        return page.unwrap_or_else(|problem| problem.error_response());
+    }
+    problem.error_response()
 }
 
 async fn has_token_that_may_read(registry: &Registry, request: &HttpRequest) -> Answer<bool> {
@@ -318,6 +339,17 @@ fn cache_key(registry: &Registry, request: &HttpRequest) -> Option<String> {
         // A publisher's login opens its own entries, and nobody else's.
         Audience::Visitor if bearer_token(request).is_some() => None,
         Audience::Visitor => Some(target(request).to_owned()),
+    }
+}
+
+/// On Back, a browser shows what it has stored without asking, even after its user has signed out.
+fn forbid_storing_if_signed_in(registry: &Registry, response: &mut ServiceResponse) {
+    let is_signed_in = registry.settings.private && cookie_token(response.request()).is_some();
+    if is_signed_in && !response.headers().contains_key(header::CACHE_CONTROL) {
+        let no_store = HeaderValue::from_static("private, no-store");
+        response
+            .headers_mut()
+            .insert(header::CACHE_CONTROL, no_store);
     }
 }
 

@@ -10,6 +10,7 @@ use actix_web::{
         header::{CACHE_CONTROL, HeaderValue},
     },
 };
+use futures_util::future::LocalBoxFuture;
 use utoipa::{
     OpenApi,
     openapi::{RefOr, Schema, path::Operation},
@@ -40,6 +41,9 @@ pub(crate) enum Caching {
     NoStore,
 }
 
+/// Answers with a problem in a form for people.
+type ErrorPage = Arc<dyn Fn(HttpRequest, Problem) -> LocalBoxFuture<'static, Answer> + Send + Sync>;
+
 /// Unless it is marked otherwise, a route is closed and not cached, a `GET` counts as a read, and
 /// every other method counts as a write.
 #[derive(Clone)]
@@ -50,6 +54,7 @@ pub struct Route {
     pub(crate) access: Access,
     pub(crate) caching: Caching,
     pub(crate) counts_as: RequestKind,
+    pub(crate) error_page: Option<ErrorPage>,
     handler: BoxedHandler,
     describe: Option<fn() -> Option<Description>>,
 }
@@ -103,6 +108,7 @@ impl Route {
             access: Access::Closed,
             caching: Caching::ClientOnly,
             counts_as,
+            error_page: None,
             handler: handler.into_boxed(),
             describe: None,
         }
@@ -154,11 +160,16 @@ impl Route {
         self
     }
 
-    /// Lets `show` answer when an extractor or the handler fails, with a page for example.
+    /// Lets `show` answer when an extractor or the handler fails, with a page for example. It
+    /// also answers a browser that the gate refuses.
     pub fn on_error<F>(mut self, show: fn(HttpRequest, Problem) -> F) -> Self
     where
         F: Future<Output = Answer> + 'static,
     {
+        self.error_page = Some(Arc::new(move |request, problem| {
+            Box::pin(show(request, problem))
+        }));
+
         let handler = self.handler;
         self.handler = Arc::new(move |request, payload| {
             let answer = handler(request.clone(), payload);

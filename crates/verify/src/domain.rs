@@ -38,10 +38,10 @@ impl Verifier {
             .map_err(|_| LoginError::refused("signed_timestamp must be the signature in hex"))?;
 
         let found = self.domain_keys(login.method, &domain).await;
-        let is_signer = |key: &&PublicKey| key.verifies(message.as_bytes(), &signature);
-        match found.keys.iter().find(is_signer) {
+        let is_signer = |key: &PublicKey| key.verifies(message.as_bytes(), &signature);
+        match found.keys.iter().find(|key| is_signer(key)) {
             Some(key) => Ok(domain_grant(login.method, domain, key)),
-            None => Err(self.missing_key_error(&found).await),
+            None => Err(self.missing_key_error(&found, is_signer).await),
         }
     }
 
@@ -67,7 +67,11 @@ impl Verifier {
         Ok(bound_message(login.timestamp, audience, login.domain))
     }
 
-    async fn missing_key_error(&self, found: &Findings) -> LoginError {
+    async fn missing_key_error(
+        &self,
+        found: &Findings,
+        is_signer: impl Fn(&PublicKey) -> bool,
+    ) -> LoginError {
         if let Some(error) = &found.net_error
             && let Some(failure) = self.own_failure(error).await
         {
@@ -77,7 +81,7 @@ impl Verifier {
             ));
         }
 
-        let mismatch = found.mismatch();
+        let mismatch = self.explain_missing_key(found, is_signer).await;
         if found.keys.is_empty() {
             LoginError::Refused(mismatch)
         } else {

@@ -1,10 +1,9 @@
 //! Reads the public keys that a domain publishes, in DNS or in a well-known file.
 
-use futures_util::future::join_all;
 use mcpdex_model::{
     grant::LoginMethod,
     proof::{PublicKey, WELL_KNOWN_PATH},
-    text::{count, one_line},
+    text::one_line,
 };
 use mcpdex_net::{NetError, Reach, StatusCode};
 use url::Url;
@@ -12,17 +11,15 @@ use url::Url;
 use crate::Verifier;
 
 const MAX_FILE_BYTES: usize = 4096;
-/// The most keys that a message quotes.
-const MAX_QUOTED_KEYS: usize = 5;
-/// Labels under which people put the record by mistake.
-const WRONG_LABELS: [&str; 4] = ["_mcp-registry", "_mcp-auth", "_mcpdex", "_mcp"];
 
 /// The result of looking for a domain's keys.
 pub struct Findings {
+    pub method: LoginMethod,
+    pub domain: String,
     /// Where we looked, such as "the TXT records of example.com".
     pub place: String,
     pub keys: Vec<PublicKey>,
-    /// Why there is no key, and what to change.
+    /// Why the place could not be read, or what is wrong with the record that is there.
     pub problem: Option<String>,
     /// The look-up itself failed, on our side or on the domain's, so a key may well be there.
     pub is_outage: bool,
@@ -31,24 +28,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Explains why none of the keys is the one that was expected.
-    pub fn mismatch(&self) -> String {
-        if let Some(problem) = &self.problem {
-            return problem.clone();
-        }
-
-        let first_keys = self.keys.iter().take(MAX_QUOTED_KEYS);
-        let quoted: Vec<String> = first_keys.map(|key| format!("\"{key}\"")).collect();
-        format!(
-            "found {} in {} ({}), but not yours; \
-             if that is an old key, add the record of the new one, and allow for caching",
-            count(self.keys.len(), "key"),
-            self.place,
-            quoted.join(", "),
-        )
-    }
-
-    fn unreadable(place: String, error: ReadError) -> Self {
+    fn unreadable(method: LoginMethod, domain: &str, place: String, error: ReadError) -> Self {
         let problem = format!("could not read {place}: {error}");
         let is_outage = error.is_outage();
         let net_error = match error {
@@ -57,6 +37,8 @@ impl Findings {
         };
 
         Self {
+            method,
+            domain: domain.to_owned(),
             place,
             keys: Vec::new(),
             problem: Some(problem),
@@ -117,7 +99,7 @@ impl Verifier {
         };
         let texts = match self.read_texts(method, domain).await {
             Ok(texts) => texts,
-            Err(error) => return Findings::unreadable(place, error),
+            Err(error) => return Findings::unreadable(method, domain, place, error),
         };
 
         let records: Vec<Result<PublicKey, String>> = texts
@@ -131,11 +113,20 @@ impl Verifier {
         } else if let Some(Err(why)) = records.first() {
             let why = one_line(why, 200);
             Some(format!("the record in {place} is unusable: {why}"))
+        } else if texts
+            .iter()
+            .any(|text| text.to_ascii_lowercase().contains("mcpv1"))
+        {
+            Some(format!(
+                "found no MCP public key in {place}; a record is there, \
+                 but it must read exactly \"v=MCPv1; k=<algorithm>; p=<key>\""
+            ))
         } else {
-            let advice = self.advice(method, domain, &texts).await;
-            Some(format!("found no MCP public key in {place}; {advice}"))
+            None
         };
         Findings {
+            method,
+            domain: domain.to_owned(),
             place,
             keys,
             problem,
@@ -171,40 +162,6 @@ impl Verifier {
 
         let body = response.bytes(MAX_FILE_BYTES).await;
         Ok(String::from_utf8_lossy(&body.map_err(ReadError::Request)?).into_owned())
-    }
-
-    /// What the owner should do, when `texts` hold no key record.
-    async fn advice(&self, method: LoginMethod, domain: &str, texts: &[String]) -> String {
-        let is_attempt = |text: &String| text.to_ascii_lowercase().contains("mcpv1");
-        if texts.iter().any(is_attempt) {
-            let form = "v=MCPv1; k=<algorithm>; p=<key>";
-            return format!("a record is there, but it must read exactly \"{form}\"");
-        }
-
-        if method == LoginMethod::Dns
-            && let Some(name) = self.misplaced_record(domain).await
-        {
-            return format!("there is one at {name}, so move it to {domain} itself");
-        }
-        format!("put the record that `mcpdex-publisher keygen --domain {domain}` prints there")
-    }
-
-    /// The DNS name at which the owner put the record by mistake, if there is one.
-    async fn misplaced_record(&self, domain: &str) -> Option<String> {
-        let mut names = WRONG_LABELS
-            .map(|label| format!("{label}.{domain}"))
-            .to_vec();
-        // A DNS panel that appends the zone turns example.com into example.com.example.com.
-        names.push(format!("{domain}.{domain}"));
-
-        let answers = join_all(names.iter().map(|name| self.net.txt(name))).await;
-        for (name, answer) in names.into_iter().zip(answers) {
-            let texts = answer.unwrap_or_default();
-            if texts.iter().any(|text| text.contains("v=MCPv1")) {
-                return Some(name);
-            }
-        }
-        None
     }
 }
 

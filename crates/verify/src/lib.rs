@@ -3,6 +3,7 @@
 //! Every refusal says what was looked up, what was found there, and what to change.
 
 mod domain;
+mod domain_advice;
 mod domain_keys;
 mod error;
 mod github;
@@ -18,6 +19,7 @@ use mcpdex_net::{Net, NetError};
 use url::{Host, Url};
 
 pub use domain::DomainLogin;
+pub use domain_advice::KeyRecord;
 pub use domain_keys::Findings;
 pub use error::LoginError;
 pub use github::is_secondary_rate_limit;

@@ -23,6 +23,14 @@ pub const ALLOW_LOCAL_REMOTES: Policy = Policy {
     allow_local_remotes: true,
 };
 
+/// The descriptions that tools write into a new project, in lower case.
+const PLACEHOLDERS: [&str; 4] = [
+    "add your description here",
+    "add a short description here",
+    "default template for pdm package",
+    "[describe what your server does]",
+];
+
 /// A server.json file, which may not be valid.
 pub struct Document {
     path: String,
@@ -61,6 +69,9 @@ impl Document {
     fn check(&mut self, parsed: &Value, policy: Policy) {
         let mut report = validate::validate(parsed, policy);
         report.issues.extend(nothing_to_install(&report.document));
+        report
+            .issues
+            .extend(placeholder_description(&report.document));
         report.issues.extend(package_warnings(&report.document));
 
         let spans = Spans::read(&self.text);
@@ -140,6 +151,25 @@ fn nothing_to_install(document: &Value) -> Option<Issue> {
         reference: "nothing-to-install".to_owned(),
         path: String::new(),
         message: "there is nothing to install or connect to; add `packages` or `remotes`".into(),
+    })
+}
+
+pub fn is_placeholder(description: &str) -> bool {
+    let description = description.to_lowercase();
+    PLACEHOLDERS.iter().any(|text| description.contains(text))
+}
+
+fn placeholder_description(document: &Value) -> Option<Issue> {
+    if !is_placeholder(document.text("description")) {
+        return None;
+    }
+
+    Some(Issue {
+        kind: IssueKind::Linter,
+        severity: Severity::Warning,
+        reference: "placeholder-description".to_owned(),
+        path: "description".to_owned(),
+        message: "this is a template's placeholder; say what the server does".into(),
     })
 }
 

@@ -43,7 +43,8 @@ pub async fn draft(context: &Context, limits: &ProbeSettings, url: &Url) -> anyh
         draft.name = card.some_text("name");
         draft.version = card_or_info("version");
     } else {
-        draft.name = name_from_host(url, &info);
+        draft.guessed_name = name_from_host(url, &info);
+        draft.own_name = info.some_text("name");
         draft.version = info.some_text("version");
     }
     Ok(draft)

@@ -12,6 +12,7 @@ use anyhow::{Context as _, ensure};
 use mcpdex_model::{
     ServerName,
     json::Lenient,
+    name,
     server::SCHEMA_URL,
     text::clip,
     validate::{SERVER, check_shape},
@@ -22,7 +23,8 @@ use url::Url;
 
 use crate::{
     context::Context,
-    document::{ALLOW_LOCAL_REMOTES, Document},
+    document::{ALLOW_LOCAL_REMOTES, Document, is_placeholder},
+    logins::Logins,
     report::Report,
 };
 
@@ -59,6 +61,9 @@ impl Init {
         if let Some(name) = self.name {
             draft.name = Some(name.into());
         }
+        if draft.name.is_none() {
+            draft.name = draft.name_for_login(&login_patterns(context));
+        }
 
         let server = draft.into_json();
         std::fs::write(FILE, format!("{server:#}\n"))
@@ -70,7 +75,12 @@ impl Init {
 /// What could be found out about the server. It is not checked: the user will correct it.
 #[derive(Default)]
 struct Draft {
+    /// The name that the user or the server gives.
     name: Option<String>,
+    /// The name that the repository or the host suggests.
+    guessed_name: Option<String>,
+    /// What the package or the server calls itself.
+    own_name: Option<String>,
     version: Option<String>,
     title: Option<String>,
     description: Option<String>,
@@ -81,8 +91,31 @@ struct Draft {
 }
 
 impl Draft {
+    /// The guessed name, unless the login may not publish it and has a namespace of its own.
+    fn name_for_login(&self, patterns: &[String]) -> Option<String> {
+        let guess = self.guessed_name.as_deref();
+        let is_allowed = |guess: &str| {
+            let guess = guess.to_lowercase();
+            patterns
+                .iter()
+                .any(|pattern| name::matches(&pattern.to_lowercase(), &guess))
+        };
+        let namespace = patterns
+            .iter()
+            .find_map(|pattern| pattern.strip_suffix("/*"));
+
+        match namespace {
+            Some(namespace) if !guess.is_some_and(is_allowed) => {
+                let short = short_name(guess.or(self.own_name.as_deref())?);
+                Some(format!("{namespace}/{short}"))
+            }
+            _ => self.guessed_name.clone(),
+        }
+    }
+
     fn into_json(self) -> Value {
-        let description = self.description.unwrap_or_default();
+        let description = self.description.filter(|text| !is_placeholder(text));
+        let description = description.unwrap_or_default();
         let words: Vec<&str> = description.split_whitespace().collect();
         let website_url = self.website_url.filter(|url| url.starts_with("https://"));
 
@@ -100,6 +133,15 @@ impl Draft {
 
         // This puts the members in their usual order, and drops the optional ones that are empty.
         check_shape(&document, &SERVER).document
+    }
+}
+
+/// What the current login may publish. `init` needs no login, so unreadable ones count as none.
+fn login_patterns(context: &Context) -> Vec<String> {
+    let logins = Logins::read().unwrap_or_default();
+    match logins.current(context.chosen_registry.as_ref()) {
+        Some(login) => login.namespaces.clone(),
+        None => Vec::new(),
     }
 }
 

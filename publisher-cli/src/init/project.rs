@@ -13,14 +13,10 @@ pub fn draft() -> anyhow::Result<Draft> {
     let project = Project::read()?;
     let repository = Repository::find(project.repository_url());
 
-    let name = if project.metadata["mcpName"].is_null() {
-        repository.as_ref().and_then(Repository::server_name)
-    } else {
-        project.metadata.some_text("mcpName")
-    };
-
     Ok(Draft {
-        name,
+        name: project.metadata.some_text("mcpName"),
+        guessed_name: repository.as_ref().and_then(Repository::server_name),
+        own_name: project.metadata.some_text("name"),
         version: project.member("version"),
         description: project.member("description"),
         website_url: project.homepage(),

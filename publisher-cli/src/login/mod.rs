@@ -91,6 +91,7 @@ impl LoginMethod {
         let login = Login {
             token: issued.token.clone(),
             renewal: self.is_renewable().then(|| self.clone()),
+            namespaces: issued.namespaces.clone(),
         };
 
         let mut logins = Logins::read()?;

@@ -1,18 +1,21 @@
 //! `/verify`: tells a domain's owner what to put where, and checks it as a login would.
 
+mod checks;
+
 use std::collections::BTreeSet;
 
-use actix_web::{HttpRequest, web::Data};
+use actix_web::{HttpRequest, HttpResponse, http::header, web::Data};
 use askama::Template;
 use mcpdex_model::{
     ServerName, VersionSelector, domain,
     grant::LoginMethod,
-    name,
+    name::{self, url_segment},
     proof::{Algorithm, PublicKey},
     trust::{host_of, is_within_domain},
 };
 use mcpdex_service::{Answer, Form, FromQuery, Params, Query, Registry};
 
+use self::checks::Check;
 use crate::page::{Layout, html};
 
 const MAX_HOSTS: usize = 4;
@@ -24,6 +27,8 @@ const PRIVATE_KEY_DIGITS: usize = 64;
 struct VerifyPage {
     layout: Layout,
     typed: String,
+    /// What the key's field shows. It is never a private key.
+    typed_key: String,
     /// What is wrong with the form's fields.
     problem: Option<String>,
     guide: Option<Guide>,
@@ -32,19 +37,23 @@ struct VerifyPage {
 
 /// The steps for one domain.
 struct Guide {
+    /// The domain that was asked about.
+    asked: String,
+    /// The domain to log in with: `asked`, or one above it whose key covers it.
     domain: String,
+    /// The way to log in that the steps show. `None` if this registry takes no domain's proof.
+    method: Option<LoginMethod>,
+    offers_dns: bool,
+    offers_http: bool,
+    /// Whether a key has proved `domain` here, or a check has just found one.
+    has_key: bool,
+    /// Whether what was typed could be a domain, but was read as a namespace.
+    is_from_namespace: bool,
     /// The name that was typed, or else an example.
     server: String,
     key: Option<PublicKey>,
     /// The hosts of the server's endpoints that lie outside the domain.
     other_hosts: Vec<String>,
-}
-
-struct Check {
-    title: String,
-    passed: bool,
-    /// What was found.
-    text: String,
 }
 
 pub struct VerifyParams {
@@ -72,36 +81,59 @@ pub async fn show(
     Query(params): Query<VerifyParams>,
 ) -> Answer {
     let mut page = VerifyPage::new(&registry, layout, &params).await?;
+    // Without the key that the user meant, a check would pass on any other.
     if params.wants_check
-        && let Some(guide) = &page.guide
+        && page.problem.is_none()
+        && let Some(guide) = &mut page.guide
     {
         // A check makes the registry contact the domain, so it is limited like a POST.
         registry.count_as_write(&request)?;
-        page.checks = guide.run_checks(&registry).await;
+        page.checks = checks::run(&registry, guide).await;
     }
     html(&page)
 }
 
+/// The form is posted, so that a private key that is pasted by mistake never gets into a URL.
+/// Good fields lead to a `GET`, which a browser can reload and go back to.
 pub async fn submit(
     registry: Data<Registry>,
     layout: Layout,
     Form(form): Form<VerifyParams>,
 ) -> Answer {
-    let mut page = VerifyPage::new(&registry, layout, &form).await?;
-    if form.wants_check
-        && let Some(guide) = &page.guide
-    {
-        page.checks = guide.run_checks(&registry).await;
+    let page = VerifyPage::new(&registry, layout, &form).await?;
+    if page.problem.is_some() {
+        return html(&page);
     }
-    html(&page)
+
+    let mut location = format!(
+        "{}/verify?domain={}",
+        page.layout.root,
+        url_segment(&page.typed)
+    );
+    if let Some(record) = page.record() {
+        location.push_str(&format!("&key={}", url_segment(&record)));
+    }
+    if form.wants_check {
+        location.push_str("&check=1");
+    }
+    Ok(HttpResponse::SeeOther()
+        .insert_header((header::LOCATION, location))
+        .finish())
 }
 
 impl VerifyPage {
     /// The page before any check has run.
     async fn new(registry: &Registry, layout: Layout, params: &VerifyParams) -> Answer<Self> {
+        let key_text = params.key.as_deref().unwrap_or_default().trim();
+        let typed_key = if looks_like_private_key(key_text) {
+            ""
+        } else {
+            key_text
+        };
         let mut page = Self {
             layout: layout.titled("Verify a domain"),
             typed: params.typed.clone(),
+            typed_key: typed_key.to_owned(),
             problem: None,
             guide: None,
             checks: Vec::new(),
@@ -117,8 +149,8 @@ impl VerifyPage {
                 return Ok(page);
             }
         };
-        if let Some(text) = &params.key {
-            match parse_public_key(text.trim()) {
+        if !key_text.is_empty() {
+            match parse_public_key(key_text) {
                 Ok(key) => guide.key = Some(key),
                 Err(problem) => page.problem = Some(problem),
             }
@@ -139,17 +171,45 @@ struct Target {
     domain: String,
     /// Set if a server's name was typed.
     server: Option<ServerName>,
+    is_from_namespace: bool,
 }
 
 impl Target {
     fn parse(typed: &str) -> Result<Self, String> {
-        let server = typed.parse::<ServerName>().ok();
-        let host = match &server {
-            Some(server) => name::reverse_labels(name::namespace(server)),
-            None => host_of(typed).unwrap_or_else(|| typed.trim_end_matches(['/', '.']).into()),
-        };
-        let domain = domain::parse(&host)?;
-        Ok(Self { domain, server })
+        if let Some(host) = host_of(typed) {
+            return Self::of_domain(&host);
+        }
+
+        let before_slash = typed.split('/').next().unwrap_or_default();
+        let dotted = before_slash
+            .trim_end_matches(['*', '.'])
+            .to_ascii_lowercase();
+        let reversed = name::reverse_labels(&dotted);
+
+        // `example.com/mcp` has the form of a server's name too.
+        let is_host_and_path =
+            !domain::starts_with_top_level(&dotted) && domain::starts_with_top_level(&reversed);
+        if !is_host_and_path && let Ok(server) = typed.parse::<ServerName>() {
+            return Ok(Self {
+                server: Some(server),
+                ..Self::of_domain(&reversed)?
+            });
+        }
+        if domain::looks_like_namespace(&dotted) {
+            return Ok(Self {
+                is_from_namespace: true,
+                ..Self::of_domain(&reversed)?
+            });
+        }
+        Self::of_domain(&dotted)
+    }
+
+    fn of_domain(host: &str) -> Result<Self, String> {
+        Ok(Self {
+            domain: domain::parse(host)?,
+            server: None,
+            is_from_namespace: false,
+        })
     }
 }
 
@@ -161,7 +221,7 @@ fn parse_public_key(text: &str) -> Result<PublicKey, String> {
         return Err(problem.into());
     }
     if let Some(record) = PublicKey::find_all(text).pop() {
-        return record;
+        return record.map_err(|why| format!("That record cannot be used: {why}. Copy it again."));
     }
     for &algorithm in Algorithm::ALL {
         if let Ok(key) = PublicKey::from_base64(algorithm, text) {
@@ -181,75 +241,63 @@ fn looks_like_private_key(text: &str) -> bool {
 
 impl Guide {
     async fn new(registry: &Registry, target: Target) -> Answer<Self> {
-        let Target { domain, server } = target;
-        let other_hosts = match &server {
+        let asked = target.domain;
+        let proved = proved_domain(registry, &asked).await?;
+        let has_key = proved.is_some();
+        let domain = proved.unwrap_or_else(|| asked.clone());
+
+        let other_hosts = match &target.server {
             Some(server) => hosts_outside(registry, server, &domain).await?,
             None => Vec::new(),
         };
-        let server = match server {
+        let server = match target.server {
             Some(server) => server.into(),
-            None => format!("{}/my-server", name::reverse_labels(&domain)),
+            None => format!("{}/my-server", name::reverse_labels(&asked)),
         };
+
+        let methods = [LoginMethod::Dns, LoginMethod::Http];
         Ok(Self {
+            asked,
             domain,
+            method: methods.into_iter().find(|&method| registry.offers(method)),
+            offers_dns: registry.offers(LoginMethod::Dns),
+            offers_http: registry.offers(LoginMethod::Http),
+            has_key,
+            is_from_namespace: target.is_from_namespace,
             server,
             key: None,
             other_hosts,
         })
     }
 
-    async fn run_checks(&self, registry: &Registry) -> Vec<Check> {
-        let mut checks = vec![
-            self.check_key(registry, LoginMethod::Dns, "DNS").await,
-            self.check_key(registry, LoginMethod::Http, "Well-known file")
-                .await,
-        ];
-        for host in &self.other_hosts {
-            checks.push(self.check_host(registry, host).await);
-        }
-        checks
+    fn is_covered_from_above(&self) -> bool {
+        self.domain != self.asked
     }
 
-    /// Looks for the key that was typed, or for any key if none was.
-    async fn check_key(&self, registry: &Registry, method: LoginMethod, title: &str) -> Check {
-        let found = registry.verifier.domain_keys(method, &self.domain).await;
-        let matching = match &self.key {
-            Some(wanted) => found.keys.iter().find(|key| *key == wanted),
-            None => found.keys.first(),
-        };
+    /// A file proves only its own domain, so that of a domain above is of no use.
+    fn can_use_file(&self) -> bool {
+        self.offers_http && !self.is_covered_from_above()
+    }
+}
 
-        let place = &found.place;
-        let text = match matching {
-            Some(key) => {
-                format!("found \"{key}\" in {place}; `login {method}` will work with that key")
-            }
-            None => found.mismatch(),
-        };
-        Check {
-            title: title.into(),
-            passed: matching.is_some(),
-            text,
-        }
+/// The nearest domain whose key has proved `asked` in a login here.
+async fn proved_domain(registry: &Registry, asked: &str) -> Answer<Option<String>> {
+    let mut candidates = vec![asked];
+    if registry.offers(LoginMethod::Dns) {
+        candidates.extend(domain::parents(asked));
     }
 
-    /// Looks for the record with which an endpoint's host vouches for the server.
-    async fn check_host(&self, registry: &Registry, host: &str) -> Check {
-        let records = registry.verifier.host_records(host).await;
-        let passed = records
-            .as_ref()
-            .is_ok_and(|records| records.vouches_for(&self.server));
-
-        let text = match records {
-            Ok(_) if passed => "the record names this server; it counts from the next crawl".into(),
-            Ok(_) => format!("no TXT record there reads name={}", self.server),
-            Err(error) => error.to_string(),
+    for candidate in candidates {
+        let Ok(namespace) = name::reverse_labels(candidate).parse() else {
+            continue;
         };
-        Check {
-            title: format!("_mcpdex.{host}"),
-            passed,
-            text,
+        let proofs = registry.catalog.domain_proofs(&namespace).await?;
+        let covers = |method| candidate == asked || method == LoginMethod::Dns;
+        if proofs.iter().any(|proof| covers(proof.method)) {
+            return Ok(Some(candidate.to_owned()));
         }
     }
+    Ok(None)
 }
 
 async fn hosts_outside(
@@ -284,6 +332,9 @@ mod tests {
             ("example.com", None),
             ("Example.com./", None),
             ("https://example.com/mcp", None),
+            ("example.com/mcp", None),
+            ("com.example", None),
+            ("com.example/*", None),
             ("com.example/notes", Some("com.example/notes")),
         ] {
             let target = Target::parse(typed).unwrap();
