@@ -224,6 +224,10 @@ fn assert_includes(actual: &Value, expected: &Value, place: &str) {
                 let place = format!("{place}/{key}");
                 if key == "pending" {
                     assert_still_pending(&actual[key], expected, &place);
+                } else if place.contains("kiro.json") && key == "headers" && *expected == json!([])
+                {
+                    // The release gave Kiro an empty list, which was a fault.
+                    assert_eq!(actual.get(key), None, "at {place}");
                 } else {
                     assert_includes(&actual[key], expected, &place);
                 }

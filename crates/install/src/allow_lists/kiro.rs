@@ -50,7 +50,8 @@ pub struct KiroRemote {
     pub transport: RemoteTransport,
     /// The URL, with its variables filled in.
     pub url: String,
-    /// The headers that are required or have a fixed value.
+    /// The headers that are required or have a fixed value. Absent if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<KiroNamedValue>,
 }
 
@@ -249,6 +250,16 @@ mod tests {
             }],
         }}]});
         assert_eq!(json!({"servers": [KiroEntry::new(&server)]}), expected);
+    }
+
+    #[test]
+    fn a_remote_without_headers_has_no_empty_list() {
+        let server = server(json!({"remotes": [remote(json!({}))]}));
+
+        let listed = KiroEntry::new(&server).unwrap().server;
+
+        let expected = json!([{"type": "streamable-http", "url": "https://w.example/mcp"}]);
+        assert_eq!(json!(listed.remotes), expected);
     }
 
     #[test]
