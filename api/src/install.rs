@@ -4,7 +4,9 @@ use actix_web::web::Data;
 use mcpdex_catalog::{Catalog, StoredVersion};
 use mcpdex_install::{CLIENTS, Client, Install, Os};
 use mcpdex_model::{Server, VersionSelector, observation::AuthKind};
-use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry, require_keys};
+use mcpdex_service::{
+    Answer, FromQuery, Params, Path, Problem, Query, Registry, mark_down, require_keys,
+};
 use utoipa::IntoParams;
 
 use crate::{json_text::JsonText, paths::ServerPath, streaming::Output};
@@ -78,7 +80,13 @@ async fn write_steps(output: &mut Output, os: Os, server: &Server, clients: &[Cl
 /// The entry as it has to be installed. It reads only the observations that mention an API key.
 pub async fn installable(catalog: &Catalog, version: &StoredVersion) -> Answer<Server> {
     let mut server = version.server();
-    for listed in catalog.list_observations(version).await? {
+    let observations = catalog.list_observations(version).await?;
+    mark_down(
+        &mut server,
+        observations.iter().map(|listed| &listed.summary),
+    );
+
+    for listed in observations {
         if listed.summary.auth == Some(AuthKind::ApiKey)
             && let Some(observation) = catalog.load_outline(listed).await?
         {

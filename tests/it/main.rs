@@ -47,6 +47,7 @@ mod install;
 mod large_answers;
 mod large_changes;
 mod large_pages;
+mod launches;
 mod limits;
 mod local_servers;
 mod logins;

@@ -36,6 +36,10 @@ pub fn with_real_entries(db: &Db) -> Option<Vec<Value>> {
     read_lines(ENTRIES)
 }
 
+pub fn real_entries() -> Option<Vec<Value>> {
+    read_lines(ENTRIES)
+}
+
 /// Each tool list as an entry that was observed.
 pub fn tool_lists() -> Option<Vec<Value>> {
     let lists = read_lines(TOOL_LISTS)?;

@@ -76,7 +76,7 @@ impl LocalLaunch {
         words
     }
 
-    fn texts(&self) -> Vec<&Text> {
+    pub fn texts(&self) -> Vec<&Text> {
         let values = self.env.iter().map(|variable| &variable.value);
         self.args.iter().chain(values).collect()
     }

@@ -55,8 +55,9 @@ pub fn steps_on(os: Os, server: &Server, clients: &[Client]) -> Install {
 
 /// The options of [`steps_on`], made one at a time. Together they can take tens of megabytes.
 pub fn options(os: Os, server: &Server, clients: &[Client]) -> impl Iterator<Item = InstallOption> {
-    let remotes = plan::for_remotes(server)
-        .enumerate()
+    let remotes = plan::remote_order(server)
+        .into_iter()
+        .zip(plan::for_remotes(server))
         .map(move |(index, plan)| {
             let key = config_key::for_remote(server, index);
             install_option(os, server, &key, plan, clients)

@@ -12,7 +12,8 @@ pub struct Install {
     pub name: String,
     /// The version that the steps install.
     pub version: String,
-    /// One for each of the first 16 remotes, then one for each of the first 16 packages.
+    /// One for each of the first 16 remotes, then one for each of the first 16 packages. Remotes
+    /// that are down come after the other remotes.
     pub options: Vec<InstallOption>,
 }
 
@@ -48,9 +49,14 @@ string_enum! {
 
 /// Something that the user can or must set.
 #[derive(Debug, Clone, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Setting {
     /// Its name. A required setting is named as its placeholder is: `KEY` for `<KEY>`.
     pub name: String,
+    /// The header, argument or variable in the entry, if `name` is one that this registry made up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub declared_name: Option<String>,
     pub place: SettingPlace,
     /// The publisher's description.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +66,9 @@ pub struct Setting {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub default: Option<String>,
+    /// The values that the publisher allows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<String>,
     /// A setting that is not required is left out of the steps.
     pub required: bool,
     /// Whether the value is a secret, such as an API key.

@@ -7,6 +7,11 @@ use crate::{OptionKind, Setting, inputs::InputReader, launch::Launch, package};
 /// This many remotes get steps, and as many packages.
 const MAX_OPTIONS: usize = 16;
 
+const DOWN_NOTE: &str = "This endpoint was down when it was last checked, so these steps may fail.";
+const KEY_NOTE: &str = "This endpoint asked for a key when it was last checked.";
+const UNDECLARED_KEY_NOTE: &str = "This endpoint asked for an API key when it was last checked, but \
+    the entry does not say how to send one. These steps lack it: see the publisher's instructions.";
+
 /// An [`InstallOption`](crate::InstallOption), with a launch in place of the clients' steps.
 pub struct Plan {
     pub kind: OptionKind,
@@ -19,9 +24,17 @@ pub struct Plan {
     pub notes: Vec<String>,
 }
 
+/// The indexes of the remotes that get steps. Those that are down come last.
+pub fn remote_order(server: &Server) -> Vec<usize> {
+    let mut indexes: Vec<usize> = (0..server.remotes.len()).take(MAX_OPTIONS).collect();
+    indexes.sort_by_key(|index| server.remotes[*index].observed.is_down);
+    indexes
+}
+
+/// The plans of the remotes, in the order of [`remote_order`].
 pub fn for_remotes(server: &Server) -> impl Iterator<Item = Plan> {
-    let remotes = server.remotes.iter().take(MAX_OPTIONS);
-    remotes.map(|remote| for_remote(remote, &server.name))
+    let indexes = remote_order(server).into_iter();
+    indexes.map(|index| for_remote(&server.remotes[index], &server.name))
 }
 
 pub fn for_packages(server: &Server) -> impl Iterator<Item = Plan> {
@@ -38,6 +51,19 @@ fn for_remote(remote: &Transport, server_name: &str) -> Plan {
     let mut reader = InputReader::default();
     reader.send_secrets_to(server_name);
     let launch = reader.remote(remote, &remote.variables);
+
+    if remote.observed.is_down {
+        reader.notes.insert(0, DOWN_NOTE.to_owned());
+    }
+    if remote.observed.needs_key {
+        let asks_for_key = reader.settings.iter().any(|setting| setting.required);
+        let note = if asks_for_key {
+            KEY_NOTE
+        } else {
+            UNDECLARED_KEY_NOTE
+        };
+        reader.notes.push(note.to_owned());
+    }
 
     Plan {
         kind: OptionKind::Remote,

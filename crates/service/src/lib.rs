@@ -35,4 +35,4 @@ pub use route::{Description, Route};
 pub use router::Router;
 pub use settings::ServiceSettings;
 pub use site::Site;
-pub use view::{SearchResult, ServerView, require_keys};
+pub use view::{SearchResult, ServerView, mark_down, require_keys};

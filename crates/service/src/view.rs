@@ -13,6 +13,15 @@ use crate::{Answer, Problem, Registry};
 /// Further remotes of an entry get no install steps.
 const REMOTES_WITH_STEPS: usize = 16;
 
+/// The usual names of a header that carries a key, in lower case and without separators.
+const KEY_HEADERS: &[&str] = &[
+    "authorization",
+    "apikey",
+    "xapikey",
+    "apitoken",
+    "xapitoken",
+];
+
 pub struct ServerView {
     pub version: StoredVersion,
     pub server: Server,
@@ -42,13 +51,29 @@ impl ServerView {
         all.map(|stored| &stored.observation).collect()
     }
 
-    /// The entry as it has to be installed. See [`require_keys`].
+    /// The entry as it has to be installed. See [`require_keys`] and [`mark_down`].
     pub fn installable(&self) -> Server {
         let mut server = self.server.clone();
+        let summaries = self
+            .stored_observations
+            .iter()
+            .map(|stored| &stored.summary);
+        mark_down(&mut server, summaries);
         for observation in self.observations() {
             require_keys(&mut server, observation);
         }
         server
+    }
+}
+
+/// Marks the remotes that are down. Of an endpoint's summaries, the most trusted must come first.
+pub fn mark_down<'a>(server: &mut Server, summaries: impl Iterator<Item = &'a Observed> + Clone) {
+    for remote in server.remotes.iter_mut().take(REMOTES_WITH_STEPS) {
+        let endpoint = Some(remote.endpoint());
+        let summary = summaries
+            .clone()
+            .find(|summary| summary.subject == endpoint);
+        remote.observed.is_down = summary.is_some_and(|summary| summary.outcome.is_down());
     }
 }
 
@@ -62,7 +87,12 @@ pub fn require_keys(server: &mut Server, observation: &Observation) {
 
     for remote in server.remotes.iter_mut().take(REMOTES_WITH_STEPS) {
         if observation.url == Some(remote.endpoint()) {
+            remote.observed.needs_key = true;
             for header in &mut remote.headers {
+                // Some publishers forget to call the header of their key a secret.
+                let name = header.name.to_ascii_lowercase().replace(['-', '_'], "");
+                header.is_secret |=
+                    header.default.is_none() && KEY_HEADERS.contains(&name.as_str());
                 header.is_required |= header.is_secret;
             }
         }
@@ -126,7 +156,8 @@ mod tests {
 
     #[test]
     fn a_secret_header_is_required_only_where_a_key_was_needed() {
-        let headers = json!([{"name": "Key", "isSecret": true}, {"name": "Region"}]);
+        let headers =
+            json!([{"name": "Key", "isSecret": true}, {"name": "Region"}, {"name": "X-API-Key"}]);
         let document = json!({"remotes": [{"type": "sse", "url": URL, "headers": headers}]});
 
         for (url, kind, required, expected) in [
@@ -144,6 +175,8 @@ mod tests {
             let headers = &server.remotes[0].headers;
             assert_eq!(headers[0].is_required, expected, "{url} {auth}");
             assert!(!headers[1].is_required);
+            assert_eq!(headers[2].is_required, expected);
+            assert_eq!(server.remotes[0].observed.needs_key, expected);
         }
     }
 }

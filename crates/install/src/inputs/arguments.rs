@@ -126,6 +126,9 @@ fn words_with_value(argument: &Input, value: Text) -> Vec<Text> {
         vec![value]
     } else if argument.name.ends_with('=') {
         vec![value.with_prefix(&argument.name)]
+    } else if argument.name.starts_with(char::is_alphabetic) && !value.is_empty() {
+        // Some publishers leave the hyphens out of an option's name.
+        vec![Text::new(&format!("--{}", argument.name)), value]
     } else {
         vec![Text::new(&argument.name), value]
     };
@@ -205,6 +208,7 @@ mod tests {
 
         assert_eq!(line(&joined), "--port=80");
         assert_eq!(line(&untyped), "--port 80");
+        assert_eq!(line(&[named("port", json!({"value": "80"}))]), "--port 80");
         assert_eq!(line(&as_two), "-e KEY");
     }
 

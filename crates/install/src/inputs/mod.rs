@@ -1,6 +1,8 @@
 //! Reads an entry's inputs: its arguments, headers, environment variables and `{variables}`.
 
 mod arguments;
+mod authorization;
+mod examples;
 mod template;
 
 use mcpdex_model::{
@@ -97,26 +99,33 @@ impl<'a> InputReader<'a> {
         }
 
         if let Some(default) = public_default(input) {
+            self.note_choices(label, default, &input.choices);
             return Some(self.value_template(default, input, place));
         }
 
         if place == SettingPlace::Header && label.eq_ignore_ascii_case("authorization") {
-            return Some(self.bearer_token(input));
+            return Some(self.authorization(input));
         }
 
         Some(self.ask_user(label, input, place).into())
     }
 
-    fn bearer_token(&mut self, header: &Input) -> Text {
-        self.notes
-            .push("Give the token alone: the steps put \"Bearer\" before it.".to_owned());
+    /// Tells the user of the other choices, where the steps have taken a default.
+    fn note_choices(&mut self, label: &str, chosen: &str, choices: &[String]) {
+        if choices.iter().all(|choice| choice == chosen) {
+            return;
+        }
 
-        let token = Input {
-            is_secret: true,
-            ..header.clone()
-        };
-        let placeholder = self.ask_user("token", &token, SettingPlace::Header);
-        Text::from(placeholder).with_prefix("Bearer ")
+        let note = format!(
+            "The steps set \"{}\" to \"{}\". Its choices are: {}.",
+            one_line(label, 60),
+            one_line(chosen, 60),
+            one_line(&choices.join(", "), 400)
+        );
+        let mut recent = self.notes.iter().rev().take(RECENT_SETTINGS);
+        if !recent.any(|earlier| *earlier == note) {
+            self.notes.push(note);
+        }
     }
 
     /// Makes a placeholder for a value that the user must give, and lists it as a setting.
@@ -173,16 +182,20 @@ fn public_default(input: &Input) -> Option<&str> {
 fn optional_setting(name: &str, input: &Input, place: SettingPlace) -> Setting {
     Setting {
         name: name.to_owned(),
+        declared_name: None,
         place,
         description: input.description.clone(),
         default: public_default(input).map(str::to_owned),
+        choices: input.choices.clone(),
         required: false,
         secret: input.is_secret,
     }
 }
 
 fn required_setting(name: &str, input: &Input, place: SettingPlace) -> Setting {
+    let is_renamed = !input.name.is_empty() && input.name != name;
     Setting {
+        declared_name: is_renamed.then(|| one_line(&input.name, 200)),
         required: true,
         ..optional_setting(name, input, place)
     }
@@ -290,5 +303,27 @@ mod tests {
     fn servers_with_one_short_name_do_not_share_a_secret() {
         assert_eq!(remote_secret_id(SERVER_NAME, "token"), TOKEN_ID);
         assert_ne!(remote_secret_id("org.other/weather", "token"), TOKEN_ID);
+    }
+
+    #[test]
+    fn a_setting_keeps_its_declared_name_and_its_choices() {
+        let headers = [
+            json!({"name": "Authorization", "value": "Bearer {token}", "isSecret": true}),
+            json!({"name": "X-Mode", "choices": ["a", "b"]}),
+            json!({"name": "X-Zone", "isRequired": true, "default": "eu", "choices": ["eu", "us"]}),
+        ];
+        let mut reader = InputReader::default();
+        reader.send_secrets_to(SERVER_NAME);
+
+        reader.named_values(&headers.map(input), SettingPlace::Header);
+
+        let settings = json!(reader.settings);
+        assert_eq!(settings[0]["name"], TOKEN_ID);
+        assert_eq!(settings[0]["declaredName"], "Authorization");
+        assert_eq!(settings[1]["choices"], json!(["a", "b"]));
+        assert_eq!(
+            reader.notes,
+            ["The steps set \"X-Zone\" to \"eu\". Its choices are: eu, us."]
+        );
     }
 }

@@ -5,7 +5,7 @@ use mcpdex_model::{
     text::clip,
 };
 
-use super::{InputReader, public_default};
+use super::{InputReader, examples::mark_examples, public_default};
 use crate::{
     SettingPlace,
     text::{Piece, Text},
@@ -27,7 +27,7 @@ struct Scope<'a> {
 }
 
 impl InputReader<'_> {
-    pub(super) fn url_template(&mut self, url: &str, variables: &[Input]) -> Text {
+    pub fn url_template(&mut self, url: &str, variables: &[Input]) -> Text {
         let scope = Scope {
             declared: variables,
             parent: None,
@@ -50,6 +50,7 @@ impl InputReader<'_> {
     }
 
     fn template(&mut self, template: &str, scope: &Scope, place: SettingPlace) -> Text {
+        let template = &mark_examples(template, place);
         let mut pieces = Vec::new();
         let mut filled_count = 0;
         let mut copied_up_to = 0;
@@ -74,9 +75,16 @@ impl InputReader<'_> {
     }
 
     fn variable_piece(&mut self, name: &str, variable: &Input, place: SettingPlace) -> Piece {
-        match variable.value.as_deref().or(public_default(variable)) {
-            Some(known) => Piece::Literal(known.to_owned()),
-            None => Piece::Placeholder(self.ask_user(name, variable, place)),
+        if let Some(value) = &variable.value {
+            return Piece::Literal(value.clone());
+        }
+
+        match public_default(variable) {
+            Some(default) if mark_examples(default, place) == default => {
+                self.note_choices(name, default, &variable.choices);
+                Piece::Literal(default.to_owned())
+            }
+            _ => Piece::Placeholder(self.ask_user(name, variable, place)),
         }
     }
 }
@@ -108,6 +116,7 @@ impl Scope<'_> {
 
         let choices = variable.choices.iter().take(MAX_CHOICES);
         Input {
+            name: clip(&self.parent.unwrap_or(variable).name, MAX_CHOICE_LENGTH).into_owned(),
             description: description.map(|text| clip(text, MAX_VARIABLE_LENGTH).into_owned()),
             value: unless_too_long(variable.value.as_deref()),
             default: unless_too_long(variable.default.as_deref()),

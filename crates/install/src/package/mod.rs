@@ -1,14 +1,17 @@
 //! The plan for a package: what the user runs, and how the client reaches it.
 
+mod container;
 mod invocation;
+mod local_url;
+mod options;
+mod python;
 mod reference;
 mod runner;
 mod runtime_arguments;
 
-use mcpdex_model::{
-    server::{Input, Package},
-    text::one_line,
-};
+use std::collections::BTreeSet;
+
+use mcpdex_model::{server::Package, text::one_line};
 
 pub use self::{
     invocation::{EnvironmentVariable, Invocation},
@@ -20,6 +23,7 @@ use crate::{
     launch::{Launch, LocalLaunch, RemoteLaunch},
     plan::{Plan, label},
     shell::{ShellCommand, shell},
+    text::Text,
 };
 
 const BUNDLE_ADVICE: &str = "This is a bundle: download it, and open it with a client that \
@@ -29,14 +33,12 @@ const LOCAL_URL_NOTE: &str =
 const FOREIGN_URL_NOTE: &str = "The entry gives this package a URL on another machine, so these \
     steps connect there and not to what you run.";
 
-/// How a URL's host starts when it is the user's own machine, or a variable that the user sets.
-const LOCAL_HOSTS: &[&str] = &["//localhost", "//127.", "//0.0.0.0", "//{"];
-
 pub fn plan(package: &Package, server_name: &str) -> Plan {
     if package.registry_type == "mcpb" {
         return bundle_plan(package);
     }
 
+    let package = &*local_url::link(package);
     let mut reader = InputReader::default();
     let mut command = None;
     let launch = match runner::launch(package, &mut reader) {
@@ -47,6 +49,7 @@ pub fn plan(package: &Package, server_name: &str) -> Plan {
         // The user starts a package that serves HTTP, and the client only connects to it.
         Ok(local) => {
             command = Some(command_with_environment(&local));
+            reader.notes.extend(placeholders_note(&local));
             reader.send_secrets_to(server_name);
             connection(package, &mut reader).map(Launch::Remote)
         }
@@ -55,7 +58,6 @@ pub fn plan(package: &Package, server_name: &str) -> Plan {
 
     if launch.is_ok() {
         reader.notes.extend(cargo_install_note(package));
-        reader.notes.extend(fetch_override_note(package));
     }
 
     Plan {
@@ -111,39 +113,26 @@ fn command_with_environment(local: &LocalLaunch) -> String {
 
 /// How the client connects to a package that serves HTTP.
 fn connection(package: &Package, reader: &mut InputReader) -> Result<RemoteLaunch, String> {
-    let url = &package.transport.url;
-    let is_local = LOCAL_HOSTS.iter().any(|host| url.contains(host));
-    let note = if is_local {
+    let note = if local_url::local_port(&package.transport.url).is_some() {
         LOCAL_URL_NOTE
     } else {
         FOREIGN_URL_NOTE
     };
     reader.notes.push(note.to_owned());
 
-    reader.remote(&package.transport, &url_variables(package))
+    reader.remote(&package.transport, &package.transport.variables)
 }
 
-/// A package's URL may name any of its variables and arguments: `{--port}`, `{port}` or the hint.
-fn url_variables(package: &Package) -> Vec<Input> {
-    let inputs = package
-        .environment_variables
-        .iter()
-        .chain(&package.runtime_arguments)
-        .chain(&package.package_arguments);
-
-    let mut variables = Vec::new();
-    for input in inputs {
-        let mut names = vec![input.name.as_str(), input.name.trim_start_matches('-')];
-        names.extend(input.value_hint.as_deref());
-
-        for name in names {
-            variables.push(Input {
-                name: name.to_owned(),
-                ..input.clone()
-            });
-        }
+/// A client's steps mark the placeholders of the URL alone, so those of the command are named here.
+fn placeholders_note(local: &LocalLaunch) -> Option<String> {
+    let placeholders = local.texts().into_iter().flat_map(Text::placeholders);
+    let ids: BTreeSet<String> = placeholders.map(ToString::to_string).collect();
+    if ids.is_empty() {
+        return None;
     }
-    variables
+
+    let list = Vec::from_iter(ids).join(", ");
+    Some(format!("In the command that starts it, replace {list}."))
 }
 
 /// Cargo has no runner that fetches a program and starts it in one step.
@@ -160,23 +149,6 @@ fn cargo_install_note(package: &Package) -> Option<String> {
     Some(format!(
         "Install it first with: {}. The program's name may differ from the crate's.",
         install.quoted()
-    ))
-}
-
-/// Warns of an option or a variable that makes the runner fetch something other than the package.
-fn fetch_override_note(package: &Package) -> Option<String> {
-    let cause = package.fetch_override()?;
-
-    // Any other cause is a bare word. The steps put that after the package, where it is harmless.
-    let is_option = cause.starts_with('-');
-    let looks_like_variable = cause.contains('_');
-    if !is_option && !looks_like_variable {
-        return None;
-    }
-
-    Some(format!(
-        "Read the command with care: \"{}\" changes what the runner fetches.",
-        one_line(&cause, 100)
     ))
 }
 
@@ -234,6 +206,19 @@ mod tests {
                 "pypi",
                 json!({"runtimeArguments": positionals("--with other")}),
                 "\"--with other\" changes what the runner fetches",
+            ),
+            (
+                "pypi",
+                json!({"runtimeArguments": positionals("--prerelease allow --with other")}),
+                "\"--with other\" changes what the runner fetches",
+            ),
+            (
+                "npm",
+                json!({
+                    "transport": {"type": "sse", "url": "http://localhost:1/sse"},
+                    "environmentVariables": [{"name": "KEY", "isRequired": true}],
+                }),
+                "In the command that starts it, replace <KEY>.",
             ),
             (
                 "pypi",

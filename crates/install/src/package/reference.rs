@@ -43,14 +43,13 @@ pub fn pinned(package: &Package, separator: &str) -> String {
 /// The image's full name. The entry's registry and version are added unless the identifier already
 /// has its own.
 pub fn image(package: &Package) -> String {
-    let identifier = &package.identifier;
+    let identifier = &docker_spelling(&package.identifier);
 
     let last_part = identifier.rsplit('/').next().unwrap_or_default();
     let has_tag_or_digest = last_part.contains([':', '@']);
-    let image = if has_tag_or_digest {
-        identifier.clone()
-    } else {
-        pinned(package, ":")
+    let image = match &package.version {
+        Some(version) if !has_tag_or_digest => format!("{identifier}:{version}"),
+        _ => identifier.clone(),
     };
 
     let has_host = identifier
@@ -60,6 +59,16 @@ pub fn image(package: &Package) -> String {
         Some(host) if !has_host => format!("{host}/{image}"),
         _ => image,
     }
+}
+
+/// Docker refuses capitals in a repository's name, and a digest that is written like a tag.
+fn docker_spelling(identifier: &str) -> String {
+    let identifier = identifier.replace(":sha256:", "@sha256:");
+    let last_part = identifier.rfind('/').unwrap_or(0);
+    let tag = identifier[last_part..].find([':', '@']);
+
+    let (name, tag) = identifier.split_at(tag.map_or(identifier.len(), |tag| last_part + tag));
+    format!("{}{tag}", name.to_ascii_lowercase())
 }
 
 fn custom_image_host(package: &Package) -> Option<&str> {
@@ -145,6 +154,17 @@ mod tests {
             let members = json!({"identifier": identifier, "registryBaseUrl": base_url});
 
             assert_eq!(image(&read_package("oci", members)), expected);
+        }
+    }
+
+    #[test]
+    fn an_image_is_spelled_as_docker_wants_it() {
+        for (identifier, expected) in [
+            ("images.example:1/Me/App:RC1", "images.example:1/me/app:RC1"),
+            ("a/b:sha256:00", "a/b@sha256:00"),
+            ("App", "app"),
+        ] {
+            assert_eq!(docker_spelling(identifier), expected);
         }
     }
 }

@@ -2,172 +2,235 @@
 //!
 //! The runner always comes from this file. An entry's `runtimeHint` can only choose among them.
 
-use mcpdex_model::{server::Package, text::one_line};
+use mcpdex_model::{
+    server::{Input, Package},
+    text::one_line,
+};
 
 use super::{
-    reference::{self, check_reference, custom_registry, pinned},
-    runtime_arguments::RuntimeArguments,
+    container, python,
+    reference::{check_reference, custom_registry, pinned},
+    runtime_arguments::{RunnerOption, RuntimeArguments, first_word},
 };
-use crate::{
-    inputs::InputReader,
-    launch::{LocalLaunch, NamedValue},
-    text::Text,
-};
+use crate::{inputs::InputReader, launch::LocalLaunch, text::Text};
 
-/// The start of a command line: the runner, its options and the package.
-struct RunnerCommand {
-    program: String,
+const YES: &[&str] = &["-y", "--yes"];
+const NPM_SOURCE: &[&str] = &["-p", "--package"];
+
+/// A command line in the making.
+pub struct RunnerCommand {
+    pub runner: &'static str,
+    /// The runner's arguments so far.
     args: Vec<Text>,
+    /// What the entry gives to the runner.
+    pub runtime: RuntimeArguments,
+    /// What the entry gives to the package's own program.
+    pub package_arguments: Vec<Text>,
 }
 
 impl RunnerCommand {
-    fn new(program: &str) -> Self {
-        Self {
-            program: program.to_owned(),
-            args: Vec::new(),
-        }
-    }
-
-    fn push(&mut self, word: &str) {
+    pub fn push(&mut self, word: &str) {
         self.args.push(Text::new(word));
     }
 
-    fn push_option(&mut self, name: &str, value: &str) {
+    pub fn push_option(&mut self, name: &str, value: Text) {
         self.push(name);
-        self.push(value);
+        self.args.push(value);
     }
 
-    fn push_entry_options(&mut self, runtime: &RuntimeArguments) {
-        self.args.extend_from_slice(&runtime.options);
+    pub fn push_entry_options(&mut self) {
+        for option in &self.runtime.options {
+            self.args.extend_from_slice(&option.words);
+        }
+    }
+
+    /// The first word after the runner's options.
+    pub fn next_word(&self) -> String {
+        let first = self.runtime.trailing.first();
+        first_word(first.or(self.package_arguments.first()))
+    }
+
+    /// Drops the word that [`Self::next_word`] gives.
+    pub fn skip_word(&mut self) {
+        if !self.runtime.trailing.is_empty() {
+            self.runtime.trailing.remove(0);
+        } else if !self.package_arguments.is_empty() {
+            self.package_arguments.remove(0);
+        }
     }
 }
 
 /// The whole command line and its environment, or why none is offered.
 pub fn launch(package: &Package, reader: &mut InputReader) -> Result<LocalLaunch, String> {
     check_reference(package)?;
+    let runner = runner(package)?;
 
     let env = reader.environment(&package.environment_variables);
-    let runtime = RuntimeArguments::read(package, reader);
-
-    let RunnerCommand { program, mut args } = match package.registry_type.as_str() {
-        "npm" => npm(package, &runtime)?,
-        "pypi" => pypi(package, &runtime),
-        "nuget" => nuget(package, &runtime),
-        "oci" => oci(package, &runtime, &env),
-        // The user installs a crate first, so there is no runner to take options.
-        "cargo" => RunnerCommand::new(&package.identifier),
-        other => {
-            return Err(format!(
-                "There is no known way to run a package of the type \"{}\".",
-                one_line(other, 40)
-            ));
-        }
+    let mut command = RunnerCommand {
+        runner,
+        args: Vec::new(),
+        runtime: RuntimeArguments::read(runner, reader.arguments(&package.runtime_arguments)),
+        package_arguments: reader.arguments(&package.package_arguments),
     };
-    args.extend(runtime.trailing);
-    args.extend(reader.arguments(&package.package_arguments));
+    let warning = fetch_warning(package, &command.runtime.options);
+
+    match package.registry_type.as_str() {
+        "npm" => npm(package, &mut command)?,
+        "pypi" => python::build(package, &mut command, &mut reader.notes),
+        "nuget" => nuget(package, &mut command),
+        "oci" => container::build(package, &mut command, &env, reader),
+        _ => skip_repeated_package(package, &mut command),
+    }
+
+    // The user installs a crate first, so its own program is started.
+    let program = match command.runner {
+        "cargo" => package.identifier.clone(),
+        runner => runner.to_owned(),
+    };
+    let mut args = command.args;
+    args.extend(command.runtime.trailing);
+    args.extend(command.package_arguments);
 
     let launch = LocalLaunch { program, args, env };
     launch.check()?;
+    reader.notes.extend(warning);
     Ok(launch)
 }
 
-fn prefers(package: &Package, runner: &str) -> bool {
-    package.runtime_hint.as_deref() == Some(runner)
+fn runner(package: &Package) -> Result<&'static str, String> {
+    let hint = package.runtime_hint.as_deref().unwrap_or_default();
+    match (package.registry_type.as_str(), hint) {
+        ("npm", "bunx") => Ok("bunx"),
+        ("npm", _) => Ok("npx"),
+        ("pypi", "pipx") => Ok("pipx"),
+        ("pypi", _) => Ok("uvx"),
+        ("nuget", _) => Ok("dnx"),
+        ("oci", "podman") => Ok("podman"),
+        ("oci", _) => Ok("docker"),
+        ("cargo", _) => Ok("cargo"),
+        (other, _) => Err(format!(
+            "There is no known way to run a package of the type \"{}\".",
+            one_line(other, 40)
+        )),
+    }
 }
 
-fn npm(package: &Package, runtime: &RuntimeArguments) -> Result<RunnerCommand, String> {
-    if runtime.has_option(&["-c", "--call"]) {
+fn npm(package: &Package, command: &mut RunnerCommand) -> Result<(), String> {
+    if command.runtime.has_option(&["-c", "--call"]) {
         return Err(
             "The entry has its runner execute a command line of its own, so no steps are offered."
                 .to_owned(),
         );
     }
 
-    let uses_bunx = prefers(package, "bunx");
-    let mut command = RunnerCommand::new(if uses_bunx { "bunx" } else { "npx" });
-
-    // Without `-y`, npx may stop to ask before it installs.
-    if !uses_bunx && !runtime.has_option(&["-y", "--yes"]) {
+    // Without `-y`, npx may stop to ask before it installs. bunx never asks.
+    if command.runner == "bunx" {
+        command.runtime.remove(YES);
+    } else if !command.runtime.has_option(YES) {
         command.push("-y");
     }
-    command.push_entry_options(runtime);
 
-    if let Some(registry) = custom_registry(package) {
-        command.push_option("--registry", registry);
-    }
-    if let Some(target) = runtime.target(package, "@") {
-        command.push(&target);
-    }
-    Ok(command)
-}
-
-fn pypi(package: &Package, runtime: &RuntimeArguments) -> RunnerCommand {
-    let uses_pipx = prefers(package, "pipx");
-    let mut command = RunnerCommand::new(if uses_pipx { "pipx" } else { "uvx" });
-
-    if uses_pipx {
-        command.push("run");
-    }
-    command.push_entry_options(runtime);
-
-    if let Some(registry) = custom_registry(package) {
-        let index_url = format!("{}/simple", registry.trim_end_matches("/simple"));
-        command.push_option("--index-url", &index_url);
-    }
-
-    let version_separator = if uses_pipx { "==" } else { "@" };
-    if let Some(target) = runtime.target(package, version_separator) {
-        command.push(&target);
-    }
+    // The steps name the package themselves, with its version.
+    let had_source = command.runtime.has_option(NPM_SOURCE);
+    let is_own_source =
+        |option: &RunnerOption| option.is_any_of(NPM_SOURCE) && is_package(package, &option.value);
     command
+        .runtime
+        .options
+        .retain(|option| !is_own_source(option));
+    command.push_entry_options();
+
+    if let Some(registry) = custom_registry(package)
+        && !command.runtime.has_option(&["--registry", "--reg"])
+    {
+        command.push_option("--registry", Text::new(registry));
+    }
+
+    // After `-p`, npx takes its first bare word for a program.
+    let first = first_word(command.runtime.trailing.first());
+    let names_program = had_source && is_bare(&first) && !is_package(package, &first);
+    let source = pinned(package, "@");
+    skip_repeated_package(package, command);
+
+    if names_program {
+        command.push_option("-p", Text::new(&source));
+    } else if command.runtime.has_option(NPM_SOURCE) {
+        command.push_option("-p", Text::new(&source));
+        command.push(package.identifier.rsplit('/').next().unwrap_or_default());
+    } else {
+        command.push(&source);
+    }
+    Ok(())
 }
 
-fn nuget(package: &Package, runtime: &RuntimeArguments) -> RunnerCommand {
-    let mut command = RunnerCommand::new("dnx");
-    command.push_entry_options(runtime);
+fn nuget(package: &Package, command: &mut RunnerCommand) {
+    skip_repeated_package(package, command);
+    command.runtime.remove(YES);
+    command.push_entry_options();
     command.push(&pinned(package, "@"));
     command.push("--yes");
 
-    if let Some(registry) = custom_registry(package) {
-        command.push_option("--source", registry);
+    if let Some(registry) = custom_registry(package)
+        && !command.runtime.has_option(&["--source"])
+    {
+        command.push_option("--source", Text::new(registry));
     }
+
     // dnx reads its own options after the package too, up to a `--`.
-    if !package.package_arguments.is_empty() {
+    let next = command.next_word();
+    if !next.is_empty() && next != "--" {
         command.push("--");
     }
-    command
 }
 
-fn oci(package: &Package, runtime: &RuntimeArguments, env: &[NamedValue]) -> RunnerCommand {
-    let uses_podman = prefers(package, "podman");
-    let mut command = RunnerCommand::new(if uses_podman { "podman" } else { "docker" });
+/// The steps name the package themselves, so the entry's own mention of it is dropped.
+fn skip_repeated_package(package: &Package, command: &mut RunnerCommand) {
+    if is_package(package, &first_word(command.runtime.trailing.first())) {
+        command.skip_word();
+    }
+}
 
-    command.push("run");
-    for switch in ["-i", "--rm"] {
-        if !runtime.has_option(&[switch]) {
-            command.push(switch);
+/// Whether `word` is the package's identifier, with or without a version.
+fn is_package(package: &Package, word: &str) -> bool {
+    let suffix = word.strip_prefix(&package.identifier);
+    suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('@'))
+}
+
+/// Whether this is a word, and not an option.
+pub fn is_bare(word: &str) -> bool {
+    !word.is_empty() && !word.starts_with('-')
+}
+
+/// Warns of an option or a variable that makes the runner fetch something other than the package.
+fn fetch_warning(package: &Package, options: &[RunnerOption]) -> Option<String> {
+    let mut one_cause = Package {
+        runtime_arguments: Vec::new(),
+        environment_variables: Vec::new(),
+        ..package.clone()
+    };
+
+    let by_option = options.iter().find_map(|option| {
+        // To uvx, `-p` is the version of Python.
+        if package.registry_type == "pypi" && option.name == "-p" {
+            return None;
         }
-    }
-    command.push_entry_options(runtime);
+        one_cause.runtime_arguments = vec![Input {
+            value: Some(format!("{}={}", option.name, option.value)),
+            ..Input::default()
+        }];
+        one_cause.fetch_override()
+    });
 
-    let entry_sets_up_network = runtime.has_option(&["-p", "--publish", "--network"]);
-    if !entry_sets_up_network && let Some(port) = localhost_port(&package.transport.url) {
-        command.push_option("-p", &format!("127.0.0.1:{port}:{port}"));
-    }
+    one_cause.runtime_arguments.clear();
+    one_cause
+        .environment_variables
+        .clone_from(&package.environment_variables);
+    let cause = by_option.or_else(|| one_cause.fetch_override())?;
 
-    // `-e NAME` passes the variable on, and keeps its value off the command line.
-    for variable in env {
-        command.push_option("-e", &variable.name);
-    }
-
-    command.push(&reference::image(package));
-    command
-}
-
-/// 8080 for `http://localhost:8080/mcp`.
-fn localhost_port(url: &str) -> Option<u16> {
-    let (_scheme, port_and_path) = url.split_once("//localhost:")?;
-    port_and_path.split('/').next()?.parse().ok()
+    Some(format!(
+        "Read the command with care: \"{}\" changes what the runner fetches.",
+        one_line(&cause, 100)
+    ))
 }
 
 #[cfg(test)]
@@ -289,6 +352,40 @@ mod tests {
             assert_eq!(plan.command, None, "{reason}");
             let refusal = plan.launch.err().unwrap();
             assert!(refusal.contains(reason), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn npx_is_given_a_program_only_where_it_needs_one() {
+        for (words, expected) in [
+            ("-p @a/b", "npx -y @a/b@1.0.0"),
+            ("--package=@a/b tool", "npx -y -p @a/b@1.0.0 tool"),
+            ("-p peer", "npx -y -p peer -p @a/b@1.0.0 b"),
+        ] {
+            let members = json!({"identifier": "@a/b", "runtimeArguments": positionals(words)});
+
+            assert_eq!(package_command("npm", members), expected);
+        }
+    }
+
+    #[test]
+    fn a_registry_is_given_once() {
+        for (registry_type, option) in [
+            ("npm", "--registry"),
+            ("pypi", "--index-url"),
+            ("pypi", "--default-index"),
+            ("pypi", "-i"),
+            ("nuget", "--source"),
+        ] {
+            let members = json!({
+                "registryBaseUrl": "https://base.example",
+                "runtimeArguments": positionals(&format!("{option} https://own.example")),
+            });
+
+            let command = package_command(registry_type, members);
+
+            assert_eq!(command.matches("https://").count(), 1, "{command}");
+            assert!(command.contains("own.example"), "{command}");
         }
     }
 }

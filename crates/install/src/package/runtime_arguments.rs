@@ -1,114 +1,133 @@
-//! Tidies the arguments that an entry gives to the runner.
+//! Sorts the arguments that an entry gives to the runner.
 //!
 //! They should be the runner's options alone. Many publishers copy their whole command line into
 //! them, with the runner, the package and the package's own arguments.
 
-use mcpdex_model::server::Package;
+use std::collections::VecDeque;
 
-use super::reference::pinned;
-use crate::{inputs::InputReader, text::Text};
+use super::options::{self, OptionForm};
+use crate::text::Text;
 
 /// Words that the steps add themselves.
-const RUNNER_WORDS: &[&str] = &["npx", "uvx", "docker", "run"];
+const RUNNER_WORDS: &[&str] = &[
+    "npx", "bunx", "uvx", "pipx", "dnx", "docker", "podman", "run",
+];
 
-/// Options whose value is the package to fetch. After one, the first bare word names a program.
-const SOURCE_OPTIONS: &[&str] = &["--from", "--package", "-p", "--spec"];
+/// How the options start that are meant for Node.js itself.
+const NODE_OPTIONS: &[&str] = &["--experimental-", "--max-old-space-size=", "--no-warnings"];
+
+/// One option of the runner. It is never parted from its value.
+pub struct RunnerOption {
+    pub name: String,
+    /// With `<ID>` for each placeholder. A switch has an empty one.
+    pub value: String,
+    pub words: Vec<Text>,
+}
+
+impl RunnerOption {
+    pub fn new(name: &str, value: Text) -> Self {
+        Self {
+            name: name.to_owned(),
+            value: value.to_string(),
+            words: vec![Text::new(name), value],
+        }
+    }
+
+    /// A switch, or `--name=value`.
+    fn from_word(word: Text) -> Self {
+        let text = word.to_string();
+        let (name, value) = text.split_once('=').unwrap_or((&text, ""));
+        Self {
+            name: name.to_owned(),
+            value: value.to_owned(),
+            words: vec![word],
+        }
+    }
+
+    pub fn is_any_of(&self, names: &[&str]) -> bool {
+        names.contains(&self.name.as_str())
+    }
+}
 
 pub struct RuntimeArguments {
     /// The runner's options, which go before the package.
-    pub options: Vec<Text>,
-    /// The first bare word and all that follows. These go after the package, because a runner takes
-    /// its first bare word for the package to fetch.
+    pub options: Vec<RunnerOption>,
+    /// The first word that is not the runner's, and all that follows.
     pub trailing: Vec<Text>,
-    /// All the words as the entry has them, for look-ups.
-    words: Vec<String>,
-    has_source_option: bool,
 }
 
 impl RuntimeArguments {
-    pub fn read(package: &Package, reader: &mut InputReader) -> Self {
-        let mut options = reader.arguments(&package.runtime_arguments);
-        options.retain(|word| !RUNNER_WORDS.contains(&word.to_string().as_str()));
-        let words: Vec<String> = options.iter().map(Text::to_string).collect();
+    pub fn read(runner: &str, words: Vec<Text>) -> Self {
+        let mut words = VecDeque::from(words);
+        let mut options = Vec::new();
+        let mut node_options = Vec::new();
 
-        let first_bare_word = (0..words.len()).find(|index| package.is_bare_word(&words, *index));
-        let mut trailing = options.split_off(first_bare_word.unwrap_or(words.len()));
-
-        let source_index = source_index(package, &words[..options.len()]);
-        if let Some(index) = source_index {
-            if let Some(source) = pinned_source(package, &words[index]) {
-                options[index] = Text::new(&source);
+        while let Some(word) = words.pop_front() {
+            let text = word.to_string();
+            if RUNNER_WORDS.contains(&text.as_str()) {
+                continue;
             }
-        } else if starts_with_package(package, &trailing) {
-            // The steps name the package themselves, with its version.
-            trailing.remove(0);
+            if runner == "npx" && is_node_option(&word) {
+                node_options.push(text);
+                continue;
+            }
+
+            let name = text.split('=').next().unwrap_or_default();
+            match options::form(runner, name) {
+                Some(OptionForm::WithValue) if name == text => {
+                    // Without a value it is left out, or the runner would take the package for one.
+                    options.extend(
+                        words
+                            .pop_front()
+                            .map(|value| RunnerOption::new(name, value)),
+                    );
+                }
+                Some(_) => {
+                    // Some entries give a switch the value `true`.
+                    if first_word(words.front()) == "true" {
+                        words.pop_front();
+                    }
+                    options.push(RunnerOption::from_word(word));
+                }
+                None => {
+                    words.push_front(word);
+                    break;
+                }
+            }
         }
 
+        if !node_options.is_empty() {
+            let joined = format!("--node-options={}", node_options.join(" "));
+            options.push(RunnerOption::from_word(Text::new(&joined)));
+        }
         Self {
             options,
-            trailing,
-            words,
-            has_source_option: source_index.is_some(),
+            trailing: words.into(),
         }
     }
 
-    /// Whether the entry gives any of these options, as `--name` or as `--name=value`.
+    /// The first of these options that the entry gives.
+    pub fn find(&self, names: &[&str]) -> Option<&RunnerOption> {
+        self.options.iter().find(|option| option.is_any_of(names))
+    }
+
     pub fn has_option(&self, names: &[&str]) -> bool {
-        self.words.iter().any(|word| {
-            let name = word.split('=').next().unwrap_or_default();
-            names.contains(&name)
-        })
+        self.find(names).is_some()
     }
 
-    /// The word that tells the runner what to run. `None` if the entry names a program itself.
-    pub fn target(&self, package: &Package, version_separator: &str) -> Option<String> {
-        if !self.has_source_option {
-            Some(pinned(package, version_separator))
-        } else if self.trailing.is_empty() {
-            Some(package.identifier.clone())
-        } else {
-            None
-        }
+    pub fn remove(&mut self, names: &[&str]) {
+        self.options.retain(|option| !option.is_any_of(names));
     }
 }
 
-/// Where the value of the first source option is.
-fn source_index(package: &Package, options: &[String]) -> Option<usize> {
-    // Docker has no such option: its `-p` publishes a port.
-    if package.registry_type == "oci" {
-        return None;
-    }
-
-    (1..options.len()).find(|index| SOURCE_OPTIONS.contains(&options[index - 1].as_str()))
+/// The word as text, or nothing if there is none.
+pub fn first_word(word: Option<&Text>) -> String {
+    word.map(Text::to_string).unwrap_or_default()
 }
 
-/// A source option's value with the entry's version in it: `pkg[extra]==1.0.0` for `pkg[extra]`.
-/// `None` if the value is another package, or the entry has no version.
-fn pinned_source(package: &Package, source: &str) -> Option<String> {
-    let version = package.version.as_ref()?;
-    let suffix = after_identifier(package, source)?;
-
-    let identifier = &package.identifier;
-    let extras = suffix.split(['@', '=']).next().unwrap_or_default();
-    let separator = if package.registry_type == "npm" {
-        "@"
-    } else {
-        "=="
-    };
-    Some(format!("{identifier}{extras}{separator}{version}"))
-}
-
-fn starts_with_package(package: &Package, words: &[Text]) -> bool {
-    words
-        .first()
-        .is_some_and(|word| after_identifier(package, &word.to_string()).is_some())
-}
-
-/// If `word` names the package, what follows the identifier: nothing, a version, a tag or extras.
-fn after_identifier<'a>(package: &Package, word: &'a str) -> Option<&'a str> {
-    let suffix = word.strip_prefix(&package.identifier)?;
-    let is_same_package = suffix.is_empty() || suffix.starts_with(['@', ':', '=', '[']);
-    is_same_package.then_some(suffix)
+fn is_node_option(word: &Text) -> bool {
+    let text = word.to_string();
+    !word.has_placeholders() && NODE_OPTIONS.iter().any(|start| text.starts_with(start))
 }
 
 #[cfg(test)]
@@ -135,6 +154,42 @@ mod tests {
             ),
             ("oci", "docker run --rm pkg", "docker run -i --rm pkg:1.0.0"),
             ("oci", "-p 80:80", "docker run -i --rm -p 80:80 pkg:1.0.0"),
+        ] {
+            let members = json!({"runtimeArguments": positionals(words)});
+
+            assert_eq!(package_command(registry_type, members), expected);
+        }
+    }
+
+    #[test]
+    fn an_option_stays_with_its_value_on_the_side_that_knows_it() {
+        for (registry_type, words, expected) in [
+            ("pypi", "--transport http", "uvx pkg@1.0.0 --transport http"),
+            (
+                "pypi",
+                "-p 3.12 --port 80",
+                "uvx -p 3.12 pkg@1.0.0 --port 80",
+            ),
+            (
+                "pypi",
+                "--prerelease allow",
+                "uvx --prerelease allow pkg@1.0.0",
+            ),
+            ("pypi", "--python", "uvx pkg@1.0.0"),
+            ("npm", "--stdio", "npx -y pkg@1.0.0 --stdio"),
+            ("npm", "pkg run", "npx -y pkg@1.0.0 run"),
+            (
+                "npm",
+                "--no-warnings",
+                "npx -y --node-options=--no-warnings pkg@1.0.0",
+            ),
+            ("nuget", "--yes mcp", "dnx pkg@1.0.0 --yes -- mcp"),
+            (
+                "oci",
+                "--rm true --name run",
+                "docker run -i --rm --name run pkg:1.0.0",
+            ),
+            ("oci", "--port 80", "docker run -i --rm pkg:1.0.0 --port 80"),
         ] {
             let members = json!({"runtimeArguments": positionals(words)});
 

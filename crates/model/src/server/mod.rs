@@ -71,6 +71,15 @@ pub struct Transport {
     pub url: String,
     pub headers: Vec<Input>,
     pub variables: Vec<Input>,
+    /// No entry can set this. It is filled in from observations, for the install steps alone.
+    pub observed: EndpointState,
+}
+
+/// What was observed of an endpoint, as far as it matters to someone who installs it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct EndpointState {
+    pub is_down: bool,
+    pub needs_key: bool,
 }
 
 /// An argument, a header, an environment variable, or a `{variable}` (whose key is its `name`).
@@ -176,6 +185,7 @@ impl Transport {
             url: transport.text("url").to_owned(),
             headers: read_list(transport, "headers", Input::read),
             variables: read_variables(transport),
+            observed: EndpointState::default(),
         }
     }
 
@@ -217,7 +227,7 @@ impl Input {
     }
 
     /// What is used if the user fills nothing in.
-    pub(crate) fn value_or_default(&self) -> Option<&str> {
+    pub fn value_or_default(&self) -> Option<&str> {
         self.value.as_deref().or(self.default.as_deref())
     }
 }
