@@ -100,7 +100,7 @@ fn link_variable(package: &mut Package, name: &str) {
     };
 
     // A published port does not reach a server that listens on the container's own loopback.
-    if is_container_host && is_loopback(&value) {
+    if is_container_host && is_loopback(&value) && is_listen_address(name) {
         source.value = Some(ANY_ADDRESS[0].to_owned());
     }
 
@@ -109,6 +109,14 @@ fn link_variable(package: &mut Package, name: &str) {
         .url
         .replacen(&reference, &value, MAX_URL_VARIABLES);
     share(package, name, &value);
+}
+
+/// Whether a variable of this name says where to listen. One such as `FQDN` is a public name.
+fn is_listen_address(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["host", "addr", "bind", "listen"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 /// Gives the value to arguments that use `{name}` without a value of their own, as `-p` often does.
@@ -240,6 +248,16 @@ mod tests {
             ]}),
             "docker run -i --rm -p 127.0.0.1:5000:5000 pkg:1.0.0 --address 0.0.0.0 --port 5000",
             "http://127.0.0.1:5000/mcp",
+        );
+    }
+
+    #[test]
+    fn a_containers_public_name_is_kept() {
+        assert_launch(
+            "http://{FQDN}:80",
+            json!({"environmentVariables": [{"name": "FQDN", "default": "localhost"}]}),
+            "env FQDN=localhost docker run -i --rm -p 127.0.0.1:80:80 -e FQDN pkg:1.0.0",
+            "http://localhost:80",
         );
     }
 

@@ -72,6 +72,11 @@ pub fn launch(package: &Package, reader: &mut InputReader) -> Result<LocalLaunch
         runtime: RuntimeArguments::read(runner, reader.arguments(&package.runtime_arguments)),
         package_arguments: reader.arguments(&package.package_arguments),
     };
+    if package.registry_type != "oci" && is_for_docker(&command.runtime.trailing) {
+        return Err(
+            "The entry gives Docker's arguments to a package that is not an image.".to_owned(),
+        );
+    }
     let warning = fetch_warning(package, &command.runtime.options);
 
     match package.registry_type.as_str() {
@@ -95,6 +100,11 @@ pub fn launch(package: &Package, reader: &mut InputReader) -> Result<LocalLaunch
     launch.check()?;
     reader.notes.extend(warning);
     Ok(launch)
+}
+
+fn is_for_docker(words: &[Text]) -> bool {
+    let has = |switch: &str| words.iter().any(|word| word.to_string() == switch);
+    has("-i") && has("--rm")
 }
 
 fn runner(package: &Package) -> Result<&'static str, String> {
@@ -330,6 +340,11 @@ mod tests {
     fn a_package_that_is_unsafe_or_unknown_gets_no_command() {
         for (registry_type, members, reason) in [
             ("gem", json!({}), "no known way to run"),
+            (
+                "npm",
+                json!({"runtimeArguments": positionals("run -i --rm a/b")}),
+                "not an image",
+            ),
             ("npm", json!({"identifier": "-x"}), "not a plain one"),
             (
                 "npm",
