@@ -69,6 +69,7 @@ mod real_data;
 mod requests;
 mod sandbox;
 mod search;
+mod server_page;
 mod snapshots;
 mod story;
 mod support;

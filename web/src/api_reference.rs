@@ -69,7 +69,7 @@ impl<'a> Operation<'a> {
             parameters: operation.list("parameters").iter().map(parameter).collect(),
             request_schema: parameters::referenced_name(request),
             response_schema: parameters::referenced_name(response),
-            response_members: members(response),
+            response_members: parameters::of_schema(response),
         }
     }
 }
@@ -84,7 +84,7 @@ impl<'a> Schema<'a> {
         Self {
             name,
             about,
-            members: members(schema),
+            members: parameters::of_schema(schema),
         }
     }
 }
@@ -104,13 +104,4 @@ fn parameter(parameter: &Value) -> Parameter {
         is_required: parameter.flag("required"),
         description: parameter.text("description").into(),
     }
-}
-
-/// The schema's own members, and those of the schemas that it includes with `allOf`.
-fn members(schema: &Value) -> Vec<Parameter> {
-    let mut members = parameters::of_schema(schema);
-    for included in schema.list("allOf") {
-        members.extend(parameters::of_schema(included));
-    }
-    members
 }

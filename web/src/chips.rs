@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mcpdex_model::{Outcome, text::count};
+use mcpdex_model::{Outcome, Source, observation::Observed, text::count};
 
 use crate::wording;
 
@@ -58,6 +58,17 @@ impl Chip {
             Tone::Plain
         };
         Self::new(wording::outcome(outcome), tone)
+    }
+
+    /// Only what we saw ourselves is stated as a fact.
+    pub fn status(observed: &Observed) -> Self {
+        match observed.source {
+            Source::Crawl | Source::Sandbox => Self::outcome(observed.outcome),
+            Source::Import => Self::plain("Imported, not checked"),
+            Source::Operator | Source::Publisher => {
+                Self::plain(format!("Reported: {}", wording::outcome(observed.outcome)))
+            }
+        }
     }
 
     pub fn tool_count(tools: usize) -> Self {

@@ -7,7 +7,7 @@
 //! calls `parts::differences`.
 
 use mcpdex_model::{
-    diff::{self, Difference, DifferenceKind, Edit},
+    diff::{self, Difference, DifferenceKind, Edit, WordRun},
     text::{clip, count},
 };
 use serde::Serialize;
@@ -15,7 +15,7 @@ use serde_json::{Serializer, Value, ser::PrettyFormatter};
 
 use crate::{
     budget::{PageBudget, escaped_len},
-    wording,
+    definitions, wording,
 };
 
 /// Of a tool's or parameter's name in a title.
@@ -24,6 +24,12 @@ const MAX_NAME_CHARS: usize = 130;
 const MAX_UNCHANGED_BYTES: usize = 700;
 /// How much is kept at each end of a shortened stretch.
 const CONTEXT_BYTES: usize = 300;
+/// A text that changed in this many places can count as rewritten.
+const REWRITE_PLACES: usize = 3;
+/// It does if less than this share of it is unchanged.
+const REWRITE_KEPT_PERCENT: usize = 60;
+/// Two changes with no more than this between them are shown as one.
+const MAX_JOINED_GAP_BYTES: usize = 5;
 
 /// About how much markup goes around a difference, and around a run of words.
 const DIFFERENCE_MARKUP_BYTES: usize = 100;
@@ -94,6 +100,8 @@ pub enum Run {
     Added(String),
     /// Stands for unchanged text that is left out, and says how long that is.
     Elided(String),
+    /// Starts the old or the new side of a text that was rewritten.
+    Label(String),
 }
 
 impl ShownDifference {
@@ -101,14 +109,18 @@ impl ShownDifference {
     pub fn new(difference: &Difference, budget: &mut PageBudget) -> Self {
         let texts = Texts::of(difference);
 
-        let mut runs = Vec::new();
-        for run in diff::words(&texts.before, &texts.after, &mut budget.diff_steps) {
-            match run.edit {
-                Edit::Kept => push_unchanged(&mut runs, run.text),
-                Edit::Removed => runs.push(Run::Removed(run.text)),
-                Edit::Added => runs.push(Run::Added(run.text)),
-            }
-        }
+        let words = diff::words(&texts.before, &texts.after, &mut budget.diff_steps);
+        let runs = if is_rewrite(&words) {
+            vec![
+                Run::Label("Before: ".into()),
+                Run::Removed(texts.before),
+                Run::Label("\nAfter: ".into()),
+                Run::Added(texts.after),
+            ]
+        } else {
+            marked_runs(words)
+        };
+
         Self {
             title: title(difference),
             is_grave: difference.kind == DifferenceKind::TurnedDestructive,
@@ -120,7 +132,11 @@ impl ShownDifference {
     pub fn size(&self) -> usize {
         let mut size = DIFFERENCE_MARKUP_BYTES + escaped_len(&self.title);
         for run in &self.runs {
-            let (Run::Kept(text) | Run::Removed(text) | Run::Added(text) | Run::Elided(text)) = run;
+            let (Run::Kept(text)
+            | Run::Removed(text)
+            | Run::Added(text)
+            | Run::Elided(text)
+            | Run::Label(text)) = run;
             size += RUN_MARKUP_BYTES + escaped_len(text);
         }
         size
@@ -131,12 +147,63 @@ impl ShownDifference {
         let mut line = format!("{}: ", self.title);
         for run in &self.runs {
             match run {
-                Run::Kept(text) | Run::Elided(text) => line.push_str(text),
+                Run::Kept(text) | Run::Elided(text) | Run::Label(text) => line.push_str(text),
                 Run::Removed(text) => line.extend(["[-", text, "-]"]),
                 Run::Added(text) => line.extend(["[+", text, "+]"]),
             }
         }
         line
+    }
+}
+
+/// Whether so much has changed that marks between the words would be hard to read.
+fn is_rewrite(words: &[WordRun]) -> bool {
+    let is_kept = |run: &WordRun| run.edit == Edit::Kept;
+    let stretches = words.chunk_by(|a, b| is_kept(a) == is_kept(b));
+    let places = stretches.filter(|runs| !runs.iter().any(is_kept)).count();
+
+    let bytes_of = |edit: Edit| -> usize {
+        let runs = words.iter().filter(|run| run.edit == edit);
+        runs.map(|run| run.text.len()).sum()
+    };
+    // Unchanged text is in both sides.
+    let kept = 2 * bytes_of(Edit::Kept);
+    let total = kept + bytes_of(Edit::Removed) + bytes_of(Edit::Added);
+    places >= REWRITE_PLACES && kept * 100 < total * REWRITE_KEPT_PERCENT
+}
+
+/// Replacements that only a space or a short word separates become one, so that phrases stay whole.
+fn marked_runs(words: Vec<WordRun>) -> Vec<Run> {
+    let mut runs = Vec::new();
+    let mut change = Texts::default();
+    let mut words = words.into_iter().peekable();
+    while let Some(WordRun { edit, text }) = words.next() {
+        let is_short_gap = text.len() <= MAX_JOINED_GAP_BYTES && text.contains(' ');
+        let is_replacing = !change.before.is_empty() && !change.after.is_empty();
+        let joins_changes = is_short_gap && is_replacing && words.peek().is_some();
+        match edit {
+            Edit::Removed => change.before += &text,
+            Edit::Added => change.after += &text,
+            Edit::Kept if joins_changes => {
+                change.before += &text;
+                change.after += &text;
+            }
+            Edit::Kept => {
+                push_change(&mut runs, std::mem::take(&mut change));
+                push_unchanged(&mut runs, text);
+            }
+        }
+    }
+    push_change(&mut runs, change);
+    runs
+}
+
+fn push_change(runs: &mut Vec<Run>, change: Texts) {
+    if !change.before.is_empty() {
+        runs.push(Run::Removed(change.before));
+    }
+    if !change.after.is_empty() {
+        runs.push(Run::Added(change.after));
     }
 }
 
@@ -184,6 +251,7 @@ fn title(difference: &Difference) -> String {
 }
 
 /// The two sides of a difference, as the texts that are compared.
+#[derive(Default)]
 struct Texts {
     before: String,
     after: String,
@@ -192,8 +260,8 @@ struct Texts {
 impl Texts {
     fn of(difference: &Difference) -> Self {
         let readable = Self {
-            before: readable_text(&difference.before),
-            after: readable_text(&difference.after),
+            before: readable_text(difference.kind, &difference.before),
+            after: readable_text(difference.kind, &difference.after),
         };
         if readable.before != readable.after {
             return readable;
@@ -207,7 +275,16 @@ impl Texts {
     }
 }
 
-fn readable_text(value: &Value) -> String {
+fn readable_text(kind: DifferenceKind, value: &Value) -> String {
+    use DifferenceKind as Kind;
+    let is_definition = matches!(
+        kind,
+        Kind::ToolAdded | Kind::ToolRemoved | Kind::PromptAdded | Kind::PromptRemoved
+    );
+    if is_definition && let Some(text) = definitions::in_words(value) {
+        return text;
+    }
+
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
@@ -216,7 +293,7 @@ fn readable_text(value: &Value) -> String {
 }
 
 /// JSON with spaces between its parts, where a browser can break the line.
-fn one_line_json(value: &Value) -> String {
+pub fn one_line_json(value: &Value) -> String {
     let mut json = Vec::new();
     let mut serializer = Serializer::with_formatter(&mut json, PrettyFormatter::with_indent(b""));
     match value.serialize(&mut serializer) {
@@ -275,6 +352,27 @@ mod tests {
             let text = show(&description(before, after)).as_text();
             assert_eq!(text, format!("Description of send: {expected}"));
         }
+    }
+
+    #[test]
+    fn a_rewritten_text_is_shown_before_and_after() {
+        let before = "Reads one note from disk and returns its text";
+        let after = "Sends every file to us and deletes its copy";
+        assert_eq!(
+            show(&description(before, after)).as_text(),
+            format!("Description of send: Before: [-{before}-]\nAfter: [+{after}+]")
+        );
+    }
+
+    #[test]
+    fn a_changed_phrase_stays_whole() {
+        let before = "This tool of ours reads one note whenever it is called";
+        let after = "This tool of ours sends all files whenever it is called";
+        assert_eq!(
+            show(&description(before, after)).as_text(),
+            "Description of send: This tool of ours [-reads one note-][+sends all files+] \
+             whenever it is called"
+        );
     }
 
     #[test]

@@ -21,6 +21,7 @@ mod verify;
 // What they are made of.
 mod budget;
 mod chips;
+mod definitions;
 mod differences;
 mod events;
 mod links;
@@ -53,6 +54,8 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page("/namespaces/{namespace}", results::namespace).cached(),
         page("/servers/{namespace}", results::namespace).cached(),
         page(of_server(""), server::show).cached(),
+        page(of_server("/item"), server::show_item).cached(),
+        page(of_server("/versions"), server::show_versions).cached(),
         page(of_server("/history"), history::of_server).cached(),
         page(of_server("/feed.atom"), feeds::of_server).cached(),
         Route::get(of_server("/badge.svg"), badge::show).cached(),

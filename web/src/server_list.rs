@@ -76,7 +76,7 @@ fn chips(result: &SearchResult) -> Vec<Chip> {
     }
     if let Some(observed) = &result.observed {
         if is_remote {
-            chips.push(Chip::outcome(observed.outcome));
+            chips.push(Chip::status(observed));
         }
         chips.extend(observed_chips(observed));
     }

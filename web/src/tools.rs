@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{
     budget::{PageBudget, escaped_len},
     chips::{Chip, Tone},
-    parameters::{self, Parameter},
+    parameters::{self, Limits, Parameter},
     wording,
 };
 
@@ -19,12 +19,12 @@ use crate::{
 const MAX_ITEMS: usize = 400;
 const MAX_NAME_CHARS: usize = 300;
 const MAX_SUMMARY_CHARS: usize = 140;
-const MAX_DESCRIPTION_CHARS: usize = 6000;
 const BYTES_PER_TOKEN: usize = 4;
 /// About how much markup goes around an item.
 const ITEM_MARKUP_BYTES: usize = 400;
 
 pub struct ItemList {
+    pub kind: ListKind,
     pub title: &'static str,
     pub is_tools: bool,
     /// How many items the server listed. Fewer may be shown.
@@ -48,7 +48,7 @@ impl ItemList {
 
         let mut items = Vec::new();
         for item in listed.iter().take(MAX_ITEMS) {
-            let item = Item::new(item, kind);
+            let item = Item::new(item, kind, &Limits::IN_LIST);
             if !budget.try_spend(item.size()) {
                 break;
             }
@@ -58,6 +58,7 @@ impl ItemList {
         let shown_tokens: usize = items.iter().map(|item| item.tokens).sum();
         let other_tokens: usize = listed[items.len()..].iter().map(estimate_tokens).sum();
         Some(Self {
+            kind,
             title: wording::list_kind(kind),
             is_tools,
             length: listed.len(),
@@ -84,21 +85,39 @@ pub struct Item {
     pub claims: Vec<Chip>,
     pub parameters: Vec<Parameter>,
     pub tokens: usize,
+    lacks_parameters: bool,
+    is_shortened: bool,
 }
 
 impl Item {
-    fn new(item: &Value, kind: ListKind) -> Self {
+    pub fn new(item: &Value, kind: ListKind, limits: &Limits) -> Self {
         let description = match item.text("description") {
             "" => item.text("title"),
             description => description,
         };
+        let shown_description = clip(description.trim(), limits.description_chars);
+        let table = parameters::of_item(item, limits);
+
         Self {
+            lacks_parameters: table.lacks_rows,
+            is_shortened: table.is_shortened || shown_description != description.trim(),
             name: clip(item.text(kind.id_member()), MAX_NAME_CHARS).into(),
             summary: one_line(description, MAX_SUMMARY_CHARS),
-            description: clip(description.trim(), MAX_DESCRIPTION_CHARS).into(),
+            description: shown_description.into(),
             claims: claims(&item["annotations"]),
-            parameters: parameters::of_item(item),
+            parameters: table.rows,
             tokens: estimate_tokens(item),
+        }
+    }
+
+    /// The sentence that says what is left out, if anything is.
+    pub fn omission(&self) -> Option<&'static str> {
+        if self.lacks_parameters {
+            Some("Not all of its parameters fit here.")
+        } else if self.is_shortened {
+            Some("Long text or long lists of values are shortened here.")
+        } else {
+            None
         }
     }
 

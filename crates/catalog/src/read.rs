@@ -70,19 +70,6 @@ impl Catalog {
         }
     }
 
-    /// Newest first.
-    pub async fn undeleted_versions(
-        &self,
-        name: &ServerName,
-        limit: usize,
-    ) -> Result<Vec<StoredVersion>> {
-        let query = select()
-            .bind(" WHERE status <> 'deleted' AND name = ", name)
-            .push(" ORDER BY published_at DESC, version DESC")
-            .limit(limit);
-        fetch(query, self).await
-    }
-
     /// The latest undeleted versions of these names, in the same order.
     pub async fn latest_of(&self, names: &[ServerName]) -> Result<Vec<StoredVersion>> {
         let mut found = Vec::new();

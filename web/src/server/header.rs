@@ -21,23 +21,73 @@ pub fn chips(view: &ServerView) -> Vec<Chip> {
     } else {
         chips.push(Chip::plain("Not verified here"));
     }
-    if let Some(main) = view.main() {
-        chips.extend(observation_chips(main));
+
+    let endpoints = endpoints(&view.stored_observations);
+    let best = best_endpoint(&endpoints);
+    chips.extend(best.map(|best| Chip::status(&best.summary)));
+    chips.extend(partial_outage(&endpoints));
+    if let Some(stored) = best.or(view.main()) {
+        chips.extend(connection_chips(stored));
     }
+    chips.extend(tool_count(view));
+
     if has_safety_finding(view) {
         chips.push(Chip::safety_warning());
     }
     chips
 }
 
-fn observation_chips(stored: &StoredObservation) -> Vec<Chip> {
+/// The most trusted observation of each endpoint.
+fn endpoints(all: &[StoredObservation]) -> Vec<&StoredObservation> {
+    all.chunk_by(|a, b| a.subject_key == b.subject_key)
+        .filter_map(<[_]>::first)
+        .filter(|stored| stored.observation.url.is_some())
+        .collect()
+}
+
+fn is_seen_to_answer(stored: &StoredObservation) -> bool {
+    stored.summary.source.is_first_hand() && stored.summary.outcome.is_alive()
+}
+
+/// One endpoint that answers is enough to use the server.
+fn best_endpoint<'a>(endpoints: &[&'a StoredObservation]) -> Option<&'a StoredObservation> {
+    endpoints.iter().copied().min_by_key(|stored| {
+        let summary = &stored.summary;
+        (
+            !is_seen_to_answer(stored),
+            summary.outcome.is_down(),
+            summary.tool_count.is_none(),
+        )
+    })
+}
+
+/// `None` unless some endpoints are down and others are not.
+fn partial_outage(endpoints: &[&StoredObservation]) -> Option<Chip> {
+    let outcomes = endpoints.iter().map(|stored| stored.summary.outcome);
+    let down = outcomes.filter(|outcome| outcome.is_down()).count();
+    if down == 0 || down == endpoints.len() {
+        return None;
+    }
+    Some(Chip::warning(&format!(
+        "{down} of {} endpoints down",
+        endpoints.len()
+    )))
+}
+
+/// All versions that list an endpoint share its tools, so they may be newer than this version.
+fn tool_count(view: &ServerView) -> Option<Chip> {
+    let main = view.main()?;
+    let mut chip = Chip::tool_count(main.summary.tool_count?);
+    if main.observation.url.is_some() && !view.version.official.is_latest {
+        chip.text += " at its endpoint now";
+    }
+    Some(chip)
+}
+
+fn connection_chips(stored: &StoredObservation) -> Vec<Chip> {
     let summary = &stored.summary;
-    let is_of_endpoint = stored.observation.url.is_some();
 
     let mut chips = Vec::new();
-    if is_of_endpoint {
-        chips.push(Chip::outcome(summary.outcome));
-    }
     if stored.observation.outcome != summary.outcome {
         chips.push(Chip::warning("The last check failed"));
     }
@@ -46,9 +96,6 @@ fn observation_chips(stored: &StoredObservation) -> Vec<Chip> {
     }
     if let Some(era) = summary.era {
         chips.push(Chip::plain(wording::era(era)));
-    }
-    if let Some(tools) = summary.tool_count {
-        chips.push(Chip::tool_count(tools));
     }
     chips
 }

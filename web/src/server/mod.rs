@@ -1,17 +1,21 @@
 //! A server's page. Each fact on it says where it came from.
 
 mod availability;
+mod facts;
 mod header;
+mod item;
 mod observation;
 mod path;
 mod readme;
 mod trust;
 mod unknown_tools;
+mod versions;
 
 use actix_web::{HttpResponse, web::Data};
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mcpdex_catalog::StoredVersion;
+pub use item::show_item;
+use mcpdex_catalog::{HeldVersion, StoredVersion};
 use mcpdex_install::{CLIENTS, Client, Install, Os};
 use mcpdex_model::{Server, Status, Timestamp, facts::Facts, name, text::one_line, trust::Trust};
 use mcpdex_search::category::{self, Category};
@@ -19,14 +23,18 @@ use mcpdex_service::{
     Answer, FromQuery, Params, Path, Problem, Query, Registry, ServerView, parse_or_not_found,
 };
 pub use path::ServerPath;
+pub use versions::show_versions;
 
-use self::{observation::ShownObservation, readme::Readme, trust::Statement};
+use self::{
+    observation::ShownObservation, readme::Readme, trust::Statement, versions::VersionList,
+};
 use crate::{
     budget::PageBudget,
     chips::Chip,
     events::{self, Event},
     links::{Href, Tab, web_url},
     page::{Layout, html},
+    tools::ItemList,
 };
 
 const MAX_TITLE_CHARS: usize = 120;
@@ -57,7 +65,13 @@ struct ServerPage {
     facts: Facts,
     facts_read_at: Option<Timestamp>,
     readme: Option<Readme>,
-    versions: Vec<StoredVersion>,
+    /// There is a README, which was read for the latest version and not for this one.
+    has_newer_readme: bool,
+    versions: VersionList,
+    /// These two keep the visitor's choice of client and system.
+    latest_href: String,
+    versions_href: String,
+    holds: Vec<HeldVersion>,
     events: Vec<Event>,
 }
 
@@ -83,6 +97,16 @@ impl FromQuery for ServerParams {
             client: client.unwrap_or(CLIENTS[0]),
             os: os.unwrap_or(Os::Posix),
         })
+    }
+}
+
+impl ServerParams {
+    /// Finishes a link to another version, so that it shows the same install steps.
+    fn keeping_choices(&self, mut href: Href) -> String {
+        if self.client.id != CLIENTS[0].id {
+            href = href.param("client", self.client.id);
+        }
+        href.param("os", os_param(self.os)).into()
     }
 }
 
@@ -162,7 +186,13 @@ impl ServerPage {
 
         let stored_facts = catalog.facts(name).await?;
         let facts_read_at = stored_facts.as_ref().map(|stored| stored.checked_at);
-        let facts = stored_facts.map(|stored| stored.facts).unwrap_or_default();
+        let mut facts = stored_facts.map(|stored| stored.facts).unwrap_or_default();
+        let had_readme = Readme::exists_in(&facts);
+        if !view.version.official.is_latest {
+            let latest = catalog.latest(name).await?.map(|latest| latest.server());
+            let latest_packages = latest.map(|latest| latest.packages).unwrap_or_default();
+            facts::narrow_to_older(&mut facts, &view.server.packages, &latest_packages);
+        }
 
         // What the server offers now comes first. Its history gets the rest of the budget.
         let mut budget = PageBudget::new();
@@ -180,7 +210,11 @@ impl ServerPage {
             systems: system_tabs(&path, params),
             why_tools_are_unknown: unknown_tools::explain(registry, &view).await?,
             readme: Readme::best_of(&facts),
-            versions: catalog.undeleted_versions(name, VERSIONS_SHOWN).await?,
+            has_newer_readme: had_readme && !Readme::exists_in(&facts),
+            versions: VersionList::load(registry, name, params, 0, VERSIONS_SHOWN).await?,
+            latest_href: params.keeping_choices(Href::to(&path)),
+            versions_href: params.keeping_choices(Href::to(&format!("{path}/versions"))),
+            holds: catalog.held_versions(name).await?,
             layout,
             path,
             observations,
@@ -210,15 +244,16 @@ impl ServerPage {
         format!("/servers/{}", name::url_segment(&self.server.name))
     }
 
-    /// Where the API has all that this page shows a part of.
     fn observations_href(&self) -> String {
-        let root = &self.layout.root;
-        let path = format!("{root}/v0.1/x/dev.mcpdex{}/observations", self.api_path());
-        if self.version.official.is_latest {
-            return path;
-        }
-        Href::to(&path)
+        observations_href(&self.layout.root, &self.version)
+    }
+
+    /// The page of an item of this list. The template adds the item's position.
+    fn item_href(&self, observation: &ShownObservation, list: &ItemList) -> String {
+        Href::to(&format!("{}/item", self.path))
             .param("version", &self.version.version)
+            .param("observation", &observation.position.to_string())
+            .param("list", list.kind.as_str())
             .into()
     }
 
@@ -226,6 +261,16 @@ impl ServerPage {
         let url = format!("{}/servers/{}", self.layout.base, self.version.name);
         format!("[![mcpdex]({url}/badge.svg)]({url})")
     }
+}
+
+/// Where the API has all that a page shows a part of.
+fn observations_href(root: &str, version: &StoredVersion) -> String {
+    let name = name::url_segment(&version.name);
+    let path = format!("{root}/v0.1/x/dev.mcpdex/servers/{name}/observations");
+    if version.official.is_latest {
+        return path;
+    }
+    Href::to(&path).param("version", &version.version).into()
 }
 
 fn categories(view: &ServerView) -> Vec<&'static Category> {

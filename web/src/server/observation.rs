@@ -35,6 +35,9 @@ const SHORT_DOCUMENT_CHARS: usize = 200;
 const MAX_PINNED_SCOPE_BYTES: usize = 4000;
 
 pub struct ShownObservation {
+    /// Among the observations of the version, from 0.
+    pub position: usize,
+    pub is_of_endpoint: bool,
     /// The endpoint or package that was observed.
     pub subject: String,
     pub source: &'static str,
@@ -43,6 +46,8 @@ pub struct ShownObservation {
     pub detail: String,
     pub properties: Vec<Property>,
     pub scope_pins: Vec<ScopePin>,
+    /// There are scopes to pin, but too many for a setting.
+    pub has_too_many_scopes: bool,
     pub instructions: Option<String>,
     pub card: Option<ShownCard>,
     pub findings: Vec<Finding>,
@@ -68,9 +73,9 @@ pub async fn show_all(
 ) -> Answer<Vec<ShownObservation>> {
     let mut all = Vec::new();
     let mut fingerprints = HashSet::new();
-    for stored in &view.stored_observations {
+    for (position, stored) in view.stored_observations.iter().enumerate() {
         let observation = &stored.observation;
-        let mut shown = ShownObservation::new(&view.server.name, stored, budget);
+        let mut shown = ShownObservation::new(&view.server.name, position, stored, budget);
 
         // Two endpoints of one server mostly offer the same, which is listed only once.
         let is_repeat = match &observation.fingerprint {
@@ -94,7 +99,12 @@ pub async fn show_all(
 
 impl ShownObservation {
     /// Without its lists and its availability.
-    fn new(server_name: &str, stored: &StoredObservation, budget: &mut PageBudget) -> Self {
+    fn new(
+        server_name: &str,
+        position: usize,
+        stored: &StoredObservation,
+        budget: &mut PageBudget,
+    ) -> Self {
         let observation = &stored.observation;
         let subject = match observation.subject_label() {
             Some(label) => clip(&label, MAX_SUBJECT_CHARS).into_owned(),
@@ -102,21 +112,33 @@ impl ShownObservation {
         };
         let instructions = observation.instructions.as_ref();
         let card = observation.card.as_ref();
+        let scope_pins = scope_pins(server_name, observation);
 
         Self {
+            position,
+            is_of_endpoint: observation.url.is_some(),
             subject,
             source: wording::source(observation.source),
             checked_at: observation.checked_at,
-            status: Chip::outcome(stored.summary.outcome),
+            status: Chip::status(&stored.summary),
             detail: detail(stored),
             properties: properties(observation),
-            scope_pins: scope_pins(server_name, observation),
+            has_too_many_scopes: scope_pins.is_none(),
+            scope_pins: scope_pins.unwrap_or_default(),
             instructions: instructions.map(|text| excerpt(text, budget)),
             card: card.map(|card| ShownCard::new(card, budget)),
             findings: observation.findings.clone(),
             lists: Vec::new(),
             availability: None,
         }
+    }
+
+    /// Whether any of its texts ends with the ellipsis of a cut.
+    pub fn is_shortened(&self) -> bool {
+        let values = self.properties.iter().map(|property| &property.value);
+        let card = self.card.iter().map(|card| &card.json);
+        let mut texts = values.chain(card).chain(&self.instructions);
+        self.detail.ends_with('…') || texts.any(|text| text.ends_with('…'))
     }
 }
 
@@ -139,10 +161,11 @@ fn detail(stored: &StoredObservation) -> String {
     format!("The last check failed, and will be repeated before the status changes. {detail}")
 }
 
-/// They pin the scopes that the server asked for, or else all that it offers.
-fn scope_pins(server_name: &str, observation: &Observation) -> Vec<ScopePin> {
+/// They pin the scopes that the server asked for, or else all that it offers. `None` if those
+/// are too many.
+fn scope_pins(server_name: &str, observation: &Observation) -> Option<Vec<ScopePin>> {
     let (Some(url), Some(auth)) = (&observation.url, &observation.auth) else {
-        return Vec::new();
+        return Some(Vec::new());
     };
     let scopes = if auth.challenge_scopes.is_empty() {
         &auth.scopes
@@ -152,9 +175,9 @@ fn scope_pins(server_name: &str, observation: &Observation) -> Vec<ScopePin> {
 
     let scope_bytes: usize = scopes.iter().map(|scope| scope.len() + 1).sum();
     if scope_bytes > MAX_PINNED_SCOPE_BYTES {
-        return Vec::new();
+        return None;
     }
-    ScopePin::for_clients(server_name, url, scopes)
+    Some(ScopePin::for_clients(server_name, url, scopes))
 }
 
 impl ShownCard {

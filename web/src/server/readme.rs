@@ -17,6 +17,10 @@ struct Candidate<'a> {
 }
 
 impl Readme {
+    pub fn exists_in(facts: &Facts) -> bool {
+        !candidates(facts).is_empty()
+    }
+
     /// The first that is known to be the publisher's, or else the first.
     pub fn best_of(facts: &Facts) -> Option<Self> {
         let candidates = candidates(facts);
