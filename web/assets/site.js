@@ -48,12 +48,16 @@ function addCopyButton(snippet) {
 /**
  * A search that fails finds nothing.
  * @param {string} text
+ * @param {HTMLFormElement | null} form Its hidden inputs are the filters.
  * @returns {Promise<Hit[]>}
  */
-async function search(text) {
+async function search(text, form) {
   if (text.length < MIN_QUERY_LENGTH) return [];
 
-  const query = `limit=${MAX_SUGGESTIONS}&q=${encodeURIComponent(text)}`;
+  const query = new URLSearchParams({ limit: `${MAX_SUGGESTIONS}`, q: text });
+  for (const input of form?.querySelectorAll("input") ?? []) {
+    if (input.type === "hidden") query.append(input.name, input.value);
+  }
   try {
     const response = await fetch(`${root}/v0.1/x/dev.mcpdex/search?${query}`);
     return response.ok ? (await response.json()).hits : [];
@@ -80,7 +84,7 @@ function suggestion(hit) {
  */
 async function suggest(input, list) {
   const text = input.value.trim();
-  const hits = await search(text);
+  const hits = await search(text, input.form);
 
   const isStale = text !== input.value.trim();
   if (isStale) return;
@@ -139,6 +143,6 @@ if (document.querySelector(".notice[role=alert]")) {
 for (const snippet of document.querySelectorAll(".snippet pre")) {
   addCopyButton(snippet);
 }
-for (const input of document.querySelectorAll("[data-suggest] input")) {
+for (const input of document.querySelectorAll("[data-suggest] input[type=search]")) {
   if (input instanceof HTMLInputElement) addSuggestions(input);
 }

@@ -58,6 +58,7 @@ pub fn escaped_len(text: &str) -> usize {
 fn escaped_char_len(c: char) -> usize {
     match c {
         '<' | '>' | '&' | '"' | '\'' => "&#60;".len(),
+        '`' => "</code>".len(),
         ' '..='~' => 1,
         _ if is_invisible(c) => "[U+200B]".len(),
         _ => c.len_utf8(),

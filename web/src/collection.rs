@@ -1,6 +1,6 @@
 //! A collection's page. It shows what is served, and shows readers what is held and why.
 
-use actix_web::web::Data;
+use actix_web::{HttpResponse, http::header, web::Data};
 use askama::Template;
 use mcpdex_catalog::{ListFilter, Member, MemberFilter, MemberState, StoredVersion};
 use mcpdex_model::{Server, Slug, VersionSelector, collection::CollectionSpec, text::clip};
@@ -17,6 +17,7 @@ use crate::{
     links::{Href, Tile},
     member::ShownMember,
     page::{Layout, html},
+    paging::requested_page,
     server_list::ServerRow,
 };
 
@@ -53,7 +54,7 @@ impl FromQuery for CollectionParams {
     fn from_query(params: &mut Params) -> Answer<Self> {
         Ok(Self {
             query: params.search_text().unwrap_or_default(),
-            page: params.number("page", 1..=MAX_PAGES).unwrap_or(1),
+            page: requested_page(params).min(MAX_PAGES),
         })
     }
 }
@@ -63,9 +64,9 @@ impl CollectionParams {
         (self.page - 1) * PAGE_SIZE
     }
 
-    fn next_page(&self, path: &str) -> String {
+    fn href(&self, path: &str, page: usize) -> String {
         let href = Href::to(path).param("q", &self.query);
-        href.page(self.page + 1).into()
+        href.page(page).into()
     }
 }
 
@@ -83,8 +84,9 @@ pub async fn list(registry: Data<Registry>, layout: Layout) -> Answer {
     html(&IndexPage {
         layout: layout.titled("Collections"),
         lead: "A collection is a curated list that works as a registry of its own. \
-            The operator makes one with the command mcpdex collection apply.",
+            The operator makes one with the command `mcpdex collection apply`.",
         tiles,
+        pager: None,
     })
 }
 
@@ -104,9 +106,18 @@ pub async fn show(
         Vec::new()
     };
 
+    let is_past_the_end = params.page > 1 && served.rows.is_empty() && withheld.is_empty();
+    if is_past_the_end {
+        let last_page = served.total.div_ceil(PAGE_SIZE).min(params.page - 1);
+        let location = layout.root + &params.href(&layout.path, last_page);
+        return Ok(HttpResponse::Found()
+            .insert_header((header::LOCATION, location))
+            .finish());
+    }
+
     let has_next = params.page * PAGE_SIZE < served.total || withheld.len() == PAGE_SIZE;
     html(&CollectionPage {
-        next: has_next.then(|| params.next_page(&layout.path)),
+        next: has_next.then(|| params.href(&layout.path, params.page + 1)),
         layout: layout.titled(&spec.title),
         spec,
         registry_url,
@@ -132,7 +143,7 @@ async fn served_page(
     query.within = Some(registry.catalog.served_names(&spec.slug).await?);
     query.offset = params.offset();
     if params.query.is_empty() {
-        query.sort = Sort::Name;
+        query.sort = Sort::Title;
     }
     let found = registry.search.run(query).await?;
 

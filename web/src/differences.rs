@@ -107,6 +107,17 @@ pub enum Run {
 impl ShownDifference {
     /// It spends the budget's steps. The caller pays for its [`size`](Self::size).
     pub fn new(difference: &Difference, budget: &mut PageBudget) -> Self {
+        if let Some([before, after]) = wording::coded_sides(difference) {
+            return Self {
+                title: title(difference),
+                is_grave: false,
+                runs: vec![
+                    Run::Removed(before.into()),
+                    Run::Kept(" → ".into()),
+                    Run::Added(after.into()),
+                ],
+            };
+        }
         let texts = Texts::of(difference);
 
         let words = diff::words(&texts.before, &texts.after, &mut budget.diff_steps);

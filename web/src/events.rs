@@ -13,7 +13,9 @@ const MAX_NOTE_CHARS: usize = 600;
 /// The kinds of change that a reader of the whole registry wants to hear of.
 pub const NOTABLE_KINDS: &[Kind] = &[
     Kind::Published,
+    Kind::Imported,
     Kind::Mirrored,
+    Kind::Edited,
     Kind::Changed,
     Kind::Outcome,
     Kind::Status,
@@ -54,15 +56,19 @@ impl Event {
         self.name.contains('/')
     }
 
-    /// The notes and differences, for a feed.
-    pub fn as_text(&self) -> String {
-        let mut text = self.notes.join("\n");
-        let differences = self.differences.shown.iter().map(|shown| shown.as_text());
-        for line in differences.chain(self.differences.omission()) {
-            text.push('\n');
-            text.push_str(&line);
+    /// The path of the change's own page, which has all its differences.
+    pub fn path(&self) -> String {
+        format!("/changes/{}", self.seq)
+    }
+
+    /// The notes and differences, for a feed. `base` is the site's URL.
+    pub fn as_text(&self, base: &str) -> String {
+        let mut lines = self.notes.clone();
+        lines.extend(self.differences.shown.iter().map(|shown| shown.as_text()));
+        if let Some(omission) = self.differences.omission() {
+            lines.push(format!("{omission} See {base}{}", self.path()));
         }
-        text
+        lines.join("\n")
     }
 }
 
@@ -194,8 +200,8 @@ mod tests {
 
         let events = summaries(&[change], 1, &mut PageBudget::new());
         assert_eq!(
-            events[0].as_text(),
-            "Seen by our crawler\nby token:ci\nScopes: [-a-][+b+]\nAnd 12 more."
+            events[0].as_text("https://mcp.example"),
+            "Seen by our crawler\nby token:ci\nScopes: [-a-][+b+]\nAnd 12 more. See https://mcp.example/changes/1"
         );
     }
 }

@@ -2,12 +2,14 @@
 
 use actix_web::web::Data;
 use askama::Template;
-use mcpdex_model::{Timestamp, change::Change};
-use mcpdex_service::{Answer, Path, Registry};
+use mcpdex_catalog::HistoryPage;
+use mcpdex_model::Timestamp;
+use mcpdex_service::{Answer, Path, Query, Registry};
 
 use crate::{
     budget::PageBudget,
     events::{self, Event, NOTABLE_KINDS},
+    history::HistoryParams,
     page::render,
     server::ServerPath,
 };
@@ -26,26 +28,35 @@ struct Feed<'a> {
     epoch: String,
     updated: Timestamp,
     events: Vec<Event>,
+    /// The `before` of the feed of earlier changes, if there are any.
+    next_before: Option<i64>,
 }
 
-pub async fn of_registry(registry: Data<Registry>) -> Answer {
+pub async fn of_registry(registry: Data<Registry>, Query(params): Query<HistoryParams>) -> Answer {
     let changes = registry
         .catalog
-        .recent_changes(NOTABLE_KINDS, FEED_LENGTH)
+        .changes_overview(NOTABLE_KINDS, params.before, FEED_LENGTH)
         .await?;
     atom(&registry, "Changes to MCP servers", "", &changes)
 }
 
-pub async fn of_server(registry: Data<Registry>, Path(path): Path<ServerPath>) -> Answer {
+pub async fn of_server(
+    registry: Data<Registry>,
+    Query(params): Query<HistoryParams>,
+    Path(path): Path<ServerPath>,
+) -> Answer {
     let name = path.latest_version(&registry).await?.name;
-    let changes = registry.catalog.recent_history(&name, FEED_LENGTH).await?;
+    let changes = registry
+        .catalog
+        .history_overview(&name, params.before, FEED_LENGTH)
+        .await?;
 
     let title = format!("Changes to {name}");
     atom(&registry, &title, &format!("/servers/{name}"), &changes)
 }
 
-/// `changes` is newest first.
-fn atom(registry: &Registry, title: &str, path: &str, changes: &[Change]) -> Answer {
+fn atom(registry: &Registry, title: &str, path: &str, page: &HistoryPage) -> Answer {
+    let changes = &page.changes;
     let feed = Feed {
         base: &registry.site.base,
         title,
@@ -55,6 +66,7 @@ fn atom(registry: &Registry, title: &str, path: &str, changes: &[Change]) -> Ans
             .first()
             .map_or(registry.started_at, |newest| newest.at),
         events: events::summaries(changes, DIFFERENCES_PER_ENTRY, &mut PageBudget::new()),
+        next_before: page.next_before,
     };
     render(&feed, "application/atom+xml")
 }

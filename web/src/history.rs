@@ -3,7 +3,7 @@
 use actix_web::web::Data;
 use askama::Template;
 use mcpdex_catalog::HistoryPage;
-use mcpdex_model::ServerName;
+use mcpdex_model::{ServerName, change::ChangeKind, diff::sort_gravest_first};
 use mcpdex_service::{Answer, FromQuery, Params, Path, Query, Registry};
 
 use crate::{
@@ -33,7 +33,7 @@ struct ChangesPage {
 
 pub struct HistoryParams {
     /// Only changes with a lower number are shown.
-    before: Option<i64>,
+    pub before: Option<i64>,
 }
 
 impl FromQuery for HistoryParams {
@@ -52,10 +52,13 @@ pub async fn of_server(
     Path(path): Path<ServerPath>,
 ) -> Answer {
     let name = path.latest_version(&registry).await?.name;
-    let history = registry
+    let mut history = registry
         .catalog
         .history_page(&name, params.before, PAGE_SIZE)
         .await?;
+    for change in &mut history.changes {
+        sort_gravest_first(&mut change.detail.differences);
+    }
     let page = EventPage::new(&history, &mut PageBudget::new());
 
     layout.feed = format!("/servers/{name}/feed.atom");
@@ -67,18 +70,27 @@ pub async fn of_server(
     })
 }
 
-pub async fn of_registry(registry: Data<Registry>, layout: Layout) -> Answer {
-    let changes = registry
+/// A first observation puts a server among the recently changed, but is not worth a feed's entry.
+pub fn listed_kinds() -> Vec<ChangeKind> {
+    [NOTABLE_KINDS, &[ChangeKind::Observed]].concat()
+}
+
+pub async fn of_registry(
+    registry: Data<Registry>,
+    layout: Layout,
+    Query(params): Query<HistoryParams>,
+) -> Answer {
+    let page = registry
         .catalog
-        .recent_changes(NOTABLE_KINDS, RECENT_CHANGES)
+        .changes_overview(&listed_kinds(), params.before, RECENT_CHANGES)
         .await?;
     let mut budget = PageBudget::new();
 
     html(&ChangesPage {
         layout: layout.titled("Recent changes"),
         server: None,
-        events: events::summaries(&changes, DIFFERENCES_PER_RECENT_CHANGE, &mut budget),
-        next_before: None,
+        events: events::summaries(&page.changes, DIFFERENCES_PER_RECENT_CHANGE, &mut budget),
+        next_before: page.next_before,
     })
 }
 

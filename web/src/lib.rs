@@ -5,6 +5,7 @@ mod api_reference;
 mod assets;
 mod badge;
 mod browse;
+mod change;
 mod collection;
 mod errors;
 mod feeds;
@@ -28,7 +29,9 @@ mod links;
 mod markdown;
 mod member;
 mod page;
+mod paging;
 mod parameters;
+mod search_filters;
 mod server_list;
 mod tools;
 mod wording;
@@ -48,6 +51,7 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
     vec![
         page("/", browse::home).cached(),
         page("/search", results::search).cached(),
+        page("/search/{facet}", browse::filter_values).cached(),
         page("/categories", browse::categories).cached(),
         page("/categories/{category}", results::category).cached(),
         page("/namespaces", browse::namespaces).cached(),
@@ -61,6 +65,7 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         Route::get(of_server("/badge.svg"), badge::show).cached(),
         Route::get(of_server("/icon"), server::icon).cached(),
         page("/changes", history::of_registry).cached(),
+        page("/changes/{seq}", change::show).cached(),
         page("/feed.atom", feeds::of_registry).cached(),
         page("/sitemap.xml", sitemap::sitemap).cached(),
         Route::get("/robots.txt", sitemap::robots).cached(),

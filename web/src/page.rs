@@ -8,6 +8,7 @@ use std::{
 use actix_web::{FromRequest, HttpRequest, HttpResponse, dev::Payload, http::header};
 use askama::{Template, filters::Escaper};
 use mcpdex_model::text::reveal;
+use mcpdex_search::Facet;
 use mcpdex_service::{Answer, Audience, Problem, registry_of};
 
 use crate::assets;
@@ -38,6 +39,8 @@ pub struct Layout {
     pub description: String,
     /// The text in the search box.
     pub query: String,
+    /// The filters that a search from this page keeps.
+    pub query_filters: Vec<(Facet, String)>,
     /// False for someone who has not signed in to a private registry.
     pub is_reader: bool,
     pub is_private: bool,
@@ -55,6 +58,7 @@ impl Layout {
             title: String::new(),
             description: "A registry of MCP servers that checks what it lists.".into(),
             query: String::new(),
+            query_filters: Vec::new(),
             is_reader: Audience::of(request).is_reader(),
             is_private: registry.settings.private,
             feed: "/feed.atom".into(),

@@ -7,7 +7,7 @@ use mcpdex_model::{
     observation::{AuthKind, Observed},
     text::clip,
 };
-use mcpdex_search::{Hit, Query, Results, Sort};
+use mcpdex_search::{Facet, Hit, Query, Results, Sort};
 use mcpdex_service::{Answer, Registry, SearchResult};
 
 use crate::{
@@ -87,7 +87,11 @@ fn chips(result: &SearchResult) -> Vec<Chip> {
     let packages = server.packages.iter();
     let package_types: BTreeSet<_> = packages.map(|package| &package.registry_type).collect();
     for package_type in package_types.into_iter().take(MAX_PACKAGE_TYPES) {
-        chips.push(Chip::plain(clip(package_type, MAX_PACKAGE_TYPE_CHARS)));
+        let package_type = clip(package_type, MAX_PACKAGE_TYPE_CHARS);
+        chips.push(Chip::plain(wording::facet_value(
+            Facet::PackageType,
+            &package_type,
+        )));
     }
     chips
 }

@@ -10,6 +10,7 @@ use mcpdex_service::{Answer, Registry};
 use crate::{
     links::Href,
     page::{Layout, html},
+    search_filters::values_path,
     server_list::count_all,
     wording,
 };
@@ -40,10 +41,20 @@ struct StatsPage {
 
 pub async fn show(registry: Data<Registry>, layout: Layout) -> Answer {
     let mut all = count_all(&registry).await?;
+    // Every observed server has exactly one outcome.
+    let outcomes = all.facets.get(&Facet::Outcome).into_iter().flatten();
+    let observed: usize = outcomes.map(|(_, count)| count).sum();
+
     let mut charts = Vec::new();
     for facet in CHARTED_FACETS {
         let values = all.facets.remove(&facet).unwrap_or_default();
-        charts.push(BarChart::new(facet, &values));
+        let chart = match facet {
+            Facet::Outcome | Facet::Era | Facet::Auth => {
+                BarChart::new(facet, &values, observed, "observed server")
+            }
+            _ => BarChart::new(facet, &values, all.total, "listed server"),
+        };
+        charts.push(chart);
     }
 
     let new_names = registry.catalog.new_names_by_day().await?;
@@ -57,7 +68,11 @@ pub async fn show(registry: Data<Registry>, layout: Layout) -> Answer {
 
 struct BarChart {
     title: &'static str,
+    /// What the percentages are of, such as "1,200 observed servers".
+    whole: String,
     bars: Vec<Bar>,
+    /// The page of all values, if some have no bar.
+    more_href: Option<String>,
 }
 
 struct Bar {
@@ -69,21 +84,22 @@ struct Bar {
 }
 
 impl BarChart {
-    fn new(facet: Facet, values: &[(String, usize)]) -> Self {
-        let sum: usize = values.iter().map(|(_, count)| count).sum();
-
+    /// A server can have several values or none, so their sum is not the number of `servers`.
+    fn new(facet: Facet, values: &[(String, usize)], servers: usize, noun: &str) -> Self {
         let mut bars = Vec::new();
         for (value, count) in values.iter().take(MAX_BARS) {
             bars.push(Bar {
                 text: wording::facet_value(facet, value),
                 href: Href::to("/search").param(facet.as_str(), value).into(),
                 count: *count,
-                percent: (*count as f64 * 1000.0 / sum as f64).round() / 10.0,
+                percent: (*count as f64 * 1000.0 / servers.max(1) as f64).round() / 10.0,
             });
         }
         Self {
             title: wording::facet(facet),
+            whole: wording::counted(servers, noun),
             bars,
+            more_href: (values.len() > MAX_BARS).then(|| values_path(facet)),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use mcpdex_model::{
     Outcome, Source, Timestamp,
+    diff::{Difference, DifferenceKind},
     observation::{AuthKind, Era, ListKind},
     text::count,
 };
@@ -9,6 +10,8 @@ use mcpdex_search::{Facet, Sort, category};
 
 /// An older time is given as a date.
 const MAX_DAYS_AGO: usize = 59;
+/// Bounds the markup that one text can add to a page.
+const MAX_BACKTICKS: usize = 40;
 
 pub fn outcome(outcome: Outcome) -> &'static str {
     match outcome {
@@ -39,6 +42,20 @@ pub fn era(era: Era) -> &'static str {
         Era::Modern => "Modern only",
         Era::Dual => "Modern and legacy",
     }
+}
+
+/// Both sides of a difference between two codes, in words. Other differences have none.
+pub fn coded_sides(difference: &Difference) -> Option<[&'static str; 2]> {
+    let in_words = |value: &serde_json::Value| {
+        let code = value.as_str()?;
+        match (difference.kind, difference.member.as_deref()) {
+            (DifferenceKind::Outcome, _) => code.parse().ok().map(outcome),
+            (DifferenceKind::Era, _) => code.parse().ok().map(era),
+            (DifferenceKind::SignIn, Some("kind")) => code.parse().ok().map(sign_in),
+            _ => None,
+        }
+    };
+    Some([in_words(&difference.before)?, in_words(&difference.after)?])
 }
 
 pub fn source(source: Source) -> &'static str {
@@ -72,7 +89,13 @@ pub fn facet_value(facet: Facet, value: &str) -> String {
         (Facet::Kind, "remote") => Some("Remotely"),
         (Facet::Kind, "local") => Some("On your machine"),
         (Facet::Verified, "true") => Some("Verified here"),
-        (Facet::Verified, _) => Some("Not verified here"),
+        (Facet::Verified, "false") => Some("Not verified here"),
+        (Facet::Transport, "streamable-http") => Some("Streamable HTTP"),
+        (Facet::Transport, "sse") => Some("SSE"),
+        (Facet::PackageType, "pypi") => Some("PyPI"),
+        (Facet::PackageType, "oci") => Some("Container image"),
+        (Facet::PackageType, "nuget") => Some("NuGet"),
+        (Facet::PackageType, "mcpb") => Some("MCP bundle"),
         (Facet::Category, _) => category::find(value).map(|category| category.title),
         (Facet::Auth, _) => value.parse().ok().map(sign_in),
         (Facet::Era, _) => value.parse().ok().map(era),
@@ -87,7 +110,7 @@ pub fn sort(sort: Sort) -> &'static str {
         Sort::Relevance => "Relevance",
         Sort::Newest => "Newest",
         Sort::Changed => "Recently changed",
-        Sort::Name => "Name",
+        Sort::Name | Sort::Title => "Name",
     }
 }
 
@@ -134,6 +157,39 @@ pub fn number(value: &usize) -> String {
     }
 }
 
+/// Such as "1,200 servers".
+pub fn counted(value: usize, noun: &str) -> String {
+    let ending = if value == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", number(&value))
+}
+
+/// A stretch of a text.
+pub struct Span {
+    pub text: String,
+    pub is_code: bool,
+}
+
+/// Splits a text at its backticks. If they are not in pairs around something, they stay as text.
+pub fn spans(text: &str) -> Vec<Span> {
+    let backticks = text.matches('`').count();
+    let is_marked_up =
+        backticks.is_multiple_of(2) && backticks <= MAX_BACKTICKS && !text.contains("``");
+    let parts = if is_marked_up {
+        text.split('`').collect()
+    } else {
+        vec![text]
+    };
+
+    let mut spans = Vec::new();
+    for (index, part) in parts.into_iter().enumerate() {
+        spans.push(Span {
+            text: part.to_owned(),
+            is_code: index % 2 == 1,
+        });
+    }
+    spans
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -152,6 +208,18 @@ mod tests {
             ("2026-01-01T00:00:00Z", "on 2026-01-01"),
         ] {
             assert_eq!(ago_at(time.parse().unwrap(), now), expected, "{time}");
+        }
+    }
+
+    #[test]
+    fn only_paired_backticks_mark_code() {
+        for (text, expected) in [
+            ("run `a b` or `c`", vec!["a b", "c"]),
+            ("it`s", vec![]),
+            ("```a```", vec![]),
+        ] {
+            let code = spans(text).into_iter().filter(|span| span.is_code);
+            assert_eq!(code.map(|span| span.text).collect::<Vec<_>>(), expected);
         }
     }
 

@@ -6,6 +6,9 @@
   <author><name>mcpdex</name></author>
   <link rel="self" href="{{ base }}{{ path }}/feed.atom"/>
   <link href="{{ base }}{{ path }}"/>
+  {% if let Some(seq) = next_before %}
+  <link rel="next" href="{{ base }}{{ path }}/feed.atom?before={{ seq }}"/>
+  {% endif %}
   {% for event in events %}
   <entry>
     <id>{{ base }}/changes#{{ epoch }}-{{ event.seq }}</id>
@@ -14,11 +17,11 @@
     </title>
     <updated>{{ event.at }}</updated>
     {% if event.is_about_server() %}
-    <link href="{{ base }}/servers/{{ event.name }}/history#change-{{ event.seq }}"/>
+    <link href="{{ base }}{{ event.path() }}"/>
     {% else %}
     <link href="{{ base }}/servers/{{ event.name }}"/>
     {% endif %}
-    <content type="text">{{ event.as_text() }}</content>
+    <content type="text">{{ event.as_text(base) }}</content>
   </entry>
   {% endfor %}
 </feed>

@@ -1,5 +1,7 @@
 //! Walking through the catalogue: lists of versions and of names, and the export.
 
+use std::collections::HashMap;
+
 use mcpdex_model::{ServerName, Slug, Timestamp, VersionId, VersionSelector};
 
 use crate::{
@@ -154,6 +156,26 @@ impl Catalog {
         );
         query.all(self).await
     }
+
+    /// When the first version of each of these servers was published, here or elsewhere.
+    pub async fn first_published(
+        &self,
+        names: &[ServerName],
+    ) -> Result<HashMap<ServerName, Timestamp>> {
+        let query = sql!("SELECT name, since FROM servers").bind_list(" WHERE name IN ", names);
+        let rows = query.all::<SinceRow>(self).await?;
+        Ok(rows
+            .into_iter()
+            .map(|row| (row.name, Timestamp(row.since)))
+            .collect())
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct SinceRow {
+    #[sqlx(try_from = "String")]
+    name: ServerName,
+    since: i64,
 }
 
 impl ListFilter {

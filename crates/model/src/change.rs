@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Digest, ServerName, Slug, Source, Status, Timestamp, diff::Difference, json, string_enum,
+    Digest, ServerName, Slug, Source, Status, Timestamp,
+    diff::{Difference, sort_gravest_first},
+    json, string_enum,
 };
 
 /// One change holds at most this much JSON of differences.
@@ -131,8 +133,13 @@ impl Detail {
         }
     }
 
-    /// Keeps each difference that still fits, in order, and counts the others as omitted.
-    pub fn with_differences(differences: Vec<Difference>) -> Self {
+    /// Keeps each difference that still fits, and counts the others as omitted. If not all fit, the
+    /// gravest are taken first.
+    pub fn with_differences(mut differences: Vec<Difference>) -> Self {
+        if json::to_string(&differences).len() > MAX_DIFFERENCES_BYTES {
+            sort_gravest_first(&mut differences);
+        }
+
         let mut detail = Self::default();
         let mut free_bytes = MAX_DIFFERENCES_BYTES;
 

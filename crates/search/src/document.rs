@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Raise it with any change to the fields or the analysis. An index of another format is rebuilt.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// How much is indexed of any one text other than the README.
 const MAX_TEXT_CHARS: usize = 2000;
@@ -37,6 +37,8 @@ pub struct DocumentSource {
     pub version: StoredVersion,
     pub observations: Vec<StoredObservation>,
     pub facts: Facts,
+    /// When the server's first version was published.
+    pub first_published: Timestamp,
 }
 
 impl DocumentSource {
@@ -180,6 +182,9 @@ impl<'a> DocumentBuilder<'a> {
             document.add_text(self.fields.facets, term);
         }
         document.add_f64(self.fields.quality, signals.factor());
+        let title = clip(server.display_title().trim(), MAX_STORED_TITLE_CHARS);
+        document.add_text(self.fields.title, title.to_lowercase());
+        document.add_i64(self.fields.first_published, source.first_published.0);
         document.add_i64(self.fields.published, official.published_at.0);
         document.add_i64(self.fields.changed, source.changed_at().0);
     }

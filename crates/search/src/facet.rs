@@ -23,8 +23,17 @@ string_enum!(Facet {
 impl Facet {
     /// The term that a value is indexed as, such as `kind:remote`.
     pub(crate) fn term(self, value: &str) -> String {
+        format!("{self}:{}", self.normalise(value))
+    }
+
+    /// A value as the index spells it. `verified` takes the spellings of every other flag.
+    pub fn normalise(self, value: &str) -> String {
         let value = clip(value, MAX_VALUE_CHARS).to_lowercase();
-        format!("{self}:{value}")
+        match (self, value.as_str()) {
+            (Self::Verified, "t" | "1") => "true".into(),
+            (Self::Verified, "f" | "0") => "false".into(),
+            _ => value,
+        }
     }
 }
 

@@ -3,14 +3,14 @@
 //! Within a segment, a term is known by its ordinal: its place among the segment's sorted terms.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     ops::Range,
 };
 
 use indexmap::IndexSet;
 use tantivy::DocId;
 
-use crate::{Facet, ranking::keep_first};
+use crate::{Facet, FacetValues, ranking::keep_first};
 
 const MAX_VALUES: usize = 30;
 /// More than are returned, since a value can be common overall without leading in any segment.
@@ -160,6 +160,41 @@ pub fn most_common_values(segments: &[SegmentCounts]) -> BTreeMap<Facet, Vec<(St
         }
     }
     facets
+}
+
+/// Unlike [`most_common_values`], this counts every value of the facet.
+pub fn page_of_values(
+    segments: &[SegmentCounts],
+    facet: Facet,
+    offset: usize,
+    limit: usize,
+) -> FacetValues {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    for segment in segments {
+        for ordinal in segment.column.ordinals_of(facet) {
+            let count = segment.by_ordinal[ordinal] as usize;
+            if count > 0
+                && let Some((_facet, value)) = segment.column.terms[ordinal].split_once(':')
+            {
+                *counts.entry(value).or_default() += count;
+            }
+        }
+    }
+
+    let total = counts.len();
+    let mut values = Vec::from_iter(counts);
+    keep_first(
+        &mut values,
+        offset.saturating_add(limit),
+        |(a, a_count), (b, b_count)| b_count.cmp(a_count).then(a.cmp(b)),
+    );
+    let page = values.into_iter().skip(offset);
+    FacetValues {
+        values: page
+            .map(|(value, count)| (value.to_owned(), count))
+            .collect(),
+        total,
+    }
 }
 
 #[cfg(test)]

@@ -119,12 +119,17 @@ impl Follower {
     /// A name that is no longer listed gets no source.
     async fn load_sources(&self, names: &[ServerName]) -> Result<Vec<DocumentSource>, SearchError> {
         let mut facts = self.catalog.facts_of(names).await?;
+        let first_published = self.catalog.first_published(names).await?;
 
         let mut sources = Vec::new();
         for version in self.catalog.latest_of(names).await? {
             sources.push(DocumentSource {
                 observations: self.catalog.stored_observations(&version).await?,
                 facts: facts.remove(&version.name).unwrap_or_default(),
+                first_published: first_published
+                    .get(&version.name)
+                    .copied()
+                    .unwrap_or(version.official.published_at),
                 version,
             });
         }

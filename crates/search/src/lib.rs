@@ -29,7 +29,7 @@ pub use facet::Facet;
 pub use follower::Follower;
 use mcpdex_model::ServerName;
 use parking_lot::RwLock;
-pub use query::{Hit, IndexedNames, Query, Results, Sort};
+pub use query::{FacetValues, Hit, IndexedNames, Query, Results, Sort};
 use snapshot::Snapshot;
 use tokio::sync::Semaphore;
 
@@ -68,6 +68,16 @@ impl Search {
     /// Like [`Search::run`], but returns only the names, best first.
     pub async fn names(&self, query: Query) -> Result<Vec<ServerName>, SearchError> {
         self.on_blocking_thread(move |snapshot| snapshot.names(&query))
+            .await
+    }
+
+    /// Pages through every value of a facet. The query's offset and limit count values.
+    pub async fn facet_values(
+        &self,
+        facet: Facet,
+        query: Query,
+    ) -> Result<FacetValues, SearchError> {
+        self.on_blocking_thread(move |snapshot| snapshot.facet_values(facet, &query))
             .await
     }
 

@@ -9,9 +9,12 @@ use crate::Facet;
 
 string_enum!(Sort {
     Relevance = "relevance",
+    /// By when a server's first version was published.
     Newest = "newest",
     Changed = "changed",
     Name = "name",
+    /// By the title that a hit shows, ignoring case.
+    Title = "title",
 });
 
 /// Cursors hold a query as JSON, so its members must keep their form.
@@ -64,6 +67,15 @@ pub struct Results {
     pub total: usize,
     /// The most common values of each facet among all matches, with their counts.
     pub facets: BTreeMap<Facet, Vec<(String, usize)>>,
+}
+
+/// One page of the values that a facet has among a query's matches.
+#[derive(Debug, Clone)]
+pub struct FacetValues {
+    /// Each with its count, the most common first.
+    pub values: Vec<(String, usize)>,
+    /// How many values there are, on all pages.
+    pub total: usize,
 }
 
 /// Names that the index holds. Some may repeat, or be deleted.

@@ -35,9 +35,10 @@ fn compare(sort: Sort, a: &Match, b: &Match) -> Ordering {
     let newest_first = || b.row.published.cmp(&a.row.published);
     let order = match sort {
         Sort::Relevance => b.score.total_cmp(&a.score).then_with(newest_first),
-        Sort::Newest => newest_first(),
+        Sort::Newest => b.row.first_published.cmp(&a.row.first_published),
         Sort::Changed => b.row.changed.cmp(&a.row.changed),
         Sort::Name => Ordering::Equal,
+        Sort::Title => a.row.title.cmp(&b.row.title),
     };
     order.then_with(|| a.row.name.cmp(&b.row.name))
 }
@@ -100,6 +101,8 @@ mod tests {
         let row = |short_name: &str, owner| Row {
             name: format!("com.example/{short_name}").parse().unwrap(),
             owner,
+            title: short_name.into(),
+            first_published: 0,
             published: 0,
             changed: 0,
         };

@@ -4,9 +4,9 @@ use mcpdex_model::ServerName;
 use tantivy::{DocAddress, TantivyDocument, query::EnableScoring, schema::Value};
 
 use crate::{
-    Hit, Query, Results, SearchError,
+    Facet, FacetValues, Hit, Query, Results, SearchError,
     analysis::squash,
-    facet_counts::{SegmentCounts, most_common_values},
+    facet_counts::{SegmentCounts, most_common_values, page_of_values},
     plan::{Plan, StemWeights},
     ranking::{self, Match},
     schema::{StoredHit, StoredTool},
@@ -41,6 +41,12 @@ impl Snapshot {
         let plan = Plan::new(self, query)?;
         let page = ranking::page(self.matches(&plan)?, query);
         Ok(page.iter().map(|found| found.row.name.clone()).collect())
+    }
+
+    pub fn facet_values(&self, facet: Facet, query: &Query) -> Result<FacetValues, SearchError> {
+        let plan = Plan::new(self, query)?;
+        let counts = self.count_facets(&self.matches(&plan)?);
+        Ok(page_of_values(&counts, facet, query.offset, query.limit))
     }
 
     /// Every match with its score, segment by segment.

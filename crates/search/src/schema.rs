@@ -25,6 +25,9 @@ pub struct Fields {
     pub exact_tool: Field,
     pub facets: Field,
     pub quality: Field,
+    /// The title in lower case, for sorting.
+    pub title: Field,
+    pub first_published: Field,
     pub published: Field,
     pub changed: Field,
     /// A [`StoredHit`], as JSON.
@@ -54,6 +57,8 @@ pub fn index_schema() -> IndexSchema {
         exact_tool: builder.add_text_field("exact_tool", STRING),
         facets: builder.add_text_field("facets", STRING | FAST),
         quality: builder.add_f64_field("quality", FAST),
+        title: builder.add_text_field("title", FAST),
+        first_published: builder.add_i64_field("first_published", FAST),
         published: builder.add_i64_field("published", FAST),
         changed: builder.add_i64_field("changed", FAST),
         stored: builder.add_text_field("stored", STORED),

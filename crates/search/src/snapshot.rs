@@ -38,6 +38,9 @@ pub struct Row {
     pub name: ServerName,
     /// Equal for the servers of one publisher.
     pub owner: u64,
+    /// In lower case.
+    pub title: Box<str>,
+    pub first_published: i64,
     pub published: i64,
     pub changed: i64,
 }
@@ -119,10 +122,13 @@ impl Segment {
 }
 
 fn load_rows(reader: &SegmentReader) -> Result<Vec<Row>, SearchError> {
+    let first_published = reader.fast_fields().i64("first_published")?;
     let published = reader.fast_fields().i64("published")?;
     let changed = reader.fast_fields().i64("changed")?;
     let name_column = text_column(reader, "name")?;
     let names = sorted_terms(&name_column)?;
+    let title_column = text_column(reader, "title")?;
+    let titles = sorted_terms(&title_column)?;
 
     let mut rows = Vec::with_capacity(reader.max_doc() as usize);
     for doc in 0..reader.max_doc() {
@@ -132,10 +138,14 @@ fn load_rows(reader: &SegmentReader) -> Result<Vec<Row>, SearchError> {
             .map_or("", |text| text)
             .parse()
             .map_err(TantivyError::InvalidArgument)?;
+        let title_ordinal = title_column.ords().first(doc);
+        let title = title_ordinal.and_then(|ordinal| titles.get(ordinal as usize));
 
         rows.push(Row {
             owner: owner_hash(&name),
             name,
+            title: title.cloned().unwrap_or_default(),
+            first_published: first_published.first(doc).unwrap_or(0),
             published: published.first(doc).unwrap_or(0),
             changed: changed.first(doc).unwrap_or(0),
         });

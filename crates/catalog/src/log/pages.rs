@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use mcpdex_model::{
     ServerName,
     change::{Change, ChangeKind},
+    diff::sort_gravest_first,
 };
 
 use super::rows::{ChangeRow, NOT_REDACTED, Reader, select};
@@ -53,29 +54,50 @@ impl Catalog {
         })
     }
 
-    /// The newest of a server's history, for an overview. If many are large, the older of those
-    /// come without their differences.
+    /// The newest of a server's history, as [`Catalog::history_overview`] gives it.
     pub async fn recent_history(&self, name: &ServerName, limit: usize) -> Result<Vec<Change>> {
-        let rows = self.history_rows(name, None, limit).await?;
-        self.read_all(rows).await
+        Ok(self.history_overview(name, None, limit).await?.changes)
     }
 
-    /// The newest changes of these kinds, for an overview. If many are large, the older of those
-    /// come without their differences.
-    pub async fn recent_changes(&self, kinds: &[ChangeKind], limit: usize) -> Result<Vec<Change>> {
+    /// A full page of a server's history, with the gravest differences of each change first. If
+    /// many changes are large, the older of those come without their differences.
+    pub async fn history_overview(
+        &self,
+        name: &ServerName,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<HistoryPage> {
+        let rows = self.history_rows(name, before, limit + 1).await?;
+        self.read_overview(rows, limit).await
+    }
+
+    /// Like [`Catalog::history_overview`], for the changes of these kinds to any server.
+    pub async fn changes_overview(
+        &self,
+        kinds: &[ChangeKind],
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<HistoryPage> {
         // With one query for each kind, an index gives the order, and the log is never sorted.
         let mut rows: Vec<ChangeRow> = Vec::new();
         for kind in kinds {
             let query = select()
                 .bind(" WHERE kind = ", kind.as_str())
+                .bind(" AND seq < ", before.unwrap_or(i64::MAX))
                 .push(NOT_REDACTED)
                 .push(" ORDER BY seq DESC");
-            rows.extend(query.limit(limit).all(self).await?);
+            rows.extend(query.limit(limit + 1).all(self).await?);
         }
 
         rows.sort_by_key(|row| Reverse(row.seq));
-        rows.truncate(limit);
-        self.read_all(rows).await
+        self.read_overview(rows, limit).await
+    }
+
+    /// One change, with its gravest differences first.
+    pub async fn change(&self, seq: i64) -> Result<Option<Change>> {
+        let query = select().bind(" WHERE seq = ", seq).push(NOT_REDACTED);
+        let rows = query.all(self).await?;
+        Ok(self.read_overview(rows, 1).await?.changes.pop())
     }
 
     async fn history_rows(
@@ -111,12 +133,24 @@ impl Catalog {
         Ok(changes)
     }
 
-    async fn read_all(&self, rows: Vec<ChangeRow>) -> Result<Vec<Change>> {
+    /// A row beyond `limit` tells that there is a next page.
+    async fn read_overview(&self, rows: Vec<ChangeRow>, limit: usize) -> Result<HistoryPage> {
+        let has_more = rows.len() > limit;
         let mut reader = Reader::new(self, PAGE_BYTES);
+
         let mut changes = Vec::new();
-        for row in rows {
-            changes.push(reader.read(row).await?);
+        for row in rows.into_iter().take(limit) {
+            let mut change = reader.read(row).await?;
+            sort_gravest_first(&mut change.detail.differences);
+            changes.push(change);
         }
-        Ok(changes)
+        let next_before = match changes.last() {
+            Some(last) if has_more => Some(last.seq),
+            _ => None,
+        };
+        Ok(HistoryPage {
+            changes,
+            next_before,
+        })
     }
 }
