@@ -19,7 +19,7 @@ use crate::{importing::observed_entry, pages::PAGES, real_data, support::*};
 
 const TIDES_URL: &str = "https://tides.example/mcp";
 /// WebDriver's code for the key.
-const ENTER: &str = "\u{e007}";
+pub const ENTER: &str = "\u{e007}";
 
 const COLLECTION: &str = "\
     slug = 'approved'\n\
@@ -50,17 +50,17 @@ const FIND_FOREIGN_RESOURCES: &str = "
 
 const IS_TOO_WIDE: &str = "return document.documentElement.scrollWidth > innerWidth";
 
-struct Screen {
+pub struct Screen {
     width: u32,
     color_scheme: &'static str,
 }
 
-const PHONE: Screen = Screen {
+pub const PHONE: Screen = Screen {
     width: 360,
     color_scheme: "dark",
 };
 
-const DESKTOP: Screen = Screen {
+pub const DESKTOP: Screen = Screen {
     width: 1280,
     color_scheme: "light",
 };
@@ -82,7 +82,7 @@ impl WebDriverCompatibleCommand for DriverCommand {
     }
 }
 
-struct Browser {
+pub struct Browser {
     client: Client,
     /// The source of axe-core, which checks accessibility.
     axe: String,
@@ -91,7 +91,7 @@ struct Browser {
 
 impl Browser {
     /// `None` if the machine lacks a prerequisite.
-    fn start() -> Option<Self> {
+    pub fn start() -> Option<Self> {
         let axe_file = available(env::var_os("MCPDEX_TEST_AXE"), "MCPDEX_TEST_AXE")?;
         let chromium = program("chromium")?;
         let mut command = Command::new(program("chromedriver")?);
@@ -124,7 +124,7 @@ impl Browser {
         self.devtools("Browser.grantPermissions", permissions);
     }
 
-    fn emulate(&self, screen: &Screen) {
+    pub fn emulate(&self, screen: &Screen) {
         let metrics = json!({
             "width": screen.width,
             "height": 1100,
@@ -137,16 +137,16 @@ impl Browser {
         self.devtools("Emulation.setEmulatedMedia", json!({"features": [scheme]}));
     }
 
-    fn open(&self, url: &str) {
+    pub fn open(&self, url: &str) {
         RUNTIME.block_on(self.client.goto(url)).unwrap();
     }
 
-    fn evaluate(&self, script: &str) -> Value {
+    pub fn evaluate(&self, script: &str) -> Value {
         let evaluating = self.client.execute(script, Vec::new());
         RUNTIME.block_on(evaluating).unwrap()
     }
 
-    fn wait_for(&self, selector: &str) -> Element {
+    pub fn wait_for(&self, selector: &str) -> Element {
         eventually(selector, || {
             let finding = self.client.find(Locator::Css(selector));
             RUNTIME.block_on(finding).ok()
@@ -158,14 +158,14 @@ impl Browser {
         RUNTIME.block_on(element.click()).unwrap();
     }
 
-    fn type_into(&self, selector: &str, keys: &str) {
+    pub fn type_into(&self, selector: &str, keys: &str) {
         let element = self.wait_for(selector);
         RUNTIME.block_on(element.send_keys(keys)).unwrap();
     }
 
     /// Checks that the open page is accessible, loads nothing from elsewhere, fits the window,
     /// and logs no error.
-    fn check_page(&self, label: &str) {
+    pub fn check_page(&self, label: &str) {
         let violations = self.evaluate(&format!("{};{FIND_SERIOUS_VIOLATIONS}", self.axe));
         assert_eq!(violations, json!([]), "{label}");
         assert_eq!(self.evaluate(FIND_FOREIGN_RESOURCES), json!([]), "{label}");

@@ -35,6 +35,7 @@ macro_rules! need {
 
 mod api;
 mod browser;
+mod browsing;
 mod collections;
 mod crawling;
 mod database_errors;
