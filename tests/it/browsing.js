@@ -75,6 +75,10 @@ async function followAll() {
       await followMoreChoices(link);
     } else if (link.closest(".events, .card")) {
       await followMoreDifferences(link);
+    } else if (link.closest(".side")) {
+      const version = document.querySelector(".versions a").textContent.trim();
+      const { body } = await load(link.href);
+      check(`${version} at ${link.href}`, body.textContent.includes(version), true);
     } else {
       const items = all(await load(link.href), ".servers > li, .events > li, .tiles > li");
       check(`something at ${link.href}`, items.length > 0, true);
