@@ -274,7 +274,7 @@ fn the_website_pages_through_a_whole_review(db: Db) {
     let place = |part: &str| collection.find(part).unwrap_or_else(|| panic!("no {part}"));
     assert!(place("concealment") < place("New tool zz_wipe"));
     assert!(place("New tool zz_wipe") < place("STING"));
-    assert!(place("And 191 more.") < place(&review));
+    has(&collection, &format!("href=\"{review}\">And 191 more."));
 
     let first = registry.get(&review).text;
     has(&first, "Differences 1 to 200 of 211");
