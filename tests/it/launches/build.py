@@ -55,7 +55,7 @@ if __name__ == "__main__":
 """
 
 
-def tarball():
+def tarball() -> None:
     programs = {"small": "main.js", "small-other": "other.js"}
     files = {
         "package.json": json.dumps({"name": "@example/small", "version": "1.0.0", "bin": programs}),
@@ -70,7 +70,7 @@ def tarball():
             archive.addfile(member, io.BytesIO(text.encode()))
 
 
-def wheel(name, code, metadata="", scripts=""):
+def wheel(name: str, code: str, metadata: str = "", scripts: str = "") -> None:
     info = f"{name}-1.0.0.dist-info"
     files = {
         f"{name}/__init__.py": "",

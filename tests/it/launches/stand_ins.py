@@ -9,19 +9,24 @@ import json
 import re
 import sys
 
+# The values that each option was given.
+Options = dict[str, list[str]]
+# What a runner would fetch and start.
+Launch = dict[str, object]
+
 
 class Refused(Exception):
     pass
 
 
-def require(condition, why):
+def require(condition: object, why: str) -> None:
     if not condition:
         raise Refused(why)
 
 
-def read_options(words, switches, with_value):
+def read_options(words: list[str], switches: str, with_value: str) -> Options:
     """Takes the options off the front of `words`. An unknown one is an error."""
-    options = {}
+    options: Options = {}
     while words and words[0].startswith("-"):
         name, equals, value = words.pop(0).partition("=")
         require(name in switches.split() + with_value.split(), f"unknown option {name}")
@@ -32,11 +37,11 @@ def read_options(words, switches, with_value):
     return options
 
 
-def values(options, names):
+def values(options: Options, names: str) -> list[str]:
     return [value for name in names.split() for value in options.get(name, [])]
 
 
-def npx(words, switches="-y --yes -q --quiet"):
+def npx(words: list[str], switches: str = "-y --yes -q --quiet") -> Launch:
     options = read_options(words, switches, "-p --package --registry --node-options")
     require("-y" not in switches or values(options, "-y --yes"), "npx would stop to ask")
     require(len(values(options, "--registry")) <= 1, "two registries")
@@ -50,7 +55,7 @@ def npx(words, switches="-y --yes -q --quiet"):
     return {"package": spec[1], "version": spec[2], "arguments": words}
 
 
-def python_tool(words, options, source_option, separator):
+def python_tool(words: list[str], options: Options, source_option: str, separator: str) -> Launch:
     require(words, "nothing to run")
     first = words.pop(0)
     sources = values(options, source_option)
@@ -67,19 +72,19 @@ def python_tool(words, options, source_option, separator):
     return {"package": spec[1], "version": spec[2], "arguments": words}
 
 
-def uvx(words):
+def uvx(words: list[str]) -> Launch:
     indexes = "--index-url -i --default-index"
     options = read_options(words, "-q --isolated", f"--from --with --python -p {indexes}")
     require(len(values(options, indexes)) <= 1, "two indexes")
     return python_tool(words, options, "--from", "(?:@|==)")
 
 
-def pipx(words):
+def pipx(words: list[str]) -> Launch:
     require(words.pop(0) == "run", "not pipx run")
     return python_tool(words, read_options(words, "", "--spec --index-url"), "--spec", "==")
 
 
-def dnx(words):
+def dnx(words: list[str]) -> Launch:
     """dnx reads its options on both sides of the package, up to `--`."""
     end = words.index("--") if "--" in words else len(words)
     own = words[:end]
@@ -92,7 +97,7 @@ def dnx(words):
     return {"package": package, "version": version or None, "arguments": words[end + 1 :]}
 
 
-def docker(words):
+def docker(words: list[str]) -> Launch:
     require(words.pop(0) == "run", "not docker run")
     options = read_options(
         words,
