@@ -119,6 +119,18 @@ fn the_example_passes_on_a_post_without_a_length() {
 }
 
 #[test]
+fn the_publisher_logs_in_through_a_proxy_that_speaks_http_1_0() {
+    let registry = Registry::start("--no-worker --anonymous");
+    let site = EXAMPLE.replace("proxy_http_version 1.1;", "proxy_http_version 1.0;");
+    assert_ne!(site, EXAMPLE);
+    let nginx = need!(Nginx::start(&site, &registry));
+
+    // This login is a POST without a body.
+    let login = format!("login none --registry http://{}", nginx.address);
+    Owner::new().run(&login).ok();
+}
+
+#[test]
 fn every_route_of_a_server_works_through_a_proxy_that_decodes() {
     let registry = Registry::start("--no-worker --public-url https://registry.example/registry");
     registry.publish(&remote(NAME, "1.0.0+a", "https://weather.example/mcp"));

@@ -164,6 +164,9 @@ impl Request {
             .timeout(deadline.saturating_duration_since(Instant::now()));
         if let Some(body) = &self.body {
             request = request.body(body.clone());
+        } else if self.method == Method::POST {
+            // A proxy may pass the request on in HTTP/1.0, where a POST must state its length.
+            request = request.header("content-length", "0");
         }
         Ok(request.send().await?)
     }
