@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpdex_model::time::HOUR;
+use mcpdex_model::time::{HOUR, parse_retry_after};
 use mcpdex_net::{NetError, header::HeaderMap};
 
 /// The wait after an outage, when the service does not name one.
@@ -49,7 +49,7 @@ pub(crate) fn is_outage(error: &NetError) -> bool {
 
 /// The seconds in a `Retry-After` header.
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    number_in(headers, "retry-after").map(Duration::from_secs)
+    parse_retry_after(headers.get("retry-after")?.to_str().ok()?)
 }
 
 pub(crate) fn number_in(headers: &HeaderMap, name: &str) -> Option<u64> {
