@@ -4,7 +4,7 @@ use mcpdex_install::{CLIENTS, Format, steps};
 use mcpdex_model::Server;
 use url::Url;
 
-use crate::{packages::package, support::*};
+use crate::{importing::observed_entry, packages::package, support::*};
 
 /// What [`unquoted`] gives where there is no command.
 const NO_COMMAND: &str = "none";
@@ -46,7 +46,7 @@ fn parse_command(server: &Server, command: &str) -> Value {
     }
 }
 
-fn parse_config(format: Format, text: &str) -> Value {
+pub fn parse_config(format: Format, text: &str) -> Value {
     match format {
         Format::Json => serde_json::from_str(text).unwrap(),
         Format::Toml => toml::from_str(text).unwrap(),
@@ -379,4 +379,37 @@ fn a_real_shell_reads_any_text_as_the_one_word_that_it_is() {
     // The first two are `-y` and the package.
     let received: Vec<_> = printed.lines().skip(2).collect();
     assert_eq!(received, texts);
+}
+
+#[test]
+fn the_steps_follow_what_was_observed_of_each_endpoint() {
+    let dead = "https://dead.example/mcp";
+    let locked = "https://locked.example/mcp";
+    let remotes = [dead, locked].map(|url| json!({"type": "streamable-http", "url": url}));
+    let server = with(entry("com.example/two", "1"), json!({"remotes": remotes}));
+    let auth = json!({"kind": "api_key", "required": true});
+    let mut observed = observed_entry(server, json!({"url": dead, "outcome": "unreachable"}));
+    let observations = observed["_meta"]["dev.mcpdex/observations"].as_array_mut();
+    observations
+        .unwrap()
+        .push(json!({"url": locked, "outcome": "auth_required", "auth": auth}));
+
+    let db = Db::sqlite();
+    db.run_with_file("import FILE", observed.to_string()).ok();
+    let registry = db.serve("--no-worker");
+
+    let install = registry
+        .get(&format!("{X}/servers/com.example%2Ftwo/install"))
+        .json;
+    let options = &install["options"];
+    has(options[0]["label"].as_str().unwrap(), locked);
+    has(
+        &options[0]["notes"].to_string(),
+        "does not say how to send one",
+    );
+    has(&options[1]["notes"].to_string(), "was down");
+
+    let page = registry.get("/servers/com.example/two").text;
+    has(&page, "does not say how to send one");
+    has(&page, "was down when it was last checked");
 }

@@ -1,16 +1,16 @@
-//! The commands of the install steps run: on stand-ins for every real entry, and on the real `npx`
-//! and `uvx` for a package that is served on loopback.
+//! The install steps of the real entries, read by stand-ins for the runners. Nothing is fetched.
 
-use std::{collections::BTreeMap, fs, path::Path};
+mod real_runners;
 
-use mcpdex_install::{Client, InstallOption, OptionKind, steps};
+use std::{collections::BTreeMap, fs};
+
+use mcpdex_install::{CLIENTS, Client, InstallOption, OptionKind, Os, Steps, steps, steps_on};
 use mcpdex_model::{Server, server::Package};
 use tempfile::TempDir;
 
-use crate::{importing::observed_entry, real_data::real_entries, support::*};
+use crate::{install::parse_config, real_data::real_entries, support::*};
 
 const STAND_INS: &str = include_str!("launches/stand_ins.py");
-const BUILD: &str = include_str!("launches/build.py");
 
 /// Shell functions that take the runners' places, and only write down their words.
 const RECORDERS: &str = r#"
@@ -19,6 +19,12 @@ for runner in npx bunx uvx pipx dnx docker podman; do eval "$runner() { record $
 env() { while case $1 in *=*) true;; *) false;; esac; do shift; done; "$@"; }
 PATH=/nonexistent
 "#;
+
+fn real_servers() -> Option<Vec<Server>> {
+    let entries = real_entries()?;
+    let servers = entries.iter().map(|entry| Server::read(&entry["server"]));
+    Some(servers.collect())
+}
 
 fn options(server: &Server) -> Vec<InstallOption> {
     steps(server, &[Client::find("generic").unwrap()]).options
@@ -132,11 +138,7 @@ fn coverage(server: &Server) -> String {
 #[test]
 fn every_real_command_is_one_that_its_runner_reads_as_meant() {
     need!(program("python3"));
-    let entries = need!(real_entries());
-    let servers: Vec<Server> = entries
-        .iter()
-        .map(|entry| Server::read(&entry["server"]))
-        .collect();
+    let servers = need!(real_servers());
     let launches: Vec<RealLaunch> = servers.iter().flat_map(real_launches).collect();
 
     let read = read_by_stand_ins(&launches);
@@ -148,185 +150,141 @@ fn every_real_command_is_one_that_its_runner_reads_as_meant() {
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 
+    println!("{} commands were read.", launches.len());
+}
+
+/// docs/api.md states these figures.
+#[test]
+fn most_real_entries_get_steps() {
     let mut counts = BTreeMap::new();
-    for server in &servers {
-        *counts.entry(coverage(server)).or_insert(0) += 1;
+    for server in need!(real_servers()) {
+        *counts.entry(coverage(&server)).or_insert(0) += 1;
     }
-    println!(
-        "{} commands were read. Entries: {counts:#?}",
-        launches.len()
-    );
-    assert!(counts["Has steps."] > 4000, "{counts:#?}");
+
+    let expected = [
+        ("Has steps.", 4247),
+        ("The entry lists no remote and no package.", 112),
+        ("This is a bundle:", 96),
+    ];
+    assert_eq!(counts.len(), expected.len(), "{counts:#?}");
+    for ((reason, count), (start, expected_count)) in counts.iter().zip(expected) {
+        has(reason, start);
+        assert_eq!(*count, expected_count, "{reason}");
+    }
 }
 
-/// An npm registry and a PyPI index in one, with the packages that `build.py` makes.
-fn small_registry(folder: &Path) -> Mock {
-    run(command("python3", "-c").arg(BUILD).current_dir(folder)).ok();
+#[test]
+fn real_entries_with_an_unusual_launch_get_the_right_command() {
+    let servers = need!(real_servers());
 
-    let folder = folder.to_owned();
-    Mock::new(move |request| {
-        let path = request.path.trim_matches('/');
-        if let Some(file) = path.strip_prefix("files/") {
-            return Reply::bytes(
-                "application/octet-stream",
-                fs::read(folder.join(file)).unwrap(),
-            );
-        }
-        if let Some(name) = path.strip_prefix("simple/") {
-            let wheel = format!("{}-1.0.0-py3-none-any.whl", name.replace('-', "_"));
-            return Reply::bytes(
-                "text/html",
-                format!("<a href=\"/files/{wheel}\">{wheel}</a>"),
-            );
-        }
-        if !path.starts_with("@example") {
-            return Reply::empty(404);
-        }
+    for (name, expected) in [
+        (
+            "io.github.Memphora/memphora",
+            "--from memphora-mcp==0.1.2 python -m memphora_mcp.server",
+        ),
+        (
+            "io.github.KaiErikNiermann/pypreset",
+            "--from pypreset[mcp]==0.3.0 pypreset",
+        ),
+        (
+            "io.github.svnscha/mcp-windbg",
+            "mcp-windbg@0.12.2 --transport streamable-http --port 8000",
+        ),
+        (
+            "io.github.yarnabrina/mcp-learning",
+            "mcp-server --log_level WARNING",
+        ),
+        (
+            "io.github.Anthony-Marcovecchio/prodlint",
+            "-p prodlint@0.9.2 prodlint-mcp",
+        ),
+        (
+            "io.github.googleapis/genai-toolbox",
+            "--address 0.0.0.0 --port 5000",
+        ),
+    ] {
+        let versions = servers.iter().filter(|server| server.name == name);
+        let commands: Vec<String> = versions
+            .flat_map(real_launches)
+            .map(|launch| shlex::split(&launch.command).unwrap().join(" "))
+            .collect();
 
-        let version = json!({
-            "name": "@example/small",
-            "version": "1.0.0",
-            "bin": {"small": "main.js", "small-other": "other.js"},
-            "dist": {"tarball": format!("http://{}/files/small.tgz", request.header("host"))},
+        let is_found = commands.iter().any(|command| command.ends_with(expected));
+        assert!(is_found, "{name}: {commands:#?}");
+    }
+}
+
+/// The program and the arguments in a client's settings, wherever that client keeps them.
+fn words_in(settings: &Value) -> Option<Vec<String>> {
+    let members = settings.as_object()?;
+    let program = members.get("command").or(members.get("cmd"));
+
+    let mut words = match program {
+        Some(Value::Array(words)) => words.clone(),
+        Some(Value::String(program)) => vec![json!(program)],
+        _ => return members.values().find_map(words_in),
+    };
+    words.extend_from_slice(settings["args"].as_array().map_or(&[], Vec::as_slice));
+    Some(serde_json::from_value(json!(words)).unwrap())
+}
+
+/// Checks that a client's file and command start what `expected` does.
+fn assert_client_starts(os: Os, client: &Steps, expected: &[String]) {
+    let place = format!("{} on {os}", client.client);
+
+    for config in client.config.iter().chain(&client.alternative_config) {
+        let mut words = words_in(&parse_config(config.format, &config.text)).unwrap();
+        if os == Os::Windows && words[0] == "cmd" {
+            assert_eq!(words[1], "/c", "{place}");
+            words.drain(..2);
+        }
+        // VS Code writes a placeholder as an input.
+        let plain = |words: &[String]| {
+            let line = words.join("\n").replace("${input:", "<");
+            line.replace('}', ">")
+        };
+        assert_eq!(plain(&words), plain(expected), "{place}");
+    }
+
+    // VS Code's command carries its settings as JSON, and PowerShell is not here to split a line.
+    if let Some(command) = &client.command
+        && client.client != "vscode"
+        && os == Os::Posix
+    {
+        let mut words = shlex::split(command).unwrap();
+        let separator = words.iter().position(|word| word == "--").unwrap();
+        words.remove(separator);
+        assert!(words.ends_with(expected), "{place}: {command}");
+    }
+}
+
+/// The stand-ins read one command of each package. This shows that it is every client's.
+#[test]
+fn every_client_starts_the_command_that_was_checked() {
+    let mut checked = 0;
+
+    for mut server in need!(real_servers()) {
+        server.remotes.clear();
+        server.packages.retain(|package| {
+            let has_arguments =
+                !package.runtime_arguments.is_empty() || !package.package_arguments.is_empty();
+            has_arguments && package.transport.kind == "stdio"
         });
-        Reply::json(json!({
-            "name": "@example/small",
-            "dist-tags": {"latest": "1.0.0"},
-            "versions": {"1.0.0": version},
-        }))
-    })
-}
 
-/// One way in which an entry describes its launch.
-struct Shape {
-    for_runner: &'static str,
-    for_package: &'static str,
-    /// The entry point that must be started, and then its arguments.
-    started: &'static str,
-}
-
-fn shape(for_runner: &'static str, for_package: &'static str, started: &'static str) -> Shape {
-    Shape {
-        for_runner,
-        for_package,
-        started,
+        for os in [Os::Posix, Os::Windows] {
+            let for_clients = steps_on(os, &server, CLIENTS).options;
+            for (plain, option) in options(&server).iter().zip(for_clients) {
+                let Some(command) = &plain.command else {
+                    continue;
+                };
+                let expected = shlex::split(command).unwrap();
+                for client in &option.clients {
+                    assert_client_starts(os, client, &expected);
+                }
+                checked += 1;
+            }
+        }
     }
-}
 
-fn positionals(words: &str) -> Value {
-    let words = words.split_whitespace();
-    words
-        .map(|word| json!({"type": "positional", "value": word}))
-        .collect()
-}
-
-/// Probes the command of each shape, as a shell runs it.
-fn assert_shapes_start(package: &Value, shapes: &[Shape]) {
-    let home = TempDir::new().unwrap();
-    let registry = small_registry(home.path());
-    // A command that fails to name the registry must find nothing, and must stay on loopback.
-    let empty_registry = format!("{}/empty", registry.url);
-
-    for shape in shapes {
-        let members = json!({
-            "version": "1.0.0",
-            "registryBaseUrl": registry.url,
-            "runtimeArguments": positionals(&shape.for_runner.replace("URL", &registry.url)),
-            "packageArguments": positionals(shape.for_package),
-        });
-        let server = Server::read(&json!({"packages": [with(package.clone(), members)]}));
-        let line = options(&server).remove(0).command.unwrap();
-
-        let mut probe = mcpdex("probe --json -- sh -c");
-        probe
-            .arg(format!("exec {line}"))
-            .current_dir(&home)
-            .env("HOME", home.path())
-            .env("npm_config_registry", &empty_registry)
-            .env("UV_INDEX_URL", &empty_registry)
-            .env("npm_config_update_notifier", "false")
-            .env("UV_NO_CONFIG", "1")
-            .env("UV_PYTHON_DOWNLOADS", "never");
-        let observation = run(&mut probe).json();
-
-        let description = &observation["tools"][0]["description"];
-        assert_eq!(description, shape.started, "{line}: {observation:#}");
-    }
-}
-
-#[test]
-fn npx_starts_each_shape_of_launch() {
-    need!(program("python3"));
-    need!(program("npx"));
-
-    assert_shapes_start(
-        &json!({"registryType": "npm", "identifier": "@example/small"}),
-        &[
-            shape("", "", "main"),
-            shape(
-                "npx -y @example/small@latest mcp",
-                "--port 1",
-                "main mcp --port 1",
-            ),
-            shape("--transport stdio", "", "main --transport stdio"),
-            shape("-p @example/small", "a", "main a"),
-            shape("--package=@example/small small-other", "a", "other a"),
-            shape("--registry URL --experimental-vm-modules", "", "main"),
-        ],
-    );
-}
-
-#[test]
-fn uvx_starts_each_shape_of_launch() {
-    need!(program("python3"));
-    need!(program("uvx"));
-
-    assert_shapes_start(
-        &json!({"registryType": "pypi", "identifier": "small", "runtimeHint": "python"}),
-        &[
-            shape("", "", "main"),
-            shape("uvx small serve", "--port 1", "main serve --port 1"),
-            shape("--transport stdio", "", "main --transport stdio"),
-            shape("-m small.server", "a", "module a"),
-            shape("", "-m small.server", "module"),
-            shape("--from small[x]", "", "main +extra"),
-            shape("--from small[x]", "small-other", "other +extra"),
-            shape("small[x]@1.0.0", "a", "main +extra a"),
-            shape("small-other --dir a", "", "other --dir a"),
-            shape("--index-url URL/simple", "", "main"),
-        ],
-    );
-}
-
-#[test]
-fn the_steps_follow_what_was_observed_of_each_endpoint() {
-    let dead = "https://dead.example/mcp";
-    let locked = "https://locked.example/mcp";
-    let remotes = [dead, locked].map(|url| json!({"type": "streamable-http", "url": url}));
-    let server = with(entry("com.example/two", "1"), json!({"remotes": remotes}));
-    let auth = json!({"kind": "api_key", "required": true});
-    let mut observed = observed_entry(server, json!({"url": dead, "outcome": "unreachable"}));
-    let observations = observed["_meta"]["dev.mcpdex/observations"].as_array_mut();
-    observations
-        .unwrap()
-        .push(json!({"url": locked, "outcome": "auth_required", "auth": auth}));
-
-    let db = Db::sqlite();
-    db.run_with_file("import FILE", &observed.to_string()).ok();
-    let registry = db.serve("--no-worker");
-
-    let install = registry
-        .get(&format!("{X}/servers/com.example%2Ftwo/install"))
-        .json;
-    let options = &install["options"];
-    has(options[0]["label"].as_str().unwrap(), locked);
-    has(
-        &options[0]["notes"].to_string(),
-        "does not say how to send one",
-    );
-    has(&options[1]["notes"].to_string(), "was down");
-
-    let page = registry.get("/servers/com.example/two").text;
-    has(&page, "does not say how to send one");
-    has(&page, "was down when it was last checked");
+    assert!(checked > 200, "{checked}");
 }

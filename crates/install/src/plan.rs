@@ -5,7 +5,7 @@ use mcpdex_model::{Server, server::Transport, text::clip};
 use crate::{OptionKind, Setting, inputs::InputReader, launch::Launch, package};
 
 /// This many remotes get steps, and as many packages.
-const MAX_OPTIONS: usize = 16;
+pub const MAX_OPTIONS: usize = 16;
 
 const DOWN_NOTE: &str = "This endpoint was down when it was last checked, so these steps may fail.";
 const KEY_NOTE: &str = "This endpoint asked for a key when it was last checked.";

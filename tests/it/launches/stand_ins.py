@@ -106,6 +106,8 @@ def docker(words: list[str]) -> Launch:
         "--cap-drop --security-opt",
     )
     require("-i" in options, "the container has no stdin")
+    variables = values(options, "-e --env")
+    require(len(set(variables)) == len(variables), "a variable is given twice")
     for volume in values(options, "-v --volume"):
         require(re.match(r"[\w/<.]", volume), f"{volume} is not a volume")
 

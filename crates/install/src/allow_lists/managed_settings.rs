@@ -8,10 +8,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{fixed_launch, left_out::Refusal};
-use crate::text::Text;
+use crate::{plan::MAX_OPTIONS, text::Text};
 
-/// As many as get install steps.
-const MAX_PACKAGES: usize = 16;
 const NOT_PLAIN: &str = "Its URL is not a plain http or https one.";
 
 /// An empty query and a fragment are matched but not captured. A client sends neither.
@@ -62,8 +60,8 @@ impl AllowedServer {
             Ok(Self::Url(url))
         });
         let commands = server.packages.iter().enumerate().map(|(index, package)| {
-            if index >= MAX_PACKAGES {
-                let why = format!("Only an entry's first {MAX_PACKAGES} packages are listed.");
+            if index >= MAX_OPTIONS {
+                let why = format!("Only an entry's first {MAX_OPTIONS} packages are listed.");
                 return Err(Refusal::of_package(package, why));
             }
             let words = exact_command(package, &server.name);

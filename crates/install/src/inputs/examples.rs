@@ -7,12 +7,13 @@ use regex::{Captures, Regex};
 
 use crate::{SettingPlace, text::placeholder_id};
 
-/// `<api-key>`, `[YOUR_KEY]`, `YOUR_KEY`, `$KEY` or `{{key}}`. A `{variable}` is matched as well,
-/// so that nothing is found inside it.
+/// `<api-key>`, `[YOUR_KEY]`, `YOUR_KEY`, `$KEY`, `{{key}}` or `your-host.example.com`.
+/// A `{variable}` is matched as well, so that nothing is found inside it.
 static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"\{\{[A-Za-z0-9_-]+\}\}|\{[^{}]*\}|<[A-Za-z][A-Za-z0-9_ -]{2,60}>",
         r"|\[YOUR[A-Z0-9_ -]*\]|(?-u:\b)YOUR[_-][A-Z0-9_-]+|\$[A-Za-z_][A-Za-z0-9_]*",
+        r"|(?-u:\b)your-[a-z-]+\.example\.com(?-u:\b)",
     ))
 });
 
@@ -58,6 +59,7 @@ mod tests {
                 "https://a.example/[YOUR_KEY]",
                 "https://a.example/<YOUR_KEY>",
             ),
+            ("//your-host.example.com/a", "//<YOUR_HOST_EXAMPLE_COM>/a"),
             ("{YOUR_KEY}", "<YOUR_KEY>"),
             ("{{key}}", "<KEY>"),
             ("$HOME/data", "<HOME>/data"),

@@ -98,10 +98,19 @@ impl Scope<'_> {
         }
 
         // Publishers often write `Bearer {token}` on a secret header, and never declare `token`.
-        if is_word(name) {
-            Some(self.resolve(&Input::default()))
-        } else {
-            None
+        is_word(name).then(|| self.resolve(&self.undeclared(name)))
+    }
+
+    /// An undeclared variable that is its parent's whole value has the parent's default and choices.
+    fn undeclared(&self, name: &str) -> Input {
+        let reference = format!("{{{name}}}");
+        match self.parent {
+            Some(parent) if parent.value.as_ref() == Some(&reference) => Input {
+                default: public_default(parent).map(str::to_owned),
+                choices: parent.choices.clone(),
+                ..Input::default()
+            },
+            _ => Input::default(),
         }
     }
 
@@ -189,6 +198,20 @@ mod tests {
         let secret = text.as_secret_after("Token ").unwrap();
         assert_eq!(secret.id, "KEY");
         assert_eq!(secret.description.as_deref(), Some("Your key"));
+    }
+
+    #[test]
+    fn a_variable_that_is_the_whole_value_has_its_inputs_default_and_choices() {
+        let with_default = json!({"value": "{level}", "default": "warn"});
+        let with_choices = json!({"value": "{level}", "choices": ["a", "b"]});
+        let secret = json!({"value": "{key}", "default": "leaked", "isSecret": true});
+        let part = json!({"value": "a={level}", "default": "a=warn"});
+
+        assert_eq!(filled("{level}", with_default).to_string(), "warn");
+        assert_eq!(filled("{key}", secret).to_string(), "<KEY>");
+        assert_eq!(filled("a={level}", part).to_string(), "a=<LEVEL>");
+        let open = filled("{level}", with_choices);
+        assert_eq!(open.placeholders().next().unwrap().choices, ["a", "b"]);
     }
 
     #[test]

@@ -46,7 +46,9 @@ pub fn build(
 
     // `-e NAME` passes the variable on, and keeps its value off the command line.
     for variable in env {
-        command.push_option("-e", Text::new(&variable.name));
+        if !is_passed_on(&command.runtime, &variable.name) {
+            command.push_option("-e", Text::new(&variable.name));
+        }
     }
 
     command.push(&reference::image(package));
@@ -56,6 +58,12 @@ pub fn build(
 fn is_reachable(runtime: &RuntimeArguments) -> bool {
     let network = runtime.find(&["--network", "--net"]);
     runtime.has_option(&["-p", "--publish"]) || network.is_some_and(|option| option.value == "host")
+}
+
+/// Whether the entry's own options pass this variable on.
+fn is_passed_on(runtime: &RuntimeArguments, name: &str) -> bool {
+    let mut options = runtime.options.iter();
+    options.any(|option| option.is_any_of(&["-e", "--env"]) && option.value == name)
 }
 
 /// No shell is there to expand the `~` of a volume, and Docker refuses it.

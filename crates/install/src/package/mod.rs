@@ -3,7 +3,9 @@
 mod container;
 mod invocation;
 mod local_url;
+mod npm;
 mod options;
+mod program;
 mod python;
 mod reference;
 mod runner;

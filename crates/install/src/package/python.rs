@@ -3,6 +3,7 @@
 use mcpdex_model::{server::Package, text::one_line};
 
 use super::{
+    program::{is_named_alike, normalized},
     reference::custom_registry,
     runner::{RunnerCommand, is_bare},
 };
@@ -107,23 +108,6 @@ fn read_program(
 
 fn is_python(word: &str) -> bool {
     matches!(word, "python" | "python3")
-}
-
-/// Whether `word` looks like a script of the package, as `notes-server` does for `notes-mcp`.
-/// A subcommand, such as `serve` or `mcp`, does not.
-fn is_named_alike(package_name: &str, word: &str) -> bool {
-    let is_plain = word
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
-    let word = normalized(word);
-    let has_same_start = normalized(package_name).split('-').next() == word.split('-').next();
-
-    is_plain && has_same_start && word != "mcp"
-}
-
-/// PyPI tells neither cases apart, nor `-`, `_` and `.`.
-fn normalized(name: &str) -> String {
-    name.to_ascii_lowercase().replace(['_', '.'], "-")
 }
 
 /// The package as an installer is asked for it: `name[extras]==version`.

@@ -8,14 +8,13 @@ use mcpdex_model::{
 };
 
 use super::{
-    container, python,
+    container, npm, python,
     reference::{check_reference, custom_registry, pinned},
     runtime_arguments::{RunnerOption, RuntimeArguments, first_word},
 };
 use crate::{inputs::InputReader, launch::LocalLaunch, text::Text};
 
-const YES: &[&str] = &["-y", "--yes"];
-const NPM_SOURCE: &[&str] = &["-p", "--package"];
+pub const YES: &[&str] = &["-y", "--yes"];
 
 /// A command line in the making.
 pub struct RunnerCommand {
@@ -80,7 +79,7 @@ pub fn launch(package: &Package, reader: &mut InputReader) -> Result<LocalLaunch
     let warning = fetch_warning(package, &command.runtime.options);
 
     match package.registry_type.as_str() {
-        "npm" => npm(package, &mut command)?,
+        "npm" => npm::build(package, &mut command, &mut reader.notes)?,
         "pypi" => python::build(package, &mut command, &mut reader.notes),
         "nuget" => nuget(package, &mut command),
         "oci" => container::build(package, &mut command, &env, reader),
@@ -125,54 +124,6 @@ fn runner(package: &Package) -> Result<&'static str, String> {
     }
 }
 
-fn npm(package: &Package, command: &mut RunnerCommand) -> Result<(), String> {
-    if command.runtime.has_option(&["-c", "--call"]) {
-        return Err(
-            "The entry has its runner execute a command line of its own, so no steps are offered."
-                .to_owned(),
-        );
-    }
-
-    // Without `-y`, npx may stop to ask before it installs. bunx never asks.
-    if command.runner == "bunx" {
-        command.runtime.remove(YES);
-    } else if !command.runtime.has_option(YES) {
-        command.push("-y");
-    }
-
-    // The steps name the package themselves, with its version.
-    let had_source = command.runtime.has_option(NPM_SOURCE);
-    let is_own_source =
-        |option: &RunnerOption| option.is_any_of(NPM_SOURCE) && is_package(package, &option.value);
-    command
-        .runtime
-        .options
-        .retain(|option| !is_own_source(option));
-    command.push_entry_options();
-
-    if let Some(registry) = custom_registry(package)
-        && !command.runtime.has_option(&["--registry", "--reg"])
-    {
-        command.push_option("--registry", Text::new(registry));
-    }
-
-    // After `-p`, npx takes its first bare word for a program.
-    let first = first_word(command.runtime.trailing.first());
-    let names_program = had_source && is_bare(&first) && !is_package(package, &first);
-    let source = pinned(package, "@");
-    skip_repeated_package(package, command);
-
-    if names_program {
-        command.push_option("-p", Text::new(&source));
-    } else if command.runtime.has_option(NPM_SOURCE) {
-        command.push_option("-p", Text::new(&source));
-        command.push(package.identifier.rsplit('/').next().unwrap_or_default());
-    } else {
-        command.push(&source);
-    }
-    Ok(())
-}
-
 fn nuget(package: &Package, command: &mut RunnerCommand) {
     skip_repeated_package(package, command);
     command.runtime.remove(YES);
@@ -194,14 +145,14 @@ fn nuget(package: &Package, command: &mut RunnerCommand) {
 }
 
 /// The steps name the package themselves, so the entry's own mention of it is dropped.
-fn skip_repeated_package(package: &Package, command: &mut RunnerCommand) {
+pub fn skip_repeated_package(package: &Package, command: &mut RunnerCommand) {
     if is_package(package, &first_word(command.runtime.trailing.first())) {
         command.skip_word();
     }
 }
 
 /// Whether `word` is the package's identifier, with or without a version.
-fn is_package(package: &Package, word: &str) -> bool {
+pub fn is_package(package: &Package, word: &str) -> bool {
     let suffix = word.strip_prefix(&package.identifier);
     suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('@'))
 }
@@ -324,6 +275,13 @@ mod tests {
                 "docker run -i --rm -e A pkg:1.0.0",
             ),
             (
+                json!({
+                    "environmentVariables": [{"name": "A", "value": "1"}],
+                    "runtimeArguments": positionals("-e A"),
+                }),
+                "docker run -i --rm -e A pkg:1.0.0",
+            ),
+            (
                 json!({"transport": http}),
                 "docker run -i --rm -p 127.0.0.1:8080:8080 pkg:1.0.0",
             ),
@@ -367,19 +325,6 @@ mod tests {
             assert_eq!(plan.command, None, "{reason}");
             let refusal = plan.launch.err().unwrap();
             assert!(refusal.contains(reason), "{refusal}");
-        }
-    }
-
-    #[test]
-    fn npx_is_given_a_program_only_where_it_needs_one() {
-        for (words, expected) in [
-            ("-p @a/b", "npx -y @a/b@1.0.0"),
-            ("--package=@a/b tool", "npx -y -p @a/b@1.0.0 tool"),
-            ("-p peer", "npx -y -p peer -p @a/b@1.0.0 b"),
-        ] {
-            let members = json!({"identifier": "@a/b", "runtimeArguments": positionals(words)});
-
-            assert_eq!(package_command("npm", members), expected);
         }
     }
 

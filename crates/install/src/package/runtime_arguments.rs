@@ -142,7 +142,7 @@ mod tests {
             ("npm", "npx -y pkg", "npx -y pkg@1.0.0"),
             ("npm", "--yes pkg@latest", "npx --yes pkg@1.0.0"),
             ("npm", "serve --quiet", "npx -y pkg@1.0.0 serve --quiet"),
-            ("npm", "pkg-other", "npx -y pkg@1.0.0 pkg-other"),
+            ("npm", "pkg-other", "npx -y -p pkg@1.0.0 pkg-other"),
             ("npm", "-p pkg@latest tool", "npx -y -p pkg@1.0.0 tool"),
             ("pypi", "uvx pkg serve", "uvx pkg@1.0.0 serve"),
             ("pypi", "--python 3.12", "uvx --python 3.12 pkg@1.0.0"),
