@@ -98,6 +98,11 @@ pub struct SearchResults {
     hits: Vec<Hit>,
     /// How many servers match, on all pages.
     total: usize,
+    /// How many of them are identical copies, which are under a hit and are not hits themselves.
+    folded: usize,
+    /// The query with its typos corrected, if it seems to have any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    did_you_mean: Option<String>,
     #[schema(schema_with = facets_schema)]
     facets: BTreeMap<Facet, ValueCounts>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -147,11 +152,13 @@ pub async fn search(
     let results = registry.search.run(query.clone()).await?;
 
     let offset = query.offset.saturating_add(limit);
-    let has_more = offset < results.total;
+    let has_more = offset < results.hit_count();
     let facets = results.facets.into_iter();
     Ok(Json(SearchResults {
         hits: results.hits,
         total: results.total,
+        folded: results.folded,
+        did_you_mean: results.did_you_mean,
         facets: facets
             .map(|(facet, counts)| (facet, ValueCounts(counts)))
             .collect(),

@@ -39,6 +39,7 @@ mod browsing;
 mod collections;
 mod crawling;
 mod database_errors;
+mod exact_search;
 mod faults;
 mod follower;
 mod holds;

@@ -243,7 +243,7 @@ fn the_registry_is_an_mcp_server_with_nothing_to_warn_about() {
     check_its_protocol_errors(&registry);
 }
 
-fn call_tool(registry: &Registry, name: &str, arguments: Value) -> Value {
+pub fn call_tool(registry: &Registry, name: &str, arguments: Value) -> Value {
     let call = json!({
         "jsonrpc": "2.0",
         "id": 1,

@@ -4,7 +4,7 @@ use actix_web::{HttpResponse, http::header, web::Data};
 use askama::Template;
 use mcpdex_catalog::{ListFilter, Member, MemberFilter, MemberState, StoredVersion};
 use mcpdex_model::{Server, Slug, VersionSelector, collection::CollectionSpec, text::clip};
-use mcpdex_search::{Hit, Query as SearchQuery, Sort};
+use mcpdex_search::{Condition, Hit, Query as SearchQuery, Sort};
 use mcpdex_service::{
     Answer, FromQuery, Params, Query, Registry, RequestedCollection, SearchResult,
 };
@@ -202,6 +202,9 @@ fn hit_of(stored: &StoredVersion, server: &Server) -> Hit {
         description: clip(&server.description, MAX_DESCRIPTION_CHARS).into(),
         matched_tools: Vec::new(),
         categories: Vec::new(),
+        condition: Condition::of(stored, server),
+        copies: Vec::new(),
+        copy_count: 0,
     }
 }
 

@@ -25,11 +25,21 @@ struct ResultsPage {
     layout: Layout,
     note: Option<String>,
     total: usize,
+    folded: usize,
+    /// The same search in an order that folds nothing.
+    unfolded_href: String,
+    correction: Option<Correction>,
     rows: Vec<ServerRow>,
     active_filters: Vec<FilterChoice>,
     filter_groups: Vec<FilterGroup>,
     sorts: Vec<Tab>,
     pager: Pager,
+}
+
+/// The search that the user may have meant.
+struct Correction {
+    text: String,
+    href: String,
 }
 
 pub struct ResultsParams {
@@ -171,7 +181,7 @@ async fn show(
         .search
         .run(page_query(&whole.search, params.page))
         .await?;
-    let pager = Pager::new(params.page, PAGE_SIZE, found.total, |page| {
+    let pager = Pager::new(params.page, PAGE_SIZE, found.hit_count(), |page| {
         current.href(page)
     });
     if pager.page != params.page {
@@ -186,6 +196,12 @@ async fn show(
     html(&ResultsPage {
         note: scope.and_then(|scope| scope.note),
         total: found.total,
+        folded: found.folded,
+        unfolded_href: unfolded_href(&current),
+        correction: found
+            .did_you_mean
+            .as_deref()
+            .map(|text| correction(&current, text)),
         active_filters: current.active_filters(),
         filter_groups: search_filters::groups(registry, &current, &whole, &found).await?,
         sorts: sort_tabs(&current),
@@ -193,6 +209,21 @@ async fn show(
         rows: rows_of_hits(registry, found.hits).await?,
         layout,
     })
+}
+
+fn correction(current: &SearchLink, text: &str) -> Correction {
+    let mut link = current.clone();
+    link.search.text = text.to_owned();
+    Correction {
+        text: text.to_owned(),
+        href: link.href(1),
+    }
+}
+
+fn unfolded_href(current: &SearchLink) -> String {
+    let mut link = current.clone();
+    link.search.sort = Sort::Name;
+    link.href(1)
 }
 
 fn page_query(search: &SearchQuery, page: usize) -> SearchQuery {

@@ -71,6 +71,9 @@ fn chips(result: &SearchResult) -> Vec<Chip> {
     if result.version.official.status == Status::Deprecated {
         chips.push(Chip::warning("Deprecated"));
     }
+    if !result.hit.condition.installable {
+        chips.push(Chip::warning("Cannot be installed"));
+    }
     if result.is_verified {
         chips.push(Chip::new("Verified", Tone::Accent));
     }
@@ -78,7 +81,9 @@ fn chips(result: &SearchResult) -> Vec<Chip> {
         if is_remote {
             chips.push(Chip::status(observed));
         }
-        chips.extend(observed_chips(observed));
+        chips.extend(observed_chips(observed, is_remote));
+    } else if is_remote {
+        chips.push(Chip::plain("Not checked"));
     }
     if is_remote {
         chips.push(Chip::plain("remote"));
@@ -96,10 +101,10 @@ fn chips(result: &SearchResult) -> Vec<Chip> {
     chips
 }
 
-fn observed_chips(observed: &Observed) -> Vec<Chip> {
+fn observed_chips(observed: &Observed, is_remote: bool) -> Vec<Chip> {
     let mut chips = Vec::new();
     if let Some(auth) = observed.auth
-        && auth != AuthKind::None
+        && (is_remote || auth != AuthKind::None)
     {
         chips.push(Chip::plain(wording::sign_in(auth)));
     }

@@ -10,7 +10,7 @@ use mcpdex_model::{
     server::Package,
     text::one_line,
 };
-use mcpdex_search::Hit;
+use mcpdex_search::{Condition, Hit};
 use mcpdex_service::{Answer, Site};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -21,8 +21,11 @@ const MAX_SUBJECTS: usize = 16;
 const MAX_TOOL_NAME_CHARS: usize = 128;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct FoundServers {
     pub total: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub did_you_mean: Option<String>,
     pub servers: Vec<FoundServer>,
 }
 
@@ -39,12 +42,19 @@ pub struct FoundServer {
     safety_warning: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     sign_in: Option<AuthKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    answers: Option<bool>,
+    deprecated: bool,
+    installable: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    copies: Vec<ServerName>,
 }
 
 impl FoundServer {
     pub fn new(hit: &Hit, version: &StoredVersion) -> Self {
         let observed = version.observed();
         let observed = observed.as_ref();
+        let outcome = observed.map(|observed| observed.outcome);
         let tools = hit.matched_tools.iter();
         Self {
             description: one_line(&hit.description, 200),
@@ -53,9 +63,13 @@ impl FoundServer {
                 .collect(),
             name: hit.name.clone(),
             verified: version.trust().is_ok_and(|trust| trust.is_verified()),
-            outcome: observed.map(|observed| observed.outcome),
+            outcome,
             safety_warning: observed.is_some_and(|observed| observed.safety_warning),
             sign_in: observed.and_then(|observed| observed.auth),
+            answers: outcome.and_then(Condition::answers_with),
+            deprecated: version.official.status == Status::Deprecated,
+            installable: hit.condition.installable,
+            copies: hit.copies.clone(),
         }
     }
 }

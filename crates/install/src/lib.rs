@@ -70,6 +70,12 @@ pub fn options(os: Os, server: &Server, clients: &[Client]) -> impl Iterator<Ite
     remotes.chain(packages)
 }
 
+/// Whether any remote or package of `server` can be connected to, run or downloaded.
+pub fn is_installable(server: &Server) -> bool {
+    let mut plans = plan::for_remotes(server).chain(plan::for_packages(server));
+    plans.any(|plan| plan.launch.is_ok() || plan.command.is_some() || plan.download.is_some())
+}
+
 fn install_option(
     os: Os,
     server: &Server,

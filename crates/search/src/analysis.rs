@@ -7,6 +7,9 @@ use unicode_normalization::UnicodeNormalization;
 
 const MAX_WORD_BYTES: usize = 40;
 const MAX_SQUASHED_CHARS: usize = 200;
+const MAX_ACRONYM_CHARS: usize = 3;
+/// A text of more words that is all in capitals is shouted, and its capitals mean nothing.
+const MAX_ACRONYMS_IN_A_ROW: usize = 3;
 const COMBINING_ACCENTS: RangeInclusive<char> = '\u{300}'..='\u{36F}';
 /// One character of a longer Chinese, Japanese or Korean word says little by itself.
 const SINGLE_CJK_WEIGHT: f32 = 0.2;
@@ -38,20 +41,101 @@ impl Word {
 }
 
 pub fn words(text: &str) -> Vec<Word> {
-    let folded = fold_accents(text);
+    let folded = spell_out_signs(&fold_accents(text));
     let runs = folded
         .split(|c| !c.is_alphanumeric())
         .flat_map(|run| run.chunk_by(|a, b| is_cjk(*a) == is_cjk(*b)));
+    let runs: Vec<&[char]> = runs.collect();
+    let is_shouted = runs.len() > MAX_ACRONYMS_IN_A_ROW && !folded.iter().any(|c| c.is_lowercase());
 
     let mut words = Vec::new();
     for run in runs {
         if is_cjk(run[0]) {
             push_cjk_run(&mut words, run);
+        } else if !is_shouted && is_acronym(run) {
+            let text = String::from_iter(run).to_ascii_lowercase();
+            words.push(Word { text, weight: 1.0 });
         } else {
             push_word_and_parts(&mut words, run);
         }
     }
     words
+}
+
+/// Capitals tell `WHO`, `IT` and `US` from the stop words. People also write operators in them.
+fn is_acronym(run: &[char]) -> bool {
+    (2..=MAX_ACRONYM_CHARS).contains(&run.len())
+        && run.iter().all(char::is_ascii_uppercase)
+        && !matches!(run, ['A', 'N', 'D'] | ['O', 'R'] | ['N', 'O', 'T'])
+}
+
+pub fn is_stop_word(lower_word: &str) -> bool {
+    STOP_WORDS.contains(lower_word)
+}
+
+/// Writes the names that depend on a sign as people do where no sign is allowed: `cpp`, `csharp`,
+/// `dotnet` and `todo`. Both spellings then find each other.
+fn spell_out_signs(text: &[char]) -> Vec<char> {
+    let mut spelled = Vec::with_capacity(text.len());
+    let mut at = 0;
+    while at < text.len() {
+        let (before, rest) = text.split_at(at);
+        match sign_at(before, rest) {
+            Some(sign) => {
+                spelled.extend(sign.spelling.chars());
+                at += sign.length;
+            }
+            None => {
+                spelled.push(text[at]);
+                at += 1;
+            }
+        }
+    }
+    spelled
+}
+
+/// Some characters of a text, and the letters that stand for them.
+struct Sign {
+    length: usize,
+    spelling: &'static str,
+}
+
+fn sign_at(before: &[char], rest: &[char]) -> Option<Sign> {
+    let [first @ ('+' | '#' | '.' | '-'), after @ ..] = rest else {
+        return None;
+    };
+    let length_before = before
+        .iter()
+        .rev()
+        .take_while(|c| c.is_ascii_alphanumeric())
+        .count();
+    let word_before =
+        String::from_iter(&before[before.len() - length_before..]).to_ascii_lowercase();
+    let word_after: String = after
+        .iter()
+        .take_while(|c| c.is_ascii_alphanumeric())
+        .collect();
+    let lower_after = word_after.to_ascii_lowercase();
+    let follows_one_letter = length_before == 1 && before[before.len() - 1].is_alphabetic();
+
+    let (length, spelling) = match first {
+        '+' if follows_one_letter && after.first() == Some(&'+') => (2, "pp "),
+        '#' if follows_one_letter => (1, "sharp "),
+        '.' if lower_after == "net" && is_dot_net(&word_before, &word_after) => (4, " dotnet"),
+        // Each half alone would be dropped.
+        '-' if is_stop_word(&word_before) && is_stop_word_or_plural(&lower_after) => (1, ""),
+        _ => return None,
+    };
+    Some(Sign { length, spelling })
+}
+
+/// Whether `.net` is the platform, and not the end of a domain.
+fn is_dot_net(lower_before: &str, net: &str) -> bool {
+    net == "NET" || ["", "ado", "asp", "vb"].contains(&lower_before)
+}
+
+fn is_stop_word_or_plural(lower_word: &str) -> bool {
+    is_stop_word(lower_word) || lower_word.strip_suffix('s').is_some_and(is_stop_word)
 }
 
 /// These scripts put no spaces between words, so each pair of characters counts as a word.
@@ -74,7 +158,7 @@ fn push_word_and_parts(words: &mut Vec<Word>, run: &[char]) {
     push_word(words, run, 1.0);
 
     let parts = camel_case_parts(run);
-    if parts.len() > 1 {
+    if parts.len() > 1 && run.len() > MAX_ACRONYM_CHARS {
         for part in &parts {
             push_word(words, part, 1.0 / parts.len() as f32);
         }
@@ -83,7 +167,7 @@ fn push_word_and_parts(words: &mut Vec<Word>, run: &[char]) {
 
 fn push_word(words: &mut Vec<Word>, letters: &[char], weight: f32) {
     let text: String = letters.iter().flat_map(|c| c.to_lowercase()).collect();
-    if text.len() <= MAX_WORD_BYTES && !STOP_WORDS.contains(text.as_str()) {
+    if text.len() <= MAX_WORD_BYTES && !is_stop_word(&text) {
         words.push(Word { text, weight });
     }
 }
@@ -148,6 +232,11 @@ fn starts_part(run: &[char], at: usize) -> bool {
 }
 
 pub fn stem(word: &str) -> String {
+    // So short a word is more often an acronym than a plural: `ios` is not several of `io`.
+    if word.len() <= MAX_ACRONYM_CHARS && word.ends_with('s') {
+        return word.to_owned();
+    }
+
     thread_local! {
         static STEMMER: RefCell<TextAnalyzer> = RefCell::new(english_stemmer());
     }
@@ -172,7 +261,7 @@ pub fn joined_stems(words: &[Word]) -> String {
 /// Keeps only letters and digits, in lower case. So `get_forecast`, `getForecast` and
 /// `Get forecast` are the same name.
 pub fn squash(text: &str) -> String {
-    fold_accents(text)
+    spell_out_signs(&fold_accents(text))
         .into_iter()
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)
@@ -192,6 +281,26 @@ mod tests {
             ("Météo Straße", "meteo strass"),
             ("天気予報api", "天気 気予 予報 天 気 予 報 api"),
             ("ｶﾞｲﾄﾞ", "ガイ イド ガ イ ド"),
+        ] {
+            assert_eq!(joined_stems(&words(text)), expected);
+        }
+    }
+
+    #[test]
+    fn signs_and_capitals_that_make_a_name_are_kept() {
+        for (text, expected) in [
+            ("C++17, c# and F#", "cpp 17 csharp fsharp"),
+            ("C, issue #4, 1+1", "c issu 4 1 1"),
+            (".net, ASP.NET, asp.net", "dotnet asp dotnet asp dotnet"),
+            ("example.net .network", "exampl net network"),
+            ("iOS ios socket.io", "ios ios socket io"),
+            ("WHO data for those who ask", "who data ask"),
+            ("FIND WHO HAS THE KEY", "find key"),
+            ("maps OR routes", "map rout"),
+            (
+                "To-do list, to-dos, text-to-speech",
+                "todo list todo text speech",
+            ),
         ] {
             assert_eq!(joined_stems(&words(text)), expected);
         }

@@ -14,16 +14,19 @@ use serde_json::Value;
 use tantivy::{TantivyDocument, schema::Field};
 
 use crate::{
-    Facet,
+    Condition, Facet,
     analysis::{joined_stems, squash, words},
     category::categorise,
+    copies::Likeness,
     facet::FacetTerms,
+    identity::Identity,
     quality::QualitySignals,
     schema::{Fields, StoredHit, StoredTool},
+    vendor,
 };
 
 /// Raise it with any change to the fields or the analysis. An index of another format is rebuilt.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// How much is indexed of any one text other than the README.
 const MAX_TEXT_CHARS: usize = 2000;
@@ -46,9 +49,11 @@ impl DocumentSource {
         let server = self.version.server();
         let tools = self.distinct_tools();
         let categories = categorise(&server, tools.iter().copied());
+        let condition = Condition::of(&self.version, &server);
 
         let mut builder = DocumentBuilder::new(fields);
         builder.add_names(&server);
+        builder.add_identity(&server, &tools, &self.facts, condition.deprecated);
         builder.add_stems(&[fields.all, fields.heading], &heading(&server));
         builder.add_stems(&[fields.all, fields.description], &server.description);
         let stored_tools = tools.iter().map(|tool| builder.add_tool(tool)).collect();
@@ -60,6 +65,7 @@ impl DocumentSource {
             title: clip(server.display_title(), MAX_STORED_TITLE_CHARS).into_owned(),
             description: clip(&server.description, MAX_STORED_DESCRIPTION_CHARS).into_owned(),
             categories: categories.into_iter().map(str::to_owned).collect(),
+            condition,
             tools: stored_tools,
         })
     }
@@ -108,6 +114,27 @@ impl<'a> DocumentBuilder<'a> {
         ] {
             self.document.add_text(self.fields.exact, exact);
         }
+    }
+
+    fn add_identity(
+        &mut self,
+        server: &Server,
+        tools: &[&Value],
+        facts: &Facts,
+        is_deprecated: bool,
+    ) {
+        let identity = Identity::new(server, facts);
+        let mut terms = identity.terms();
+        // A vendor that has withdrawn a server does not want it first.
+        if !is_deprecated {
+            terms.extend(vendor::terms(&server.name));
+        }
+        for term in terms {
+            self.document.add_text(self.fields.identity, term);
+        }
+
+        let likeness = Likeness::new(server, tools, &identity, is_deprecated);
+        likeness.add_to(&mut self.document, self.fields);
     }
 
     /// Adds the stems of a text to each of the fields, and returns them.

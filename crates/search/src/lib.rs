@@ -9,10 +9,15 @@
 
 mod analysis;
 pub mod category;
+mod condition;
+mod copies;
 mod document;
 mod facet;
 mod facet_counts;
 mod follower;
+mod identity;
+mod pasted;
+mod pins;
 mod plan;
 mod quality;
 mod query;
@@ -22,9 +27,11 @@ mod schema;
 mod snapshot;
 mod spelling;
 mod store;
+mod vendor;
 
 use std::sync::Arc;
 
+pub use condition::Condition;
 pub use facet::Facet;
 pub use follower::Follower;
 use mcpdex_model::ServerName;

@@ -67,7 +67,7 @@ impl Plan {
 }
 
 /// One clause for each facet that is filtered by, and one for the allowed names.
-fn filter_clauses(fields: &Fields, query: &Query) -> Vec<Clause> {
+pub fn filter_clauses(fields: &Fields, query: &Query) -> Vec<Clause> {
     let mut terms_by_facet = BTreeMap::<Facet, Vec<Term>>::new();
     for (facet, value) in &query.filters {
         let term = Term::from_field_text(fields.facets, &facet.term(value));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mcpdex_model::{ServerName, Version, string_enum};
 use serde::{Deserialize, Serialize};
 
-use crate::Facet;
+use crate::{Condition, Facet};
 
 string_enum!(Sort {
     Relevance = "relevance",
@@ -58,6 +58,13 @@ pub struct Hit {
     /// The best match first.
     pub matched_tools: Vec<String>,
     pub categories: Vec<String>,
+    #[serde(flatten)]
+    pub condition: Condition,
+    /// The first 20 of the identical servers that are folded under this one.
+    #[schema(value_type = Vec<String>)]
+    pub copies: Vec<ServerName>,
+    /// How many are folded under it.
+    pub copy_count: usize,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -67,6 +74,17 @@ pub struct Results {
     pub total: usize,
     /// The most common values of each facet among all matches, with their counts.
     pub facets: BTreeMap<Facet, Vec<(String, usize)>>,
+    /// How many of `total` are copies, which are named under a hit and are not hits themselves.
+    pub folded: usize,
+    /// The query's text with its typos corrected, if it seems to have any.
+    pub did_you_mean: Option<String>,
+}
+
+impl Results {
+    /// How many hits there are, on all pages.
+    pub fn hit_count(&self) -> usize {
+        self.total - self.folded
+    }
 }
 
 /// One page of the values that a facet has among a query's matches.

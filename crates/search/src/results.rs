@@ -6,11 +6,14 @@ use tantivy::{DocAddress, TantivyDocument, query::EnableScoring, schema::Value};
 use crate::{
     Facet, FacetValues, Hit, Query, Results, SearchError,
     analysis::squash,
+    copies::Folded,
     facet_counts::{SegmentCounts, most_common_values, page_of_values},
+    pins::Pins,
     plan::{Plan, StemWeights},
     ranking::{self, Match},
     schema::{StoredHit, StoredTool},
     snapshot::Snapshot,
+    spelling,
 };
 
 const MAX_MATCHED_TOOLS: usize = 5;
@@ -22,30 +25,39 @@ const MIN_SHARE_OF_BEST_TOOL: f32 = 0.25;
 impl Snapshot {
     pub fn results(&self, query: &Query) -> Result<Results, SearchError> {
         let plan = Plan::new(self, query)?;
-        let matches = self.matches(&plan)?;
+        let pins = Pins::find(self, query)?;
+        let mut matches = self.matches(&plan)?;
+        pins.apply(self, &mut matches);
         let total = matches.len();
         let facets = most_common_values(&self.count_facets(&matches));
+        let folded = Folded::take_from(&mut matches, self, query, &pins);
 
         let mut hits = Vec::new();
         for found in ranking::page(matches, query) {
-            hits.push(self.hit(&found, &plan)?);
+            hits.push(self.hit(&found, &plan, &folded)?);
         }
         Ok(Results {
             hits,
             total,
             facets,
+            folded: folded.total(),
+            did_you_mean: spelling::did_you_mean(self, &query.text, &pins)?,
         })
     }
 
     pub fn names(&self, query: &Query) -> Result<Vec<ServerName>, SearchError> {
         let plan = Plan::new(self, query)?;
-        let page = ranking::page(self.matches(&plan)?, query);
+        let mut matches = self.matches(&plan)?;
+        Pins::find(self, query)?.reorder(&mut matches);
+        let page = ranking::page(matches, query);
         Ok(page.iter().map(|found| found.row.name.clone()).collect())
     }
 
     pub fn facet_values(&self, facet: Facet, query: &Query) -> Result<FacetValues, SearchError> {
         let plan = Plan::new(self, query)?;
-        let counts = self.count_facets(&self.matches(&plan)?);
+        let mut matches = self.matches(&plan)?;
+        Pins::find(self, query)?.apply(self, &mut matches);
+        let counts = self.count_facets(&matches);
         Ok(page_of_values(&counts, facet, query.offset, query.limit))
     }
 
@@ -80,7 +92,7 @@ impl Snapshot {
         counts
     }
 
-    fn hit(&self, found: &Match, plan: &Plan) -> Result<Hit, SearchError> {
+    fn hit(&self, found: &Match, plan: &Plan, folded: &Folded) -> Result<Hit, SearchError> {
         let document: TantivyDocument = self.searcher.doc(found.address)?;
         let json = document
             .get_first(self.fields.stored)
@@ -95,6 +107,9 @@ impl Snapshot {
             description: stored.description,
             matched_tools: matched_tools(stored.tools, plan),
             categories: stored.categories,
+            condition: stored.condition,
+            copies: folded.names_under(found.address),
+            copy_count: folded.count_under(found.address),
         })
     }
 }

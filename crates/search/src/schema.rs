@@ -6,6 +6,8 @@ use tantivy::schema::{
     FAST, Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions,
 };
 
+use crate::Condition;
+
 #[derive(Clone, Copy)]
 pub struct Fields {
     /// The stems of the heading, the description and the tools together.
@@ -23,6 +25,14 @@ pub struct Fields {
     pub exact: Field,
     /// The squashed name of each tool.
     pub exact_tool: Field,
+    /// The terms of `identity` and `vendor`.
+    pub identity: Field,
+    /// This and the next four are the members of a `copies::Likeness`.
+    pub content_hash: Field,
+    pub repository_hash: Field,
+    pub owns_what_runs: Field,
+    pub owns_repository: Field,
+    pub is_deprecated: Field,
     pub facets: Field,
     pub quality: Field,
     /// The title in lower case, for sorting.
@@ -55,6 +65,12 @@ pub fn index_schema() -> IndexSchema {
         name: builder.add_text_field("name", STRING | FAST),
         exact: builder.add_text_field("exact", STRING),
         exact_tool: builder.add_text_field("exact_tool", STRING),
+        identity: builder.add_text_field("identity", STRING),
+        content_hash: builder.add_u64_field("content_hash", FAST),
+        repository_hash: builder.add_u64_field("repository_hash", FAST),
+        owns_what_runs: builder.add_bool_field("owns_what_runs", FAST),
+        owns_repository: builder.add_bool_field("owns_repository", FAST),
+        is_deprecated: builder.add_bool_field("is_deprecated", FAST),
         facets: builder.add_text_field("facets", STRING | FAST),
         quality: builder.add_f64_field("quality", FAST),
         title: builder.add_text_field("title", FAST),
@@ -84,6 +100,7 @@ pub struct StoredHit {
     pub title: String,
     pub description: String,
     pub categories: Vec<String>,
+    pub condition: Condition,
     pub tools: Vec<StoredTool>,
 }
 

@@ -13,7 +13,9 @@ use tantivy::{
     schema::Field,
 };
 
-use crate::{IndexedNames, SearchError, facet_counts::FacetColumn, schema::Fields};
+use crate::{
+    IndexedNames, SearchError, copies::Likeness, facet_counts::FacetColumn, schema::Fields,
+};
 
 pub struct Snapshot {
     pub seq: i64,
@@ -30,6 +32,8 @@ pub struct Segment {
     /// Indexed by document. They are packed apart from the rows, since every match reads one.
     pub qualities: Vec<f32>,
     pub facets: FacetColumn,
+    /// Indexed by document.
+    pub likenesses: Vec<Likeness>,
     lower_names: JoinedNames,
 }
 
@@ -116,6 +120,7 @@ impl Segment {
             rows,
             qualities,
             facets,
+            likenesses: Likeness::load(reader)?,
             lower_names,
         })
     }

@@ -4,13 +4,17 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::{
     SearchError,
-    analysis::{Word, stem},
+    analysis::{Word, is_stop_word, stem, words},
+    pins::Pins,
     snapshot::Snapshot,
 };
 
 const MAX_GUESSES: usize = 5;
 /// A shorter word is one edit away from too many others.
 const MIN_BYTES_TO_CORRECT: usize = 4;
+
+/// In a longer query, an unknown word is more likely a proper noun than a typo.
+const MAX_WORDS_TO_CORRECT: usize = 6;
 
 /// How to guess at a word.
 struct Guessing {
@@ -45,7 +49,7 @@ struct Candidate {
 }
 
 pub fn guesses(snapshot: &Snapshot, word: &str, place: Place) -> Result<Vec<Word>, SearchError> {
-    let is_known = snapshot.frequency(snapshot.fields.all, &stem(word))? > 0;
+    let is_known = is_known(snapshot, word)?;
     let guessing = if is_known { KNOWN_WORD } else { UNKNOWN_WORD };
 
     let mut candidates = Vec::new();
@@ -56,6 +60,53 @@ pub fn guesses(snapshot: &Snapshot, word: &str, place: Place) -> Result<Vec<Word
         candidates = corrections(snapshot, word)?;
     }
     Ok(most_frequent(candidates, guessing.weight))
+}
+
+/// The text with each misspelt word replaced by the likeliest one. `None` if none is misspelt.
+pub fn did_you_mean(
+    snapshot: &Snapshot,
+    text: &str,
+    pins: &Pins,
+) -> Result<Option<String>, SearchError> {
+    let typed: Vec<&str> = text.split_whitespace().collect();
+    if !pins.is_empty() || words(text).len() > MAX_WORDS_TO_CORRECT {
+        return Ok(None);
+    }
+
+    let mut meant = Vec::new();
+    for (index, token) in typed.iter().enumerate() {
+        let is_last = index + 1 == typed.len();
+        let place = if is_last { Place::Last } else { Place::Earlier };
+        let word = token.trim_matches(|c: char| c.is_ascii_punctuation());
+        meant.push(
+            match best_correction(snapshot, &word.to_lowercase(), place)? {
+                Some(correction) => token.replacen(word, &correction, 1),
+                None => (*token).to_owned(),
+            },
+        );
+    }
+    Ok((meant != typed).then(|| meant.join(" ")))
+}
+
+fn best_correction(
+    snapshot: &Snapshot,
+    word: &str,
+    place: Place,
+) -> Result<Option<String>, SearchError> {
+    if !can_be_corrected(word) || is_stop_word(word) || is_known(snapshot, word)? {
+        return Ok(None);
+    }
+
+    let mut candidates = corrections(snapshot, word)?;
+    // A word that is only unfinished is not a typo for some other word.
+    if place == Place::Last && !completions(snapshot, word)?.is_empty() {
+        candidates.retain(|candidate| candidate.word.starts_with(word));
+    }
+    Ok(candidates.into_iter().max().map(|best| best.word))
+}
+
+fn is_known(snapshot: &Snapshot, word: &str) -> Result<bool, SearchError> {
+    Ok(snapshot.frequency(snapshot.fields.all, &stem(word))? > 0)
 }
 
 fn most_frequent(mut candidates: Vec<Candidate>, best_weight: f32) -> Vec<Word> {
