@@ -72,7 +72,10 @@ impl Publish {
             eprint!("{}", document.diagnostics());
         }
 
-        self.publish_entry(context, &document.into_entry()?).await
+        let issues = document.issues();
+        let mut report = self.publish_entry(context, &document.into_entry()?).await?;
+        report.add_member("issues", issues);
+        Ok(report)
     }
 
     async fn publish_entry(&self, context: &Context, entry: &LocalEntry) -> anyhow::Result<Report> {
@@ -87,9 +90,15 @@ impl Publish {
 
         let accepted = self.submit(&registry, entry).await?;
         let mut report = accepted.report(&registry, entry);
+
+        let mut notes = accepted.ownership_notes();
         if accepted.is_behind_latest() {
-            report.add_line(&not_latest_note(&registry, entry).await);
+            notes.push(not_latest_note(&registry, entry).await);
         }
+        for note in &notes {
+            report.add_line(&format!("Note: {note}"));
+        }
+        report.add_member("notes", json!(notes));
 
         if let Some(tool_report) = tool_report
             && !self.dry_run
@@ -222,12 +231,6 @@ impl Accepted {
         if !matches!(self, Self::DryRun(_)) {
             lines.push(url.clone());
         }
-        lines.extend(
-            self.trust()
-                .list("packages")
-                .iter()
-                .filter_map(ownership_note),
-        );
 
         let json = json!({
             "registry": registry.url,
@@ -238,6 +241,11 @@ impl Accepted {
             "answer": self.answer(),
         });
         Report::success(lines.join("\n"), json)
+    }
+
+    fn ownership_notes(&self) -> Vec<String> {
+        let packages = self.trust().list("packages");
+        packages.iter().filter_map(ownership_note).collect()
     }
 
     fn headline(&self) -> &'static str {
@@ -294,7 +302,7 @@ async fn not_latest_note(registry: &Registry<'_>, entry: &LocalEntry) -> String 
     let latest = answer.unwrap_or_default()["server"].some_text("version");
 
     format!(
-        "Note: this is not the latest version, so clients still get {}. \
+        "this is not the latest version, so clients still get {}. \
          To replace that, publish a higher semantic version.",
         one_line(latest.as_deref().unwrap_or("another one"), 255),
     )
@@ -309,6 +317,6 @@ fn ownership_note(package: &Value) -> Option<String> {
 
     let identifier = package.text("identifier");
     let reason = package.text("reason");
-    let note = format!("Note: {identifier} is {ownership}: {reason}");
+    let note = format!("{identifier} is {ownership}: {reason}");
     Some(one_line(&note, 600))
 }

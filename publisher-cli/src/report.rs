@@ -31,6 +31,11 @@ impl Report {
         self.text.push_str(line);
     }
 
+    /// Adds a member to the JSON, which must be an object.
+    pub fn add_member(&mut self, name: &str, value: Value) {
+        self.json[name] = value;
+    }
+
     pub fn print_text(&self) {
         if !self.text.is_empty() {
             print_line(self.text.trim_end());

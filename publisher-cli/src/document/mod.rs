@@ -114,14 +114,15 @@ impl Document {
         problem::render_all(&self.problems, &self.path, &self.text)
     }
 
+    /// Every problem, for `--json`.
+    pub fn issues(&self) -> Value {
+        let problems = self.problems.iter();
+        problems.map(|problem| problem.to_json(&self.text)).collect()
+    }
+
     /// What `validate` prints.
     pub fn report(&self) -> Report {
-        let issues: Vec<Value> = self
-            .problems
-            .iter()
-            .map(|problem| problem.to_json(&self.text))
-            .collect();
-        let json = json!({"valid": self.is_valid(), "issues": issues});
+        let json = json!({"valid": self.is_valid(), "issues": self.issues()});
 
         let diagnostics = self.diagnostics();
         let path = &self.path;

@@ -155,7 +155,12 @@ fn report(server: Value) -> anyhow::Result<Report> {
     };
 
     let text = format!("{}Wrote {FILE}. {next_step}", written.diagnostics());
-    let json = json!({"file": FILE, "valid": written.is_valid(), "server": server});
+    let json = json!({
+        "file": FILE,
+        "valid": written.is_valid(),
+        "issues": written.issues(),
+        "server": server,
+    });
     let mut report = Report::success(text, json);
 
     if let Some(marker) = ownership_marker(&server) {
