@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::{
     files::write_private,
-    keys::{default_key_file, read_key},
+    keys::{default_key_file, read_key, warn_of_namespace},
     report::Report,
 };
 
@@ -35,6 +35,8 @@ pub struct Keygen {
 
 impl Keygen {
     pub fn run(self) -> anyhow::Result<Report> {
+        warn_of_namespace(&self.domain);
+
         let path = match &self.out {
             Some(path) => path.clone(),
             None => default_key_file(&self.domain)?,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context as _, anyhow, bail};
-use mcpdex_model::proof::PrivateKey;
+use mcpdex_model::{domain, name::reverse_labels, proof::PrivateKey};
 
 use crate::files::config_folder;
 
@@ -15,6 +15,14 @@ const KEY_SUFFIX: &str = ".key";
 /// Where `keygen` puts a domain's key, and where `login` looks for it.
 pub fn default_key_file(domain: &str) -> anyhow::Result<PathBuf> {
     Ok(key_folder()?.join(format!("{domain}{KEY_SUFFIX}")))
+}
+
+/// Warns before the user makes a key for a namespace that was typed in place of its domain.
+pub fn warn_of_namespace(typed: &str) {
+    if domain::looks_like_namespace(typed) {
+        let meant = reverse_labels(typed);
+        eprintln!("Note: {typed} looks like a namespace. If it is one, use --domain {meant}.");
+    }
 }
 
 /// The domains that have a key in the default place.

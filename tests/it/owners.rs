@@ -48,6 +48,7 @@ fn a_key_covers_the_namespaces_below_its_domain() {
         page.is(200, GREEN)
             .is(200, "login dns --domain example.com ")
             .is(200, "init --name com.example.team/");
+        has(&page.text, "<code>login dns</code> will work");
         lacks(&page.text, RED);
         lacks(&page.text, "--domain team.example.com");
     }
@@ -176,10 +177,13 @@ fn init_uses_the_login_and_no_placeholder() {
     assert_eq!(written["server"]["name"], "com.example/weather");
     assert_eq!(written["server"]["description"], "");
     assert_eq!(written["valid"], false);
+    assert_eq!(written["issues"][0]["path"], "description");
 
     let description = json!({"description": PLACEHOLDER});
     owner.describe(&with(entry("com.example/weather", "1.0.0"), description));
     has(&owner.run("publish").err, "placeholder-description");
+    let issues = owner.run("publish --json").json()["issues"].to_string();
+    has(&issues, "placeholder-description");
 }
 
 #[test]
@@ -195,4 +199,25 @@ fn publish_says_when_another_version_stays_the_latest() {
     let older = publish("1.5.0");
     has(&older, "not the latest version, so clients still get 2.0.0");
     has(&older, "/servers/com.example/app?version=1.5.0");
+    let notes = owner.run("publish --json").json()["notes"].to_string();
+    has(&notes, "clients still get 2.0.0");
+}
+
+#[test]
+fn what_is_not_the_owners_domain_leads_to_what_is() {
+    let registry = Registry::start("--no-worker");
+    let github = registry.get("/verify?domain=io.github.Acme/weather");
+    lacks(
+        &github.is(200, "how to log in and publish").text,
+        "notice bad",
+    );
+    registry
+        .get("/verify?domain=https://www.example.com/")
+        .is(200, "href=\"/verify?domain=example.com\"");
+
+    let owner = Owner::new();
+    let advice = "use --domain example.com";
+    log_in(&owner, &registry, "--domain com.example").fails(advice);
+    has(&owner.run("keygen --domain com.example").err, advice);
+    lacks(&owner.run("keygen --domain example.com").err, "namespace");
 }

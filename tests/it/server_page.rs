@@ -46,8 +46,8 @@ fn every_version_is_reached_with_the_chosen_client(db: Db) {
     assert_eq!(page.matches(">latest</span>").count(), 1);
 
     let first = follow(&registry, &page, "All 105 versions");
-    let second = follow(&registry, &first, "Older versions");
-    has(&second, "101 to 105 of 105");
+    let second = follow(&registry, &first, "Next page");
+    has(&second, "101–105 of 105");
     let both = first + &second;
     for minor in 0..105 {
         has(
@@ -55,9 +55,11 @@ fn every_version_is_reached_with_the_chosen_client(db: Db) {
             &format!("?version=1.{minor}.0&#38;client=cursor&#38;os=windows\""),
         );
     }
-    registry
-        .get(&format!("{PAGE}/versions?page=3"))
-        .is(404, "ends at page 2");
+    for (page, range) in [("0", "1–100 of"), ("x", "1–100 of"), ("99", "101–105 of")] {
+        registry
+            .get(&format!("{PAGE}/versions?page={page}"))
+            .is(200, range);
+    }
 }
 
 fn a_hold_is_shown_until_it_ends(db: Db) {
@@ -126,6 +128,14 @@ fn an_older_version_does_not_claim_the_tools_of_today() {
         .is(200, "1 tool at its endpoint now")
         .is(200, "It may have offered something else");
     lacks(&registry.get(PAGE).text, "It may have offered");
+
+    registry
+        .get(&format!("{PAGE}/item?version=1.0.0"))
+        .is(200, "It may have offered something else");
+    lacks(
+        &registry.get(&format!("{PAGE}/item")).text,
+        "It may have offered",
+    );
 }
 
 #[test]
@@ -149,6 +159,8 @@ fn what_is_cut_is_said_and_is_one_link_away() {
     has(&page, "Not all of its parameters fit here.");
     has(&page, "and more: 50 in all");
     has(&page, "too many scopes to pin");
+    has(&page, "read read … (400 of 1,000 are shown)");
+    has(&page, "The API has all of it");
     has(&follow(&registry, &page, "the whole list"), "\"scopes\"");
 
     let whole = follow(&registry, &page, "Read all of it");
@@ -159,4 +171,67 @@ fn what_is_cut_is_said_and_is_one_link_away() {
     registry
         .get(&format!("{PAGE}/item?position=2"))
         .is(404, "does not list that");
+}
+
+#[test]
+fn a_package_that_serves_http_is_started_before_it_is_added() {
+    let http = json!({"type": "streamable-http", "url": "http://localhost:8000/mcp"});
+    let versions = [("1", json!({"type": "stdio"})), ("2", http)].map(|(version, transport)| {
+        let package = json!({
+            "registryType": "npm",
+            "identifier": "notes",
+            "version": "1.0.0",
+            "transport": transport,
+        });
+        with(entry(NAME, version), json!({"packages": [package]}))
+    });
+    let db = Db::sqlite();
+    db.import(&versions);
+    let registry = db.serve("--no-worker");
+
+    for (version, is_started_first) in [("1", false), ("2", true)] {
+        let page = registry.get(&format!("{PAGE}?version={version}")).text;
+        let (before_client, _) = page.split_once("claude mcp add").unwrap();
+        assert_eq!(before_client.contains("npx"), is_started_first);
+        assert_eq!(
+            page.contains("What runs on your machine"),
+            !is_started_first
+        );
+    }
+}
+
+#[test]
+fn backticks_are_shown_as_code() {
+    let variable = json!({"name": "MODE", "description": "Set it to `fast`"});
+    let package = json!({
+        "registryType": "npm",
+        "identifier": "notes",
+        "version": "1.0.0",
+        "transport": {"type": "stdio"},
+        "environmentVariables": [variable],
+    });
+    let members = json!({"description": "Keeps `notes`", "packages": [package]});
+    let db = Db::sqlite();
+    db.import(&[with(entry(NAME, "1"), members)]);
+
+    let path = format!("{PAGE}?client=claude-code&os=windows");
+    let page = db.serve("--no-worker").get(&path).text;
+    let (_, content) = page.split_once("<main").unwrap();
+    for code in ["notes", "fast", "cmd /c"] {
+        has(content, &format!(" <code>{code}</code>"));
+    }
+    lacks(content, "`");
+}
+
+#[test]
+fn a_mistyped_name_gets_suggestions_on_each_of_its_pages() {
+    let registry = Registry::start("--no-worker");
+    registry.publish(&remote(NAME, "1.0.0", URL));
+    registry.finds("notes", NAME);
+
+    for rest in ["", "/versions", "/history"] {
+        registry
+            .get(&format!("/servers/org.example/notes{rest}"))
+            .is(404, NAME);
+    }
 }

@@ -121,7 +121,9 @@ impl ShownDifference {
         let texts = Texts::of(difference);
 
         let words = diff::words(&texts.before, &texts.after, &mut budget.diff_steps);
-        let runs = if is_rewrite(&words) {
+        // Marks between the words of annotations would pair a name with another one's value.
+        let is_grave = difference.kind == DifferenceKind::TurnedDestructive;
+        let runs = if is_grave || is_rewrite(&words) {
             vec![
                 Run::Label("Before: ".into()),
                 Run::Removed(texts.before),
@@ -134,7 +136,7 @@ impl ShownDifference {
 
         Self {
             title: title(difference),
-            is_grave: difference.kind == DifferenceKind::TurnedDestructive,
+            is_grave,
             runs,
         }
     }
@@ -373,6 +375,18 @@ mod tests {
             show(&description(before, after)).as_text(),
             format!("Description of send: Before: [-{before}-]\nAfter: [+{after}+]")
         );
+    }
+
+    #[test]
+    fn a_tool_that_turned_destructive_shows_what_it_claimed_before() {
+        let before = json!({"readOnlyHint": true});
+        let after = json!({"readOnlyHint": false, "destructiveHint": true});
+        let shown = show(&Difference {
+            kind: DifferenceKind::TurnedDestructive,
+            ..description(before, after)
+        });
+        let expected = Run::Removed(r#"{ "readOnlyHint": true }"#.into());
+        assert_eq!(shown.runs[1], expected);
     }
 
     #[test]

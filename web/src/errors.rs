@@ -48,10 +48,11 @@ pub async fn show(request: HttpRequest, problem: Problem) -> Answer {
     Ok(response)
 }
 
-/// The servers that a search for the last segment of the path finds.
+/// The servers that a search for the name in the path finds.
 async fn servers_like_path(request: &HttpRequest) -> Answer<Vec<ServerRow>> {
     let last_segment = request.path().rsplit('/').next().unwrap_or_default();
-    let text = clip(last_segment, MAX_SUGGESTION_QUERY_CHARS);
+    let name = request.match_info().get("short").unwrap_or(last_segment);
+    let text = clip(name, MAX_SUGGESTION_QUERY_CHARS);
     search_rows(registry_of(request)?, Query::new(&text, MAX_SUGGESTIONS)).await
 }
 

@@ -81,6 +81,21 @@ struct Bar {
     count: usize,
     /// Rounded to one decimal.
     percent: f64,
+    /// Every server that the chart counts has this value.
+    is_whole: bool,
+}
+
+impl Bar {
+    /// Rounding must not turn a few into none, or nearly all into all.
+    fn share(&self) -> String {
+        if self.percent == 0.0 {
+            "<0.1%".into()
+        } else if self.percent == 100.0 && !self.is_whole {
+            ">99.9%".into()
+        } else {
+            format!("{}%", self.percent)
+        }
+    }
 }
 
 impl BarChart {
@@ -93,6 +108,7 @@ impl BarChart {
                 href: Href::to("/search").param(facet.as_str(), value).into(),
                 count: *count,
                 percent: (*count as f64 * 1000.0 / servers.max(1) as f64).round() / 10.0,
+                is_whole: *count == servers,
             });
         }
         Self {
@@ -143,6 +159,14 @@ impl GrowthChart {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_share_is_not_rounded_to_none_or_to_all() {
+        let values = [1, 1000, 2999, 3000].map(|count| (count.to_string(), count));
+        let chart = BarChart::new(Facet::Kind, &values, 3000, "server");
+        let shares: Vec<String> = chart.bars.iter().map(Bar::share).collect();
+        assert_eq!(shares, ["<0.1%", "33.3%", ">99.9%", "100%"]);
+    }
 
     #[test]
     fn growth_steps_up_on_each_day_with_new_names() {

@@ -96,12 +96,16 @@ impl Item {
             description => description,
         };
         let shown_description = clip(description.trim(), limits.description_chars);
+        let name = item.text(kind.id_member());
+        let shown_name = clip(name, MAX_NAME_CHARS);
         let table = parameters::of_item(item, limits);
 
         Self {
             lacks_parameters: table.lacks_rows,
-            is_shortened: table.is_shortened || shown_description != description.trim(),
-            name: clip(item.text(kind.id_member()), MAX_NAME_CHARS).into(),
+            is_shortened: table.is_shortened
+                || shown_name != name
+                || shown_description != description.trim(),
+            name: shown_name.into(),
             summary: one_line(description, MAX_SUMMARY_CHARS),
             description: shown_description.into(),
             claims: claims(&item["annotations"]),

@@ -99,6 +99,7 @@ fn install_option(
         kind: plan.kind,
         label: plan.label,
         command: plan.command,
+        is_started_by_user: matches!(plan.launch, Ok(launch::Launch::Remote(_))),
         download: plan.download,
         settings: plan.settings,
         notes: plan.notes,

@@ -27,6 +27,9 @@ pub struct InstallOption {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub command: Option<String>,
+    /// The user runs `command`, and the client only connects.
+    #[serde(skip)]
+    pub is_started_by_user: bool,
     /// The URL of an `.mcpb` bundle to download.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]

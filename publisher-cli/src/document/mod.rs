@@ -117,7 +117,9 @@ impl Document {
     /// Every problem, for `--json`.
     pub fn issues(&self) -> Value {
         let problems = self.problems.iter();
-        problems.map(|problem| problem.to_json(&self.text)).collect()
+        problems
+            .map(|problem| problem.to_json(&self.text))
+            .collect()
     }
 
     /// What `validate` prints.

@@ -14,7 +14,7 @@ use mcpdex_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::keys::{default_key_file, domains_with_keys, read_key};
+use crate::keys::{default_key_file, domains_with_keys, read_key, warn_of_namespace};
 
 // This is also stored in logins.json, to renew a login. So the key itself is `serde(skip)`.
 #[derive(Clone, clap::Args, Serialize, Deserialize)]
@@ -120,11 +120,13 @@ impl Signer {
         }
 
         let path = default_key_file(domain)?;
-        ensure!(
-            path.exists(),
-            "there is no key for {domain}; run `mcpdex-publisher keygen --domain {domain}`, \
-             or give --private-key-file or MCP_PRIVATE_KEY"
-        );
+        if !path.exists() {
+            warn_of_namespace(domain);
+            bail!(
+                "there is no key for {domain}; run `mcpdex-publisher keygen --domain {domain}`, \
+                 or give --private-key-file or MCP_PRIVATE_KEY"
+            );
+        }
         read_key(&path)
     }
 }

@@ -23,6 +23,8 @@ struct ItemPage {
     api_href: String,
     source: &'static str,
     listed_at: Option<Timestamp>,
+    /// The version is not the latest, and the item is from an endpoint that versions share.
+    may_be_newer: bool,
     item: Item,
 }
 
@@ -67,6 +69,7 @@ pub async fn show_item(
         api_href: observations_href(&layout.root, version),
         source: wording::source(observation.source),
         listed_at: observation.tools_checked_at.or(observation.checked_at),
+        may_be_newer: observation.url.is_some() && !version.official.is_latest,
         layout: layout.titled(&item.name),
         item,
     })

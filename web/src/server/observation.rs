@@ -59,6 +59,7 @@ pub struct ShownObservation {
 pub struct Property {
     pub label: &'static str,
     pub value: String,
+    is_shortened: bool,
 }
 
 pub struct ShownCard {
@@ -133,12 +134,11 @@ impl ShownObservation {
         }
     }
 
-    /// Whether any of its texts ends with the ellipsis of a cut.
+    /// Whether a row is shortened, or any other text ends with the ellipsis of a cut.
     pub fn is_shortened(&self) -> bool {
-        let values = self.properties.iter().map(|property| &property.value);
         let card = self.card.iter().map(|card| &card.json);
-        let mut texts = values.chain(card).chain(&self.instructions);
-        self.detail.ends_with('…') || texts.any(|text| text.ends_with('…'))
+        let mut texts = card.chain(&self.instructions).chain([&self.detail]);
+        self.properties.iter().any(|row| row.is_shortened) || texts.any(|text| text.ends_with('…'))
     }
 }
 
@@ -212,16 +212,41 @@ impl Properties {
     /// A blank value gets no row.
     fn add(&mut self, label: &'static str, value: &str) {
         if !value.trim().is_empty() {
-            let value = clip(value, MAX_PROPERTY_CHARS).into_owned();
-            self.0.push(Property { label, value });
+            let shown = clip(value, MAX_PROPERTY_CHARS).into_owned();
+            self.0.push(Property {
+                label,
+                is_shortened: shown != value,
+                value: shown,
+            });
         }
+    }
+
+    /// A long list ends after a whole scope, as half of one could read as another.
+    fn add_scopes(&mut self, label: &'static str, scopes: &[String]) {
+        let mut chars = 0;
+        let fits = |scope: &&String| {
+            chars += scope.chars().count() + 1;
+            chars <= MAX_PROPERTY_CHARS
+        };
+        let shown = scopes.iter().take_while(fits).count();
+        let list = scopes[..shown].join(" ");
+        if shown == scopes.len() {
+            return self.add(label, &list);
+        }
+
+        let total = wording::number(&scopes.len());
+        self.0.push(Property {
+            label,
+            value: format!("{list} … ({shown} of {total} are shown)"),
+            is_shortened: true,
+        });
     }
 
     fn add_sign_in(&mut self, auth: &Auth) {
         self.add("Sign-in", &sign_in(auth));
         self.add("Issuer", auth.issuer.as_deref().unwrap_or_default());
-        self.add("Scopes offered", &auth.scopes.join(" "));
-        self.add("Scopes asked for", &auth.challenge_scopes.join(" "));
+        self.add_scopes("Scopes offered", &auth.scopes);
+        self.add_scopes("Scopes asked for", &auth.challenge_scopes);
         if auth.issuer.is_some() {
             self.add("Clients register", &registration(auth));
         }

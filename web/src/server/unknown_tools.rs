@@ -3,8 +3,7 @@
 use mcpdex_model::{Outcome, Server, trust::host_of};
 use mcpdex_service::{Answer, Registry, ServerView};
 
-const HOW_TO_REPORT: &str =
-    "Its publisher can report them with `mcpdex-publisher probe --send`.";
+const HOW_TO_REPORT: &str = "Its publisher can report them with `mcpdex-publisher probe --send`.";
 
 /// `None` if the tools are known.
 pub async fn explain(registry: &Registry, view: &ServerView) -> Answer<Option<String>> {

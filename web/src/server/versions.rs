@@ -4,12 +4,14 @@ use actix_web::web::Data;
 use askama::Template;
 use mcpdex_catalog::VersionSummary;
 use mcpdex_model::{ServerName, Timestamp, Version};
-use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry};
+use mcpdex_service::{Answer, FromQuery, Params, Path, Query, Registry};
 
 use super::{ServerParams, ServerPath};
 use crate::{
     links::{Href, version_page},
     page::{Layout, html},
+    paging::{Pager, offset_of, requested_page},
+    wording,
 };
 
 const PAGE_LENGTH: usize = 100;
@@ -70,10 +72,13 @@ struct VersionsPage {
     layout: Layout,
     server_href: String,
     versions: VersionList,
-    /// How many versions the pages before have shown.
-    offset: usize,
-    previous: Option<String>,
-    next: Option<String>,
+    pager: Pager,
+}
+
+impl VersionsPage {
+    fn count(&self) -> String {
+        wording::counted(self.versions.total, "version")
+    }
 }
 
 pub struct VersionsParams {
@@ -83,9 +88,8 @@ pub struct VersionsParams {
 
 impl FromQuery for VersionsParams {
     fn from_query(params: &mut Params) -> Answer<Self> {
-        let page = params.number("page", 0..=u16::MAX.into());
         Ok(Self {
-            page: page.unwrap_or(1).max(1),
+            page: requested_page(params),
             server: ServerParams::from_query(params)?,
         })
     }
@@ -99,24 +103,19 @@ pub async fn show_versions(
 ) -> Answer {
     let name = path.latest_version(&registry).await?.name;
     let VersionsParams { page, server } = params;
-    let offset = (page - 1) * PAGE_LENGTH;
 
+    let total = registry.catalog.count_undeleted_versions(&name).await?;
+    let pager = Pager::new(page, PAGE_LENGTH, total, |number| {
+        server.keeping_choices(Href::to(&format!("/servers/{name}/versions")).page(number))
+    });
+    let offset = offset_of(pager.page, PAGE_LENGTH);
     let versions = VersionList::load(&registry, &name, &server, offset, PAGE_LENGTH).await?;
-    let last_page = versions.total.div_ceil(PAGE_LENGTH);
-    if page > last_page {
-        let message = format!("The list of versions ends at page {last_page}");
-        return Err(Problem::new(404, message));
-    }
 
     let server_path = format!("{}/servers/{name}", layout.root);
-    let list_path = format!("{server_path}/versions");
-    let page_href = |number| server.keeping_choices(Href::to(&list_path).page(number));
     html(&VersionsPage {
         layout: layout.titled(format!("Versions of {name}")),
         server_href: server.keeping_choices(Href::to(&server_path)),
-        previous: (page > 1).then(|| page_href(page - 1)),
-        next: (page < last_page).then(|| page_href(page + 1)),
         versions,
-        offset,
+        pager,
     })
 }

@@ -31,6 +31,8 @@ struct VerifyPage {
     typed_key: String,
     /// What is wrong with the form's fields.
     problem: Option<String>,
+    /// What was typed is a GitHub account's name, which no domain proves.
+    is_github_name: bool,
     guide: Option<Guide>,
     checks: Vec<Check>,
 }
@@ -135,10 +137,11 @@ impl VerifyPage {
             typed: params.typed.clone(),
             typed_key: typed_key.to_owned(),
             problem: None,
+            is_github_name: params.typed.to_ascii_lowercase().starts_with("io.github."),
             guide: None,
             checks: Vec::new(),
         };
-        if params.typed.is_empty() {
+        if params.typed.is_empty() || page.is_github_name {
             return Ok(page);
         }
 
@@ -272,6 +275,11 @@ impl Guide {
 
     fn is_covered_from_above(&self) -> bool {
         self.domain != self.asked
+    }
+
+    /// A website's address is often typed where its domain is meant.
+    fn domain_without_www(&self) -> Option<&str> {
+        self.domain.strip_prefix("www.")
     }
 
     /// A file proves only its own domain, so that of a domain above is of no use.
