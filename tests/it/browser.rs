@@ -254,6 +254,20 @@ fn from_search_to_a_copied_command_on_a_phone_and_a_desktop() {
     }
 }
 
+#[test]
+fn back_shows_no_private_page_after_signing_out() {
+    let browser = need!(Browser::start());
+    let registry = Registry::start("--no-worker --private");
+
+    browser.open(&format!("{}/stats", registry.url));
+    browser.type_into("[name=token]", &(registry.token("--read") + ENTER));
+    browser.click("form[action$='/sign-out'] button");
+    browser.wait_for("[name=next][value='/']");
+
+    browser.evaluate("history.back()");
+    browser.wait_for("[name=next][value='/stats']");
+}
+
 fn tool_count(entry: &Value) -> usize {
     let tools = &entry["_meta"]["dev.mcpdex/observations"][0]["tools"];
     tools.as_array().unwrap().len()

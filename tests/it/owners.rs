@@ -156,7 +156,8 @@ fn a_signed_in_browser_stores_nothing_and_is_refused_with_pages() {
     assert_ne!(limited.header("retry-after"), "");
 
     assert_eq!(registry.raw("POST /sign-in", &[], "").json["status"], 429);
-    registry.raw("POST /sign-out", &signed_in, "").is(303, "");
+    let left = registry.raw("POST /sign-out", &signed_in, "");
+    assert_eq!(left.is(303, "").header("clear-site-data"), "\"cache\"");
 }
 
 #[test]

@@ -176,7 +176,13 @@ fn what_is_cut_is_said_and_is_one_link_away() {
 #[test]
 fn a_package_that_serves_http_is_started_before_it_is_added() {
     let http = json!({"type": "streamable-http", "url": "http://localhost:8000/mcp"});
-    let versions = [("1", json!({"type": "stdio"})), ("2", http)].map(|(version, transport)| {
+    let elsewhere = json!({"type": "streamable-http", "url": URL});
+    let transports = [
+        ("1", json!({"type": "stdio"})),
+        ("2", http),
+        ("3", elsewhere),
+    ];
+    let versions = transports.map(|(version, transport)| {
         let package = json!({
             "registryType": "npm",
             "identifier": "notes",
@@ -189,7 +195,7 @@ fn a_package_that_serves_http_is_started_before_it_is_added() {
     db.import(&versions);
     let registry = db.serve("--no-worker");
 
-    for (version, is_started_first) in [("1", false), ("2", true)] {
+    for (version, is_started_first) in [("1", false), ("2", true), ("3", false)] {
         let page = registry.get(&format!("{PAGE}?version={version}")).text;
         let (before_client, _) = page.split_once("claude mcp add").unwrap();
         assert_eq!(before_client.contains("npx"), is_started_first);

@@ -140,6 +140,14 @@ if (document.querySelector(".notice[role=alert]")) {
   history.replaceState(null, "", location.href);
 }
 
+// Back can restore a private page after signing out: over plain HTTP, Clear-Site-Data is ignored.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted && document.querySelector("form[action$='/sign-out']")) {
+    document.body.replaceChildren();
+    location.reload();
+  }
+});
+
 for (const snippet of document.querySelectorAll(".snippet pre")) {
   addCopyButton(snippet);
 }

@@ -2,7 +2,10 @@
 
 use actix_web::{
     HttpResponse,
-    http::{StatusCode, header},
+    http::{
+        StatusCode,
+        header::{self, HeaderValue},
+    },
     web::Data,
 };
 use askama::Template;
@@ -75,7 +78,14 @@ pub async fn submit(
 
 pub async fn sign_out(registry: Data<Registry>) -> Answer {
     let expired_cookie = token_cookie(&registry.site, "", 0);
-    Ok(redirect(&registry.site, "/sign-in", expired_cookie))
+    let mut response = redirect(&registry.site, "/sign-in", expired_cookie);
+
+    // Despite `no-store`, Chromium keeps the first page after signing in, and shows it on Back.
+    let cache = HeaderValue::from_static("\"cache\"");
+    response
+        .headers_mut()
+        .insert(header::CLEAR_SITE_DATA, cache);
+    Ok(response)
 }
 
 fn token_cookie(site: &Site, token: &str, seconds: u32) -> String {

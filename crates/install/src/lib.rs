@@ -99,7 +99,7 @@ fn install_option(
         kind: plan.kind,
         label: plan.label,
         command: plan.command,
-        is_started_by_user: matches!(plan.launch, Ok(launch::Launch::Remote(_))),
+        is_started_by_user: plan.is_started_by_user,
         download: plan.download,
         settings: plan.settings,
         notes: plan.notes,

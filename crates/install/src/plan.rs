@@ -19,6 +19,7 @@ pub struct Plan {
     /// The launch, or why no client can be set up.
     pub launch: Result<Launch, String>,
     pub command: Option<String>,
+    pub is_started_by_user: bool,
     pub download: Option<String>,
     pub settings: Vec<Setting>,
     pub notes: Vec<String>,
@@ -70,6 +71,7 @@ fn for_remote(remote: &Transport, server_name: &str) -> Plan {
         label: label(&remote.url, &remote.kind),
         launch: launch.map(Launch::Remote),
         command: None,
+        is_started_by_user: false,
         download: None,
         settings: reader.settings,
         notes: reader.notes,

@@ -67,6 +67,8 @@ pub fn plan(package: &Package, server_name: &str) -> Plan {
         label: label(&package.identifier, &package.registry_type),
         launch,
         command,
+        is_started_by_user: !uses_stdio(package)
+            && local_url::local_port(&package.transport.url).is_some(),
         download: None,
         settings: reader.settings,
         notes: reader.notes,
@@ -87,6 +89,7 @@ fn bundle_plan(package: &Package) -> Plan {
         label: label(url, &package.registry_type),
         launch: Err(BUNDLE_ADVICE.to_owned()),
         command: None,
+        is_started_by_user: false,
         download: url.starts_with("https://").then(|| url.clone()),
         settings: Vec::new(),
         notes,
