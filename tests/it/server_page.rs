@@ -218,12 +218,13 @@ fn backticks_are_shown_as_code() {
     });
     let members = json!({"description": "Keeps `notes`", "packages": [package]});
     let db = Db::sqlite();
-    db.import(&[with(entry(NAME, "1"), members)]);
+    let observation = json!({"outcome": "ok", "tools": [tool("read", "Reads `one`")]});
+    db.import(&[observed_entry(with(entry(NAME, "1"), members), observation)]);
 
     let path = format!("{PAGE}?client=claude-code&os=windows");
     let page = db.serve("--no-worker").get(&path).text;
     let (_, content) = page.split_once("<main").unwrap();
-    for code in ["notes", "fast", "cmd /c"] {
+    for code in ["notes", "fast", "cmd /c", "one"] {
         has(content, &format!(" <code>{code}</code>"));
     }
     lacks(content, "`");
