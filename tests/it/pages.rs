@@ -284,7 +284,7 @@ fn the_guide_to_proving_a_domain_checks_its_records() {
         .is(200, "so move it to example.com itself")
         .is(200, "_mcpdex.app.hosting.example. IN TXT");
     dns.txt("example.com", &[&record]);
-    check().is(200, "`login dns` will work");
+    check().is(200, "<code>login dns</code> will work");
 
     // A private key that is pasted by mistake is not shown again.
     let form = format!("domain=example.com&key={}", "ab".repeat(32));
