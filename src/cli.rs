@@ -52,6 +52,9 @@ enum Command {
     /// Make, list and revoke tokens
     #[command(subcommand)]
     Token(admin::TokenCommand),
+    /// List the browsers that are signed in, and sign them out
+    #[command(subcommand)]
+    Session(admin::SessionCommand),
     /// Curate sub-registries
     #[command(subcommand)]
     Collection(collections::Collection),
@@ -102,6 +105,7 @@ impl Cli {
             Command::Import(import) => import.run(&storage).await,
             Command::Export => export::run(&storage).await,
             Command::Token(token) => token.run(&storage).await,
+            Command::Session(session) => session.run(&storage).await,
             Command::Collection(collection) => collection.run(&storage).await,
             Command::Webhook(webhook) => webhook.run(&storage).await,
             Command::Moderate(moderate) => moderate.run(&storage).await,

@@ -15,6 +15,7 @@ mod registry;
 mod report;
 mod single_dash;
 mod status;
+mod token;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -69,6 +70,8 @@ enum Command {
     Login(login::LoginMethod),
     /// Forget the login for a registry
     Logout,
+    /// Print the login's token, to sign in to the website with
+    Token,
     /// Publish a server.json
     Publish(publish::Publish),
     /// Deprecate, delete or restore versions
@@ -142,6 +145,7 @@ async fn run(cli: Cli) -> anyhow::Result<Report> {
         Command::Keygen(keygen) => keygen.run(),
         Command::Login(method) => method.run(&context).await,
         Command::Logout => login::log_out(&context),
+        Command::Token => token::print(&context).await,
         Command::Publish(publish) => publish.run(&context).await,
         Command::Status(status) => status.run(&context).await,
         Command::Probe(probe) => probe.run(&context).await,

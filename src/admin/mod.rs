@@ -3,6 +3,7 @@
 pub mod database;
 mod moderation;
 mod namespaces;
+mod sessions;
 mod tokens;
 
 use std::env;
@@ -10,6 +11,7 @@ use std::env;
 use mcpdex_model::text::one_line;
 pub use moderation::Moderate;
 pub use namespaces::NamespaceCommand;
+pub use sessions::SessionCommand;
 pub use tokens::TokenCommand;
 
 const MAX_USER_CHARS: usize = 64;

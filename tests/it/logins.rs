@@ -546,6 +546,28 @@ fn a_companys_own_issuer() {
     login(json!({"hd": "else"})).fails("requires corp");
     login(json!({"groups": []})).fails("map to no names");
 
+    login(json!({"groups": null})).fails("sent no groups claim");
+
     // With no token, it uses the device flow.
     has(&owner.run(&line).ok(), "com.corp.device/*");
+}
+
+#[test]
+fn where_people_sign_in_a_login_needs_no_names_and_has_a_name_and_groups() {
+    let key = SigningKey::new("one");
+    let issuer = Issuer::start();
+    issuer.use_key(&key);
+    let registry = Registry::start(&format!(
+        "--no-worker --private --oidc-issuer {} --oidc-client-id mcpdex --oidc-public-client",
+        issuer.mock.url
+    ));
+
+    let claims = json!({"iss": issuer.mock.url, "aud": "mcpdex", "name": "A", "groups": ["g"]});
+    let body = json!({"oidc_token": key.sign("RS256", claims)});
+    let token = token_of(registry.send("POST /v0/auth/oidc", "", &body));
+    registry.send("GET /v0/servers", &token, &Value::Null).ok();
+
+    let stored = registry.db.run("token list --json").json()["tokens"][0].take();
+    assert_eq!(stored["name"], "A");
+    assert_eq!(stored["groups"], json!(["g"]));
 }

@@ -72,6 +72,7 @@ mod requests;
 mod sandbox;
 mod search;
 mod server_page;
+mod sign_in;
 mod snapshots;
 mod story;
 mod support;

@@ -72,7 +72,15 @@ fn no_route_gives_anything_away() {
     open_paths.retain(|path| !path.starts_with("/auth/"));
     assert_eq!(
         Vec::from_iter(open_paths),
-        ["/assets/{file}", "/health", "/livez", "/readyz", "/sign-in"]
+        [
+            "/assets/{file}",
+            "/health",
+            "/livez",
+            "/readyz",
+            "/sign-in",
+            "/sign-in/{provider}",
+            "/sign-in/{provider}/callback"
+        ]
     );
     registry.get("/no/such/page").is(401, "");
 

@@ -1,6 +1,7 @@
 //! The website. Pages are complete without script, and load nothing from another host.
 
 // Pages, feeds and files.
+mod account;
 mod api_reference;
 mod assets;
 mod badge;
@@ -81,6 +82,9 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page("/c/{slug}/review/{namespace}/{short}", review::show).cached(),
         page("/sign-in", sign_in::show).open().cached(),
         form("/sign-in", sign_in::submit).open(),
+        page("/sign-in/{provider}", sign_in::provider::begin).open(),
+        page("/sign-in/{provider}/callback", sign_in::provider::finish).open(),
+        page("/account", account::show).open(),
         form("/sign-out", sign_in::sign_out).open().counts_as_read(),
         Route::get("/assets/{file}", assets::file).open().cached(),
     ]

@@ -9,7 +9,7 @@ use actix_web::{FromRequest, HttpRequest, HttpResponse, dev::Payload, http::head
 use askama::{Template, filters::Escaper};
 use mcpdex_model::text::reveal;
 use mcpdex_search::Facet;
-use mcpdex_service::{Answer, Audience, Problem, registry_of};
+use mcpdex_service::{Answer, Audience, Problem, Viewer, registry_of, sign_in_location};
 
 use crate::assets;
 
@@ -44,6 +44,10 @@ pub struct Layout {
     /// False for someone who has not signed in to a private registry.
     pub is_reader: bool,
     pub is_private: bool,
+    /// The name of whoever has signed in.
+    pub viewer_name: Option<String>,
+    /// The sign-in page, with the way back to this one.
+    pub sign_in_href: String,
     /// The path of the feed that goes with this page.
     pub feed: String,
 }
@@ -61,6 +65,8 @@ impl Layout {
             query_filters: Vec::new(),
             is_reader: Audience::of(request).is_reader(),
             is_private: registry.settings.private,
+            viewer_name: Viewer::of(request).0.map(|grant| grant.display_name()),
+            sign_in_href: sign_in_location(registry, request),
             feed: "/feed.atom".into(),
         })
     }

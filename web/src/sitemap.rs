@@ -57,6 +57,7 @@ pub async fn robots(registry: Data<Registry>) -> Answer {
     let text = format!(
         "User-agent: *\n\
          Disallow: {root}/search\n\
+         Disallow: {root}/sign-in\n\
          Disallow: {root}/verify?\n\
          Sitemap: {base}/sitemap.xml\n"
     );

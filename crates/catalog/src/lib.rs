@@ -38,6 +38,7 @@ mod recording;
 mod reports;
 mod retention;
 mod schedule;
+mod sessions;
 mod status;
 #[cfg(test)]
 mod testing;
@@ -71,6 +72,7 @@ pub use overview::{HeldVersion, VersionSummary};
 pub use publish::Publication;
 pub use reports::{SandboxScope, SandboxTarget};
 pub use schedule::{CrawlExtent, CrawlScope, DeclaredRemote};
+pub use sessions::{SessionInfo, StartedSession};
 pub use status::StatusChange;
 pub use tokens::{IssuedToken, TokenInfo};
 use tokio::sync::watch;

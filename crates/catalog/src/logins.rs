@@ -1,7 +1,7 @@
 //! A login works for a namespace only while the proof that it rests on holds.
 //!
-//! When a namespace is transferred or lapses, the same write takes it from the stored logins. A
-//! request that was let in just before is checked again under the write lock.
+//! When a namespace is transferred or lapses, the same write takes it from the stored logins and
+//! sessions. A request that was let in just before is checked again under the write lock.
 
 use mcpdex_model::{
     Namespace, ServerName,
@@ -10,7 +10,9 @@ use mcpdex_model::{
     trust::NamespaceStatus,
 };
 
-use crate::{CatalogError, Result, StoredNamespace, error::parse_text, namespaces, tx::Tx};
+use crate::{
+    CatalogError, Result, StoredNamespace, error::parse_text, namespaces, sql::Sql, tx::Tx,
+};
 
 #[derive(sqlx::FromRow)]
 struct LoginRow {
@@ -80,26 +82,38 @@ impl Tx {
         }
     }
 
-    /// Takes the namespace from every login whose proof does not hold for it as it is now.
+    /// Takes from the grant the namespaces that it cannot have. It records no proof, so signing in
+    /// to the website leaves no trace in the log.
+    pub async fn withhold_void_proofs(&mut self, grant: &mut Grant) -> Result<()> {
+        for proof in grant.proofs.clone() {
+            match self.check_proof(&proof).await {
+                Err(CatalogError::Forbidden(_)) => grant.withhold(&proof),
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the namespace from every login and session whose proof does not hold for it now.
     pub async fn withdraw_logins(
         &mut self,
         namespace: &Namespace,
         stored: &StoredNamespace,
     ) -> Result<()> {
-        let tokens = sql!("SELECT id, permissions FROM tokens");
+        for table in ["tokens", "sessions"] {
+            let logins = Sql::about_table(format!("SELECT id, permissions FROM {table}"));
 
-        for row in tokens.all::<LoginRow>(&mut *self).await? {
-            let grant: Grant = serde_json::from_str(&row.permissions)?;
-            let statement = match fate(&grant, namespace, stored) {
-                Fate::Unaffected => continue,
-                Fate::Narrowed(grant) => sql!(
-                    "UPDATE tokens SET permissions = ? WHERE id = ?",
-                    json::to_string(&grant),
-                    row.id,
-                ),
-                Fate::Revoked => sql!("DELETE FROM tokens WHERE id = ?", row.id),
-            };
-            statement.run(&mut *self).await?;
+            for row in logins.all::<LoginRow>(&mut *self).await? {
+                let grant: Grant = serde_json::from_str(&row.permissions)?;
+                let statement = match fate(&grant, namespace, stored) {
+                    Fate::Unaffected => continue,
+                    Fate::Narrowed(grant) => Sql::about_table(format!("UPDATE {table}"))
+                        .bind(" SET permissions = ", json::to_string(&grant)),
+                    Fate::Revoked => Sql::about_table(format!("DELETE FROM {table}")),
+                };
+                let statement = statement.bind(" WHERE id = ", row.id);
+                statement.run(&mut *self).await?;
+            }
         }
         Ok(())
     }

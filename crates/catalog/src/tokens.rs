@@ -32,6 +32,17 @@ pub struct TokenInfo {
     pub expires_at: Option<Timestamp>,
 }
 
+impl TokenInfo {
+    /// An operator's token is named by its label.
+    pub fn into_grant(self) -> Grant {
+        let mut grant = self.grant;
+        if grant.method == LoginMethod::Token && !self.label.is_empty() {
+            grant.name = Some(self.label);
+        }
+        grant
+    }
+}
+
 #[derive(sqlx::FromRow)]
 struct TokenRow {
     id: String,
@@ -94,13 +105,19 @@ impl Catalog {
 
     /// `None` for a token that is unknown, expired or revoked.
     pub async fn authenticate(&self, secret: &str) -> Result<Option<Grant>> {
+        Ok(self.token(secret).await?.map(TokenInfo::into_grant))
+    }
+
+    /// Like [`Self::authenticate`], with all that is stored of the token.
+    pub async fn token(&self, secret: &str) -> Result<Option<TokenInfo>> {
         let query = sql!(
-            "SELECT permissions FROM tokens
+            "SELECT id, label, permissions, created_at, expires_at FROM tokens
              WHERE digest = ? AND (expires_at IS NULL OR expires_at > ?)",
             json::sha256(secret.as_bytes()),
             Timestamp::now(),
         );
-        query.json(self).await
+        let row: Option<TokenRow> = query.optional(self).await?;
+        row.map(TokenRow::parse).transpose()
     }
 
     /// Those that still work, oldest first.

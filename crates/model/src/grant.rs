@@ -33,6 +33,18 @@ pub struct Grant {
     pub method: LoginMethod,
     /// The domain, the account, or the token's id.
     pub subject: String,
+    /// A person's name, or the label of an operator's token. A person's name identifies nobody.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// GitHub's id of the user, which survives a change of the account's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub github_id: Option<u64>,
+    /// The holder's groups, as the operator's issuer spelt them at the time of the login.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    /// Why the issuer told no groups. A refusal that rests on a group should quote it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub groups_note: Option<String>,
     /// An administrator may publish and edit every name.
     #[serde(default)]
     pub admin: bool,
@@ -71,6 +83,10 @@ impl Grant {
         Self {
             method,
             subject: subject.into(),
+            name: None,
+            github_id: None,
+            groups: Vec::new(),
+            groups_note: None,
             admin: false,
             publish: Vec::new(),
             edit: Vec::new(),
@@ -111,6 +127,26 @@ impl Grant {
     /// How the change log names the holder: `method:subject`.
     pub fn actor(&self) -> String {
         format!("{}:{}", self.method, self.subject)
+    }
+
+    /// The `ID` of `user:ID` in a collection's approvers: the issuer's `sub` claim, or `github:` and
+    /// the account's number. Neither passes to somebody else, as a name or an e-mail address can.
+    /// Tokens, domains and workflows are not people, and have none.
+    pub fn user_id(&self) -> Option<String> {
+        match self.method {
+            LoginMethod::Oidc if !self.subject.is_empty() => Some(self.subject.clone()),
+            LoginMethod::GithubToken => self.github_id.map(|id| format!("github:{id}")),
+            _ => None,
+        }
+    }
+
+    /// What a page calls the holder.
+    pub fn display_name(&self) -> String {
+        match (&self.name, self.method) {
+            (Some(name), _) => name.clone(),
+            (None, LoginMethod::Token) => format!("Token {}", self.subject),
+            (None, _) => self.subject.clone(),
+        }
     }
 }
 
@@ -163,6 +199,21 @@ mod tests {
         assert!(grant.proof_for("com.Example/a").is_some());
         assert!(grant.proof_for("com.example.api/a").is_some());
         assert!(grant.proof_for("com.examples/a").is_none());
+    }
+
+    #[test]
+    fn only_a_person_has_a_user_id() {
+        for (method, expected) in [
+            (LoginMethod::Oidc, Some("subject")),
+            (LoginMethod::GithubToken, Some("github:7")),
+            (LoginMethod::GithubOidc, None),
+            (LoginMethod::Dns, None),
+            (LoginMethod::Token, None),
+        ] {
+            let mut grant = Grant::new(method, "subject");
+            grant.github_id = Some(7);
+            assert_eq!(grant.user_id().as_deref(), expected);
+        }
     }
 
     #[test]

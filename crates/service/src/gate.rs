@@ -1,10 +1,11 @@
 //! The middleware that every request passes.
 //!
 //! In order, it takes the site's prefix off the path, applies the rate limit, answers what needs no
-//! route, and finds out whether the caller is a reader. It looks in the cache, which keeps readers'
-//! answers apart from visitors'. After a miss it restores a path that a proxy has changed, checks
-//! that a visitor may reach the route, and runs it. Then it adds the common headers and counts the
-//! request.
+//! route, refuses forms from other sites, and finds out who has signed in and whether the caller is
+//! a reader. It looks in the cache, which keeps readers' answers apart from visitors', and has none
+//! for a browser that has signed in. After a miss it restores a path that a proxy has changed,
+//! checks that a visitor may reach the route, and runs it. Then it adds the common headers and
+//! counts the request.
 //!
 //! Most reads end in the cache, so the steps before it are kept cheap: for a `GET`, none of them
 //! restores the path or looks for the route.
@@ -21,13 +22,14 @@ use actix_web::{
     },
     middleware::Next,
 };
-use mcpdex_model::name::url_segment;
+use mcpdex_catalog::SessionInfo;
 
 use crate::{
-    Answer, Audience, Problem, Registry,
+    Answer, Audience, Cookie, Problem, Registry,
     cache::{PreparedAnswer, Stamp},
     connection,
-    extract::{bearer_token, cookie_token},
+    cross_site::refuse_other_sites,
+    extract::{bearer_token, sign_in_location},
     gzip, header_text,
     limits::RequestKind,
     proxied_path::has_final_slash,
@@ -128,7 +130,7 @@ fn without_prefix<'a>(path: &'a str, prefix: &str) -> Option<&'a str> {
 }
 
 /// The path and the query.
-fn target(request: &HttpRequest) -> &str {
+pub(crate) fn target(request: &HttpRequest) -> &str {
     match request.uri().path_and_query() {
         Some(target) => target.as_str().trim_end_matches('?'),
         None => "/",
@@ -143,10 +145,34 @@ async fn admit(registry: &Registry, request: &mut ServiceRequest) -> Answer<Admi
     if let Some(response) = answer_without_route(request, &registry.site.prefix) {
         return Ok(Admission::Answered(response));
     }
-    if registry.settings.private && has_token_that_may_read(registry, request).await? {
+    if is_write_by_browser(registry, request) {
+        refuse_other_sites(request, &registry.site)?;
+    }
+
+    if let Some(secret) = Cookie::Session.read(request, &registry.site)
+        && let Some(session) = registry.catalog.session(secret).await?
+    {
+        request.extensions_mut().insert(session);
+    }
+    if registry.settings.private && may_read(registry, request).await? {
         request.extensions_mut().insert(Audience::Reader);
     }
     Ok(Admission::Admitted)
+}
+
+/// A form counts even without a cookie, so that no other site can sign a visitor in as somebody else.
+fn is_write_by_browser(registry: &Registry, request: &HttpRequest) -> bool {
+    if request.method().is_safe() {
+        return false;
+    }
+    let route = registry.router.route_of(request);
+    let is_form = route.is_some_and(|route| route.error_page.is_some());
+    is_form || has_signed_in_cookie(registry, request)
+}
+
+fn has_signed_in_cookie(registry: &Registry, request: &HttpRequest) -> bool {
+    let has = |cookie: Cookie| cookie.read(request, &registry.site).is_some();
+    has(Cookie::Session) || (registry.settings.private && has(Cookie::OldToken))
 }
 
 fn request_kind(registry: &Registry, request: &mut ServiceRequest) -> RequestKind {
@@ -215,8 +241,7 @@ fn ask_for_token(registry: &Registry, request: &HttpRequest) -> HttpResponse {
     let is_page_or_form =
         request.method() == Method::GET || route.is_some_and(|route| route.error_page.is_some());
     if is_page_or_form && takes_html(request) {
-        let next = url_segment(target(request));
-        let location = format!("{}/sign-in?next={next}", registry.site.prefix);
+        let location = sign_in_location(registry, request);
         return redirect(StatusCode::SEE_OTHER, location);
     }
 
@@ -240,10 +265,21 @@ async fn refusal(registry: &Registry, request: &HttpRequest, problem: Problem) -
     problem.error_response()
 }
 
-async fn has_token_that_may_read(registry: &Registry, request: &HttpRequest) -> Answer<bool> {
-    let Some(token) = bearer_token(request).or_else(|| cookie_token(request)) else {
-        return Ok(false);
-    };
+/// The first that the request has decides: a bearer token, a session, or the old cookie.
+async fn may_read(registry: &Registry, request: &HttpRequest) -> Answer<bool> {
+    if let Some(token) = bearer_token(request) {
+        return token_may_read(registry, token).await;
+    }
+    if let Some(session) = request.extensions().get::<SessionInfo>() {
+        return Ok(session.grant.may_read());
+    }
+    match Cookie::OldToken.read(request, &registry.site) {
+        Some(token) => token_may_read(registry, token).await,
+        None => Ok(false),
+    }
+}
+
+async fn token_may_read(registry: &Registry, token: &str) -> Answer<bool> {
     let grant = registry.catalog.authenticate(token).await?;
     Ok(grant.is_some_and(|grant| grant.may_read()))
 }
@@ -326,7 +362,8 @@ fn current_stamp(registry: &Registry) -> Stamp {
 
 /// `None` if the answer must not be shared with another request.
 fn cache_key(registry: &Registry, request: &HttpRequest) -> Option<String> {
-    if !is_read(request) {
+    let is_signed_in = request.extensions().contains::<SessionInfo>();
+    if is_signed_in || !is_read(request) {
         return None;
     }
     if !registry.settings.private {
@@ -344,7 +381,7 @@ fn cache_key(registry: &Registry, request: &HttpRequest) -> Option<String> {
 
 /// On Back, a browser shows what it has stored without asking, even after its user has signed out.
 fn forbid_storing_if_signed_in(registry: &Registry, response: &mut ServiceResponse) {
-    let is_signed_in = registry.settings.private && cookie_token(response.request()).is_some();
+    let is_signed_in = has_signed_in_cookie(registry, response.request());
     if is_signed_in && !response.headers().contains_key(header::CACHE_CONTROL) {
         let no_store = HeaderValue::from_static("private, no-store");
         response

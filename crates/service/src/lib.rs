@@ -6,6 +6,8 @@
 
 mod cache;
 mod connection;
+mod cookie;
+mod cross_site;
 mod extract;
 mod gate;
 mod gzip;
@@ -22,10 +24,12 @@ mod site;
 mod view;
 
 pub use connection::watch_connection;
+pub use cookie::Cookie;
 pub use extract::{
     Admin, Audience, Body, Form, FromQuery, Json, MAX_FILTERS, Params, Path, Principal, Query,
-    RequestedCollection, TOKEN_COOKIE, VersionSegment, check_search_text, header_text,
-    parse_or_not_found, path_segment, read_bytes, read_json, registry_of,
+    RequestedCollection, SignedIn, VersionSegment, Viewer, check_search_text, header_text,
+    parse_or_not_found, path_segment, read_bytes, read_json, registry_of, session_id,
+    sign_in_location,
 };
 pub use gate::gate;
 pub use handler::Handler;

@@ -24,6 +24,8 @@ pub struct Problem {
     pub errors: Vec<Cause>,
     #[serde(skip)]
     retry_after: Option<Duration>,
+    #[serde(skip)]
+    location: Option<Box<str>>,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -60,6 +62,15 @@ impl Problem {
             detail: detail.into(),
             errors: Vec::new(),
             retry_after: None,
+            location: None,
+        }
+    }
+
+    /// Lets an extractor send a browser elsewhere.
+    pub(crate) fn see_other(location: String, detail: &str) -> Self {
+        Self {
+            location: Some(location.into()),
+            ..Self::new(303, detail)
         }
     }
 
@@ -174,6 +185,9 @@ impl ResponseError for Problem {
         let mut response = HttpResponse::build(self.status_code());
         if self.status == 401 {
             response.insert_header(("www-authenticate", "Bearer realm=\"mcpdex\""));
+        }
+        if let Some(location) = self.location.as_deref() {
+            response.insert_header(("location", location));
         }
         if let Some(wait) = self.retry_after {
             // Rounded up, so that a client that obeys is never too early.

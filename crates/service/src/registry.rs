@@ -4,7 +4,7 @@ use actix_web::HttpRequest;
 use mcpdex_catalog::Catalog;
 use mcpdex_model::{ServerName, Timestamp, grant::LoginMethod, validate::Policy};
 use mcpdex_search::Search;
-use mcpdex_verify::Verifier;
+use mcpdex_verify::{Provider, Verifier};
 
 use crate::{
     Answer, Router, ServiceSettings, Site,
@@ -63,6 +63,11 @@ impl Registry {
             LoginMethod::Oidc => is_listed && self.verifier.logins.oidc_issuer.is_some(),
             _ => is_listed,
         }
+    }
+
+    /// Whether a browser can sign in through this provider here.
+    pub fn offers_sign_in(&self, provider: Provider) -> bool {
+        self.offers(provider.login_method()) && provider.is_set_up(&self.verifier.logins)
     }
 
     /// Counts a read as a write too, because it makes the registry contact somebody.

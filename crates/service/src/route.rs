@@ -142,7 +142,8 @@ impl Route {
     }
 
     /// Keeps its answers until the next change, for a minute at most. They are shared between
-    /// callers, so they must depend only on the URL and the [`Audience`](crate::Audience).
+    /// callers, so they must depend only on the URL, the [`Audience`](crate::Audience) and the
+    /// [`Viewer`](crate::Viewer). A browser that has signed in shares none.
     pub fn cached(mut self) -> Self {
         self.caching = Caching::Cached;
         self

@@ -37,6 +37,16 @@ pub struct ServiceSettings {
     )]
     pub logins: Vec<LoginMethod>,
 
+    /// How long a browser stays signed in
+    #[arg(
+        long,
+        env = "MCPDEX_SESSION_LIFETIME",
+        value_name = "DURATION",
+        default_value = "12h",
+        value_parser = parse_duration
+    )]
+    pub session_lifetime: Duration,
+
     /// `off` lifts the limits on requests, new names and crawls that owners ask for
     #[arg(
         long,

@@ -26,6 +26,10 @@ impl Site {
         &self.base[..self.base.len() - self.prefix.len()]
     }
 
+    pub fn is_https(&self) -> bool {
+        self.base.starts_with("https:")
+    }
+
     pub fn server_page(&self, name: &ServerName) -> String {
         format!("{}/servers/{name}", self.base)
     }

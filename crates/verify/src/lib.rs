@@ -2,11 +2,13 @@
 //!
 //! Every refusal says what was looked up, what was found there, and what to change.
 
+mod browser;
 mod domain;
 mod domain_advice;
 mod domain_keys;
 mod error;
 mod github;
+mod identity;
 mod issuer;
 mod jwt;
 mod login;
@@ -18,6 +20,7 @@ use mcpdex_model::trust::HostRecords;
 use mcpdex_net::{Net, NetError};
 use url::{Host, Url};
 
+pub use browser::{Attempt, Callback, Provider};
 pub use domain::DomainLogin;
 pub use domain_advice::KeyRecord;
 pub use domain_keys::Findings;

@@ -8,16 +8,23 @@ use mcpdex_model::{
 };
 use serde_json::Value;
 
-use crate::{LoginError, Verifier, issuer::Issuer, jwt::audiences, settings::Pair};
+use crate::{
+    LoginError, Provider, Verifier, identity, issuer::Issuer, jwt::audiences, settings::Pair,
+};
 
 /// The most patterns that one template may yield.
 const MAX_PATTERNS: usize = 1000;
 
+/// This registry, as the operator's issuer knows it.
+pub struct OidcClient<'a> {
+    pub issuer: Issuer<'a>,
+    pub id: &'a str,
+}
+
 impl Verifier {
-    pub(crate) async fn check_oidc_token(&self, token: &str) -> Result<Grant, LoginError> {
+    pub(crate) fn oidc_client(&self) -> Result<OidcClient<'_>, LoginError> {
         let settings = &self.logins;
-        let (Some(name), Some(client_id)) = (&settings.oidc_issuer, &settings.oidc_client_id)
-        else {
+        let (Some(name), Some(id)) = (&settings.oidc_issuer, &settings.oidc_client_id) else {
             return Err(LoginError::refused("no OIDC issuer is configured"));
         };
         let issuer = Issuer {
@@ -25,25 +32,70 @@ impl Verifier {
             keys_url: None,
             only_rs256: false,
         };
+        Ok(OidcClient { issuer, id })
+    }
 
-        let claims = self.verify_jwt(token, &issuer).await?;
-        check_claims(&claims, client_id, &settings.oidc_require).map_err(LoginError::Refused)?;
+    pub(crate) async fn check_oidc_token(&self, token: &str) -> Result<Grant, LoginError> {
+        let settings = &self.logins;
+        let claims = self.verify_id_token(token, &self.oidc_client()?).await?;
+        let grant = self.oidc_grant(&claims)?;
 
-        let mut grant = Grant::new(LoginMethod::Oidc, claims.text("sub"));
-        grant.publish = expand_all(&settings.oidc_publish, &claims);
-        grant.edit = expand_all(&settings.oidc_edit, &claims);
-        if grant.publish.is_empty() && grant.edit.is_empty() {
+        // Where people sign in to the website, they also log in to read, request and decide.
+        let is_for_publishers_only = !Provider::Oidc.is_set_up(settings);
+        if is_for_publishers_only && grant.publish.is_empty() && grant.edit.is_empty() {
+            let variables = settings.oidc_publish.iter();
+            let mut variables = variables.flat_map(|template| template_variables(template));
+            let cause = variables.find_map(|claim| identity::why_missing(&claims, &claim));
             return Err(LoginError::Refused(format!(
-                "the token's claims map to no names under the patterns {:?}; ask the operator",
-                settings.oidc_publish
+                "the token's claims map to no names under the patterns {:?}; {}",
+                settings.oidc_publish,
+                cause.as_deref().unwrap_or("ask the operator")
             )));
         }
         Ok(grant)
     }
+
+    /// The claims of an ID token that the issuer made for this registry.
+    pub(crate) async fn verify_id_token(
+        &self,
+        token: &str,
+        client: &OidcClient<'_>,
+    ) -> Result<Value, LoginError> {
+        let claims = self.verify_jwt(token, &client.issuer).await?;
+        check_audience(&claims, client.id).map_err(LoginError::Refused)?;
+        Ok(claims)
+    }
+
+    pub(crate) fn oidc_grant(&self, claims: &Value) -> Result<Grant, LoginError> {
+        let settings = &self.logins;
+        check_required(claims, &settings.oidc_require).map_err(LoginError::Refused)?;
+
+        Ok(Grant {
+            name: identity::name(claims),
+            groups: claim_values(&claims[&settings.oidc_groups_claim]),
+            groups_note: identity::why_missing(claims, &settings.oidc_groups_claim),
+            publish: expand_all(&settings.oidc_publish, claims),
+            edit: expand_all(&settings.oidc_edit, claims),
+            ..Grant::new(LoginMethod::Oidc, claims.text("sub"))
+        })
+    }
+
+    /// Whether a claim that the settings use is missing, and the issuer may have it elsewhere.
+    pub(crate) fn lacks_wanted_claims(&self, claims: &Value) -> bool {
+        let settings = &self.logins;
+        let templates = settings.oidc_publish.iter().chain(&settings.oidc_edit);
+
+        let mut wanted = vec![settings.oidc_groups_claim.clone()];
+        wanted.extend(settings.oidc_require.iter().map(|pair| pair.key.clone()));
+        wanted.extend(templates.flat_map(|template| template_variables(template)));
+
+        let is_missing =
+            |claim: &String| claims[claim].is_null() && !identity::has_overflowed(claims, claim);
+        identity::name(claims).is_none() || wanted.iter().any(is_missing)
+    }
 }
 
-/// Checks that the token is meant for this registry and has every claim that the operator requires.
-fn check_claims(claims: &Value, client_id: &str, required: &[Pair]) -> Result<(), String> {
+fn check_audience(claims: &Value, client_id: &str) -> Result<(), String> {
     let is_for_us = audiences(claims).iter().any(|name| name == client_id);
     if !is_for_us {
         return Err(format!(
@@ -51,8 +103,15 @@ fn check_claims(claims: &Value, client_id: &str, required: &[Pair]) -> Result<()
             claims["aud"]
         ));
     }
+    Ok(())
+}
 
+fn check_required(claims: &Value, required: &[Pair]) -> Result<(), String> {
     for Pair { key, value } in required {
+        if let Some(why) = identity::why_missing(claims, key) {
+            return Err(format!("this registry requires {key}={value}, but {why}"));
+        }
+
         let claim = &claims[key];
         if !claim_values(claim).contains(value) {
             return Err(format!(
@@ -162,7 +221,7 @@ mod tests {
             (json!({"aud": "app"}), false),
             (json!({"verified": true}), false),
         ] {
-            let result = check_claims(&claims, "app", &required);
+            let result = check_audience(&claims, "app").and(check_required(&claims, &required));
             assert_eq!(result.is_ok(), accepted, "{claims}");
         }
     }

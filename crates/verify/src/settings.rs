@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use mcpdex_model::{name::parse_pattern, server::fill_template, time::parse_duration};
 use url::Url;
 
@@ -41,6 +41,17 @@ pub struct LoginSettings {
     #[arg(long, env = "MCPDEX_GITHUB_CLIENT_ID", value_name = "ID")]
     pub github_client_id: Option<String>,
 
+    /// That app's client secret, which turns on signing in to the website with GitHub
+    #[arg(
+        long,
+        env = "MCPDEX_GITHUB_CLIENT_SECRET",
+        value_name = "SECRET",
+        requires = "github_client_id",
+        hide_env_values = true,
+        value_parser = NonEmptyStringValueParser::new()
+    )]
+    pub github_client_secret: Option<String>,
+
     /// The issuer of GitHub Actions' tokens
     #[arg(
         long,
@@ -70,7 +81,46 @@ pub struct LoginSettings {
     )]
     pub oidc_client_id: Option<String>,
 
-    /// A claim that they must carry (repeatable)
+    /// That client's secret, which turns on signing in to the website with the issuer
+    #[arg(
+        long,
+        env = "MCPDEX_OIDC_CLIENT_SECRET",
+        value_name = "SECRET",
+        requires = "oidc_issuer",
+        hide_env_values = true,
+        value_parser = NonEmptyStringValueParser::new()
+    )]
+    pub oidc_client_secret: Option<String>,
+
+    /// Turn on signing in to the website with a client that has no secret
+    #[arg(
+        long,
+        env = "MCPDEX_OIDC_PUBLIC_CLIENT",
+        requires = "oidc_issuer",
+        value_parser = BoolishValueParser::new()
+    )]
+    pub oidc_public_client: bool,
+
+    /// The scopes that the website asks the issuer for
+    #[arg(
+        long,
+        env = "MCPDEX_OIDC_SCOPES",
+        value_name = "SCOPES",
+        value_delimiter = ',',
+        default_value = "openid,profile,email"
+    )]
+    pub oidc_scopes: Vec<String>,
+
+    /// The claim that lists a person's groups
+    #[arg(
+        long,
+        env = "MCPDEX_OIDC_GROUPS_CLAIM",
+        value_name = "CLAIM",
+        default_value = "groups"
+    )]
+    pub oidc_groups_claim: String,
+
+    /// A claim that the issuer's tokens must carry (repeatable)
     #[arg(
         long,
         env = "MCPDEX_OIDC_REQUIRE",

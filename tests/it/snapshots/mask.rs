@@ -10,6 +10,10 @@ const NEWEST_FIXED_DATE: &str = "2026-07-28";
 /// Each row is a pattern and its replacement. They are applied in this order.
 const RULES: &[[&str; 2]] = &[
     [r"mcpdex_[0-9a-f]{64}", "[token]"],
+    [
+        r"(mcpdex_session=)[0-9a-f]{64}(; Path=[^;]*; Max-Age=)\d+",
+        "${1}[session]${2}[seconds]",
+    ],
     [r"whsec_[A-Za-z0-9+/=]+", "[webhook secret]"],
     [r"~[0-9a-f]{20,}", "~[link secret]"],
     [r"(k=\w+; p=)[A-Za-z0-9+/=]{44,}", "${1}[public key]"],

@@ -34,6 +34,12 @@ impl Answer {
         header_text(&self.headers, name)
     }
 
+    /// Checks that it is a 303, and returns where it leads.
+    #[track_caller]
+    pub fn location(&self) -> String {
+        self.is(303, "").header("location").to_owned()
+    }
+
     /// Checks that the status is 200, and returns the JSON.
     #[track_caller]
     pub fn ok(self) -> Value {

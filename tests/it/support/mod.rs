@@ -6,6 +6,7 @@ mod commands;
 mod db;
 mod dns;
 mod documents;
+mod identity_provider;
 mod inspection;
 mod mcp;
 mod mock;
@@ -13,6 +14,7 @@ mod owner;
 mod prerequisites;
 mod registry;
 mod tripwire;
+mod visitor;
 mod world;
 
 use std::sync::LazyLock;
@@ -23,6 +25,7 @@ pub use commands::{Process, Ran, command, mcpdex, probe, run};
 pub use db::Db;
 pub use dns::Dns;
 pub use documents::{OFFICIAL, entry, remote, with};
+pub use identity_provider::IdentityProvider;
 pub use mcp::{Mcp, legacy, tool};
 pub use mock::{Mock, Reply, Request};
 pub use owner::Owner;
@@ -31,6 +34,7 @@ pub use registry::{Registry, X, versions_path};
 pub use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 pub use tripwire::Tripwire;
+pub use visitor::Visitor;
 pub use world::World;
 
 /// Tests are plain functions. The mock servers and the HTTP client run here.

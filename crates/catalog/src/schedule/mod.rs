@@ -46,6 +46,7 @@ impl Catalog {
         tx.review_overdue_members().await?;
         tx.delete_old_availability().await?;
         tx.delete_expired_tokens().await?;
+        tx.delete_expired_sessions().await?;
         tx.commit().await?;
         Ok(queued)
     }

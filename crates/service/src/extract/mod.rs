@@ -9,15 +9,17 @@ mod collection;
 mod path;
 mod principal;
 mod query;
+mod session;
 mod shape;
 
 use actix_web::{HttpRequest, web::Data};
 pub use body::{Body, Form, Json, read_bytes, read_json};
 pub use collection::RequestedCollection;
 pub use path::{Path, VersionSegment, parse_or_not_found, path_segment};
-pub use principal::{Admin, Audience, Principal, TOKEN_COOKIE};
-pub(crate) use principal::{bearer_token, cookie_token};
+pub(crate) use principal::bearer_token;
+pub use principal::{Admin, Audience, Principal};
 pub use query::{FromQuery, MAX_FILTERS, Params, Query, check_search_text};
+pub use session::{SignedIn, Viewer, session_id, sign_in_location};
 
 use crate::{Answer, Problem, Registry};
 

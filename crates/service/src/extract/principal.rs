@@ -12,9 +12,6 @@ use mcpdex_model::grant::Grant;
 use super::{header_text, registry_of};
 use crate::{Answer, Problem};
 
-/// The cookie in which a browser keeps its token for a private registry.
-pub const TOKEN_COOKIE: &str = "mcpdex_token";
-
 /// The holder of the request's bearer token. Without a valid token, the answer is 401.
 ///
 /// A cookie never counts here, so that no other site can write in a visitor's name.
@@ -85,7 +82,7 @@ impl FromRequest for Admin {
 /// Whether the caller may read the whole catalogue. Only an open route ever sees a `Visitor`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Audience {
-    /// Anyone on a public registry. On a private one, whoever sent a token that may read it.
+    /// Anyone on a public registry. On a private one, whoever has a token or session for it.
     Reader,
     Visitor,
 }
@@ -122,12 +119,6 @@ pub(crate) fn bearer_token(request: &HttpRequest) -> Option<&str> {
     is_bearer.then_some(token.trim())
 }
 
-pub(crate) fn cookie_token(request: &HttpRequest) -> Option<&str> {
-    header_text(request, "cookie")?
-        .split(';')
-        .find_map(|cookie| cookie.trim().strip_prefix(TOKEN_COOKIE)?.strip_prefix('='))
-}
-
 #[cfg(test)]
 mod tests {
     use actix_web::test::TestRequest;
@@ -150,19 +141,6 @@ mod tests {
         ] {
             let request = request_with("authorization", value);
             assert_eq!(bearer_token(&request), expected, "{value}");
-        }
-    }
-
-    #[test]
-    fn the_token_is_found_among_other_cookies() {
-        for (value, expected) in [
-            ("mcpdex_token=abc", Some("abc")),
-            ("theme=dark; mcpdex_token=abc; a=b", Some("abc")),
-            ("mcpdex_token_old=abc", None),
-            ("not_mcpdex_token=abc", None),
-        ] {
-            let request = request_with("cookie", value);
-            assert_eq!(cookie_token(&request), expected, "{value}");
         }
     }
 }

@@ -7,11 +7,15 @@ use std::fmt::Display;
 use mcpdex_model::{
     grant::{Grant, LoginMethod, NamespaceProof},
     json::Lenient,
+    text::one_line,
 };
 use mcpdex_net::{NetError, Reach, Request, header::HeaderValue};
 use serde_json::Value;
 
-use crate::{LoginError, Verifier, error::is_outage, issuer::Issuer, jwt::audiences, url_under};
+use crate::{
+    LoginError, Verifier, error::is_outage, identity::MAX_NAME_CHARS, issuer::Issuer,
+    jwt::audiences, url_under,
+};
 use answer::Answer;
 pub use answer::is_secondary_rate_limit;
 
@@ -37,8 +41,17 @@ impl Verifier {
             .timeout(self.logins.provider_timeout)
     }
 
-    /// Grants the names of the token's user, and of each organisation that the user owns.
+    /// A login is for publishing, so one that gives no names is refused.
     pub(crate) async fn check_github_token(&self, token: &str) -> Result<Grant, LoginError> {
+        let grant = self.github_grant(token).await?;
+        if grant.proofs.is_empty() {
+            return Err(LoginError::Refused(grant.note.unwrap_or_default()));
+        }
+        Ok(grant)
+    }
+
+    /// Grants the names of the token's user, and of each organisation that the user owns.
+    pub(crate) async fn github_grant(&self, token: &str) -> Result<Grant, LoginError> {
         let answer = self.ask_github(&["user"], None, token).await?;
         let user = answer.into_json("who you are")?;
         let Some(login) = user["login"].as_str() else {
@@ -46,6 +59,9 @@ impl Verifier {
         };
 
         let mut grant = Grant::new(LoginMethod::GithubToken, login);
+        grant.name = Some(full_name(login, user.text("name")));
+        grant.github_id = user["id"].as_u64();
+
         let mut notes = Vec::new();
         match Account::parse(login, &user["id"]) {
             Ok(account) => account.add_to(&mut grant),
@@ -59,7 +75,6 @@ impl Verifier {
 
         if grant.proofs.is_empty() {
             notes.push("GitHub lists no organisation that you own".into());
-            return Err(LoginError::Refused(notes.join(". ")));
         }
         if !notes.is_empty() {
             grant.note = Some(notes.join(". "));
@@ -186,6 +201,14 @@ fn owned_organisation(membership: &Value) -> Option<Account<'_>> {
     }
     let organisation = &membership["organization"];
     Account::parse(organisation.text("login"), &organisation["id"]).ok()
+}
+
+/// Anyone can choose any name, so the account's own goes with it.
+fn full_name(login: &str, name: &str) -> String {
+    match one_line(name.trim(), MAX_NAME_CHARS).as_str() {
+        "" => login.to_owned(),
+        name => format!("{name} ({login})"),
+    }
 }
 
 /// An enterprise's managed users are named like `mona_acme`. No other user has an underscore.

@@ -1,0 +1,14 @@
+-- A browser that has signed in.
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    -- The SHA-256 of its cookie.
+    digest TEXT NOT NULL UNIQUE,
+    -- The token that it signed in with, if any. The session works only while that token does.
+    token_id TEXT,
+    -- As in `tokens`.
+    permissions TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+);
+
+CREATE INDEX sessions_by_expiry ON sessions (expires_at);

@@ -1,0 +1,5 @@
+//! Signing in to the website.
+
+mod github;
+mod oidc;
+mod sessions;
