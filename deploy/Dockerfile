@@ -9,7 +9,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
     && useradd --system mcpdex && install -d -o mcpdex /data
 COPY --from=build /source/target/release/mcpdex /source/target/release/mcpdex-publisher /usr/local/bin/
 USER mcpdex
-ENV MCPDEX_DATA=/data MCPDEX_LISTEN=0.0.0.0:8080
+ENV MCPDEX_DATA=/data XDG_CACHE_HOME=/data/cache MCPDEX_LISTEN=0.0.0.0:8080
 VOLUME /data
 EXPOSE 8080
 ENTRYPOINT ["mcpdex"]

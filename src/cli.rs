@@ -6,7 +6,7 @@ use clap::{ArgMatches, CommandFactory, Parser, Subcommand, builder::BoolishValue
 
 use crate::{
     admin::{self, database},
-    collections, config, export, import, probe,
+    collections, config, export, import, model, probe,
     report::{Format, Report},
     serve,
     settings::Storage,
@@ -66,6 +66,9 @@ enum Command {
     /// Hand a namespace to another account
     #[command(subcommand)]
     Namespace(admin::NamespaceCommand),
+    /// Get the model for search by meaning
+    #[command(subcommand)]
+    Model(model::ModelCommand),
     /// Write a consistent copy of a SQLite catalogue, which may be in use
     Backup { file: PathBuf },
     /// Copy a SQLite catalogue into an empty PostgreSQL database
@@ -110,6 +113,7 @@ impl Cli {
             Command::Webhook(webhook) => webhook.run(&storage).await,
             Command::Moderate(moderate) => moderate.run(&storage).await,
             Command::Namespace(namespace) => namespace.run(&storage).await,
+            Command::Model(model) => model.run().await,
             Command::Backup { file } => database::back_up(&storage, &file).await,
             Command::Copy { to } => database::copy(&storage, &to).await,
             Command::RenewEpoch => database::renew_epoch(&storage).await,

@@ -7,6 +7,7 @@ mod config;
 mod demo;
 mod export;
 mod import;
+mod model;
 mod probe;
 mod redact;
 mod report;

@@ -122,6 +122,7 @@ impl ListQuery {
         text: &str,
     ) -> Answer<SearchQuery> {
         let mut query = SearchQuery::new(text, RANKED_SERVERS);
+        query.any_word = true;
         query.filters = self.filters.clone();
         if let Some(slug) = &filter.collection {
             query.within = Some(registry.catalog.served_names(slug).await?);

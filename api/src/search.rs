@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use actix_web::web::Data;
-use mcpdex_search::{Facet, Hit, Query as SearchQuery, Sort};
+use mcpdex_search::{Facet, Hit, Meaning, Query as SearchQuery, Sort};
 use mcpdex_service::{
     Answer, FromQuery, Json, MAX_FILTERS, Params, Query, Registry, ServiceSettings,
     check_search_text,
@@ -103,6 +103,8 @@ pub struct SearchResults {
     /// The query with its typos corrected, if it seems to have any.
     #[serde(skip_serializing_if = "Option::is_none")]
     did_you_mean: Option<String>,
+    #[schema(inline)]
+    meaning: Meaning,
     #[schema(schema_with = facets_schema)]
     facets: BTreeMap<Facet, ValueCounts>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -157,6 +159,7 @@ pub async fn search(
     Ok(Json(SearchResults {
         hits: results.hits,
         total: results.total,
+        meaning: results.meaning,
         folded: results.folded,
         did_you_mean: results.did_you_mean,
         facets: facets

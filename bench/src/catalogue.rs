@@ -39,13 +39,19 @@ const VERSION_COUNTS: [usize; 3] = [1, 2, 7];
 /// The number of versions at scale 1.
 pub const VERSIONS: usize = SERVERS / 3 * 10;
 
-/// Writes `scale` times today's catalogue as JSON Lines. Its endpoints are on loopback, at `port`.
-pub fn write(path: &Path, scale: usize, port: u16) -> anyhow::Result<()> {
+/// Writes this many servers as JSON Lines. Their endpoints are on loopback, at `port`.
+///
+/// After each [`SERVERS`] of them the texts repeat, under new names. Vectors are kept by their text,
+/// so a large catalogue takes the model no longer. Each server still has its own vector in memory.
+pub fn write(path: &Path, servers: usize, port: u16) -> anyhow::Result<()> {
     let mut file = BufWriter::new(File::create(path)?);
     let mut random = Rng::with_seed(SEED);
     let now = Timestamp::now();
 
-    for server in 0..SERVERS * scale {
+    for server in 0..servers {
+        if server % SERVERS == 0 {
+            random.seed(SEED);
+        }
         for entry in entries(&mut random, server, port, now) {
             writeln!(file, "{entry}")?;
         }

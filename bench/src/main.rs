@@ -19,6 +19,10 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
 
+    /// The model for search by meaning, as for `mcpdex serve` [default: the same as there]
+    #[arg(long, global = true, value_name = "NAME|DIR|none")]
+    model: Option<String>,
+
     #[command(flatten)]
     speed: speed::Settings,
 }
@@ -32,9 +36,10 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
     product::build()?;
+    let model = product::fetch_model(cli.model.as_deref())?;
 
     match cli.command {
-        Some(Command::Search { folder }) => quality::run(&folder),
-        None => speed::run(&cli.speed),
+        Some(Command::Search { folder }) => quality::run(&folder, model.as_deref()),
+        None => speed::run(&cli.speed, model.as_deref()),
     }
 }

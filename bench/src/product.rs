@@ -2,12 +2,20 @@
 
 use std::{
     io::{BufRead, BufReader},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    thread,
+    time::Duration,
 };
 
 use anyhow::{Context, ensure};
+use mcpdex_model::json::Lenient;
+use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::client::Client;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Under `cargo run`, brings the binary up to date first.
 pub fn build() -> anyhow::Result<()> {
@@ -33,18 +41,47 @@ pub fn build() -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The folder of the model. This is the only step that may use the internet.
+pub fn fetch_model(chosen: Option<&str>) -> anyhow::Result<Option<PathBuf>> {
+    if chosen == Some("none") {
+        return Ok(None);
+    }
+
+    let mut fetch = Command::new(binary()?);
+    fetch.args(["model", "fetch", "--json"]);
+    if let Some(model) = chosen {
+        fetch.args(["--model", model]);
+    }
+    let output = fetch.output()?;
+    let answer: Value = serde_json::from_slice(&output.stdout)?;
+
+    if output.status.success() {
+        return Ok(Some(std::path::absolute(answer.text("folder"))?));
+    }
+    ensure!(chosen.is_none(), "{}", answer.text("error"));
+    eprintln!("Measuring without a model: {}", answer.text("error"));
+    Ok(None)
+}
+
+fn binary() -> anyhow::Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("mcpdex"))
+}
+
 /// One installation of mcpdex, in a temporary folder.
 pub struct Product {
     folder: TempDir,
     /// `None` for SQLite, in the folder.
     database_url: Option<String>,
+    /// The folder of the model.
+    pub model: Option<PathBuf>,
 }
 
 impl Product {
-    pub fn new(database_url: Option<String>) -> anyhow::Result<Self> {
+    pub fn new(database_url: Option<String>, model: Option<&Path>) -> anyhow::Result<Self> {
         Ok(Self {
             folder: TempDir::with_prefix("mcpdex-bench-")?,
             database_url,
+            model: model.map(Path::to_owned),
         })
     }
 
@@ -85,7 +122,9 @@ impl Product {
 
     /// It can reach only loopback. Nothing listens at its DNS address.
     fn command(&self, arguments: &str) -> anyhow::Result<Command> {
-        let mut command = Command::new(std::env::current_exe()?.with_file_name("mcpdex"));
+        let model = self.model.as_deref().unwrap_or(Path::new("none"));
+
+        let mut command = Command::new(binary()?);
         command
             .args(arguments.split_whitespace())
             .current_dir(&self.folder)
@@ -93,6 +132,7 @@ impl Product {
             .env("MCPDEX_NO_INTERNET", "1")
             .env("MCPDEX_ALLOW_NETWORK", "127.0.0.0/8")
             .env("MCPDEX_DNS", "127.0.0.1:9")
+            .env("MCPDEX_MODEL", model)
             .env("MCPDEX_LOG", "warn");
 
         if let Some(url) = &self.database_url {
@@ -119,6 +159,25 @@ pub struct Server {
 }
 
 impl Server {
+    pub fn is_loading(&self) -> anyhow::Result<bool> {
+        Ok(self.meaning()? == "loading")
+    }
+
+    /// Returns the state that `meaning` has then: `ready` or `off`.
+    pub fn wait_for_vectors(&self) -> anyhow::Result<String> {
+        while self.is_loading()? {
+            thread::sleep(POLL_INTERVAL);
+        }
+        self.meaning()
+    }
+
+    fn meaning(&self) -> anyhow::Result<String> {
+        // A stop word matches nothing, so asking costs little.
+        let mut client = Client::connect(&self.address)?;
+        let results = client.get_json("/v0.1/x/dev.mcpdex/search?q=the")?;
+        Ok(results.text("meaning").to_owned())
+    }
+
     /// Its resident memory without mapped files, in MB. It is NaN except on Linux.
     pub fn anonymous_megabytes(&self) -> f64 {
         match self.anonymous_kibibytes() {

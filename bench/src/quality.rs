@@ -16,13 +16,14 @@ use crate::{client::Client, product::Product};
 /// How many results of each query are scored.
 const DEPTH: usize = 10;
 
-pub fn run(folder: &Path) -> anyhow::Result<()> {
+pub fn run(folder: &Path, model: Option<&Path>) -> anyhow::Result<()> {
     let corpus = read_json_lines(GzDecoder::new(open(folder, "corpus.jsonl.gz")?))?;
     let queries = read_json_lines(open(folder, "queries.jsonl")?)?;
 
-    let product = Product::new(None)?;
+    let product = Product::new(None, model)?;
     import(&product, &corpus)?;
     let server = product.serve("--no-worker")?;
+    eprintln!("Meaning is {}.", server.wait_for_vectors()?);
 
     let mut client = Client::connect(&server.address)?;
     let mut rankings = Vec::new();

@@ -27,6 +27,7 @@ pub use worker::Work;
 use self::common::Common;
 use crate::{
     demo,
+    model::ModelSettings,
     report::{Format, Report, print_line},
     settings::Storage,
 };
@@ -69,6 +70,9 @@ pub struct Serve {
 
     #[command(flatten)]
     pub service: ServiceSettings,
+
+    #[command(flatten)]
+    model: ModelSettings,
 }
 
 /// Where the registry can be reached.
@@ -116,8 +120,10 @@ impl Serve {
             demo::fill(&catalog, &urls.own).await?;
         }
 
+        let embedder = self.model.start_loading(&net);
+        let opening = Follower::open(storage.data.clone(), background, embedder);
         // Spawned, so that the index's threads inherit the low priority of the runtime's threads.
-        let follower = tokio::spawn(Follower::open(storage.data.clone(), background)).await??;
+        let follower = tokio::spawn(opening).await??;
         let registry = self.registry(&catalog, &follower, &net, &urls.public);
 
         let stop = stop_on_signal();

@@ -3,7 +3,7 @@
 use actix_web::{HttpResponse, http::header, web::Data};
 use askama::Template;
 use mcpdex_model::{Namespace, ServerName};
-use mcpdex_search::{Facet, Query as SearchQuery, Sort, category};
+use mcpdex_search::{Facet, Meaning, Query as SearchQuery, Sort, category};
 use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry};
 use serde::Deserialize;
 
@@ -25,6 +25,7 @@ struct ResultsPage {
     layout: Layout,
     note: Option<String>,
     total: usize,
+    meaning_note: Option<&'static str>,
     folded: usize,
     /// The same search in an order that folds nothing.
     unfolded_href: String,
@@ -196,6 +197,7 @@ async fn show(
     html(&ResultsPage {
         note: scope.and_then(|scope| scope.note),
         total: found.total,
+        meaning_note: meaning_note(&whole.search.text, found.meaning),
         folded: found.folded,
         unfolded_href: unfolded_href(&current),
         correction: found
@@ -224,6 +226,19 @@ fn unfolded_href(current: &SearchLink) -> String {
     let mut link = current.clone();
     link.search.sort = Sort::Name;
     link.href(1)
+}
+
+fn meaning_note(text: &str, meaning: Meaning) -> Option<&'static str> {
+    if text.trim().is_empty() {
+        return None;
+    }
+    match meaning {
+        Meaning::Off => Some("Search matches words only here, not their meaning."),
+        Meaning::Loading => {
+            Some("Search by meaning is still loading, so some servers are found only by words.")
+        }
+        Meaning::Ready => None,
+    }
 }
 
 fn page_query(search: &SearchQuery, page: usize) -> SearchQuery {

@@ -10,7 +10,7 @@ use mcpdex_model::{
     server::Package,
     text::one_line,
 };
-use mcpdex_search::{Condition, Hit};
+use mcpdex_search::{Condition, Hit, Meaning};
 use mcpdex_service::{Answer, Site};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -24,6 +24,7 @@ const MAX_TOOL_NAME_CHARS: usize = 128;
 #[serde(rename_all = "camelCase")]
 pub struct FoundServers {
     pub total: usize,
+    pub meaning: Meaning,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub did_you_mean: Option<String>,
     pub servers: Vec<FoundServer>,

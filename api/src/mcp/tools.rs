@@ -191,6 +191,7 @@ async fn search(registry: &Registry, arguments: &Value) -> Answer<FoundServers> 
     let results = registry.search.run(query).await?;
     Ok(FoundServers {
         total: results.total,
+        meaning: results.meaning,
         did_you_mean: results.did_you_mean,
         servers: found_servers(&registry.catalog, &results.hits).await?,
     })

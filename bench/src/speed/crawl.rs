@@ -17,9 +17,6 @@ use crate::{
     product::{Product, Server},
 };
 
-/// The crawl runs only on the smallest catalogue.
-const SCALE: usize = 1;
-
 const READS_PER_SECOND: usize = 500;
 const PUBLISHES_PER_SECOND: usize = 50;
 
@@ -141,9 +138,9 @@ fn measure_mixed_load(address: &str, token: &str) -> anyhow::Result<String> {
 fn read(number: usize, client: &mut Client) -> anyhow::Result<()> {
     let path = match number % 10 {
         0 => paths::text_search(&mut Rng::with_seed(number as u64)),
-        1 => paths::server_page(number, SCALE),
+        1 => paths::server_page(number, catalogue::SERVERS),
         2..5 => paths::uncached("/v0.1/servers?version=latest", number),
-        _ => paths::look_up(number, SCALE),
+        _ => paths::look_up(number, catalogue::SERVERS),
     };
 
     client.get(&path)?;

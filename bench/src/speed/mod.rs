@@ -1,11 +1,12 @@
 //! Measures speed and memory, and prints them as a table.
 
 mod crawl;
+mod meaning;
 mod paths;
 mod reads;
 mod table;
 
-use std::sync::Arc;
+use std::{num::NonZero, path::Path, sync::Arc};
 
 use anyhow::ensure;
 
@@ -13,7 +14,7 @@ use self::table::Column;
 use crate::{
     catalogue,
     mock_servers::{self, CrowdedHost},
-    product::Product,
+    product::{Product, Server},
 };
 
 const METHOD: &str = "The catalogue is generated from a seed. Client and server share the cores, \
@@ -36,9 +37,17 @@ pub struct Settings {
     /// Leave out the crawl and the mixed load, which run at size 1
     #[arg(long)]
     no_crawl: bool,
+
+    /// Measure only the index, its vectors, queries and a server's page
+    #[arg(long)]
+    only_search: bool,
+
+    /// With --only-search, the servers at size 1, for a quick trial
+    #[arg(long, value_name = "N", requires = "only_search")]
+    servers: Option<NonZero<usize>>,
 }
 
-pub fn run(settings: &Settings) -> anyhow::Result<()> {
+pub fn run(settings: &Settings, model: Option<&Path>) -> anyhow::Result<()> {
     let uses_sqlite = settings.database_url.is_empty();
     ensure!(
         uses_sqlite || settings.database_url.len() == settings.sizes.len(),
@@ -51,12 +60,20 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
 
     let mut columns = Vec::new();
     for (index, &scale) in settings.sizes.iter().enumerate() {
-        let product = Product::new(settings.database_url.get(index).cloned())?;
+        let product = Product::new(settings.database_url.get(index).cloned(), model)?;
         let mut column = Column::new(format!("{database}, ×{scale}"));
+        let servers = scale * settings.servers.map_or(catalogue::SERVERS, NonZero::get);
 
-        measure_import(&product, scale, port, &mut column)?;
-        measure_start_and_reads(&product, scale, &mut column)?;
-        if scale == 1 && !settings.no_crawl {
+        measure_import(&product, servers, port, &mut column)?;
+        let server = measure_starts(&product, servers, &mut column)?;
+        if !settings.only_search {
+            let token = product.create_admin_token()?;
+            reads::measure(&server, &token, scale, &mut column)?;
+        }
+        meaning::measure_search(&server, servers, &mut column)?;
+        drop(server);
+
+        if scale == 1 && !settings.no_crawl && !settings.only_search {
             crawl::measure(&product, &crowded_host, &mut column)?;
         }
         columns.push(column);
@@ -69,12 +86,12 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
 
 fn measure_import(
     product: &Product,
-    scale: usize,
+    servers: usize,
     port: u16,
     column: &mut Column,
 ) -> anyhow::Result<()> {
     let path = product.path("entries.jsonl");
-    catalogue::write(&path, scale, port)?;
+    catalogue::write(&path, servers, port)?;
 
     column.add_time("Import", || product.run("import entries.jsonl"))?;
 
@@ -82,18 +99,22 @@ fn measure_import(
     Ok(())
 }
 
-fn measure_start_and_reads(
+/// Returns the server of the second start.
+fn measure_starts(
     product: &Product,
-    scale: usize,
+    servers: usize,
     column: &mut Column,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Server> {
     let start = || product.serve("--no-worker");
 
     // The first start after an import builds the search index.
     let first_server = column.add_time("Rebuilding the index", start)?;
-    drop(first_server);
-    let server = column.add_time("Start with an existing index", start)?;
+    if product.model.is_none() {
+        drop(first_server);
+        return column.add_time("Start with an existing index", start);
+    }
 
-    let token = product.create_admin_token()?;
-    reads::measure(&server, &token, scale, column)
+    meaning::measure_making(&first_server, servers, column)?;
+    drop(first_server);
+    meaning::measure_restart(product, column)
 }

@@ -3,10 +3,7 @@
 use fastrand::Rng;
 use mcpdex_model::name::url_segment;
 
-use crate::{
-    catalogue::{self, SERVERS},
-    words::words,
-};
+use crate::{catalogue, words::words};
 
 /// A prime, so that steps of this size visit every item before any is repeated.
 const STRIDE: usize = 7919;
@@ -22,22 +19,22 @@ pub fn uncached(path: &str, number: usize) -> String {
     format!("{path}{separator}n={number}")
 }
 
-pub fn server_name(number: usize, scale: usize) -> String {
-    catalogue::name(scattered(number, SERVERS * scale))
+pub fn server_name(number: usize, servers: usize) -> String {
+    catalogue::name(scattered(number, servers))
 }
 
-pub fn look_up(number: usize, scale: usize) -> String {
-    let name = url_segment(&server_name(number, scale));
+pub fn look_up(number: usize, servers: usize) -> String {
+    let name = url_segment(&server_name(number, servers));
     format!("/v0.1/servers/{name}/versions/latest")
 }
 
-pub fn server_page(number: usize, scale: usize) -> String {
-    format!("/servers/{}", server_name(number, scale))
+pub fn server_page(number: usize, servers: usize) -> String {
+    format!("/servers/{}", server_name(number, servers))
 }
 
 /// A search for seven characters from the middle of a name.
-pub fn substring_search(number: usize, scale: usize) -> String {
-    let name = server_name(number, scale);
+pub fn substring_search(number: usize, servers: usize) -> String {
+    let name = server_name(number, servers);
     format!("/v0.1/servers?search={}", &name[11..18])
 }
 

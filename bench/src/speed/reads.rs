@@ -9,7 +9,7 @@ use super::{
     table::Column,
 };
 use crate::{
-    catalogue::{self, VERSIONS},
+    catalogue::{self, SERVERS, VERSIONS},
     client::Client,
     load::{latencies, p99_ms, throughput},
     mock_servers::start_bare_handler,
@@ -29,6 +29,7 @@ pub fn measure(
     column: &mut Column,
 ) -> anyhow::Result<()> {
     let address = &server.address;
+    let servers = SERVERS * scale;
 
     let cursors = column.add_time("Walking every version, 100 a page", || {
         walk_all_pages(address, scale)
@@ -43,16 +44,12 @@ pub fn measure(
     column.add("A list page in no cache", list_pages.describe_distinct());
 
     let look_ups = Throughput::measure(address, |number| {
-        uncached(&paths::look_up(number, scale), number)
+        uncached(&paths::look_up(number, servers), number)
     })?;
     column.add("A repeated look-up", look_ups.describe_repeated());
     column.add("A look-up in no cache", look_ups.describe_distinct());
 
-    measure_latencies(address, token, scale, column)?;
-
-    let memory = format!("{:.0} MB", server.anonymous_megabytes());
-    column.add("Memory after all of that (anonymous RSS)", memory);
-    Ok(())
+    measure_latencies(address, token, servers, column)
 }
 
 /// Returns the cursor of each page. That of the first is empty.
@@ -121,7 +118,7 @@ impl Throughput {
 fn measure_latencies(
     address: &str,
     token: &str,
-    scale: usize,
+    servers: usize,
     column: &mut Column,
 ) -> anyhow::Result<()> {
     let mut random = Rng::with_seed(1);
@@ -129,7 +126,7 @@ fn measure_latencies(
     let before_publishing = Timestamp::now();
     let mut client = Client::connect(address)?;
     for number in 0..RECENT_VERSIONS {
-        let name = paths::server_name(number, scale);
+        let name = paths::server_name(number, servers);
         let document = catalogue::document(&mut random, &name, "2.0.0", None);
         client.publish(token, &document)?;
     }
@@ -139,21 +136,13 @@ fn measure_latencies(
     column.add("`updated_since` with few hits", figure);
 
     let figure = describe_p99(address, |number| {
-        uncached(&paths::substring_search(number, scale), number)
+        uncached(&paths::substring_search(number, servers), number)
     })?;
     column.add("A substring `search`", figure);
-
-    let figure = describe_p99(address, |number| {
-        uncached(&paths::text_search(&mut random), number)
-    })?;
-    column.add("Distinct queries, with facets", figure);
-
-    let figure = describe_p99(address, |number| paths::server_page(number, scale))?;
-    column.add("A server's page, in no cache", figure);
     Ok(())
 }
 
-fn describe_p99(address: &str, path: impl FnMut(usize) -> String) -> anyhow::Result<String> {
+pub fn describe_p99(address: &str, path: impl FnMut(usize) -> String) -> anyhow::Result<String> {
     let p99 = p99_ms(latencies(address, path)?);
     Ok(format!("p99 {p99:.1} ms"))
 }

@@ -12,6 +12,7 @@ use std::{
 };
 
 use rten::{Model, ModelOptions, NodeId, RunOptions, ThreadPool, Value, ValueOrView};
+pub use tokens::Reading;
 use tokens::Tokenizer;
 pub use vector::Vector;
 
@@ -32,6 +33,7 @@ pub struct Embedder {
     tokenizer: Tokenizer,
     model: Model,
     digest: String,
+    dimensions: usize,
 }
 
 impl Embedder {
@@ -51,18 +53,34 @@ impl Embedder {
             .load(weights)
             .map_err(unusable(&weights_path))?;
 
-        let embedder = Self {
+        let mut embedder = Self {
             tokenizer,
             model,
             digest: hasher.finalize().to_string(),
+            dimensions: 0,
         };
-        embedder.embed("a test").map_err(unusable(&weights_path))?;
+        let sample = embedder.embed("a test").map_err(unusable(&weights_path))?;
+        embedder.dimensions = sample.values().len();
         Ok(embedder)
     }
 
     /// A hash of the model's files. Only vectors of one model can be compared.
     pub fn digest(&self) -> &str {
         &self.digest
+    }
+
+    /// How many values each vector has.
+    pub fn dimensions(&self) -> usize {
+        self.dimensions
+    }
+
+    /// Whether the model has this lower-case word whole, as it has the common words of a language.
+    pub fn knows(&self, word: &str) -> bool {
+        self.tokenizer.has_token(word)
+    }
+
+    pub fn reading(&self, text: &str) -> Result<Reading, EmbedError> {
+        self.tokenizer.reading(text).map_err(failed)
     }
 
     /// The mean of the vectors of the text's tokens.

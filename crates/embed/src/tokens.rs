@@ -32,11 +32,22 @@ struct ModelSection {
     vocab: HashMap<String, u32>,
 }
 
+/// How well the model knows the words of a text.
+#[derive(Debug, Default, PartialEq)]
+pub struct Reading {
+    pub words: usize,
+    /// How many it knows only as pieces.
+    pub split: usize,
+    /// How many have characters that it does not know.
+    pub unreadable: usize,
+}
+
 pub struct Tokenizer {
     normalizer: normalizers::Bert,
     pieces: WordPiece,
     start_token: u32,
     end_token: u32,
+    unknown_token: u32,
 }
 
 impl Tokenizer {
@@ -50,12 +61,32 @@ impl Tokenizer {
         Ok(Self {
             start_token: special_token("[CLS]")?,
             end_token: special_token("[SEP]")?,
+            unknown_token: special_token("[UNK]")?,
             normalizer: normalizers::Bert::new(BertOptions {
                 lowercase: normalizer.lowercase,
                 strip_accents: normalizer.strip_accents.unwrap_or(normalizer.lowercase),
             }),
             pieces: WordPiece::from_vocab(model.vocab, WordPieceOptions::default()),
         })
+    }
+
+    pub fn has_token(&self, text: &str) -> bool {
+        self.pieces.get_token_id(text).is_some()
+    }
+
+    pub fn reading(&self, text: &str) -> Result<Reading, Box<dyn Error>> {
+        let (normalized, _offsets) = self.normalizer.normalize(text)?;
+
+        let mut reading = Reading::default();
+        for word in pre_tokenizers::Bert::new().pre_tokenize(&normalized)? {
+            if word.chars().any(char::is_alphanumeric) {
+                let pieces = self.pieces.encode(word)?;
+                reading.words += 1;
+                reading.split += usize::from(pieces.len() > 1);
+                reading.unreadable += usize::from(pieces.contains(&self.unknown_token));
+            }
+        }
+        Ok(reading)
     }
 
     pub fn tokens(&self, text: &str) -> Result<Vec<i32>, Box<dyn Error>> {
@@ -90,6 +121,16 @@ mod tests {
     #[test]
     fn words_are_folded_and_split_into_pieces() {
         assert_eq!(tokenizer().tokens("Cafés! 天").unwrap(), [0, 3, 4, 5, 2, 1]);
+    }
+
+    #[test]
+    fn a_reading_counts_words_and_not_signs() {
+        let expected = Reading {
+            words: 3,
+            split: 1,
+            unreadable: 1,
+        };
+        assert_eq!(tokenizer().reading("cafe cafes! 天").unwrap(), expected);
     }
 
     #[test]

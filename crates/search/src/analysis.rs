@@ -207,7 +207,7 @@ fn base_letter(c: char) -> char {
 }
 
 /// `parseHTMLPage` is `parse`, `HTML` and `Page`. `URLs` stays whole.
-fn camel_case_parts(run: &[char]) -> Vec<&[char]> {
+pub fn camel_case_parts(run: &[char]) -> Vec<&[char]> {
     let mut parts = Vec::new();
     let mut start = 0;
     for at in 1..run.len() {

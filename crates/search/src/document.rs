@@ -14,19 +14,20 @@ use serde_json::Value;
 use tantivy::{TantivyDocument, schema::Field};
 
 use crate::{
-    Condition, Facet,
+    Condition, Facet, SearchError,
     analysis::{joined_stems, squash, words},
     category::categorise,
     copies::Likeness,
     facet::FacetTerms,
     identity::Identity,
+    meaning::{self, Model},
     quality::QualitySignals,
     schema::{Fields, StoredHit, StoredTool},
     vendor,
 };
 
 /// Raise it with any change to the fields or the analysis. An index of another format is rebuilt.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 /// How much is indexed of any one text other than the README.
 const MAX_TEXT_CHARS: usize = 2000;
@@ -45,9 +46,18 @@ pub struct DocumentSource {
 }
 
 impl DocumentSource {
-    pub fn to_document(&self, fields: &Fields) -> TantivyDocument {
+    pub fn to_document(
+        &self,
+        fields: &Fields,
+        model: Option<&Model>,
+    ) -> Result<TantivyDocument, SearchError> {
         let server = self.version.server();
         let tools = self.distinct_tools();
+        let vector_text = meaning::text::of_server(&server, &tools);
+        let stored_vector = match model {
+            Some(model) => model.stored_vector(&vector_text)?,
+            None => None,
+        };
         let categories = categorise(&server, tools.iter().copied());
         let condition = Condition::of(&self.version, &server);
 
@@ -60,14 +70,19 @@ impl DocumentSource {
         builder.add_readme(self.facts.publishers_readme().unwrap_or_default());
         builder.add_facets_and_sort_keys(self, &server, &categories);
 
-        builder.finish(&StoredHit {
+        builder.document.add_text(fields.vector_text, vector_text);
+        if let Some(stored) = &stored_vector {
+            builder.document.add_u64(fields.vector_key, stored.key);
+        }
+
+        Ok(builder.finish(&StoredHit {
             version: self.version.version.clone(),
             title: clip(server.display_title(), MAX_STORED_TITLE_CHARS).into_owned(),
             description: clip(&server.description, MAX_STORED_DESCRIPTION_CHARS).into_owned(),
             categories: categories.into_iter().map(str::to_owned).collect(),
             condition,
             tools: stored_tools,
-        })
+        }))
     }
 
     /// The tools of all observations. Of those that share a name, the first is taken.

@@ -1,14 +1,16 @@
 //! Keeps the index in step with the change log.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 
 use mcpdex_catalog::{Catalog, Position};
+use mcpdex_embed::Embedder;
 use mcpdex_model::ServerName;
-use tokio::{task::block_in_place, time::sleep};
+use tokio::{sync::oneshot, task::block_in_place, time::sleep};
 
 use crate::{
     Search, SearchError,
     document::DocumentSource,
+    meaning::{Maker, Meaning, Model, Progress},
     snapshot::Snapshot,
     store::{IndexFolder, Store},
 };
@@ -16,7 +18,7 @@ use crate::{
 /// Few, because their tools are held parsed, which takes many times the memory of their text.
 const SERVERS_PER_BATCH: usize = 40;
 /// Under a stream of writes, changes are gathered for this long between commits.
-const COMMIT_PAUSE: Duration = Duration::from_millis(400);
+pub const COMMIT_PAUSE: Duration = Duration::from_millis(400);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Follower {
@@ -24,19 +26,52 @@ pub struct Follower {
     folder: IndexFolder,
     search: Search,
     store: Store,
+    model: ModelState,
+    maker: Maker,
+    /// The servers that got a vector after they were indexed.
+    vectored_names: BTreeSet<ServerName>,
+    /// Whether the snapshot lacks something that is not in the change log.
+    is_snapshot_stale: bool,
+}
+
+enum ModelState {
+    Absent,
+    Awaited,
+    Loaded(Arc<Model>),
 }
 
 impl Follower {
     /// Opens the index under `data`, or builds it, and returns once it is up to date.
-    pub async fn open(data: PathBuf, catalog: Catalog) -> Result<Self, SearchError> {
+    ///
+    /// Search goes by words until the `embedder` arrives, and for good if its sender is dropped.
+    pub async fn open(
+        data: PathBuf,
+        catalog: Catalog,
+        embedder: Option<oneshot::Receiver<Embedder>>,
+    ) -> Result<Self, SearchError> {
         let folder = IndexFolder::claim(&data)?;
         let head = catalog.refresh_position().await?;
-        let LoadedIndex { store, snapshot } = open_or_create(&folder, &head)?;
+        let LoadedIndex {
+            store,
+            mut snapshot,
+        } = open_or_create(&folder, &head)?;
+
+        let mut model = ModelState::Absent;
+        let mut maker = Maker::default();
+        if let Some(embedder) = embedder {
+            model = ModelState::Awaited;
+            maker = Maker::awaiting(embedder, folder.vectors_path());
+            snapshot.meaning = Meaning::Loading;
+        }
         let mut follower = Self {
             catalog,
             folder,
             search: Search::new(snapshot),
             store,
+            model,
+            maker,
+            vectored_names: BTreeSet::new(),
+            is_snapshot_stale: false,
         };
 
         match follower.catch_up().await {
@@ -63,10 +98,29 @@ impl Follower {
                 continue;
             }
 
-            sleep(COMMIT_PAUSE).await;
-            // The wait cannot fail, since `self.catalog` keeps the sender alive.
-            let _ = heads.wait_for(|head| head != self.store.position()).await;
+            self.maker.start_next(self.search.snapshot());
+
+            let indexed = self.store.position().clone();
+            let next_change = async {
+                sleep(COMMIT_PAUSE).await;
+                // The wait cannot fail, since `self.catalog` keeps the sender alive.
+                let _ = heads.wait_for(|head| *head != indexed).await;
+            };
+            tokio::select! {
+                () = next_change => {}
+                progress = self.maker.progress() => self.take_in(progress),
+            }
         }
+    }
+
+    fn take_in(&mut self, progress: Progress) {
+        match progress {
+            Progress::Model(Some(model)) => self.model = ModelState::Loaded(model),
+            Progress::Model(None) => self.model = ModelState::Absent,
+            Progress::Vectors(names) => self.vectored_names.extend(names),
+            Progress::Nothing => return,
+        }
+        self.is_snapshot_stale = true;
     }
 
     /// Until the next commit, searches go on in the last snapshot.
@@ -83,28 +137,52 @@ impl Follower {
 
     async fn catch_up(&mut self) -> Result<(), SearchError> {
         let head = self.catalog.position();
-        if head == *self.store.position() {
+        if head == *self.store.position() && !self.is_snapshot_stale {
             return Ok(());
         }
         if self.must_start_over(&head).await? {
             self.store = Store::create(&self.folder, &head)?;
+            self.maker.tidy_soon();
         }
 
-        let changed_names = match self.store.position().seq {
+        let mut changed_names = match self.store.position().seq {
             0 => self.catalog.names(0, usize::MAX).await?,
             indexed => self.catalog.names_changed(indexed, head.seq).await?,
         };
+        if !self.vectored_names.is_empty() {
+            changed_names.retain(|name| !self.vectored_names.contains(name));
+            changed_names.extend(self.vectored_names.iter().cloned());
+        }
+
+        let model = match &self.model {
+            ModelState::Loaded(model) => Some(&**model),
+            ModelState::Absent | ModelState::Awaited => None,
+        };
         for names in changed_names.chunks(SERVERS_PER_BATCH) {
             let sources = self.load_sources(names).await?;
-            block_in_place(|| self.store.replace(names, &sources))?;
+            block_in_place(|| self.store.replace(names, &sources, model))?;
         }
 
         let snapshot = block_in_place(|| {
             self.store.commit(head)?;
-            self.store.snapshot(Some(&self.search.snapshot()))
+            self.next_snapshot()
         })?;
         self.search.set_snapshot(snapshot);
+        self.vectored_names.clear();
+        self.is_snapshot_stale = false;
         Ok(())
+    }
+
+    fn next_snapshot(&self) -> Result<Snapshot, SearchError> {
+        let earlier = self.search.snapshot();
+        let mut snapshot = self.store.snapshot(Some(&earlier))?;
+
+        match &self.model {
+            ModelState::Absent => {}
+            ModelState::Awaited => snapshot.meaning = Meaning::Loading,
+            ModelState::Loaded(model) => snapshot.load_vectors(model.clone(), &earlier)?,
+        }
+        Ok(snapshot)
     }
 
     async fn must_start_over(&self, head: &Position) -> Result<bool, SearchError> {

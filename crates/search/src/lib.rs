@@ -1,13 +1,16 @@
-//! Full-text search over the latest version of each server.
+//! Search by words and by meaning, over the latest version of each server.
 //!
 //! The index follows the change log, and can be deleted at any time.
 //!
 //! - Writing: `follower` reads the log, `document` turns each changed server into a document, and
-//!   `store` keeps the documents on disk. Each commit gives a new `snapshot`.
-//! - Reading: `plan` turns the user's text into a query, `results` runs it on the snapshot, and
-//!   `ranking` picks the page.
+//!   `store` keeps the documents on disk. Each commit gives a new `snapshot`. `meaning` adds a
+//!   vector to each server.
+//! - Reading: `plan` turns the user's text into what to look for, `candidates` finds the servers
+//!   that might match, and `relevance` decides which do. `pins` puts exact matches first, and
+//!   `ranking` picks the page. `results` runs these steps.
 
 mod analysis;
+mod candidates;
 pub mod category;
 mod condition;
 mod copies;
@@ -16,14 +19,18 @@ mod facet;
 mod facet_counts;
 mod follower;
 mod identity;
+mod meaning;
+mod numeronym;
 mod pasted;
 mod pins;
 mod plan;
 mod quality;
 mod query;
 mod ranking;
+mod relevance;
 mod results;
 mod schema;
+mod similar;
 mod snapshot;
 mod spelling;
 mod store;
@@ -35,8 +42,10 @@ pub use condition::Condition;
 pub use facet::Facet;
 pub use follower::Follower;
 use mcpdex_model::ServerName;
+pub use meaning::Meaning;
 use parking_lot::RwLock;
 pub use query::{FacetValues, Hit, IndexedNames, Query, Results, Sort};
+pub use similar::Neighbourhood;
 use snapshot::Snapshot;
 use tokio::sync::Semaphore;
 
@@ -46,6 +55,8 @@ pub enum SearchError {
     Index(#[from] tantivy::TantivyError),
     #[error("the search index failed: {0}")]
     Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Model(#[from] mcpdex_embed::EmbedError),
     #[error(transparent)]
     Catalog(#[from] mcpdex_catalog::CatalogError),
 }
@@ -93,6 +104,21 @@ impl Search {
         let lower_part = part.to_ascii_lowercase();
         self.on_blocking_thread(move |snapshot| Ok(snapshot.names_containing(&lower_part)))
             .await
+    }
+
+    /// A server's own hit, and up to `limit` similar servers. `None` if it is not in the index.
+    pub async fn neighbourhood(
+        &self,
+        name: ServerName,
+        limit: usize,
+    ) -> Result<Option<Neighbourhood>, SearchError> {
+        self.on_blocking_thread(move |snapshot| snapshot.neighbourhood(&name, limit))
+            .await
+    }
+
+    /// It rises whenever a query may get another answer.
+    pub fn generation(&self) -> i64 {
+        self.current.read().generation
     }
 
     /// The last change that is in the index.

@@ -90,7 +90,7 @@ impl Pins {
             matches.extend(missing.into_iter().map(|address| Match {
                 score: 0.0,
                 address,
-                row: &snapshot.segments[address.segment_ord as usize].rows[address.doc_id as usize],
+                row: snapshot.row(address),
             }));
             // Facets are counted a segment at a time.
             matches.sort_by_key(|found| found.address.segment_ord);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mcpdex_model::{ServerName, Version, string_enum};
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, Facet};
+use crate::{Condition, Facet, Meaning};
 
 string_enum!(Sort {
     Relevance = "relevance",
@@ -30,6 +30,9 @@ pub struct Query {
     /// Only these names can match.
     #[serde(skip)]
     pub within: Option<Vec<ServerName>>,
+    /// Every server with one of the words matches, and meaning is not used.
+    #[serde(skip)]
+    pub any_word: bool,
 }
 
 impl Query {
@@ -41,6 +44,7 @@ impl Query {
             offset: 0,
             limit,
             within: None,
+            any_word: false,
         }
     }
 }
@@ -67,7 +71,7 @@ pub struct Hit {
     pub copy_count: usize,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Results {
     pub hits: Vec<Hit>,
     /// How many servers match, on all pages.
@@ -78,6 +82,7 @@ pub struct Results {
     pub folded: usize,
     /// The query's text with its typos corrected, if it seems to have any.
     pub did_you_mean: Option<String>,
+    pub meaning: Meaning,
 }
 
 impl Results {

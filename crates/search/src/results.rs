@@ -1,7 +1,7 @@
 //! Runs a query on a snapshot, and turns its best matches into hits.
 
 use mcpdex_model::ServerName;
-use tantivy::{DocAddress, TantivyDocument, query::EnableScoring, schema::Value};
+use tantivy::DocAddress;
 
 use crate::{
     Facet, FacetValues, Hit, Query, Results, SearchError,
@@ -11,6 +11,7 @@ use crate::{
     pins::Pins,
     plan::{Plan, StemWeights},
     ranking::{self, Match},
+    relevance::Judge,
     schema::{StoredHit, StoredTool},
     snapshot::Snapshot,
     spelling,
@@ -40,6 +41,7 @@ impl Snapshot {
             hits,
             total,
             facets,
+            meaning: self.meaning,
             folded: folded.total(),
             did_you_mean: spelling::did_you_mean(self, &query.text, &pins)?,
         })
@@ -63,23 +65,39 @@ impl Snapshot {
 
     /// Every match with its score, segment by segment.
     fn matches(&self, plan: &Plan) -> Result<Vec<Match<'_>>, SearchError> {
-        let scoring = EnableScoring::enabled_from_searcher(&self.searcher);
-        let weight = plan.query.weight(scoring)?;
-
         let mut matches = Vec::new();
-        for (ordinal, segment) in (0..).zip(&self.segments) {
-            let reader = self.searcher.segment_reader(ordinal);
-            weight.for_each(reader, &mut |doc, score| {
-                if !reader.is_deleted(doc) {
-                    matches.push(Match {
-                        score: score * segment.qualities[doc as usize],
-                        address: DocAddress::new(ordinal, doc),
-                        row: &segment.rows[doc as usize],
-                    });
+        if plan.has_text {
+            let candidates = self.candidates(plan)?;
+            let judge = Judge::new(plan.shape, candidates.iter().map(|found| found.evidence));
+            for candidate in &candidates {
+                if let Some(score) = judge.score(&candidate.evidence) {
+                    matches.push(self.as_match(candidate.address, score));
                 }
-            })?;
+            }
+        } else {
+            let in_scope = self.passing(plan.scope.as_ref())?;
+            in_scope.for_each(|address, &passes| {
+                if passes {
+                    matches.push(self.as_match(address, 1.0));
+                }
+            });
+        }
+
+        if let Some(filter) = &plan.filter {
+            let passing = self.passing(Some(filter))?;
+            matches.retain(|found| *passing.at(found.address));
         }
         Ok(matches)
+    }
+
+    /// The server's quality is applied to the score.
+    pub fn as_match(&self, address: DocAddress, score: f32) -> Match<'_> {
+        let segment = &self.segments[address.segment_ord as usize];
+        Match {
+            score: score * segment.qualities[address.doc_id as usize],
+            address,
+            row: self.row(address),
+        }
     }
 
     fn count_facets(&self, matches: &[Match]) -> Vec<SegmentCounts<'_>> {
@@ -92,13 +110,9 @@ impl Snapshot {
         counts
     }
 
-    fn hit(&self, found: &Match, plan: &Plan, folded: &Folded) -> Result<Hit, SearchError> {
-        let document: TantivyDocument = self.searcher.doc(found.address)?;
-        let json = document
-            .get_first(self.fields.stored)
-            .and_then(|value| value.as_str())
-            .unwrap_or_default();
-        let stored: StoredHit = serde_json::from_str(json).map_err(std::io::Error::from)?;
+    pub fn hit(&self, found: &Match, plan: &Plan, folded: &Folded) -> Result<Hit, SearchError> {
+        let json = self.stored_text(found.address, self.fields.stored)?;
+        let stored: StoredHit = serde_json::from_str(&json).map_err(std::io::Error::from)?;
 
         Ok(Hit {
             name: found.row.name.clone(),

@@ -40,6 +40,10 @@ pub struct Fields {
     pub first_published: Field,
     pub published: Field,
     pub changed: Field,
+    /// What the model reads of the server.
+    pub vector_text: Field,
+    /// It is absent if that text had no vector when the server was indexed.
+    pub vector_key: Field,
     /// A [`StoredHit`], as JSON.
     pub stored: Field,
 }
@@ -77,6 +81,8 @@ pub fn index_schema() -> IndexSchema {
         first_published: builder.add_i64_field("first_published", FAST),
         published: builder.add_i64_field("published", FAST),
         changed: builder.add_i64_field("changed", FAST),
+        vector_text: builder.add_text_field("vector_text", STORED),
+        vector_key: builder.add_u64_field("vector_key", FAST),
         stored: builder.add_text_field("stored", STORED),
     };
     IndexSchema {

@@ -9,20 +9,31 @@ use std::{
 use mcpdex_model::{ServerName, domain, name};
 use memchr::memmem::Finder;
 use tantivy::{
-    Searcher, SegmentReader, TantivyError, Term, columnar::StrColumn, index::SegmentId,
-    schema::Field,
+    DocAddress, Searcher, SegmentReader, TantivyDocument, TantivyError, Term,
+    columnar::StrColumn,
+    index::SegmentId,
+    schema::{Field, Value},
 };
 
 use crate::{
-    IndexedNames, SearchError, copies::Likeness, facet_counts::FacetColumn, schema::Fields,
+    IndexedNames, SearchError,
+    copies::Likeness,
+    facet_counts::FacetColumn,
+    meaning::{Meaning, Model, Vectors},
+    schema::Fields,
 };
 
 pub struct Snapshot {
     pub seq: i64,
+    /// It rises with each snapshot, even if only vectors are new.
+    pub generation: i64,
     pub fields: Fields,
     pub searcher: Searcher,
     /// In the order of the searcher's segments.
     pub segments: Vec<Arc<Segment>>,
+    /// `None` without a model.
+    pub vectors: Option<Vectors>,
+    pub meaning: Meaning,
 }
 
 pub struct Segment {
@@ -76,7 +87,34 @@ impl Snapshot {
             fields,
             searcher,
             segments,
+            generation: earlier.map_or(0, |earlier| earlier.generation + 1),
+            vectors: None,
+            meaning: Meaning::Off,
         })
+    }
+
+    pub fn load_vectors(&mut self, model: Arc<Model>, earlier: &Self) -> Result<(), SearchError> {
+        let vectors = Vectors::load(model, &self.searcher, earlier.vectors.as_ref())?;
+        self.meaning = match vectors.lacking(&self.searcher).next() {
+            Some(_) => Meaning::Loading,
+            None => Meaning::Ready,
+        };
+        self.vectors = Some(vectors);
+        Ok(())
+    }
+
+    pub fn model(&self) -> Option<&Model> {
+        self.vectors.as_ref().map(|vectors| &*vectors.model)
+    }
+
+    pub fn row(&self, address: DocAddress) -> &Row {
+        &self.segments[address.segment_ord as usize].rows[address.doc_id as usize]
+    }
+
+    pub fn stored_text(&self, address: DocAddress, field: Field) -> Result<String, SearchError> {
+        let document: TantivyDocument = self.searcher.doc(address)?;
+        let text = document.get_first(field).and_then(|value| value.as_str());
+        Ok(text.unwrap_or_default().to_owned())
     }
 
     /// How many documents have this term in this field.

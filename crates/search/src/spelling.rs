@@ -96,6 +96,10 @@ fn best_correction(
     if !can_be_corrected(word) || is_stop_word(word) || is_known(snapshot, word)? {
         return Ok(None);
     }
+    let model = snapshot.model();
+    if model.is_some_and(|model| model.embedder.knows(word)) {
+        return Ok(None);
+    }
 
     let mut candidates = corrections(snapshot, word)?;
     // A word that is only unfinished is not a typo for some other word.

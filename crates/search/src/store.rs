@@ -15,6 +15,7 @@ use tantivy::{
 use crate::{
     SearchError,
     document::{DocumentSource, FORMAT},
+    meaning::Model,
     schema::{Fields, index_schema},
     snapshot::Snapshot,
 };
@@ -51,6 +52,11 @@ impl IndexFolder {
                 Err(fs::TryLockError::Error(error)) => return Err(error.into()),
             }
         }
+    }
+
+    /// It lies beside the folder, so it is kept when the index is built again.
+    pub fn vectors_path(&self) -> PathBuf {
+        self.path.with_extension("vectors")
     }
 
     pub fn has_index(&self) -> bool {
@@ -139,13 +145,15 @@ impl Store {
         &self,
         names: &[ServerName],
         sources: &[DocumentSource],
+        model: Option<&Model>,
     ) -> Result<(), SearchError> {
         for name in names {
             let term = Term::from_field_text(self.fields.name, name);
             self.writer.delete_term(term);
         }
         for source in sources {
-            self.writer.add_document(source.to_document(&self.fields))?;
+            let document = source.to_document(&self.fields, model)?;
+            self.writer.add_document(document)?;
         }
         Ok(())
     }

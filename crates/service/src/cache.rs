@@ -27,11 +27,11 @@ const OVERHEAD_BYTES: usize = 2048;
 /// The cache sizes its tables by this guess.
 const EXPECTED_ANSWERS: usize = 256;
 
-/// How far the catalogue and the index had got in the change log when an answer was begun.
+/// How far the catalogue and the index had got when an answer was begun.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Stamp {
     pub catalog_seq: i64,
-    pub index_seq: i64,
+    pub index_generation: i64,
 }
 
 pub struct PreparedAnswer {
@@ -146,10 +146,10 @@ mod tests {
 
     use super::*;
 
-    fn stamp(catalog_seq: i64, index_seq: i64) -> Stamp {
+    fn stamp(catalog_seq: i64, index_generation: i64) -> Stamp {
         Stamp {
             catalog_seq,
-            index_seq,
+            index_generation,
         }
     }
 

@@ -356,7 +356,7 @@ fn is_read(request: &HttpRequest) -> bool {
 fn current_stamp(registry: &Registry) -> Stamp {
     Stamp {
         catalog_seq: registry.catalog.seq(),
-        index_seq: registry.search.seq(),
+        index_generation: registry.search.generation(),
     }
 }
 

@@ -36,6 +36,8 @@ fn help() {
         "moderate",
         "namespace",
         "namespace transfer",
+        "model",
+        "model fetch",
         "backup",
         "copy",
         "renew-epoch",

@@ -18,6 +18,7 @@ pub fn command(program: impl AsRef<OsStr>, line: &str) -> Command {
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
         .env("MCPDEX_NO_INTERNET", "1")
+        .env("MCPDEX_MODEL", "none")
         .env("MCPDEX_ALLOW_NETWORK", "127.0.0.0/24")
         .env("MCPDEX_DNS", &dns::EMPTY.address);
     command

@@ -29,7 +29,7 @@ pub use identity_provider::IdentityProvider;
 pub use mcp::{Mcp, legacy, tool};
 pub use mock::{Mock, Reply, Request};
 pub use owner::Owner;
-pub use prerequisites::{available, program, shared, skipped};
+pub use prerequisites::{available, model_folder, program, shared, skipped};
 pub use registry::{Registry, X, versions_path};
 pub use serde_json::{Value, json};
 use tokio::runtime::Runtime;

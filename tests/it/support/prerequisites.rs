@@ -37,6 +37,12 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     available(found, &format!("{path} under MCPDEX_TEST_SHARED"))
 }
 
+/// The folder of the default sentence model, as `mcpdex model fetch` prints it.
+pub fn model_folder() -> Option<PathBuf> {
+    const VARIABLE: &str = "MCPDEX_TEST_MODEL";
+    available(env::var_os(VARIABLE).map(PathBuf::from), VARIABLE)
+}
+
 /// A program on the `PATH`.
 pub fn program(name: &str) -> Option<PathBuf> {
     let folders = env::var_os("PATH").unwrap();

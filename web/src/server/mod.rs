@@ -34,12 +34,14 @@ use crate::{
     events::{self, Event},
     links::{Href, Tab, web_url},
     page::{Layout, html},
+    server_list::{ServerRow, rows_of_hits},
     tools::ItemList,
 };
 
 const MAX_TITLE_CHARS: usize = 120;
 const MAX_DESCRIPTION_CHARS: usize = 200;
 const VERSIONS_SHOWN: usize = 12;
+const SIMILAR_SHOWN: usize = 4;
 const EVENTS_SHOWN: usize = 5;
 const DIFFERENCES_PER_EVENT: usize = 8;
 
@@ -73,6 +75,7 @@ struct ServerPage {
     versions_href: String,
     holds: Vec<HeldVersion>,
     events: Vec<Event>,
+    similar: Vec<ServerRow>,
 }
 
 struct ExternalLink {
@@ -200,9 +203,19 @@ impl ServerPage {
         let changes = catalog.recent_history(name, EVENTS_SHOWN).await?;
         let events = events::summaries(&changes, DIFFERENCES_PER_EVENT, &mut budget);
 
+        let mut categories = Vec::new();
+        let mut similar = Vec::new();
+        let indexed = registry.search.neighbourhood(name.clone(), SIMILAR_SHOWN);
+        if let Some(indexed) = indexed.await? {
+            let slugs = indexed.own.categories.iter();
+            categories.extend(slugs.filter_map(|slug| category::find(slug)));
+            similar = rows_of_hits(registry, indexed.similar).await?;
+        }
+
         Ok(Self {
             chips: header::chips(&view),
-            categories: categories(&view),
+            categories,
+            similar,
             links: external_links(&view.server),
             statements: trust::statements(&view.trust, view.version.official.published_at),
             install: mcpdex_install::steps_on(params.os, &view.installable(), &[params.client]),
@@ -271,15 +284,6 @@ fn observations_href(root: &str, version: &StoredVersion) -> String {
         return path;
     }
     Href::to(&path).param("version", &version.version).into()
-}
-
-fn categories(view: &ServerView) -> Vec<&'static Category> {
-    let tools = view
-        .stored_observations
-        .iter()
-        .flat_map(|stored| stored.observation.tools.iter().flatten());
-    let slugs = category::categorise(&view.server, tools);
-    slugs.into_iter().filter_map(category::find).collect()
 }
 
 fn external_links(server: &Server) -> Vec<ExternalLink> {
