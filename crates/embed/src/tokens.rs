@@ -97,7 +97,11 @@ impl Tokenizer {
             if tokens.len() >= MAX_TOKENS {
                 break;
             }
-            tokens.extend(self.pieces.encode(word)?);
+            // Unreadable words would make texts that have nothing else in common seem alike.
+            let pieces = self.pieces.encode(word)?;
+            if !pieces.contains(&self.unknown_token) {
+                tokens.extend(pieces);
+            }
         }
         tokens.truncate(MAX_TOKENS - 1);
         tokens.push(self.end_token);
@@ -119,8 +123,8 @@ mod tests {
     }
 
     #[test]
-    fn words_are_folded_and_split_into_pieces() {
-        assert_eq!(tokenizer().tokens("Cafés! 天").unwrap(), [0, 3, 4, 5, 2, 1]);
+    fn words_are_folded_and_split_and_unreadable_ones_are_dropped() {
+        assert_eq!(tokenizer().tokens("Cafés! 天").unwrap(), [0, 3, 4, 5, 1]);
     }
 
     #[test]
