@@ -20,6 +20,8 @@ const FEW_WORDS_SHARE: f32 = 0.75;
 
 /// Some server is always the nearest, so there are also fixed floors.
 const MIN_TOPIC_SIMILARITY: f32 = 0.3;
+/// Rare words in common make up for a lower cosine.
+const MIN_TOPIC_SCORE: f32 = 0.35;
 const MIN_REQUEST_SCORE: f32 = 0.2;
 /// The model places made-up words near anything with the same letters.
 const MIN_UNFAMILIAR_SIMILARITY: f32 = 0.5;
@@ -131,7 +133,8 @@ impl Judge {
             }
             (Method::Words, false) => reaches(REQUEST_SHARE_BY_WORDS),
             (Method::WordsAndMeaning, true) => {
-                reaches(TOPIC_SHARE) && similarity >= MIN_TOPIC_SIMILARITY
+                let is_near = similarity >= MIN_TOPIC_SIMILARITY || score >= MIN_TOPIC_SCORE;
+                reaches(TOPIC_SHARE) && is_near
             }
             (Method::WordsAndMeaning, false) => {
                 reaches(REQUEST_SHARE) && score >= MIN_REQUEST_SCORE
@@ -191,6 +194,12 @@ mod tests {
             server(2, 3.0, Some(0.1)),
         ];
         assert_eq!(ranked(Method::WordsAndMeaning, 2, &servers), [2, 1, 3]);
+    }
+
+    #[test]
+    fn strong_words_make_up_for_a_low_cosine() {
+        let servers = [server(2, 20.0, Some(0.2)), server(1, 8.0, Some(0.2))];
+        assert_eq!(ranked(Method::WordsAndMeaning, 3, &servers), [0]);
     }
 
     #[test]
