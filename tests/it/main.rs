@@ -36,6 +36,7 @@ macro_rules! need {
 mod api;
 mod browser;
 mod browsing;
+mod categories;
 mod collections;
 mod crawling;
 mod database_errors;

@@ -30,7 +30,7 @@ fn import_servers(db: &Db) {
 }
 
 /// Returns once every server has its vector.
-fn serve_with(db: &Db, model: &Path) -> Registry {
+pub fn serve_with(db: &Db, model: &Path) -> Registry {
     let registry = db.serve(&format!("--no-worker --model '{}'", model.display()));
     until("meaning is ready", || meaning(&registry) == "ready");
     registry

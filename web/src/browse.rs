@@ -67,7 +67,7 @@ pub async fn categories(registry: Data<Registry>, layout: Layout) -> Answer {
     let all = count_all(&registry).await?;
     html(&IndexPage {
         layout: layout.titled("Categories"),
-        lead: "A server's categories follow from the words of its description and tools, \
+        lead: "A server's categories follow from its name, description and tools, \
             unless its publisher chose them.",
         tiles: category_tiles(&all),
         pager: None,

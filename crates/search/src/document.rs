@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// Raise it with any change to the fields or the analysis. An index of another format is rebuilt.
-pub const FORMAT: u32 = 4;
+pub const FORMAT: u32 = 5;
 
 /// How much is indexed of any one text other than the README.
 const MAX_TEXT_CHARS: usize = 2000;
@@ -58,7 +58,10 @@ impl DocumentSource {
             Some(model) => model.stored_vector(&vector_text)?,
             None => None,
         };
-        let categories = categorise(&server, tools.iter().copied());
+        let affinity = model
+            .zip(stored_vector.as_ref())
+            .and_then(|(model, stored)| model.category_examples.affinity(&stored.vector));
+        let categories = categorise(&server, &tools, affinity.as_ref());
         let condition = Condition::of(&self.version, &server);
 
         let mut builder = DocumentBuilder::new(fields);

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 pub use vectors::Vectors;
 
-use crate::SearchError;
+use crate::{SearchError, category::Examples};
 
 /// A page of results runs one text several times, with other filters.
 const CACHED_QUERIES: usize = 64;
@@ -42,6 +42,7 @@ pub type VectorKey = u64;
 /// A sentence model, with the vectors that it has made.
 pub struct Model {
     pub embedder: Embedder,
+    pub category_examples: Examples,
     file: Mutex<VectorFile>,
     queries: Cache<String, Arc<Target>>,
 }
@@ -49,7 +50,6 @@ pub struct Model {
 /// The vector of a server's text.
 pub struct StoredVector {
     pub key: VectorKey,
-    #[expect(dead_code, reason = "categories do not use it yet")]
     pub vector: Vector,
 }
 
@@ -57,6 +57,7 @@ impl Model {
     fn open(embedder: Embedder, path: &Path) -> Result<Self, SearchError> {
         let file = VectorFile::open(path, embedder.digest(), embedder.dimensions())?;
         Ok(Self {
+            category_examples: Examples::embed(|text| embedder.embed(text))?,
             embedder,
             file: Mutex::new(file),
             queries: Cache::new(CACHED_QUERIES),
