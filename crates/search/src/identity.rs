@@ -75,6 +75,8 @@ impl<'a> Identity<'a> {
             };
             add(tie, &key);
             add(tie, without_transport(&key));
+            // As the entry writes it, with its variables.
+            add(tie, &url_key(&remote.url));
         }
         for package in self.server.packages.iter().take(MAX_SUBJECTS) {
             let key = package_key(&package.identifier);

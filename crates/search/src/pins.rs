@@ -156,7 +156,11 @@ impl<'a> Finder<'a> {
             return Ok(());
         }
 
-        for vendor in vendor::spellings(&words) {
+        let mut spellings = vendor::spellings(&words);
+        // A filler word can be part of a name, as in `acme-mcp.com`.
+        spellings.push(text.trim().to_lowercase());
+        spellings.dedup();
+        for vendor in spellings {
             for claim in Claim::ALL {
                 self.pin(&claim.term(&vendor), Pin::Vendor(claim))?;
             }
