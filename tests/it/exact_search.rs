@@ -160,6 +160,10 @@ fn a_hit_says_whether_its_server_can_be_used() {
             observed("com.a/alive", sign_in),
             observed("com.b/down", json!({"outcome": "unreachable"})),
             retired,
+            observed(
+                "com.d/imported",
+                json!({"outcome": "ok", "source": "import"}),
+            ),
         ],
     );
 
@@ -174,6 +178,11 @@ fn a_hit_says_whether_its_server_can_be_used() {
             "com.c/retired",
             json!([null, null, true, false]),
             "Cannot be installed",
+        ),
+        (
+            "com.d/imported",
+            json!([null, null, false, true]),
+            "Imported, not checked",
         ),
     ] {
         let hit = &registry.search(name)["hits"][0];

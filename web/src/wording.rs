@@ -72,7 +72,7 @@ pub fn facet(facet: Facet) -> &'static str {
     match facet {
         Facet::Kind => "Runs",
         Facet::Category => "Category",
-        Facet::Outcome => "Status",
+        Facet::Outcome => "Status, seen or imported",
         Facet::Auth => "Sign-in",
         Facet::PackageType => "Package",
         Facet::Transport => "Transport",

@@ -67,7 +67,7 @@ impl FoundServer {
             outcome,
             safety_warning: observed.is_some_and(|observed| observed.safety_warning),
             sign_in: observed.and_then(|observed| observed.auth),
-            answers: outcome.and_then(Condition::answers_with),
+            answers: observed.and_then(Condition::answers),
             deprecated: version.official.status == Status::Deprecated,
             installable: hit.condition.installable,
             copies: hit.copies.clone(),

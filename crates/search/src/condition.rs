@@ -1,7 +1,10 @@
 //! What a hit says about whether its server can be used.
 
 use mcpdex_catalog::StoredVersion;
-use mcpdex_model::{Outcome, Server, Status, observation::AuthKind};
+use mcpdex_model::{
+    Outcome, Server, Source, Status,
+    observation::{AuthKind, Observed},
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
@@ -24,18 +27,19 @@ impl Condition {
     /// `server` is the version's entry.
     pub fn of(version: &StoredVersion, server: &Server) -> Self {
         let observed = version.observed();
-        let outcome = observed.as_ref().map(|observed| observed.outcome);
         Self {
-            answers: outcome.and_then(Self::answers_with),
-            outcome,
+            answers: observed.as_ref().and_then(Self::answers),
+            outcome: observed.as_ref().map(|observed| observed.outcome),
             auth: observed.and_then(|observed| observed.auth),
             deprecated: version.official.status == Status::Deprecated,
             installable: mcpdex_install::is_installable(server),
         }
     }
 
-    /// Whether a server with this outcome answers. Some outcomes do not tell.
-    pub fn answers_with(outcome: Outcome) -> Option<bool> {
-        (outcome.is_alive() || outcome.is_down()).then_some(outcome.is_alive())
+    /// Whether the server answers. Some outcomes do not tell, and neither do imported tools.
+    pub fn answers(observed: &Observed) -> Option<bool> {
+        let outcome = observed.outcome;
+        let tells = outcome.is_alive() || outcome.is_down();
+        (tells && observed.source != Source::Import).then_some(outcome.is_alive())
     }
 }
