@@ -1,10 +1,10 @@
 //! What was observed of a server, how that changed, and what its owner adds.
 
 use actix_web::web::Data;
-use mcpdex_catalog::{Catalog, ListedObservation};
+use mcpdex_catalog::{Catalog, ListedObservation, StoredVersion};
 use mcpdex_model::{
-    Observation, Source, VersionSelector, change::Change, json::without_nul, observation::ListKind,
-    text::one_line,
+    Observation, Source, VersionSelector, change::Change, grant::Grant, json::without_nul,
+    observation::ListKind, text::one_line,
 };
 use mcpdex_service::{Answer, Body, FromQuery, Json, Params, Path, Problem, Query, Registry};
 use serde::Serialize;
@@ -141,7 +141,7 @@ pub async fn report(
     Path(path): Path<ServerPath>,
     Query(params): Query<VersionParams>,
 ) -> Answer<Json<Observation>> {
-    let version = registry.find_listed(&path.name, &params.version).await?;
+    let version = find_owned(&registry, &owner, &path, &params).await?;
 
     observation.source = if owner.admin {
         Source::Operator
@@ -153,6 +153,22 @@ pub async fn report(
         .report(&version, observation, &owner)
         .await?;
     Ok(Json(stored))
+}
+
+/// An unlisted server has no owner, so an administrator acts for it.
+async fn find_owned(
+    registry: &Registry,
+    owner: &Grant,
+    path: &ServerPath,
+    params: &VersionParams,
+) -> Answer<StoredVersion> {
+    if owner.admin
+        && let Some(unlisted) = registry.catalog.unlisted(&path.name).await?
+        && !unlisted.is_deleted()
+    {
+        return Ok(unlisted);
+    }
+    registry.find_listed(&path.name, &params.version).await
 }
 
 pub struct HistoryParams {
@@ -222,14 +238,11 @@ pub struct QueuedCrawls {
 )]
 pub async fn crawl(
     registry: Data<Registry>,
-    _: Owner,
+    Owner(owner): Owner,
     Path(path): Path<ServerPath>,
     Query(params): Query<VersionParams>,
 ) -> Answer<Json<QueuedCrawls>> {
-    let name = registry
-        .find_listed(&path.name, &params.version)
-        .await?
-        .name;
+    let name = find_owned(&registry, &owner, &path, &params).await?.name;
     registry.count_crawl(&name)?;
 
     let queued = registry.catalog.ask_for_crawl(&name).await?;

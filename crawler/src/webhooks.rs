@@ -103,7 +103,7 @@ impl Worker {
         while let Some(webhook) = self.find_webhook(&job.target).await? {
             let changes = self
                 .catalog
-                .changes_after(webhook.position, CHANGES_PER_BATCH)
+                .unconcealed_changes_after(webhook.position, CHANGES_PER_BATCH)
                 .await?;
             if changes.is_empty() || webhook.is_stopped() {
                 break;

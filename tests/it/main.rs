@@ -79,6 +79,7 @@ mod sign_in;
 mod snapshots;
 mod story;
 mod support;
+mod unlisted;
 mod upgrade;
 mod version_links;
 mod zoo;

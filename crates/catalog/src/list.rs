@@ -8,7 +8,7 @@ use crate::{
     Catalog, Result, StoredVersion,
     log::only_server_names,
     sql::Sql,
-    versions::{WHOLE_COLUMNS, fetch, select_from},
+    versions::{LISTED, WHOLE_COLUMNS, fetch, select_from},
 };
 
 /// Below this many recent writes, finding them by their time is quicker than walking every name.
@@ -109,14 +109,11 @@ impl Catalog {
 
     /// The names that have an undeleted version, in order.
     pub async fn names(&self, offset: usize, limit: usize) -> Result<Vec<ServerName>> {
-        let query = sql!(
-            "SELECT name FROM versions
-             WHERE is_latest AND status <> 'deleted'
-             ORDER BY name
-             LIMIT ? OFFSET ?",
+        let query = sql!("SELECT name FROM ").push(LISTED).append(sql!(
+            " WHERE is_latest AND status <> 'deleted' ORDER BY name LIMIT ? OFFSET ?",
             limit,
             offset,
-        );
+        ));
         query.parsed_column(self).await
     }
 

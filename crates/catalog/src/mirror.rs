@@ -3,6 +3,7 @@
 use mcpdex_model::{
     Entry, ServerName, Status, Timestamp, Version, VersionId,
     change::{ChangeKind, Detail},
+    collection::is_unlisted,
     json,
     trust::{Origin, Trust},
 };
@@ -186,7 +187,8 @@ impl Tx {
         );
 
         Ok(OtherSuppliers {
-            is_published_here: claims.exists(&mut *self).await?,
+            // A reserved name is as much this registry's own as one that was published here.
+            is_published_here: is_unlisted(name) || claims.exists(&mut *self).await?,
             mirrored: mirrored.all(self).await?,
         })
     }

@@ -1,11 +1,11 @@
-//! Looking versions up by name.
+//! Looking versions up by name. None of this finds an unlisted server.
 
 use mcpdex_model::{ServerName, Version, VersionSelector};
 
 use crate::{
     Catalog, Result, StoredVersion,
     sql::{On, ROWS_AT_ONCE},
-    versions::{fetch, fetch_first, fetch_one, select},
+    versions::{fetch, fetch_first, select_listed},
 };
 
 /// The stored names that equal this one if case is ignored. Only imports and mirrors can bring
@@ -34,12 +34,15 @@ impl Catalog {
         name: &ServerName,
         version: &Version,
     ) -> Result<Option<StoredVersion>> {
-        fetch_one(name, version, self).await
+        let query = select_listed()
+            .bind(" WHERE name = ", name)
+            .bind(" AND version = ", version);
+        fetch_first(query, self).await
     }
 
     /// The latest version of the exact name. It is a deleted one only when all are deleted.
     pub async fn latest(&self, name: &ServerName) -> Result<Option<StoredVersion>> {
-        let query = select().bind(" WHERE is_latest AND name = ", name);
+        let query = select_listed().bind(" WHERE is_latest AND name = ", name);
         fetch_first(query, self).await
     }
 
@@ -74,7 +77,7 @@ impl Catalog {
     pub async fn latest_of(&self, names: &[ServerName]) -> Result<Vec<StoredVersion>> {
         let mut found = Vec::new();
         for names in names.chunks(ROWS_AT_ONCE) {
-            let query = select()
+            let query = select_listed()
                 .push(" WHERE is_latest AND status <> 'deleted'")
                 .bind_list(" AND name IN ", names);
 

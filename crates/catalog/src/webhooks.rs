@@ -3,7 +3,7 @@
 use mcpdex_model::{
     NamePattern,
     change::{Change, ChangeKind},
-    collection::CollectionSpec,
+    collection::{CollectionSpec, collection_of, is_unlisted},
     json, name,
 };
 use serde::{Deserialize, Serialize};
@@ -45,8 +45,12 @@ impl WebhookFilter {
         self.names.is_empty() || patterns.any(|pattern| concerns_names(change, pattern))
     }
 
+    /// Only a webhook that names its collection hears of an unlisted server.
     fn takes_collection(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
         let mut slugs = self.collections.iter();
+        if is_unlisted(&change.name) {
+            return slugs.any(|slug| collection_of(&change.name) == Some(slug.as_str()));
+        }
         self.collections.is_empty() || slugs.any(|slug| concerns_collection(change, slug, specs))
     }
 }

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Digest, ServerName, Slug, Source, Status, Timestamp,
+    collection::is_unlisted,
     diff::{Difference, sort_gravest_first},
     json, string_enum,
 };
@@ -27,7 +28,8 @@ string_enum! {
     /// - `entered`, `left`: a collection began to serve some version of the server, or serves none
     ///   any more.
     /// - `taken_down`, `blocked`, `restored`, `erased`, `successor`: an administrator moderated.
-    /// - `redacted`: the text of this change was erased or pruned.
+    /// - `redacted`: the text of this change was erased or pruned. With an empty `name`, it is about
+    ///   a server that only one collection shows.
     ChangeKind {
         Published = "published",
         Imported = "imported",
@@ -122,6 +124,24 @@ pub struct Detail {
     /// How many more differences there are than `differences` shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted: Option<usize>,
+}
+
+impl Change {
+    /// The change as the whole registry's log has it. Of an unlisted server, only its place is left.
+    pub fn concealed_if_unlisted(self) -> Self {
+        if !is_unlisted(&self.name) {
+            return self;
+        }
+        Self {
+            seq: self.seq,
+            at: self.at,
+            kind: ChangeKind::Redacted,
+            name: String::new(),
+            version: None,
+            silent: None,
+            detail: Detail::default(),
+        }
+    }
 }
 
 impl Detail {

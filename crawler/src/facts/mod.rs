@@ -24,7 +24,11 @@ const MAX_README_CHARS: usize = 100_000;
 impl Worker {
     pub(crate) async fn gather_facts(&self, job: &Job) -> Result<JobEnd> {
         let name: ServerName = job.parse_target()?;
-        let version = match self.catalog.latest(&name).await? {
+        let latest = match self.catalog.unlisted(&name).await? {
+            Some(unlisted) => Some(unlisted),
+            None => self.catalog.latest(&name).await?,
+        };
+        let version = match latest {
             Some(version) if !version.is_deleted() => version,
             _ => return Ok(JobEnd::repeat_after(REFRESH_INTERVAL)),
         };

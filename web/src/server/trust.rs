@@ -51,6 +51,9 @@ fn about_origin(trust: &Trust, published_on: &str) -> Statement {
     let text = if trust.origin == Origin::Mirror {
         let source = trust.source.as_deref().unwrap_or_default();
         format!("Mirrored from {source}. Its publisher was verified there, not by us.")
+    } else if trust.origin == Origin::Operator {
+        "Added to this collection by its operator. Nobody published it, so no owner is verified."
+            .into()
     } else {
         "Imported by this registry's operator. We have not verified its publisher.".into()
     };

@@ -11,7 +11,7 @@ use mcpdex_model::{
 };
 use serde::Serialize;
 
-use super::{Collection, decisions::Decider, members};
+use super::{Collection, decisions::Decider, members, unlisted::fetch_unlisted};
 use crate::{
     Catalog, CatalogError, Result,
     random::random_hex,
@@ -67,10 +67,10 @@ impl Catalog {
         }
 
         let served_before = tx.served_labels(&spec.slug).await?;
-        let Selection {
-            mut names,
-            warnings,
-        } = tx.select(spec).await?;
+        let mut warnings = tx.add_unlisted_of(spec).await?;
+        let selection = tx.select(spec).await?;
+        warnings.extend(selection.warnings);
+        let mut names = selection.names;
         names.extend(tx.member_names(&spec.slug).await?);
 
         let mut decider = Decider::new(&mut tx, Some(actor));
@@ -115,6 +115,7 @@ impl Catalog {
         sql!("DELETE FROM retained WHERE kept_by = ?", slug)
             .run(&mut tx)
             .await?;
+        tx.drop_all_unlisted(slug).await?;
         tx.delete_all_unused().await?;
         tx.log_collection(ChangeKind::CollectionRemoved, slug, actor);
         tx.commit().await
@@ -195,8 +196,14 @@ impl Tx {
         Ok(selection)
     }
 
-    /// Case is ignored.
+    /// Case is ignored. An unlisted server matches only its exact name.
     pub async fn names_matching(&mut self, pattern: &NamePattern) -> Result<Vec<ServerName>> {
+        if let Ok(name) = pattern.parse()
+            && fetch_unlisted(&name, self.into()).await?.is_some()
+        {
+            return Ok(vec![name]);
+        }
+
         let first = pattern.trim_end_matches('*').to_ascii_lowercase();
         // `~` sorts after every character that a name can hold.
         let last = if pattern.is_wildcard() {

@@ -12,6 +12,7 @@ mod member_rows;
 mod members;
 mod references;
 mod review;
+mod unlisted;
 mod upgrade;
 
 pub use apply::{Applied, ApplyMode};

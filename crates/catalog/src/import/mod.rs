@@ -9,6 +9,7 @@ use decision::{Decision, Rules};
 use mcpdex_model::{
     Entry, ServerName,
     change::ChangeKind,
+    collection::is_unlisted,
     trust::{Origin, Trust},
 };
 
@@ -26,6 +27,7 @@ pub struct ImportCounts {
     pub updated: usize,
     pub unchanged: usize,
     /// The stored version differs and stays: it was published here, taken down here, or is newer.
+    /// A name that is blocked or reserved counts here too.
     pub kept: usize,
 }
 
@@ -48,7 +50,11 @@ impl Catalog {
     }
 
     /// Stores the entries in one transaction, and adds what became of them to `counts`.
-    pub async fn import(&self, entries: Vec<Entry>, counts: &mut ImportCounts) -> Result<()> {
+    pub async fn import(&self, mut entries: Vec<Entry>, counts: &mut ImportCounts) -> Result<()> {
+        let given = entries.len();
+        entries.retain(|entry| !is_unlisted(entry.name()));
+        counts.kept += given - entries.len();
+
         let mut tx = self.begin().await?;
 
         let trust = Trust::unverified(Origin::Import);
@@ -112,7 +118,7 @@ impl Tx {
         for draft in drafts {
             let kind = match draft.trust.origin {
                 Origin::Mirror => ChangeKind::Mirrored,
-                Origin::Import | Origin::Published => ChangeKind::Imported,
+                Origin::Import | Origin::Published | Origin::Operator => ChangeKind::Imported,
             };
             let id = draft.document.id();
             self.log(NewChange::new(kind, &id.name, Some(&id.version)), None);

@@ -3,7 +3,7 @@
 mod pages;
 mod rows;
 
-use mcpdex_model::ServerName;
+use mcpdex_model::{ServerName, collection::is_unlisted};
 pub use pages::HistoryPage;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -17,10 +17,11 @@ pub struct Position {
     pub seq: i64,
 }
 
-/// The log's `name` column also holds namespaces, patterns and slugs.
+/// The log's `name` column also holds namespaces, patterns, slugs and unlisted servers.
 pub(crate) fn only_server_names(names: Vec<String>) -> Vec<ServerName> {
     names
         .into_iter()
+        .filter(|name| !is_unlisted(name))
         .filter_map(|name| name.try_into().ok())
         .collect()
 }

@@ -8,7 +8,7 @@ use mcpdex_model::{
     diff::sort_gravest_first,
 };
 
-use super::rows::{ChangeRow, NOT_REDACTED, Reader, select};
+use super::rows::{ChangeRow, NOT_REDACTED, Reader, not_unlisted, select};
 use crate::{Catalog, Result};
 
 /// A list is full after the change with which its details reach this size.
@@ -25,6 +25,16 @@ impl Catalog {
     /// Oldest first. It stops short of `limit` if the changes are large, so only an empty list
     /// means that there are no more.
     pub async fn changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
+        let changes = self.unconcealed_changes_after(seq, limit).await?;
+        Ok(changes
+            .into_iter()
+            .map(Change::concealed_if_unlisted)
+            .collect())
+    }
+
+    /// Like [`Catalog::changes_after`], with the changes of unlisted servers whole. The caller has to
+    /// keep those to their collection.
+    pub async fn unconcealed_changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
         let query = select().bind(" WHERE seq > ", seq).push(" ORDER BY seq");
         let rows = query.limit(limit).all(self).await?;
         self.read_until_full(rows).await
@@ -71,7 +81,7 @@ impl Catalog {
         self.read_overview(rows, limit).await
     }
 
-    /// Like [`Catalog::history_overview`], for the changes of these kinds to any server.
+    /// Like [`Catalog::history_overview`], for the changes of these kinds to any listed server.
     pub async fn changes_overview(
         &self,
         kinds: &[ChangeKind],
@@ -85,6 +95,7 @@ impl Catalog {
                 .bind(" WHERE kind = ", kind.as_str())
                 .bind(" AND seq < ", before.unwrap_or(i64::MAX))
                 .push(NOT_REDACTED)
+                .append(not_unlisted())
                 .push(" ORDER BY seq DESC");
             rows.extend(query.limit(limit + 1).all(self).await?);
         }
@@ -93,10 +104,10 @@ impl Catalog {
         self.read_overview(rows, limit).await
     }
 
-    /// One change, with its gravest differences first.
+    /// One change that is not of an unlisted server, with its gravest differences first.
     pub async fn change(&self, seq: i64) -> Result<Option<Change>> {
         let query = select().bind(" WHERE seq = ", seq).push(NOT_REDACTED);
-        let rows = query.all(self).await?;
+        let rows = query.append(not_unlisted()).all(self).await?;
         Ok(self.read_overview(rows, 1).await?.changes.pop())
     }
 

@@ -6,6 +6,7 @@
 use mcpdex_model::{
     Timestamp,
     change::{Change, ChangeKind, Detail},
+    collection::UNLISTED_PREFIX,
     json,
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -17,6 +18,11 @@ const SMALL_DETAIL_BYTES: usize = 8 << 10;
 
 /// A condition for [`select`] that leaves out the changes whose text was pruned or erased.
 pub(super) const NOT_REDACTED: &str = " AND (detail IS NULL OR id IS NOT NULL)";
+
+/// A condition for [`select`] that leaves out the changes of unlisted servers.
+pub(super) fn not_unlisted() -> Sql {
+    sql!(" AND LOWER(name) NOT LIKE ?", format!("{UNLISTED_PREFIX}%"))
+}
 
 #[derive(sqlx::FromRow)]
 pub(super) struct ChangeRow {

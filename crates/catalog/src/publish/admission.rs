@@ -1,6 +1,6 @@
 //! Whether the catalogue takes a new version.
 
-use mcpdex_model::{Namespace, ServerName, Timestamp, Version, time::DAY};
+use mcpdex_model::{Namespace, ServerName, Timestamp, Version, collection::is_unlisted, time::DAY};
 
 use crate::{CatalogError, Limits, Result, blocks::Blocks, read::spellings, sql::On};
 
@@ -34,6 +34,13 @@ pub(super) async fn check(
 
 /// The rules, in the order in which their refusals are given.
 fn admit(name: &ServerName, version: &Version, existing: &Existing, limits: Limits) -> Result<()> {
+    if is_unlisted(name) {
+        return Err(CatalogError::Forbidden(format!(
+            "The namespace {} is reserved for the servers that a collection adds by their URL or package; choose another name",
+            name.namespace()
+        )));
+    }
+
     if let Some(reason) = existing.blocks.reason(name, version) {
         return Err(CatalogError::Forbidden(format!(
             "An administrator has blocked publishing this: {reason}"

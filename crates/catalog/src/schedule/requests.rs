@@ -2,7 +2,8 @@
 
 use mcpdex_model::ServerName;
 
-use crate::{Catalog, CrawlScope, Result, sql::Sql, tx::Tx};
+use super::scope::CAN_BE_ASKED_FOR;
+use crate::{Catalog, Result, sql::Sql, tx::Tx};
 
 impl Catalog {
     /// Queues the endpoints and the facts of a name, and returns the number of endpoints.
@@ -35,8 +36,7 @@ impl Tx {
              WHERE v.name = ? AND s.host IS NOT NULL AND ",
             name,
         );
-        self.request_jobs(crawls.push(CrawlScope::All.condition()))
-            .await
+        self.request_jobs(crawls.push(CAN_BE_ASKED_FOR)).await
     }
 
     /// Queues the jobs that the query selects, as `kind`, `target`, `host` and `not_before`.

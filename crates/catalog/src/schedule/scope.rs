@@ -23,6 +23,12 @@ macro_rules! is_current {
     };
 }
 
+macro_rules! is_listed {
+    () => {
+        concat!("(", is_current!(), " AND v.origin <> 'operator')")
+    };
+}
+
 macro_rules! is_published_here {
     () => {
         "(v.is_latest AND v.status <> 'deleted' AND v.origin = 'published')"
@@ -41,11 +47,15 @@ macro_rules! is_member {
 /// Whether a collection serves the version `v`, or would if it passed.
 pub(crate) const IS_MEMBER: &str = is_member!();
 
+/// Whether somebody can ask for a crawl of the version `v`. Beyond what any scope covers, that is an
+/// unlisted server which is not a member yet.
+pub(super) const CAN_BE_ASKED_FOR: &str = concat!("(", is_current!(), " OR ", is_member!(), ")");
+
 impl CrawlScope {
     /// SQL that tells whether the version `v` is in this scope.
     pub(crate) fn condition(self) -> &'static str {
         match self {
-            Self::All => concat!("(", is_current!(), " OR ", is_member!(), ")"),
+            Self::All => concat!("(", is_listed!(), " OR ", is_member!(), ")"),
             Self::Collections => concat!("(", is_published_here!(), " OR ", is_member!(), ")"),
             Self::Published => is_published_here!(),
             Self::None => "FALSE",
@@ -104,7 +114,7 @@ impl Catalog {
         query.push(scope.condition()).one(self).await
     }
 
-    /// How this endpoint is declared by each version that any scope covers.
+    /// How this endpoint is declared by each version that can be crawled.
     pub async fn declared_remotes(
         &self,
         subject_key: &SubjectKey,
@@ -119,7 +129,7 @@ impl Catalog {
                  WHERE s.subject = ? AND ",
                 subject_key,
             ))
-            .push(CrawlScope::All.condition());
+            .push(CAN_BE_ASKED_FOR);
 
         let mut remotes = Vec::new();
         for row in query.all::<DeclarationRow>(self).await? {

@@ -15,7 +15,8 @@ use mcpdex_model::{
     trust::Trust,
 };
 pub(crate) use query::{
-    IdRow, WHOLE_COLUMNS, fetch, fetch_first, fetch_ids, fetch_one, select, select_from,
+    IdRow, LISTED, WHOLE_COLUMNS, fetch, fetch_first, fetch_ids, fetch_one, select, select_from,
+    select_listed,
 };
 use serde_json::Value;
 pub(crate) use store::Draft;

@@ -14,6 +14,9 @@ const SELECT_SCALARS: &str = "
     SELECT name, version, is_latest, status, status_message,
            status_changed_at, published_at, updated_at, taken_down, ";
 
+/// The table `versions` without the servers that only one collection shows.
+pub(crate) const LISTED: &str = "(SELECT * FROM versions WHERE origin <> 'operator') AS listed";
+
 /// The columns that hold JSON.
 pub(crate) const WHOLE_COLUMNS: &str = "trust, observed, document";
 
@@ -69,17 +72,25 @@ impl From<IdRow> for VersionId {
     }
 }
 
-/// The start of a query for [`fetch`].
+/// The start of a query for [`fetch`], for writes and jobs. It finds unlisted servers too, so what
+/// is shown to a reader starts with [`select_listed`] or [`select_from`].
 pub(crate) fn select() -> Sql {
+    sql!(SELECT_SCALARS)
+        .push(WHOLE_COLUMNS)
+        .push(" FROM versions")
+}
+
+/// Like [`select`], for a reader of the whole catalogue.
+pub(crate) fn select_listed() -> Sql {
     select_from(WHOLE_COLUMNS, None)
 }
 
-/// Like [`select`], with a choice of the JSON columns, and of a collection to read from.
+/// Like [`select_listed`], with a choice of the JSON columns, and of a collection to read from.
 pub(crate) fn select_from(json_columns: &'static str, collection: Option<&Slug>) -> Sql {
     let select = sql!(SELECT_SCALARS).push(json_columns).push(" FROM ");
     match collection {
         Some(slug) => select.append(shown_in(slug)),
-        None => select.push("versions"),
+        None => select.push(LISTED),
     }
 }
 

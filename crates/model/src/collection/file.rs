@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
-use super::{CollectionAccess, Rules, default_access};
+use super::{CollectionAccess, Rules, Unlisted, collection_of, default_access, is_unlisted};
 use crate::{NamePattern, Slug, version::looks_like_range};
 
 /// A collection as it was written. Its names are plain text, so that an error can say which is wrong.
@@ -33,8 +33,12 @@ pub struct CollectionSpec {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Selector {
-    name: String,
+    name: Option<String>,
     version: Option<String>,
+    url: Option<String>,
+    package: Option<String>,
+    #[serde(default)]
+    args: Vec<String>,
 }
 
 impl CollectionSpec {
@@ -58,30 +62,31 @@ impl CollectionSpec {
         };
 
         Ok(super::CollectionSpec {
+            servers: check_selectors(&slug, self.servers)?,
             slug,
             title,
             description: self.description,
             hold_on_change: self.hold_on_change,
             access: self.access,
-            servers: check_selectors(self.servers)?,
             exclude: check_exclusions(&self.exclude)?,
             rules: self.rules,
         })
     }
 }
 
-fn check_selectors(written: Vec<Selector>) -> Result<Vec<super::Selector>, String> {
+fn check_selectors(slug: &Slug, written: Vec<Selector>) -> Result<Vec<super::Selector>, String> {
     let mut selectors = Vec::new();
     let mut listed = HashSet::new();
 
     for (index, selector) in written.into_iter().enumerate() {
         let selector = selector
-            .checked()
+            .checked(slug)
             .map_err(|problem| format!("servers[{index}]: {problem}"))?;
         if !listed.insert(selector.name.clone()) {
+            let unlisted = selector.url.as_deref().or(selector.package.as_deref());
+            let written = unlisted.unwrap_or(&selector.name);
             return Err(format!(
-                "servers[{index}]: {} is listed twice; keep one",
-                selector.name
+                "servers[{index}]: {written} is listed twice; keep one"
             ));
         }
         selectors.push(selector);
@@ -103,8 +108,34 @@ fn check_exclusions(written: &[String]) -> Result<Vec<NamePattern>, String> {
 }
 
 impl Selector {
-    fn checked(self) -> Result<super::Selector, String> {
-        let name = NamePattern::from_typed(self.name.trim())?;
+    fn checked(self, slug: &Slug) -> Result<super::Selector, String> {
+        match Unlisted::from_keys(self.url.as_deref(), self.package.as_deref(), &self.args)? {
+            Some(unlisted) => self.checked_unlisted(slug, &unlisted),
+            None => self.checked_name(slug),
+        }
+    }
+
+    fn checked_unlisted(self, slug: &Slug, unlisted: &Unlisted) -> Result<super::Selector, String> {
+        let selector = super::Selector::of_unlisted(slug, unlisted);
+
+        // The API answers with the name that it gave, and its answer can be applied again.
+        if self.name.is_some_and(|name| selector.name != name.as_str()) {
+            return Err("it has both a `name` and a `url` or `package`; keep one".into());
+        }
+        if self.version.is_some() {
+            return Err("`version` goes with a `name`; a package ends in its version, as in npm:server@1.2.3".into());
+        }
+        Ok(selector)
+    }
+
+    fn checked_name(self, slug: &Slug) -> Result<super::Selector, String> {
+        let typed = self.name.ok_or("give a `name`, a `url` or a `package`")?;
+        let name = NamePattern::from_typed(typed.trim())?;
+        if is_unlisted(&name) && collection_of(&name) != Some(slug.as_str()) {
+            return Err(format!(
+                "{name} belongs to another collection; give its `url` or `package` instead"
+            ));
+        }
 
         if let Some(pin) = &self.version {
             if name.is_wildcard() {
@@ -117,9 +148,6 @@ impl Selector {
             }
         }
 
-        Ok(super::Selector {
-            name,
-            version: self.version,
-        })
+        Ok(super::Selector::of_name(name, self.version))
     }
 }

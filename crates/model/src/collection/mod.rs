@@ -1,9 +1,11 @@
 //! A curated list of servers, as its operator writes it.
 
 mod file;
+mod unlisted;
 
 pub use file::CollectionSpec as CollectionFile;
 use serde::{Deserialize, Serialize};
+pub use unlisted::{UNLISTED_PREFIX, Unlisted, collection_of, is_unlisted};
 use utoipa::ToSchema;
 
 use crate::{NamePattern, Outcome, Slug, observation::AuthKind, string_enum};
@@ -52,17 +54,27 @@ fn default_access() -> CollectionAccess {
     CollectionAccess::Token
 }
 
-/// Selects one server, or all whose names match a pattern.
+/// Selects one server, or all whose names match a pattern. It has a `name`, a `url` or a `package`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Selector {
-    /// An exact name, or a pattern that ends in `*`, such as `com.example/*`.
-    #[schema(value_type = String)]
+    /// An exact name, or a pattern that ends in `*`, such as `com.example/*`. The registry gives a
+    /// `url` or a `package` its name.
+    #[schema(value_type = String, required = false)]
     pub name: NamePattern,
     /// Pins an exact name to this version. Without it, the collection follows the latest.
     // Not a `Version`: a stored pin can be any text, which then matches nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The URL of a server that no registry lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// A package that no registry lists, such as `npm:@scope/server@1.2.3`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+    /// What the package is started with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
 }
 
 /// What a selected server must satisfy to be served. It comes and goes with these rules, without
@@ -79,6 +91,31 @@ pub struct Rules {
 }
 
 impl Selector {
+    pub fn of_name(name: NamePattern, version: Option<String>) -> Self {
+        Self {
+            name,
+            version,
+            url: None,
+            package: None,
+            args: Vec::new(),
+        }
+    }
+
+    pub fn of_unlisted(slug: &Slug, unlisted: &Unlisted) -> Self {
+        Self {
+            name: unlisted.name_in(slug).into(),
+            version: None,
+            url: unlisted.url(),
+            package: unlisted.package(),
+            args: unlisted.args().to_vec(),
+        }
+    }
+
+    /// Its URL or its package, if it has one.
+    pub fn unlisted(&self) -> Result<Option<Unlisted>, String> {
+        Unlisted::from_keys(self.url.as_deref(), self.package.as_deref(), &self.args)
+    }
+
     pub fn is_pattern(&self) -> bool {
         self.name.is_wildcard()
     }
@@ -87,11 +124,16 @@ impl Selector {
 impl CollectionSpec {
     /// The selector that brings a server into the collection, if any does.
     ///
-    /// An exact name goes before a pattern. Unlike a pattern, it has to match in case too.
+    /// An exact name goes before a pattern. Unlike a pattern, it has to match in case too. An
+    /// unlisted server is selected only by its own collection, and never by a pattern.
     pub fn selector_for(&self, server: &str) -> Option<&Selector> {
-        let selector = self
-            .exact_selector(server)
-            .or_else(|| self.pattern_selector(server))?;
+        let selector = match collection_of(server) {
+            Some(slug) if self.slug == slug => self.exact_selector(server)?,
+            Some(_) => return None,
+            None => self
+                .exact_selector(server)
+                .or_else(|| self.pattern_selector(server))?,
+        };
 
         let is_excluded = self.exclude.iter().any(|pattern| pattern.matches(server));
         if is_excluded { None } else { Some(selector) }
@@ -139,12 +181,52 @@ mod tests {
     }
 
     #[test]
+    fn only_its_own_collection_selects_an_unlisted_server() {
+        let own = read("slug = 'own'\nservers = [{url = 'https://a.example'}]").unwrap();
+        let name = own.servers[0].name.as_str();
+        assert!(own.selector_for(name).is_some());
+
+        for slug in ["own", "other"] {
+            let everything = read(&format!("slug = '{slug}'\nservers = [{{name = '*'}}]"));
+            assert_eq!(everything.unwrap().selector_for(name), None);
+        }
+    }
+
+    #[test]
+    fn what_the_api_answers_can_be_applied_again() {
+        let spec =
+            read("slug = 'a'\nservers = [{package = 'npm:a@1.0.0', args = ['-v']}]").unwrap();
+        let file: CollectionFile = serde_json::from_value(serde_json::json!(spec)).unwrap();
+        assert_eq!(file.checked(), Ok(spec));
+    }
+
+    #[test]
     fn an_error_says_which_selector_is_wrong() {
         let cases = [
             (r#"{name = "a/*/b"}"#, "is not a name or a pattern"),
             (r#"{name = "a/first"}"#, "listed twice"),
             (r#"{name = "a/*", version = "1"}"#, "not for a pattern"),
             (r#"{name = "a/b", version = "^1"}"#, "pin an exact version"),
+            ("{}", "give a `name`, a `url` or a `package`"),
+            ("{name = 'a/b', url = 'https://a.example'}", "keep one"),
+            (
+                "{url = 'https://a.example', package = 'npm:a@1.0.0'}",
+                "keep one",
+            ),
+            (
+                "{url = 'https://a.example', args = ['-v']}",
+                "go with a `package`",
+            ),
+            (
+                "{url = 'https://a.example', version = '1'}",
+                "goes with a `name`",
+            ),
+            (
+                "{url = 'https://me:secret@a.example'}",
+                "url: the URL holds",
+            ),
+            ("{package = 'npm:a'}", "package: the package could change"),
+            ("{name = 'internal.unlisted.other/a'}", "another collection"),
         ];
 
         for (selector, expected) in cases {

@@ -11,12 +11,13 @@ use crate::{
 };
 
 string_enum! {
-    /// How a version came to this registry: it was `published` here, read from a file (`import`), or
-    /// copied from another registry (`mirror`).
+    /// How a version came to this registry: it was `published` here, read from a file (`import`),
+    /// copied from another registry (`mirror`), or added to one collection by its `operator`.
     Origin {
         Published = "published",
         Import = "import",
         Mirror = "mirror",
+        Operator = "operator",
     }
 }
 
