@@ -8,7 +8,7 @@ use crate::{
     admin::{self, database},
     collections, config, export, import, model, probe,
     report::{Format, Report},
-    serve,
+    requests, serve,
     settings::Storage,
     webhooks,
 };
@@ -58,6 +58,11 @@ enum Command {
     /// Curate sub-registries
     #[command(subcommand)]
     Collection(collections::Collection),
+    /// Ask a collection for a server, and decide on requests
+    #[command(subcommand)]
+    Request(requests::RequestCommand),
+    /// Show who asked, decided, applied or moderated what, and why
+    Audit(admin::Audit),
     /// Send the change log to other systems
     #[command(subcommand)]
     Webhook(webhooks::WebhookCommand),
@@ -110,6 +115,8 @@ impl Cli {
             Command::Token(token) => token.run(&storage).await,
             Command::Session(session) => session.run(&storage).await,
             Command::Collection(collection) => collection.run(&storage).await,
+            Command::Request(request) => request.run(&storage).await,
+            Command::Audit(audit) => audit.run(&storage).await,
             Command::Webhook(webhook) => webhook.run(&storage).await,
             Command::Moderate(moderate) => moderate.run(&storage).await,
             Command::Namespace(namespace) => namespace.run(&storage).await,

@@ -11,6 +11,7 @@ mod model;
 mod probe;
 mod redact;
 mod report;
+mod requests;
 mod serve;
 mod settings;
 mod webhooks;

@@ -17,6 +17,8 @@ pub enum Format {
 
 pub struct Report {
     text: String,
+    /// The text is a file, which has to come out as it is.
+    is_file: bool,
     json: Value,
     /// It goes to stderr, in both formats.
     error: Option<String>,
@@ -33,9 +35,18 @@ impl Report {
     pub fn new(text: impl Into<String>, output: impl Serialize) -> Self {
         Self {
             text: text.into(),
+            is_file: false,
             json: json!(output),
             error: None,
             succeeded: true,
+        }
+    }
+
+    /// The file has to escape control characters itself.
+    pub fn of_file(text: String, output: impl Serialize) -> Self {
+        Self {
+            is_file: true,
+            ..Self::new(text, output)
         }
     }
 
@@ -69,6 +80,7 @@ impl Report {
 
         match format {
             Format::Json if !self.json.is_null() => print_line(&format!("{:#}", self.json)),
+            Format::Text if self.is_file => print_line(&self.text),
             // The text can quote strangers, who must not be able to control the terminal.
             Format::Text if !self.text.is_empty() => print_line(&reveal(&self.text)),
             _ => {}

@@ -1,19 +1,18 @@
-//! Curating collections. Only an administrator may.
+//! Curating collections. Only an administrator may, but approvers can list the members.
 
 use actix_web::{FromRequest, HttpMessage, HttpRequest, dev::Payload, web::Data};
 use futures_util::future::LocalBoxFuture;
-use mcpdex_catalog::{
-    Applied, ApplyMode, CatalogError, Collection, ExpectedDigest, Member, MemberFilter,
-};
+use mcpdex_catalog::{Act, Applied, ApplyMode, CatalogError, Collection, Member, MemberFilter};
 use mcpdex_model::{
-    Digest, ServerName, Slug, Version,
+    Slug,
+    audit::{Caller, Reason},
     collection::{CollectionFile, CollectionSpec},
 };
 use mcpdex_service::{
-    Admin, Answer, FromQuery, Json, Params, Path, Problem, Query, Registry, RequestedCollection,
-    Site, read_bytes, read_json,
+    Admin, Answer, Approver, FromQuery, Json, Params, Path, Problem, Query, Registry,
+    RequestedCollection, Site, read_bytes, read_json,
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
@@ -79,7 +78,7 @@ pub struct MemberPage {
 )]
 pub async fn members(
     registry: Data<Registry>,
-    _: Admin,
+    _: Approver,
     Query(page): Query<PageParams>,
     RequestedCollection(collection): RequestedCollection,
 ) -> Answer<Json<MemberPage>> {
@@ -116,6 +115,22 @@ impl FromQuery for ApplyParams {
     }
 }
 
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ReasonParams {
+    /// Why, for the audit records and the change log.
+    #[param(value_type = Option<String>)]
+    reason: Option<Reason>,
+}
+
+impl FromQuery for ReasonParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        Ok(Self {
+            reason: params.word("reason"),
+        })
+    }
+}
+
 /// A collection's file as a body, in TOML or in JSON.
 pub struct FileBody(CollectionFile);
 
@@ -146,7 +161,7 @@ impl FileBody {
     put,
     path = "/collections/{slug}",
     operation_id = "apply",
-    params(CollectionPath, ApplyParams),
+    params(CollectionPath, ApplyParams, ReasonParams),
     request_body = CollectionSpec,
     responses((status = 200, body = Applied)),
     security(("bearer" = []))
@@ -155,6 +170,7 @@ pub async fn apply(
     registry: Data<Registry>,
     admin: Admin,
     Query(params): Query<ApplyParams>,
+    Query(ReasonParams { reason }): Query<ReasonParams>,
     FileBody(file): FileBody,
     Path(path): Path<CollectionPath>,
 ) -> Answer<Json<Applied>> {
@@ -168,8 +184,11 @@ pub async fn apply(
     } else {
         ApplyMode::Commit
     };
-    let catalog = &registry.catalog;
-    let applied = catalog.apply_collection(spec, &admin.actor(), mode).await?;
+    let act = Act {
+        caller: &Caller::of(&admin),
+        reason: reason.as_ref(),
+    };
+    let applied = registry.catalog.apply_collection(spec, act, mode).await?;
     Ok(Json(applied))
 }
 
@@ -183,62 +202,21 @@ pub struct Removal {
     delete,
     path = "/collections/{slug}",
     operation_id = "remove",
-    params(CollectionPath),
+    params(CollectionPath, ReasonParams),
     responses((status = 200, body = Removal)),
     security(("bearer" = []))
 )]
 pub async fn remove(
     registry: Data<Registry>,
     admin: Admin,
+    Query(ReasonParams { reason }): Query<ReasonParams>,
     RequestedCollection(collection): RequestedCollection,
 ) -> Answer<Json<Removal>> {
     let slug = collection.spec.slug;
-    let catalog = &registry.catalog;
-    catalog.remove_collection(&slug, &admin.actor()).await?;
+    let act = Act {
+        caller: &Caller::of(&admin),
+        reason: reason.as_ref(),
+    };
+    registry.catalog.remove_collection(&slug, act).await?;
     Ok(Json(Removal { removed: slug }))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Approval {
-    name: ServerName,
-    /// The digest of the facts that were reviewed. Without it, they are approved as they are now.
-    #[schema(min_length = 1)]
-    digest: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct ApprovedServer {
-    name: ServerName,
-    version: Version,
-    digest: Digest,
-}
-
-/// Approve a server; 409 if its facts no longer have this digest
-#[utoipa::path(
-    post,
-    path = "/collections/{slug}/approve",
-    operation_id = "approve",
-    params(CollectionPath),
-    responses((status = 200, body = ApprovedServer)),
-    security(("bearer" = []))
-)]
-pub async fn approve(
-    registry: Data<Registry>,
-    admin: Admin,
-    Json(approval): Json<Approval>,
-    RequestedCollection(collection): RequestedCollection,
-) -> Answer<Json<ApprovedServer>> {
-    let slug = &collection.spec.slug;
-    let expected = ExpectedDigest::from_typed(approval.digest.as_deref());
-    let approved = registry
-        .catalog
-        .approve(slug, &approval.name, &expected, &admin.actor())
-        .await?;
-
-    Ok(Json(ApprovedServer {
-        name: approval.name,
-        version: approved.version,
-        digest: approved.digest,
-    }))
 }

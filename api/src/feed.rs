@@ -1,8 +1,14 @@
 //! Everything once, and then every change: what a marketplace follows.
 
 use actix_web::{HttpResponse, web::Data};
-use mcpdex_catalog::{Catalog, ListFilter, Position, StoredVersion};
-use mcpdex_model::{ServerName, VersionSelector, change::Change, json};
+use mcpdex_catalog::{
+    Catalog, FilteredChanges, ListFilter, Position, StoredVersion, WebhookFilter,
+};
+use mcpdex_model::{
+    NamePattern, ServerName, Slug, VersionSelector,
+    change::{Change, ChangeKind},
+    json,
+};
 use mcpdex_service::{Answer, FromQuery, Params, Problem, Query, Registry};
 use utoipa::{IntoParams, ToSchema};
 
@@ -30,6 +36,28 @@ pub struct ChangesParams {
     /// The size of a page.
     #[param(required = false, minimum = 1, maximum = 100, default = 100)]
     limit: usize,
+    /// Only the changes of these kinds.
+    #[param(required = false, value_type = Vec<String>)]
+    kind: Vec<ChangeKind>,
+    /// Only the changes in these collections, and those of the servers that they select.
+    #[param(required = false)]
+    collection: Vec<String>,
+    /// Only the changes of these names or patterns, and of their namespaces.
+    #[param(required = false, value_type = Vec<String>)]
+    name: Vec<NamePattern>,
+}
+
+impl ChangesParams {
+    fn filter(&self) -> Option<WebhookFilter> {
+        if self.kind.is_empty() && self.collection.is_empty() && self.name.is_empty() {
+            return None;
+        }
+        Some(WebhookFilter {
+            kinds: self.kind.clone(),
+            names: self.name.clone(),
+            collections: self.collection.clone(),
+        })
+    }
 }
 
 impl FromQuery for ChangesParams {
@@ -40,6 +68,9 @@ impl FromQuery for ChangesParams {
             limit: params.page_size(usize::MAX),
             epoch: params.text("epoch"),
             expand: params.flag("expand").unwrap_or(false),
+            kind: params.list("kind", str::parse),
+            collection: params.list("collection", |slug| slug.parse::<Slug>().map(String::from)),
+            name: params.list("name", NamePattern::from_typed),
         })
     }
 }
@@ -48,7 +79,8 @@ impl FromQuery for ChangesParams {
 #[expect(dead_code, reason = "only its schema is used")]
 pub struct ChangePage {
     changes: Vec<ChangeWithEntry>,
-    /// Send it as `after` to go on.
+    /// Send it as `after` to go on. It moves past what a filter skips, so a page can be empty
+    /// although more follow. You have read everything when it no longer moves.
     next: i64,
     epoch: String,
 }
@@ -80,7 +112,7 @@ pub async fn changes(
 
     JsonText::write(async move |output| {
         output.write(r#"{"changes":["#).await;
-        let next = write_changes(output, &registry.catalog, &params).await?;
+        let next = write_changes(output, &registry.catalog, &params, head.seq).await?;
         let epoch = json::to_string(&head.epoch);
         let end = format!(r#"],"next":{next},"epoch":{epoch}}}"#);
         output.write(&end).await;
@@ -94,10 +126,11 @@ async fn write_changes(
     output: &mut Output,
     catalog: &Catalog,
     params: &ChangesParams,
+    head: i64,
 ) -> Answer<i64> {
-    let mut position = params.after;
+    let page = read_changes(catalog, params, head).await?;
     let mut count = 0;
-    for change in catalog.changes_after(position, params.limit).await? {
+    for change in page.changes {
         output.start_item(&mut count).await;
         if params.expand
             && let Some(version) = version_of(catalog, &change).await?
@@ -107,12 +140,28 @@ async fn write_changes(
             output.write_json(&change).await;
         }
 
-        position = change.seq;
         if output.written() > PAGE_BYTES {
-            break;
+            return Ok(change.seq);
         }
     }
-    Ok(position)
+    Ok(page.next)
+}
+
+async fn read_changes(
+    catalog: &Catalog,
+    params: &ChangesParams,
+    head: i64,
+) -> Answer<FilteredChanges> {
+    let ChangesParams { after, limit, .. } = *params;
+    if let Some(filter) = params.filter() {
+        return Ok(catalog
+            .filtered_changes(&filter, after, head, limit)
+            .await?);
+    }
+
+    let changes = catalog.changes_after(after, limit).await?;
+    let next = changes.last().map_or(after, |last| last.seq);
+    Ok(FilteredChanges { changes, next })
 }
 
 /// Writes the change with `entry` as its last member.

@@ -5,9 +5,11 @@
 //! give, appear in that document.
 
 mod access;
+mod audit;
 mod auth;
 mod collections;
 mod cursor;
+mod decisions;
 mod editing;
 mod entries;
 mod exports;
@@ -21,6 +23,7 @@ mod observations;
 mod openapi;
 mod paths;
 mod publishing;
+mod requests;
 mod review;
 mod routes;
 mod search;

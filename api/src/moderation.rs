@@ -2,7 +2,7 @@
 
 use actix_web::web::Data;
 use mcpdex_catalog::{Moderation, ModerationAction, ModerationTarget};
-use mcpdex_model::ServerName;
+use mcpdex_model::{ServerName, audit::Caller};
 use mcpdex_service::{Admin, Answer, Json, Registry};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -48,7 +48,7 @@ pub async fn moderate(
         version: act.version.as_deref(),
         reason: act.reason.as_deref(),
         successor: act.successor.as_ref(),
-        actor: &admin.actor(),
+        actor: &Caller::of(&admin).actor,
     };
     let versions = registry.catalog.moderate(moderation).await?;
     Ok(Json(Moderated { versions }))

@@ -4,7 +4,7 @@ use actix_web::web::Data;
 use mcpdex_catalog::{CatalogError, ExpectedDigest, Member, ReviewRange};
 use mcpdex_model::{Digest, diff::Difference};
 use mcpdex_service::{
-    Admin, Answer, Json, Path, Problem, Query, Registry, RequestedCollection, ServiceSettings,
+    Answer, Approver, Json, Path, Problem, Query, Registry, RequestedCollection, ServiceSettings,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -42,6 +42,26 @@ impl CursorState for ReviewCursor {
     }
 }
 
+pub fn review_range(page: PageParams, settings: &ServiceSettings) -> Answer<ReviewRange> {
+    let mut range = ReviewRange {
+        max_length: page.limit,
+        max_bytes: PAGE_BYTES,
+        ..ReviewRange::ALL
+    };
+    if let Some(cursor) = cursor::decode::<ReviewCursor>(page.cursor, settings)? {
+        range.offset = cursor.offset;
+        range.digest = ExpectedDigest::Exactly(cursor.digest);
+    }
+    Ok(range)
+}
+
+pub fn next_review_cursor(next_offset: Option<usize>, digest: &Digest) -> Option<String> {
+    Some(cursor::encode(&ReviewCursor {
+        offset: next_offset?,
+        digest: digest.clone(),
+    }))
+}
+
 /// Every difference that approving a member would accept; 409 if its facts move between pages
 #[utoipa::path(
     get,
@@ -53,35 +73,23 @@ impl CursorState for ReviewCursor {
 )]
 pub async fn review(
     registry: Data<Registry>,
-    _: Admin,
+    _: Approver,
     Query(page): Query<PageParams>,
     RequestedCollection(collection): RequestedCollection,
     Path(path): Path<ServerPath>,
 ) -> Answer<Json<Review>> {
-    let mut range = ReviewRange {
-        max_length: page.limit,
-        max_bytes: PAGE_BYTES,
-        ..ReviewRange::ALL
-    };
-    if let Some(cursor) = cursor::decode::<ReviewCursor>(page.cursor, &registry.settings)? {
-        range.offset = cursor.offset;
-        range.digest = ExpectedDigest::Exactly(cursor.digest);
-    }
-
+    let range = review_range(page, &registry.settings)?;
     let spec = &collection.spec;
     let Some(review) = registry.catalog.review(spec, &path.name, &range).await? else {
         let no_such_member = CatalogError::no_such_member(&spec.slug, &path.name);
         return Err(Problem::new(404, no_such_member.to_string()));
     };
 
-    let digest = review.member.digest.clone();
-    let next = review
-        .next_offset
-        .map(|offset| ReviewCursor { offset, digest });
+    let next_cursor = next_review_cursor(review.next_offset, &review.member.digest);
     Ok(Json(Review {
         member: review.member,
         differences: review.differences,
         total: review.total,
-        next_cursor: next.as_ref().map(cursor::encode),
+        next_cursor,
     }))
 }

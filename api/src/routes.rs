@@ -6,8 +6,8 @@
 use mcpdex_service::Route;
 
 use crate::{
-    auth, collections, editing, exports, feed, install, mcp, moderation, observations, openapi,
-    publishing, review, search, servers, status,
+    audit, auth, collections, decisions, editing, exports, feed, install, mcp, moderation,
+    observations, openapi, publishing, requests, review, search, servers, status,
 };
 
 /// The prefix of our own routes.
@@ -74,7 +74,16 @@ fn own_routes() -> Vec<Route> {
         route!(review::review).no_store(),
         route!(collections::apply),
         route!(collections::remove),
-        route!(collections::approve),
+        route!(decisions::approve),
+        route!(decisions::reject),
+        route!(decisions::remove),
+        route!(decisions::queue).no_store(),
+        route!(requests::ask).no_store(),
+        route!(requests::list).no_store(),
+        route!(requests::show).no_store(),
+        route!(requests::review).no_store(),
+        route!(requests::decide).no_store(),
+        route!(audit::list).no_store(),
         route!(moderation::moderate),
     ]
 }

@@ -1,5 +1,7 @@
 //! An administrator's commands.
 
+mod audit;
+mod author;
 pub mod database;
 mod moderation;
 mod namespaces;
@@ -8,6 +10,8 @@ mod tokens;
 
 use std::env;
 
+pub use audit::Audit;
+pub use author::{Author, reader};
 use mcpdex_model::text::one_line;
 pub use moderation::Moderate;
 pub use namespaces::NamespaceCommand;

@@ -5,7 +5,7 @@ use mcpdex_catalog::{CatalogError, Moderation, ModerationAction, ModerationTarge
 use mcpdex_model::{ServerName, text::count};
 use serde::Serialize;
 
-use super::actor;
+use super::Author;
 use crate::{report::Report, settings::Storage};
 
 #[derive(clap::Args)]
@@ -27,6 +27,9 @@ pub struct Moderate {
     /// Why; it is shown in the log
     #[arg(long)]
     reason: Option<String>,
+
+    #[command(flatten)]
+    author: Author,
 }
 
 #[derive(Serialize)]
@@ -52,7 +55,7 @@ impl Moderate {
             version: self.version.as_deref(),
             reason: self.reason.as_deref(),
             successor: successor.as_ref(),
-            actor: &actor(),
+            actor: &self.author.caller().actor,
         };
         let versions = catalog.moderate(moderation).await?;
 

@@ -1,22 +1,29 @@
 //! `mcpdex collection`.
 
-mod text;
+pub mod text;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use mcpdex_catalog::{
-    ApplyMode, Catalog, CatalogError, ExpectedDigest, Member, MemberFilter, ReviewRange,
+    Act, ApplyMode, Catalog, CatalogError, ExpectedDigest, Member, MemberFilter, ReviewRange,
+    Ruling,
 };
 use mcpdex_model::{
     Digest, ServerName, Slug, Version,
+    audit::Reason,
     collection::{CollectionFile, CollectionSpec},
     diff::Difference,
+    request::Verdict,
 };
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Report, admin::actor, settings::Storage};
+use crate::{
+    Report,
+    admin::{Author, reader},
+    settings::Storage,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Collection {
@@ -26,6 +33,8 @@ pub enum Collection {
         /// Only show what would change
         #[arg(long)]
         dry_run: bool,
+        #[command(flatten)]
+        why: Why,
     },
     /// Let a server that is held back in, as it now is
     Approve {
@@ -34,13 +43,53 @@ pub enum Collection {
         /// Refuse unless its facts are still those that had this digest
         #[arg(long)]
         digest: Option<String>,
+        #[command(flatten)]
+        why: Why,
     },
+    /// Leave a server held, and out of the queue until it changes
+    Reject {
+        #[command(flatten)]
+        decision: MemberDecision,
+        /// Refuse unless its facts are still those that had this digest
+        #[arg(long)]
+        digest: Option<String>,
+    },
+    /// Take a server out of a collection, even if its file selects it
+    RemoveServer(MemberDecision),
+    /// Print a collection's file, with what approvers have added and removed
+    Export { slug: String },
+    /// List the requests and holds that wait for a decision, the gravest first
+    Queue,
     /// List the collections, or the members of one
     List { slug: Option<String> },
     /// Remove a collection with its approvals
-    Remove { slug: String },
+    Remove {
+        slug: String,
+        #[command(flatten)]
+        why: Why,
+    },
     /// Show everything that approving a server would accept, the gravest first
     Review { slug: String, name: String },
+}
+
+#[derive(clap::Args)]
+pub struct Why {
+    /// Why; it is shown in the log and in the audit records
+    #[arg(long)]
+    reason: Option<Reason>,
+    #[command(flatten)]
+    author: Author,
+}
+
+#[derive(clap::Args)]
+pub struct MemberDecision {
+    slug: String,
+    name: String,
+    /// Why; it is shown in the log and in the audit records
+    #[arg(long)]
+    reason: Reason,
+    #[command(flatten)]
+    author: Author,
 }
 
 #[derive(Serialize)]
@@ -70,21 +119,27 @@ struct ReviewJson {
 impl Collection {
     pub async fn run(self, storage: &Storage) -> anyhow::Result<Report> {
         match self {
-            Self::Apply { file, dry_run } => {
+            Self::Apply { file, dry_run, why } => {
                 let mode = if dry_run {
                     ApplyMode::DryRun
                 } else {
                     ApplyMode::Commit
                 };
                 let spec = read_file(&file)?;
-                apply(&storage.open().await?, spec, mode).await
+                apply(&storage.open().await?, spec, mode, &why).await
             }
-            Self::Approve { slug, name, digest } => {
+            Self::Approve {
+                slug,
+                name,
+                digest,
+                why,
+            } => {
                 approve(
                     &storage.open_existing().await?,
                     &slug,
                     &name,
                     digest.as_deref(),
+                    &why,
                 )
                 .await
             }
@@ -92,7 +147,22 @@ impl Collection {
             Self::List { slug: Some(slug) } => {
                 list_members(&storage.open_existing().await?, &slug).await
             }
-            Self::Remove { slug } => remove(&storage.open_existing().await?, &slug).await,
+            Self::Reject { decision, digest } => {
+                reject(
+                    &storage.open_existing().await?,
+                    &decision,
+                    digest.as_deref(),
+                )
+                .await
+            }
+            Self::RemoveServer(decision) => {
+                remove_server(&storage.open_existing().await?, &decision).await
+            }
+            Self::Export { slug } => export(&storage.open_existing().await?, &slug).await,
+            Self::Queue => queue(&storage.open_existing().await?).await,
+            Self::Remove { slug, why } => {
+                remove(&storage.open_existing().await?, &slug, &why).await
+            }
             Self::Review { slug, name } => {
                 review(&storage.open_existing().await?, &slug, &name).await
             }
@@ -108,8 +178,17 @@ fn read_file(file: &Path) -> anyhow::Result<CollectionSpec> {
         .map_err(|why| anyhow!("{}: {why}", file.display()))
 }
 
-async fn apply(catalog: &Catalog, spec: CollectionSpec, mode: ApplyMode) -> anyhow::Result<Report> {
-    let applied = catalog.apply_collection(spec, &actor(), mode).await?;
+async fn apply(
+    catalog: &Catalog,
+    spec: CollectionSpec,
+    mode: ApplyMode,
+    why: &Why,
+) -> anyhow::Result<Report> {
+    let act = Act {
+        caller: &why.author.caller(),
+        reason: why.reason.as_ref(),
+    };
+    let applied = catalog.apply_collection(spec, act, mode).await?;
     Ok(Report::new(text::applied(&applied, mode), json!(applied)))
 }
 
@@ -118,12 +197,17 @@ async fn approve(
     slug: &str,
     name: &str,
     digest: Option<&str>,
+    why: &Why,
 ) -> anyhow::Result<Report> {
     let slug = parse_slug(slug)?;
     let name = parse_name(&slug, name)?;
     let expected = ExpectedDigest::from_typed(digest);
+    let act = Act {
+        caller: &why.author.caller(),
+        reason: why.reason.as_ref(),
+    };
 
-    let approved = catalog.approve(&slug, &name, &expected, &actor()).await?;
+    let approved = catalog.approve(&slug, &name, &expected, act).await?;
     let text = format!(
         "Approved {name}@{} in {slug} ({})",
         approved.version, approved.digest
@@ -136,10 +220,65 @@ async fn approve(
     Ok(Report::new(text, json!(json)))
 }
 
-async fn remove(catalog: &Catalog, slug: &str) -> anyhow::Result<Report> {
+async fn reject(
+    catalog: &Catalog,
+    decision: &MemberDecision,
+    digest: Option<&str>,
+) -> anyhow::Result<Report> {
+    let slug = parse_slug(&decision.slug)?;
+    let name = parse_name(&slug, &decision.name)?;
+    let ruling = Ruling {
+        verdict: Verdict::Reject,
+        digest: ExpectedDigest::from_typed(digest),
+        caller: &decision.author.caller(),
+        reason: &decision.reason,
+    };
+
+    let rejected = catalog.decide_hold(&slug, &name, &ruling).await?;
+    let text = format!(
+        "Rejected {name}@{} in {slug}; it stays held",
+        rejected.version
+    );
+    let json = ApprovalJson {
+        name,
+        version: rejected.version,
+        digest: rejected.digest,
+    };
+    Ok(Report::new(text, json))
+}
+
+async fn remove_server(catalog: &Catalog, decision: &MemberDecision) -> anyhow::Result<Report> {
+    let slug = parse_slug(&decision.slug)?;
+    let name = parse_name(&slug, &decision.name)?;
+    let caller = decision.author.caller();
+
     catalog
-        .remove_collection(&parse_slug(slug)?, &actor())
+        .remove_member(&slug, &name, &caller, &decision.reason)
         .await?;
+    let text = format!("Removed {name} from {slug}");
+    Ok(Report::new(text, json!({"removed": name})))
+}
+
+async fn export(catalog: &Catalog, slug: &str) -> anyhow::Result<Report> {
+    let spec = find_collection(catalog, slug).await?.spec;
+    let file = spec.to_toml().map_err(|why| anyhow!(why))?;
+    Ok(Report::of_file(file, spec))
+}
+
+async fn queue(catalog: &Catalog) -> anyhow::Result<Report> {
+    let items = catalog
+        .approval_queue(&reader(), 0, usize::MAX)
+        .await?
+        .items;
+    Ok(Report::new(text::queue(&items), json!({"items": items})))
+}
+
+async fn remove(catalog: &Catalog, slug: &str, why: &Why) -> anyhow::Result<Report> {
+    let act = Act {
+        caller: &why.author.caller(),
+        reason: why.reason.as_ref(),
+    };
+    catalog.remove_collection(&parse_slug(slug)?, act).await?;
     Ok(Report::new(
         format!("Removed {slug}"),
         json!({"removed": slug}),
@@ -164,7 +303,7 @@ async fn list_collections(catalog: &Catalog) -> anyhow::Result<Report> {
 }
 
 async fn list_members(catalog: &Catalog, slug: &str) -> anyhow::Result<Report> {
-    let spec = find(catalog, slug).await?;
+    let spec = find_collection(catalog, slug).await?.spec;
     let members = catalog
         .members(&spec, MemberFilter::All, 0, usize::MAX)
         .await?;
@@ -177,7 +316,7 @@ async fn list_members(catalog: &Catalog, slug: &str) -> anyhow::Result<Report> {
 }
 
 async fn review(catalog: &Catalog, slug: &str, name: &str) -> anyhow::Result<Report> {
-    let spec = find(catalog, slug).await?;
+    let spec = find_collection(catalog, slug).await?.spec;
     let name = parse_name(&spec.slug, name)?;
     let review = catalog.review(&spec, &name, &ReviewRange::ALL).await?;
     let review = review.ok_or_else(|| CatalogError::no_such_member(slug, &name))?;
@@ -191,15 +330,17 @@ async fn review(catalog: &Catalog, slug: &str, name: &str) -> anyhow::Result<Rep
     Ok(Report::new(text, json!(json)))
 }
 
-async fn find(catalog: &Catalog, slug: &str) -> anyhow::Result<CollectionSpec> {
+pub async fn find_collection(
+    catalog: &Catalog,
+    slug: &str,
+) -> anyhow::Result<mcpdex_catalog::Collection> {
     let found = match slug.parse() {
         Ok(slug) => catalog.collection(&slug).await?,
         Err(_) => None,
     };
-    let collection = found.with_context(|| {
+    found.with_context(|| {
         format!("there is no collection {slug:?}; `mcpdex collection list` shows them")
-    })?;
-    Ok(collection.spec)
+    })
 }
 
 fn parse_slug(typed: &str) -> Result<Slug, CatalogError> {

@@ -1,12 +1,12 @@
 //! What `mcpdex collection` prints for a person. A server's words are never cut, and never reach
 //! the terminal as control characters.
 
-use mcpdex_catalog::{Applied, ApplyMode, Member, MemberState, ReviewPage};
+use mcpdex_catalog::{Applied, ApplyMode, Member, MemberState, QueueItem, ReviewPage};
 use mcpdex_install::shell;
 use mcpdex_model::{
     collection::CollectionSpec,
     diff::Difference,
-    findings::Finding,
+    findings::{Finding, Rule},
     text::{count, one_line, reveal},
 };
 
@@ -25,6 +25,14 @@ pub fn applied(applied: &Applied, mode: ApplyMode) -> String {
         }
     }
 
+    for item in &applied.kept {
+        let item = one_line(item, 600);
+        text += &format!("kept: {item} was approved by request; `exclude` would drop it\n");
+    }
+    for name in &applied.kept_out {
+        text += &format!("kept out: an approver removed {name}\n");
+    }
+
     let is_same = !applied.changed && applied.added.is_empty() && applied.removed.is_empty();
     let outcome = if is_same {
         format!("Nothing to change in {}", applied.path)
@@ -38,7 +46,7 @@ pub fn applied(applied: &Applied, mode: ApplyMode) -> String {
     text + &outcome
 }
 
-pub fn collections(summaries: &[CollectionSummary]) -> String {
+pub(super) fn collections(summaries: &[CollectionSummary]) -> String {
     if summaries.is_empty() {
         return "There are no collections; `mcpdex collection apply FILE` makes one".into();
     }
@@ -52,6 +60,24 @@ pub fn collections(summaries: &[CollectionSummary]) -> String {
         )
     };
     summaries.iter().map(line).collect()
+}
+
+pub fn queue(items: &[QueueItem]) -> String {
+    if items.is_empty() {
+        return "Nothing waits for a decision".into();
+    }
+
+    let mut text = String::new();
+    for item in items {
+        let slug = item.collection.as_str();
+        let command = match &item.request {
+            Some(id) => shell(["mcpdex", "request", "review", slug, id]),
+            None => shell(["mcpdex", "collection", "review", slug, &item.name]),
+        };
+        let server = whole_line(item.subject.as_deref().unwrap_or(&item.name));
+        text += &format!("{:<14} {server}\n{:<14} {command}\n", item.gravity, "");
+    }
+    text
 }
 
 /// A member with its gravest differences.
@@ -112,6 +138,13 @@ fn reasons(member: &Member) -> Vec<String> {
         lines.extend(later.map(|cause| format!("and since then: {cause}")));
     }
 
+    if let Some(rejection) = &member.rejection {
+        lines.push(format!(
+            "rejected by {}: {}",
+            rejection.by.label(),
+            rejection.reason
+        ));
+    }
     lines.extend(member.objection.clone());
     lines.extend(member.findings.iter().map(finding));
     lines.extend(member.caveats.clone());
@@ -134,8 +167,14 @@ fn notes(spec: &CollectionSpec, member: &Member) -> Vec<String> {
     notes.iter().map(|note| whole_line(note)).collect()
 }
 
-fn finding(finding: &Finding) -> String {
-    let mut line = format!("safety warning {}", finding.id);
+pub fn finding(finding: &Finding) -> String {
+    let is_about_safety = finding.rule().is_some_and(Rule::is_safety);
+    let kind = if is_about_safety {
+        "safety warning"
+    } else {
+        "finding"
+    };
+    let mut line = format!("{kind} {}", finding.id);
     if let Some(tool) = &finding.tool {
         line += &format!(" in {tool}");
     }
@@ -147,7 +186,7 @@ fn finding(finding: &Finding) -> String {
 }
 
 /// The values are printed as JSON, which has no line breaks and shows every space.
-fn difference(difference: &Difference) -> String {
+pub fn difference(difference: &Difference) -> String {
     let item = difference.item.as_deref().unwrap_or_default();
     let member = difference.member.as_deref().unwrap_or_default();
     let place = whole_line(&format!("{item} {member}"));
@@ -167,6 +206,6 @@ fn approve_command(spec: &CollectionSpec, member: &Member) -> String {
     ])
 }
 
-fn whole_line(text: &str) -> String {
+pub fn whole_line(text: &str) -> String {
     one_line(text, usize::MAX)
 }

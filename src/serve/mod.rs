@@ -169,6 +169,7 @@ impl Serve {
         Limits {
             versions_per_name: settings.max_versions,
             new_names_per_day: settings.rate_limit.then_some(settings.new_names_per_day),
+            asks_per_day: settings.rate_limit.then_some(settings.requests_per_day),
             ..Limits::default()
         }
     }

@@ -34,6 +34,7 @@ macro_rules! need {
 }
 
 mod api;
+mod approvals;
 mod browser;
 mod browsing;
 mod categories;

@@ -24,6 +24,8 @@ struct Checker<'a> {
     components: Value,
     operations: Vec<Operation>,
     checked: BTreeSet<String>,
+    /// What stands for `{id}`.
+    request_id: String,
 }
 
 impl<'a> Checker<'a> {
@@ -47,6 +49,7 @@ impl<'a> Checker<'a> {
             components: document["components"].clone(),
             operations,
             checked: BTreeSet::new(),
+            request_id: String::new(),
         }
     }
 
@@ -63,6 +66,7 @@ impl<'a> Checker<'a> {
                 "name" => server.replace('/', "%2F"),
                 "version" if operation.method == "GET" => "latest".into(),
                 "version" => "1.1.0".into(),
+                "id" => self.request_id.clone(),
                 _ => "approved".into(),
             })
         });
@@ -71,7 +75,7 @@ impl<'a> Checker<'a> {
         let answer = self.sample.registry.send(&route, token, body);
 
         self.check_answer(operation, &answer);
-        if answer.status == 200 && !body.is_null() {
+        if answer.status < 300 && !body.is_null() {
             let content = &operation.description["requestBody"]["content"];
             self.check(id, &content["application/json"]["schema"], body);
         }
@@ -81,7 +85,7 @@ impl<'a> Checker<'a> {
 
     fn check_answer(&self, operation: &Operation, answer: &Answer) {
         let response = match answer.status {
-            200 => &operation.description["responses"]["200"],
+            200 | 201 => &operation.description["responses"][answer.status.to_string()],
             _ => &self.components["responses"]["Failure"],
         };
         let media_type = answer.header("content-type").split(';').next().unwrap();
@@ -138,6 +142,10 @@ fn forbid_undescribed_members(value: &mut Value) {
 fn every_operation_answers_as_the_document_says() {
     let sample = Sample::serve("--anonymous --github-api-url https://example.com/github");
     let mut checker = Checker::new(&sample);
+
+    let wanted = json!({"name": "com.example/notes", "reason": "For notes"});
+    let request = checker.send("ask", "", "", &wanted);
+    checker.request_id = request.is(201, "").json["id"].as_str().unwrap().to_owned();
 
     check_reads(&mut checker);
     check_logins(&mut checker);
@@ -201,7 +209,11 @@ fn check_writes(checker: &mut Checker) {
     for (id, body) in [
         ("validate", with_issue),
         ("publish-check", crate::snapshots::sample::weather("4.0.0")),
+        ("decide", json!({"decision": "reject", "reason": "No"})),
+        ("reject", json!({"name": NAME, "reason": "No"})),
+        ("members", Value::Null),
         ("approve", json!({"name": NAME})),
+        ("remove-server", json!({"name": NAME, "reason": "Unused"})),
         ("publish", notes("2.0.0")),
         ("edit", with(notes("1.1.0"), json!({"title": "Edited"}))),
         ("report", report),

@@ -35,6 +35,7 @@ on_both!(
     the_data_opens_whole,
     a_new_review_changes_nothing,
     old_digests_approve,
+    old_acts_are_in_the_audit_records,
     old_tokens_and_webhooks_work,
     a_changed_tool_shows_the_approved_text,
     approved_prompts_instructions_and_scopes_still_count,
@@ -271,6 +272,22 @@ fn assert_held_for(members: &Value, name: &str, before: &str) {
     assert_eq!(member["state"], "held", "{member}");
     let expected = json!([{"before": before, "after": NEW_TEXT}]);
     assert_includes(&member["hold"]["differences"], &expected, name);
+}
+
+fn old_acts_are_in_the_audit_records(db: Db) {
+    let db = Upgraded::load(db).db;
+    let records =
+        |action| db.run(&format!("audit --json --action {action}")).json()["records"].clone();
+
+    let approvals = records("approved");
+    let logged = db.count("changes WHERE kind = 'approved'");
+    assert_eq!(approvals.as_array().unwrap().len(), logged);
+    has(text(&approvals[0]["digest"]), "sha256:");
+    has(text(&approvals[0]["actor"]["id"]), ":");
+    assert!(each(&records("applied"), "/collection").contains(&"second".to_owned()));
+
+    let queue = db.run("collection queue --json").json();
+    assert!(each(&queue["items"], "/name").contains(&"com.example/changed".to_owned()));
 }
 
 fn the_data_opens_whole(db: Db) {

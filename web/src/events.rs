@@ -118,6 +118,9 @@ fn title(change: &Change) -> String {
             format!("Version {version} was approved for the collection “{collection}”")
         }
         Kind::Held => format!("Version {version} is held out of the collection “{collection}”"),
+        Kind::Requested => format!("It was requested for the collection “{collection}”"),
+        Kind::Rejected => format!("It was rejected for the collection “{collection}”"),
+        Kind::Removed => format!("An approver removed it from the collection “{collection}”"),
         Kind::Entered => format!("It entered the collection “{collection}”"),
         Kind::Left => format!("It left the collection “{collection}”"),
         Kind::TakenDown => "Taken down by an administrator".into(),
@@ -130,9 +133,11 @@ fn title(change: &Change) -> String {
 }
 
 fn notes(detail: &Detail) -> Vec<String> {
-    let by_actor = detail.actor.as_ref().map(|actor| format!("by {actor}"));
+    let actor = detail.actor_name.as_ref().or(detail.actor.as_ref());
+    let by_actor = actor.map(|actor| format!("by {actor}"));
     let notes = [
         detail.message.as_deref(),
+        detail.reason.as_deref(),
         detail.source.map(wording::source),
         detail.subject.as_deref(),
         by_actor.as_deref(),

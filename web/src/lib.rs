@@ -4,6 +4,7 @@
 mod account;
 mod api_reference;
 mod assets;
+mod audit;
 mod badge;
 mod browse;
 mod change;
@@ -77,6 +78,8 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page("/docs", show_api).cached(),
         page("/crawler", guides::crawler).cached(),
         page("/findings", guides::findings).cached(),
+        page("/audit", audit::show).no_store(),
+        page("/audit.csv", audit::csv).no_store(),
         page("/collections", collection::list).cached(),
         page("/c/{slug}", collection::show).open().cached(),
         page("/c/{slug}/review/{namespace}/{short}", review::show).cached(),

@@ -83,7 +83,9 @@ pub fn document(base_url: &str) -> Value {
 fn operation(route: &Route, mut operation: Value) -> Value {
     let needs_token = operation.get("security").is_some();
     let responses = &mut operation["responses"];
-    responses["200"]["description"] = "OK".into();
+    if let Some(success) = responses.get_mut("200") {
+        success["description"] = "OK".into();
+    }
     if needs_token {
         for (status, meaning) in REFUSALS {
             responses[status] = json!({"$ref": FAILURE, "description": meaning});

@@ -96,7 +96,7 @@ impl Db {
             }
             Self::Postgres { write, .. } => {
                 let vacuum = "VACUUM versions, observations, tool_lists, tool_list_summaries,
-                                     comparisons, details, facts, members";
+                                     comparisons, details, facts, members, audit, requests";
                 sqlx::raw_sql(vacuum).execute(write).await?;
             }
         }

@@ -50,6 +50,7 @@ impl Tx {
         }
         let erased_lists = self.delete_observations(name, &subjects).await?;
         self.delete_history(name).await?;
+        self.erase_from_audit(name).await?;
         self.delete_history_of_crawls(&subjects).await?;
 
         let ids: Vec<&VersionId> = affected.iter().collect();
@@ -67,7 +68,7 @@ impl Tx {
             self.delete_logged_holds(name).await?;
             self.erase_approvals(name, &affected, &erased_lists).await?;
         }
-        Ok(())
+        self.erase_from_requests(name).await
     }
 
     /// Their remotes and packages, and each version as a whole.

@@ -23,6 +23,11 @@ pub enum CatalogError {
     DiskFull,
     #[error("{0} has had {1} new names in a day, which is the limit; publish this one tomorrow")]
     TooManyNames(String, usize),
+    /// The same request may work later.
+    #[error("{0}")]
+    OverLimit(String),
+    #[error("{0} has no request with that id, or none that you may see")]
+    NoSuchRequest(mcpdex_model::Slug),
     /// The setup cannot work, such as a folder that cannot be written.
     #[error("{0}")]
     Unusable(String),

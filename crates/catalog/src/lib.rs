@@ -9,6 +9,7 @@ mod sql;
 
 mod announce;
 mod assessment;
+mod audit;
 mod availability;
 mod backup;
 mod blocks;
@@ -52,17 +53,20 @@ mod webhooks;
 use std::{path::Path, sync::Arc, time::Duration};
 
 pub use assessment::Recorded;
+pub use audit::{AuditFilter, AuditPage, AuditScope};
 pub use availability::{AVAILABILITY_DAYS, DailyAvailability, HealthyEndpoint};
 pub use collections::{
-    Applied, ApplyMode, Approved, Collection, ExpectedDigest, HoldSummary, Member, MemberFilter,
-    MemberState, ReviewPage, ReviewRange,
+    Act, Applied, ApplyMode, Approved, Collection, ExpectedDigest, HoldSummary, Member,
+    MemberFilter, MemberState, OfferSummary, QueueItem, QueuePage, RequestReview, RequestedServer,
+    ReviewPage, ReviewRange, Ruling, ServerPlacement,
 };
 pub use error::{CatalogError, Result};
 pub use facts::StoredFacts;
 pub use import::ImportCounts;
 pub use jobs::{Job, JobKind, Queue, Timer};
 pub use list::{ListFilter, NewNames};
-pub use log::{HistoryPage, Position};
+pub use log::{FilteredChanges, HistoryPage, Position};
+pub use mcpdex_holds::{Gravity, Placement, Rejection};
 pub use mirror::{Mirror, MirrorSource, MirrorState, Pull};
 pub use moderation::{Moderation, ModerationAction, ModerationTarget};
 pub use namespaces::{DomainProof, ProofCheck, StoredNamespace};
@@ -88,6 +92,8 @@ pub struct Limits {
     pub versions_per_name: usize,
     /// For each namespace. `None` lifts the limit.
     pub new_names_per_day: Option<usize>,
+    /// Requests to collections, from each person. `None` lifts the limit.
+    pub asks_per_day: Option<usize>,
     /// How many of an entry's remotes can have observations, and how many of its packages.
     pub subjects_per_entry: usize,
 }
@@ -97,6 +103,7 @@ impl Default for Limits {
         Self {
             versions_per_name: 10_000,
             new_names_per_day: Some(200),
+            asks_per_day: None,
             subjects_per_entry: 16,
         }
     }

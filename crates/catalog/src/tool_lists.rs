@@ -89,6 +89,24 @@ impl ItemList {
         }
     }
 
+    /// For prompts and for instructions alone, which are read apart from their reference.
+    pub fn is_referred_to_by(&self, list: &ListRef) -> bool {
+        let own = match list.kind {
+            ItemKind::Prompts => Some(ListRef::of_prompts(None, &self.prompts)),
+            ItemKind::Instructions => ListRef::of_instructions(self.instructions.as_deref()),
+            ItemKind::Tools => None,
+        };
+        own.is_some_and(|own| own.says_the_same_as(list))
+    }
+
+    /// Each of its items, as a difference from an empty list.
+    pub fn into_additions(self) -> Vec<diff::Difference> {
+        diff::between(
+            &Self::default().into_observation(),
+            &self.into_observation(),
+        )
+    }
+
     /// An observation of nothing but this list, which is what [`diff::between`] compares.
     pub fn into_observation(self) -> Observation {
         Observation {

@@ -29,7 +29,9 @@ pub struct WebhookFilter {
 impl WebhookFilter {
     /// `specs` are all the collections that exist.
     pub fn takes(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
-        self.takes_kind(change) && self.takes_name(change) && self.takes_collection(change, specs)
+        self.takes_kind(change)
+            && self.takes_name(&change.name)
+            && self.takes_collection(change, specs)
     }
 
     fn takes_kind(&self, change: &Change) -> bool {
@@ -40,13 +42,13 @@ impl WebhookFilter {
         self.kinds.contains(&change.kind)
     }
 
-    fn takes_name(&self, change: &Change) -> bool {
+    pub(crate) fn takes_name(&self, changed: &str) -> bool {
         let mut patterns = self.names.iter();
-        self.names.is_empty() || patterns.any(|pattern| concerns_names(change, pattern))
+        self.names.is_empty() || patterns.any(|pattern| concerns_names(changed, pattern))
     }
 
     /// Only a webhook that names its collection hears of an unlisted server.
-    fn takes_collection(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
+    pub(crate) fn takes_collection(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
         let mut slugs = self.collections.iter();
         if is_unlisted(&change.name) {
             return slugs.any(|slug| collection_of(&change.name) == Some(slug.as_str()));
@@ -56,8 +58,8 @@ impl WebhookFilter {
 }
 
 /// A change to a namespace concerns each name in it.
-fn concerns_names(change: &Change, pattern: &NamePattern) -> bool {
-    pattern.matches(&change.name) || name::namespace(pattern).eq_ignore_ascii_case(&change.name)
+fn concerns_names(changed: &str, pattern: &NamePattern) -> bool {
+    pattern.matches(changed) || name::namespace(pattern).eq_ignore_ascii_case(changed)
 }
 
 /// A change that names no collection concerns each that selects its server.

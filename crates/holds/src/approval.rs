@@ -62,6 +62,14 @@ impl Approval {
         approval
     }
 
+    /// Approves the facts that are known, and no others.
+    pub(crate) fn grant_exactly(facts: &Facts, now: Timestamp) -> Self {
+        Self {
+            accepts_first_look: false,
+            ..Self::grant(facts, None, now)
+        }
+    }
+
     /// Keeps what was last approved for each subject whose own facts are not known, such as a new URL.
     pub(crate) fn carry_over(&mut self, last: Option<&Self>, facts: &Facts) {
         if let Some(last) = last {

@@ -31,6 +31,9 @@ pub enum Trigger {
     AddedToFile,
     /// An approver accepts the candidate as it is now.
     Approval,
+    /// An approver accepts a request. That approves the candidate's facts and nothing else: no
+    /// earlier approval is carried over, and tools that arrive later hold it. The caller logs it.
+    ApprovalOfRequest,
 }
 
 #[derive(Debug, Clone)]
@@ -107,9 +110,17 @@ impl Decision {
             return Vec::new();
         };
 
-        if trigger == Trigger::Approval {
-            self.approve(candidate, now);
-            self.drop_what_is_superseded_by(&candidate.version);
+        match trigger {
+            Trigger::Approval => {
+                self.approve(candidate, now);
+                self.drop_what_is_superseded_by(&candidate.version);
+            }
+            Trigger::ApprovalOfRequest => {
+                let approval = Approval::grant_exactly(&candidate.facts, now);
+                self.set_clearance(&candidate.version, Clearance::Approved(approval));
+                self.drop_what_is_superseded_by(&candidate.version);
+            }
+            Trigger::Change | Trigger::AddedToFile => {}
         }
 
         // From the lowest up, so that the candidate can take over an approval that is still true.
@@ -152,7 +163,7 @@ impl Decision {
 
         match rules::departure(&approval, &current.facts) {
             None => self.keep_approved(current, approval),
-            Some(departure) => self.hold(current, Hold { at: now, departure }, Some(approval)),
+            Some(departure) => self.hold(current, Hold::new(departure, now), Some(approval)),
         }
     }
 
@@ -172,7 +183,7 @@ impl Decision {
             return self.hold(new, Hold::because(HoldCause::NeverApproved, now), None);
         };
         match rules::departure(&approval, &new.facts) {
-            Some(departure) => self.hold(new, Hold { at: now, departure }, None),
+            Some(departure) => self.hold(new, Hold::new(departure, now), None),
             None if inherits_a_hold => {
                 self.hold(new, Hold::because(HoldCause::EarlierVersionHeld, now), None);
             }

@@ -2,7 +2,12 @@
 
 use std::fmt;
 
-use mcpdex_model::{Digest, Source, Timestamp, diff::Difference, json};
+use mcpdex_model::{
+    Digest, Source, Timestamp,
+    audit::{Actor, Reason},
+    diff::Difference,
+    json,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{HiddenBecause, ListRef};
@@ -13,6 +18,19 @@ pub struct Hold {
     pub at: Timestamp,
     #[serde(flatten)]
     pub departure: Departure,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Rejection>,
+}
+
+/// An approver has read a hold, and leaves it in place.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Rejection {
+    pub at: Timestamp,
+    pub by: Actor,
+    pub reason: Reason,
+    /// The digest of the facts that were rejected.
+    #[schema(value_type = String)]
+    pub digest: Digest,
 }
 
 /// How the facts differ from an approval.
@@ -62,7 +80,29 @@ impl Hold {
     pub fn because(cause: HoldCause, at: Timestamp) -> Self {
         let mut departure = Departure::default();
         departure.add_cause(cause);
-        Self { at, departure }
+        Self::new(departure, at)
+    }
+
+    pub fn new(departure: Departure, at: Timestamp) -> Self {
+        Self {
+            at,
+            departure,
+            rejection: None,
+        }
+    }
+
+    /// A rejection counts only while the facts are those that were rejected.
+    pub fn rejection_of(&self, digest: &Digest) -> Option<&Rejection> {
+        self.rejection
+            .as_ref()
+            .filter(|rejection| rejection.digest == *digest)
+    }
+}
+
+impl Rejection {
+    /// The digest that overrules it. So whoever read the hold before the rejection cannot approve.
+    pub fn digest_to_overrule(&self) -> Digest {
+        Digest::of(json::to_string(&("rejected", &self.digest, self.at)).as_bytes())
     }
 }
 

@@ -36,6 +36,15 @@ pub enum Caveat {
     ToolsUnknownAndAccepted {
         subject: OfferSubject,
     },
+    /// When they arrive, they hold the server, if the collection holds at all.
+    ToolsUnknownInRequest {
+        subject: OfferSubject,
+        hold_on_change: bool,
+    },
+    /// The collection does not hold on change.
+    NeverHeld {
+        is_pinned: bool,
+    },
     Hidden {
         subject: OfferSubject,
         reason: HiddenBecause,
@@ -212,6 +221,27 @@ impl fmt::Display for Caveat {
                 "The tools of {subject} are not known yet. No tools were approved before, so the \
                  first that arrive will count as approved."
             ),
+            Self::ToolsUnknownInRequest {
+                subject,
+                hold_on_change,
+            } => {
+                write!(f, "The tools of {subject} are not known.")?;
+                if *hold_on_change {
+                    f.write_str(" If any arrive that are not shown here, the server is held.")?;
+                }
+                Ok(())
+            }
+            Self::NeverHeld { is_pinned } => {
+                f.write_str(
+                    "This collection does not hold on change, so the server stays in even if its \
+                     entry is edited or its tools change. ",
+                )?;
+                f.write_str(if *is_pinned {
+                    "Only this version is approved."
+                } else {
+                    "The collection's file lets in every version of it."
+                })
+            }
             Self::Hidden { subject, reason } => {
                 write!(f, "A change to {subject} could go unnoticed: {reason}.")
             }

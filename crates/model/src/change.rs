@@ -25,6 +25,9 @@ string_enum! {
     ///   proof or the owner of a namespace changed.
     /// - `collection_applied`, `collection_removed`: a collection was written or removed.
     /// - `approved`, `held`: a collection approved the server, or holds it for review.
+    /// - `requested`: somebody asks a collection for the server. It says neither who nor why.
+    /// - `rejected`, `removed`: an approver refused a request or a held version, or took the server
+    ///   out of a collection.
     /// - `entered`, `left`: a collection began to serve some version of the server, or serves none
     ///   any more.
     /// - `taken_down`, `blocked`, `restored`, `erased`, `successor`: an administrator moderated.
@@ -48,6 +51,9 @@ string_enum! {
         CollectionRemoved = "collection_removed",
         Approved = "approved",
         Held = "held",
+        Requested = "requested",
+        Rejected = "rejected",
+        Removed = "removed",
         Entered = "entered",
         Left = "left",
         TakenDown = "taken_down",
@@ -88,6 +94,15 @@ pub struct Detail {
     /// Who did it, as `method:subject`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actor: Option<String>,
+    /// For a decision or a collection's file: the actor's name, or their token's label.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor_name: Option<String>,
+    /// For a decision or a collection's file: why, in the actor's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The id of the request that was made or decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
     /// The version's new status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,

@@ -8,6 +8,7 @@
 //! - [`ServerName`], [`Version`], [`Namespace`], [`Slug`] and [`Digest`] are checked once, when they
 //!   are parsed.
 
+pub mod audit;
 pub mod change;
 pub mod collection;
 pub mod diff;
@@ -23,6 +24,7 @@ pub mod name;
 pub mod observation;
 pub mod package_rules;
 pub mod proof;
+pub mod request;
 pub mod runner;
 pub mod server;
 mod server_json;

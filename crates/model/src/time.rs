@@ -60,6 +60,11 @@ impl Timestamp {
         self.utc().format("%Y-%m-%d").to_string()
     }
 
+    /// Such as `2026-01-31 12:00`.
+    pub fn date_and_minute(self) -> String {
+        self.utc().format("%Y-%m-%d %H:%M").to_string()
+    }
+
     /// Reads the form that HTTP headers use.
     pub fn from_http_date(text: &str) -> Option<Self> {
         let time = DateTime::parse_from_rfc2822(text).ok()?;
@@ -80,6 +85,29 @@ impl Timestamp {
 
     fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_micros(self.0).unwrap_or_default()
+    }
+}
+
+/// A day in UTC, written as `2026-01-31`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Day {
+    pub start: Timestamp,
+}
+
+impl FromStr for Day {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match format!("{text}T00:00:00Z").parse() {
+            Ok(start) => Ok(Self { start }),
+            Err(_) => Err("expected a day such as 2026-01-31".into()),
+        }
+    }
+}
+
+impl fmt::Display for Day {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.start.date())
     }
 }
 

@@ -26,8 +26,8 @@ mod view;
 pub use connection::watch_connection;
 pub use cookie::Cookie;
 pub use extract::{
-    Admin, Audience, Body, Form, FromQuery, Json, MAX_FILTERS, Params, Path, Principal, Query,
-    RequestedCollection, SignedIn, VersionSegment, Viewer, check_search_text, header_text,
+    Admin, Approver, Audience, Body, Form, FromQuery, Json, MAX_FILTERS, Params, Path, Principal,
+    Query, RequestedCollection, SignedIn, VersionSegment, Viewer, check_search_text, header_text,
     parse_or_not_found, path_segment, read_bytes, read_json, registry_of, session_id,
     sign_in_location,
 };

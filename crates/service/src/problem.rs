@@ -127,13 +127,15 @@ impl Problem {
 impl From<CatalogError> for Problem {
     fn from(error: CatalogError) -> Self {
         match &error {
-            CatalogError::NotFound => Self::new(404, error.to_string()),
+            CatalogError::NotFound | CatalogError::NoSuchRequest(_) => {
+                Self::new(404, error.to_string())
+            }
             CatalogError::DuplicateVersion | CatalogError::Rejected(_) => {
                 Self::new(400, error.to_string())
             }
             CatalogError::Forbidden(_) => Self::new(403, error.to_string()),
             CatalogError::Conflict(_) => Self::new(409, error.to_string()),
-            CatalogError::TooManyNames(..) => {
+            CatalogError::TooManyNames(..) | CatalogError::OverLimit(_) => {
                 Self::new(429, error.to_string()).retry_after(mcpdex_model::time::HOUR)
             }
             CatalogError::DiskFull => {

@@ -95,6 +95,15 @@ pub struct ServiceSettings {
     )]
     pub new_names_per_day: usize,
 
+    /// Servers that one person may ask collections for in a day
+    #[arg(
+        long,
+        env = "MCPDEX_REQUESTS_PER_DAY",
+        value_name = "N",
+        default_value_t = 20
+    )]
+    pub requests_per_day: usize,
+
     /// Versions of one name
     #[arg(
         long,

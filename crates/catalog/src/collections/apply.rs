@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use mcpdex_holds::Trigger;
 use mcpdex_model::{
     NamePattern, ServerName, Slug,
-    change::{ChangeKind, Detail},
+    audit::{AuditAction, AuditRecord},
+    change::ChangeKind,
     collection::{CollectionSpec, Selector},
     json,
 };
 use serde::Serialize;
 
-use super::{Collection, decisions::Decider, members, unlisted::fetch_unlisted};
+use super::{Act, Collection, decisions::Decider, members, unlisted::fetch_unlisted};
 use crate::{
     Catalog, CatalogError, Result,
     random::random_hex,
@@ -32,6 +33,23 @@ pub struct Applied {
     pub removed: Vec<String>,
     pub held: Vec<String>,
     pub warnings: Vec<String>,
+    /// What the file lacks, and stays in because it was approved by request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<String>,
+    /// What the file selects, and stays out because an approver removed it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
+    pub kept_out: Vec<ServerName>,
+}
+
+impl Applied {
+    /// For the audit record.
+    fn summary(&self) -> String {
+        let outcome = if self.created { "Created" } else { "Updated" };
+        let added = self.added.len();
+        let removed = self.removed.len();
+        format!("{outcome}, with {added} added and {removed} removed")
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,17 +71,23 @@ impl Catalog {
     pub async fn apply_collection(
         &self,
         spec: CollectionSpec,
-        actor: &str,
+        act: Act<'_>,
         mode: ApplyMode,
     ) -> Result<Applied> {
         let mut tx = self.begin().await?;
         let before = super::fetch_one(&spec.slug, (&mut tx).into()).await?;
-        let collection = tx.store_collection(spec, before.as_ref()).await?;
+        let collection = tx.store_collection(&spec, before.as_ref()).await?;
+        let kept = collection
+            .amendments
+            .missing_from(&spec)
+            .map(label)
+            .collect();
+        let kept_out = collection.amendments.removed().to_vec();
         let spec = &collection.spec;
         let spec_before = before.as_ref().map(|before| &before.spec);
         let has_changed = spec_before != Some(spec);
         if has_changed {
-            tx.log_collection(ChangeKind::CollectionApplied, &spec.slug, actor);
+            tx.log_collection(ChangeKind::CollectionApplied, &spec.slug, act);
         }
 
         let served_before = tx.served_labels(&spec.slug).await?;
@@ -73,7 +97,7 @@ impl Catalog {
         let mut names = selection.names;
         names.extend(tx.member_names(&spec.slug).await?);
 
-        let mut decider = Decider::new(&mut tx, Some(actor));
+        let mut decider = Decider::new(&mut tx, Some(act));
         for name in &names {
             decider
                 .decide(spec, name, trigger_for(name, spec_before, spec))
@@ -90,7 +114,15 @@ impl Catalog {
             removed: served_before.difference(&served).cloned().collect(),
             held: members::held_labels(spec, (&mut tx).into()).await?,
             warnings,
+            kept,
+            kept_out,
         };
+        if has_changed {
+            tx.audit(AuditRecord {
+                note: Some(applied.summary()),
+                ..act.record(&tx, AuditAction::Applied, &spec.slug)
+            });
+        }
 
         if mode == ApplyMode::Commit {
             // A first look can count as approved, so it must not wait for the schedule.
@@ -100,7 +132,7 @@ impl Catalog {
         Ok(applied)
     }
 
-    pub async fn remove_collection(&self, slug: &Slug, actor: &str) -> Result<()> {
+    pub async fn remove_collection(&self, slug: &Slug, act: Act<'_>) -> Result<()> {
         let mut tx = self.begin().await?;
         let removed = sql!("DELETE FROM collections WHERE slug = ?", slug)
             .run(&mut tx)
@@ -115,11 +147,21 @@ impl Catalog {
         sql!("DELETE FROM retained WHERE kept_by = ?", slug)
             .run(&mut tx)
             .await?;
+        sql!("DELETE FROM requests WHERE slug = ?", slug)
+            .run(&mut tx)
+            .await?;
+        tx.orphan_audit(slug).await?;
         tx.drop_all_unlisted(slug).await?;
         tx.delete_all_unused().await?;
-        tx.log_collection(ChangeKind::CollectionRemoved, slug, actor);
+        tx.log_collection(ChangeKind::CollectionRemoved, slug, act);
+        tx.audit(act.record(&tx, AuditAction::Deleted, slug));
         tx.commit().await
     }
+}
+
+fn label(selector: &Selector) -> String {
+    let label = selector.url_or_package().unwrap_or(&selector.name);
+    label.to_owned()
 }
 
 /// Applying the same file again approves nothing.
@@ -141,7 +183,7 @@ fn trigger_for(
 impl Tx {
     async fn store_collection(
         &mut self,
-        spec: CollectionSpec,
+        spec: &CollectionSpec,
         before: Option<&Collection>,
     ) -> Result<Collection> {
         // A link that was withdrawn must not come back to life.
@@ -150,23 +192,28 @@ impl Tx {
             _ => random_hex(16)?,
         };
 
+        let amendments = before.map(|before| before.amendments.clone());
+        let amendments = amendments.unwrap_or_default().after_applying(spec);
+
         let upsert = sql!(
-            "INSERT INTO collections (slug, spec, secret) VALUES (?, ?, ?)
-             ON CONFLICT (slug) DO UPDATE SET spec = excluded.spec, secret = excluded.secret",
+            "INSERT INTO collections (slug, spec, amendments, secret) VALUES (?, ?, ?, ?)
+             ON CONFLICT (slug) DO UPDATE
+             SET spec = excluded.spec, amendments = excluded.amendments, secret = excluded.secret",
             &spec.slug,
-            json::to_string(&spec),
+            json::to_string(spec),
+            json::to_string(&amendments),
             &secret,
         );
         upsert.run(self).await?;
-        Ok(Collection { spec, secret })
+        Ok(Collection {
+            spec: amendments.over(spec.clone()),
+            amendments,
+            secret,
+        })
     }
 
-    fn log_collection(&mut self, kind: ChangeKind, slug: &Slug, actor: &str) {
-        let detail = Detail {
-            collection: Some(slug.clone()),
-            ..Detail::by(actor.to_owned())
-        };
-        self.log(NewChange::new(kind, slug, None), Some(&detail));
+    fn log_collection(&mut self, kind: ChangeKind, slug: &Slug, act: Act<'_>) {
+        self.log(NewChange::new(kind, slug, None), Some(&act.detail(slug)));
     }
 
     /// The highest served version of each name, as `name@version`.

@@ -1,10 +1,21 @@
-//! An approver lets a server in.
+//! An approver lets a held server in, leaves it held, or takes a server out.
 
-use mcpdex_holds::Trigger;
-use mcpdex_model::{Digest, ServerName, Slug, Version};
+use mcpdex_holds::{Clearance, Rejection, Trigger};
+use mcpdex_model::{
+    Digest, ServerName, Slug, Version,
+    audit::{Caller, Reason},
+    collection::CollectionSpec,
+    request::Verdict,
+    text::one_line,
+};
 
-use super::{decisions::Decider, facts::FactsLoader, members::Candidate};
-use crate::{Catalog, CatalogError, Result};
+use super::{
+    act::{Act, Decided, DecisionKind, Ruling, digest_is_needed, facts_have_moved},
+    decisions::Decider,
+    facts::FactsLoader,
+    members::Candidate,
+};
+use crate::{Catalog, CatalogError, Result, tx::Tx};
 
 /// The digest of the facts that an approver was shown.
 #[derive(Debug, Clone, PartialEq)]
@@ -33,51 +44,186 @@ impl ExpectedDigest {
     }
 }
 
-/// The version that was approved, and the digest of its facts.
+/// The version that was decided on, and the digest of its facts.
 #[derive(Debug, Clone)]
 pub struct Approved {
     pub version: Version,
     pub digest: Digest,
 }
 
+impl From<Candidate> for Approved {
+    fn from(candidate: Candidate) -> Self {
+        Self {
+            version: candidate.version.version,
+            digest: candidate.digest,
+        }
+    }
+}
+
 impl Catalog {
-    /// Approves the pinned or latest version as it is now.
+    /// Approves or rejects a held version. Of two decisions on one review, the second is a conflict.
+    pub async fn decide_hold(
+        &self,
+        slug: &Slug,
+        name: &ServerName,
+        ruling: &Ruling<'_>,
+    ) -> Result<Approved> {
+        match (ruling.verdict, &ruling.digest) {
+            (Verdict::Approve, ExpectedDigest::Any) => Err(digest_is_needed()),
+            (Verdict::Approve, digest) => self.approve(slug, name, digest, ruling.act()).await,
+            (Verdict::Reject, _) => self.reject(slug, name, ruling).await,
+        }
+    }
+
+    /// Approves the pinned or latest version as it is now. Only an administrator may give no digest.
     pub async fn approve(
         &self,
         slug: &Slug,
         name: &ServerName,
         expected: &ExpectedDigest,
-        actor: &str,
+        act: Act<'_>,
     ) -> Result<Approved> {
         let mut tx = self.begin().await?;
-        let collection = super::fetch_one(slug, (&mut tx).into()).await?;
-        let spec = collection
-            .ok_or_else(|| CatalogError::no_such_collection(slug))?
-            .spec;
-        if !spec.hold_on_change {
-            return Err(nothing_to_approve(slug));
+        let spec = tx.collection_to_decide_in(slug, act.caller).await?.spec;
+        if *expected == ExpectedDigest::Any && !act.caller.is_admin() {
+            return Err(digest_is_needed());
         }
 
-        let mut facts = FactsLoader::new(tx.now);
-        let candidate = Candidate::load(&spec, name, &mut facts, (&mut tx).into()).await?;
-        let candidate = candidate.ok_or_else(|| CatalogError::no_such_member(slug, name))?;
-        // The two differ only for facts that have not changed since the upgrade from format 1.
-        if !expected.accepts(&candidate.digest) && !expected.accepts(&candidate.review.digest) {
-            return Err(CatalogError::Conflict(format!(
-                "the facts of {name} have moved since that digest was shown, so nothing was \
-                 approved; review them again"
-            )));
+        let candidate = tx.candidate(&spec, name).await?;
+        // Administrators' scripts, which give no reason, have always been able to repeat themselves.
+        let may_repeat = act.caller.is_admin() && act.reason.is_none();
+        if !may_repeat {
+            check_is_held(&candidate)?;
         }
+        check_digest(&candidate, expected, Verdict::Approve)?;
 
-        let mut decider = Decider::new(&mut tx, Some(actor));
+        let mut decider = Decider::new(&mut tx, Some(act));
         decider.decide(&spec, name, Trigger::Approval).await?;
         decider.finish().await?;
         tx.commit().await?;
-        Ok(Approved {
-            version: candidate.version.version,
-            digest: candidate.digest,
-        })
+        Ok(candidate.into())
     }
+
+    /// The version stays held, and is out of the queue until its facts move.
+    async fn reject(
+        &self,
+        slug: &Slug,
+        name: &ServerName,
+        ruling: &Ruling<'_>,
+    ) -> Result<Approved> {
+        let mut tx = self.begin().await?;
+        let spec = tx.collection_to_decide_in(slug, ruling.caller).await?.spec;
+        let candidate = tx.candidate(&spec, name).await?;
+
+        check_is_held(&candidate)?;
+        if let Some(rejection) = candidate.rejection() {
+            return Err(already_rejected(name, rejection));
+        }
+        check_digest(&candidate, &ruling.digest, Verdict::Reject)?;
+
+        let mut stored = candidate.stored.clone();
+        if let Clearance::Held { hold, .. } = &mut stored.member.clearance {
+            hold.rejection = Some(Rejection {
+                at: tx.now,
+                by: ruling.caller.actor.clone(),
+                reason: ruling.reason.clone(),
+                digest: candidate.review.digest.clone(),
+            });
+        }
+        tx.put_members(slug, name, &[&stored]).await?;
+
+        let decided = Decided {
+            version: Some(&candidate.version.version),
+            digest: Some(&candidate.digest),
+            ..Decided::new(&spec, name)
+        };
+        tx.record_decision(DecisionKind::Rejected, &decided, ruling.act());
+        tx.commit().await?;
+        Ok(candidate.into())
+    }
+
+    /// Takes every version of a server out, whether the file selects it or a request brought it.
+    pub async fn remove_member(
+        &self,
+        slug: &Slug,
+        name: &ServerName,
+        caller: &Caller,
+        reason: &Reason,
+    ) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let mut collection = tx.collection_to_decide_in(slug, caller).await?;
+        if collection.amendments.has_removed(name) {
+            return Err(CatalogError::Conflict(format!(
+                "{name} has been removed from {slug} already"
+            )));
+        }
+
+        // Like any exclusion, it ignores case.
+        let spellings = tx.names_matching(&name.clone().into()).await?;
+        if collection.spec.selector_for(name).is_none() || !spellings.contains(name) {
+            return Err(CatalogError::no_such_member(slug, name));
+        }
+
+        let act = Act {
+            caller,
+            reason: Some(reason),
+        };
+        let decided = Decided::new(&collection.spec, name);
+        tx.record_decision(DecisionKind::Removed, &decided, act);
+
+        collection.amendments.remove(name);
+        let spec = tx.store_amendments(&collection).await?;
+        let mut decider = Decider::new(&mut tx, Some(act));
+        for name in &spellings {
+            decider.decide(&spec, name, Trigger::Change).await?;
+        }
+        decider.finish().await?;
+        tx.commit().await
+    }
+}
+
+impl Tx {
+    async fn candidate(&mut self, spec: &CollectionSpec, name: &ServerName) -> Result<Candidate> {
+        if !spec.hold_on_change {
+            return Err(nothing_to_approve(&spec.slug));
+        }
+        let mut facts = FactsLoader::new(self.now);
+        let candidate = Candidate::load(spec, name, &mut facts, self.into()).await?;
+        candidate.ok_or_else(|| CatalogError::no_such_member(&spec.slug, name))
+    }
+}
+
+fn check_is_held(candidate: &Candidate) -> Result<()> {
+    if candidate.stored.member.clearance.hold().is_some() {
+        return Ok(());
+    }
+    Err(CatalogError::Conflict(format!(
+        "{} is approved already, so there is nothing to decide",
+        candidate.version.name
+    )))
+}
+
+fn check_digest(candidate: &Candidate, expected: &ExpectedDigest, verdict: Verdict) -> Result<()> {
+    if expected.accepts(&candidate.digest) {
+        return Ok(());
+    }
+
+    // The two digests differ after a rejection, and for facts that are unchanged since format 1.
+    let name = &candidate.version.name;
+    if !expected.accepts(&candidate.review.digest) {
+        return Err(facts_have_moved(name, verdict));
+    }
+    match candidate.rejection() {
+        Some(rejection) => Err(already_rejected(name, rejection)),
+        None => Ok(()),
+    }
+}
+
+fn already_rejected(name: &ServerName, rejection: &Rejection) -> CatalogError {
+    CatalogError::Conflict(format!(
+        "{} has rejected {name} as it is now; to approve it all the same, review it again",
+        one_line(rejection.by.label(), 100)
+    ))
 }
 
 pub(super) fn nothing_to_approve(slug: &Slug) -> CatalogError {

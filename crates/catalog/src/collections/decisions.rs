@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use mcpdex_holds::{
-    Event, Facts, Hold, ListChange, Member, Policy, Review, State, Trigger, VersionFacts, decide,
-    last_approval,
+    Event, Facts, Gravity, Hold, ListChange, Member, Policy, Review, State, Trigger, VersionFacts,
+    decide, last_approval,
 };
 use mcpdex_model::{
     Digest, ServerName, Slug, Timestamp, Version,
@@ -14,6 +14,7 @@ use mcpdex_model::{
 };
 
 use super::{
+    act::{Act, Decided, DecisionKind},
     facts::FactsLoader,
     member_rows::{self, StoredMember, members_of},
     references::ReferenceKeeper,
@@ -31,7 +32,9 @@ pub(super) struct Decider<'a> {
     facts: FactsLoader,
     references: ReferenceKeeper,
     /// Who applies the file or approves.
-    actor: Option<&'a str>,
+    act: Option<Act<'a>>,
+    /// The collections that have begun to serve some name.
+    entered: BTreeSet<Slug>,
 }
 
 impl Tx {
@@ -77,13 +80,14 @@ impl Tx {
 }
 
 impl<'a> Decider<'a> {
-    pub fn new(tx: &'a mut Tx, actor: Option<&'a str>) -> Self {
+    pub fn new(tx: &'a mut Tx, act: Option<Act<'a>>) -> Self {
         let facts = FactsLoader::new(tx.now);
         Self {
             tx,
             facts,
             references: ReferenceKeeper::default(),
-            actor,
+            act,
+            entered: BTreeSet::new(),
         }
     }
 
@@ -126,13 +130,17 @@ impl<'a> Decider<'a> {
                 .await?;
         }
         for event in &decision.events {
-            self.log_event(&spec.slug, name, event).await?;
+            self.log_event(spec, name, event).await?;
         }
         let after = stored_members(decision.members, &before, &versions, self.tx.now);
         self.store(&spec.slug, name, &before, &after).await
     }
 
     pub async fn finish(self) -> Result<()> {
+        for slug in &self.entered {
+            self.tx.close_served_requests(slug, self.act).await?;
+        }
+
         // What a decision logs changes no facts, so it calls for no further decision.
         self.tx.touched.clear();
         self.references.delete_released(self.tx).await
@@ -194,24 +202,31 @@ impl<'a> Decider<'a> {
         Ok(versions)
     }
 
-    async fn log_event(&mut self, slug: &Slug, name: &ServerName, event: &Event) -> Result<()> {
+    async fn log_event(
+        &mut self,
+        spec: &CollectionSpec,
+        name: &ServerName,
+        event: &Event,
+    ) -> Result<()> {
         match event {
             Event::Approved { version, digest } => {
-                let detail = Detail {
-                    actor: self.actor.map(str::to_owned),
-                    collection: Some(slug.clone()),
-                    digest: Some(digest.clone()),
-                    ..Detail::default()
+                let decided = Decided {
+                    version: Some(version),
+                    digest: Some(digest),
+                    ..Decided::new(spec, name)
                 };
-                let change = NewChange::new(ChangeKind::Approved, name, Some(version));
-                self.tx.log(change, Some(&detail));
+                // No trigger approves but those that come with an act.
+                if let Some(act) = self.act {
+                    self.tx
+                        .record_decision(DecisionKind::Approved, &decided, act);
+                }
             }
             Event::Held {
                 version,
                 digest,
                 hold,
             } => {
-                let detail = held_detail(slug, digest, hold);
+                let detail = held_detail(&spec.slug, digest, hold);
                 self.tx.retain_for_log(name, &detail.comparisons).await?;
                 let detail = self.tx.add_detail(None, &detail);
                 let change = NewChange::new(ChangeKind::Held, name, Some(version));
@@ -232,6 +247,7 @@ impl<'a> Decider<'a> {
         let is_in = after.iter().any(StoredMember::is_served);
         if was_in != is_in {
             let kind = if is_in {
+                self.entered.insert(slug.clone());
                 ChangeKind::Entered
             } else {
                 ChangeKind::Left
@@ -298,11 +314,25 @@ fn stored_members(
             is_candidate: candidate.is_some_and(|candidate| candidate.version == member.version),
             written_at: unchanged.map_or(now, |before| before.written_at),
             review_at: review_at(member, versions),
+            gravity: gravity(member, &members, candidate),
             digest_at_upgrade: before
                 .and_then(|before| digest_at_upgrade(before, &members, candidate)),
         });
     }
     after
+}
+
+/// Only a held candidate has a place in the queue.
+fn gravity(
+    member: &Member,
+    members: &[Member],
+    candidate: Option<&VersionFacts>,
+) -> Option<Gravity> {
+    let hold = member.clearance.hold()?;
+    let candidate = candidate.filter(|candidate| candidate.version == member.version)?;
+
+    let review = Review::new(&candidate.facts, last_approval(members, &candidate.version));
+    Some(Gravity::of_hold(hold, &review))
 }
 
 /// It is dropped at the first change. If it came back with the facts, format 1's digest would stand

@@ -1,10 +1,11 @@
 //! Loading the facts of versions, without reading their tool lists.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use mcpdex_holds::{Facts, ListRef, Offer, OfferInput, OfferSubject};
 use mcpdex_model::{
     Digest, Observation, Outcome, Server, ServerName, Subject, SubjectKey, Timestamp,
+    findings::Finding,
     observation::{ListKind, Observed},
     trust::{NamespaceStatus, host_of},
 };
@@ -178,6 +179,14 @@ impl FactsLoader {
         self.unstored
             .insert(list.stored_as.clone(), UnstoredList::Instructions(text?));
         Some(list)
+    }
+
+    /// Those of every observation that it has loaded.
+    pub fn findings(&self) -> BTreeSet<Finding> {
+        let loaded = self.observations.values();
+        loaded
+            .flat_map(|light| light.observation.findings.clone())
+            .collect()
     }
 
     /// The prompts or instructions with this key, if this loader has met them. It gives each once.

@@ -1,6 +1,6 @@
 //! The rows of `members`: each version that a collection serves, has served, or waits to serve.
 
-use mcpdex_holds::{Approval, Clearance, Hold, Member, State};
+use mcpdex_holds::{Approval, Clearance, Gravity, Hold, Member, Rejection, Review, State};
 use mcpdex_model::{Digest, ServerName, Slug, Timestamp, Version, json};
 
 use crate::{Result, error::parse_text, sql::On, tx::Tx};
@@ -18,6 +18,8 @@ pub(super) struct StoredMember {
     pub written_at: Timestamp,
     /// When to decide again, even if nothing is written.
     pub review_at: Option<Timestamp>,
+    /// The place of a held candidate in the approvers' queue.
+    pub gravity: Option<Gravity>,
     /// The upgrade from format 1 sets it, and the first change ends it. Migration 2 says why.
     pub digest_at_upgrade: Option<Digest>,
 }
@@ -34,12 +36,17 @@ struct MemberRow {
     review_at: Option<i64>,
     hold: Option<String>,
     approved: Option<String>,
+    gravity: Option<String>,
     digest_at_upgrade: Option<String>,
 }
 
 impl StoredMember {
     pub fn is_served(&self) -> bool {
         self.member.state == State::Served
+    }
+
+    pub fn rejection_of(&self, review: &Review) -> Option<&Rejection> {
+        self.member.clearance.hold()?.rejection_of(&review.digest)
     }
 }
 
@@ -82,6 +89,7 @@ impl MemberRow {
             is_candidate: self.is_candidate,
             written_at: Timestamp(self.written_at),
             review_at: self.review_at.map(Timestamp),
+            gravity: self.gravity.as_deref().map(parse_text).transpose()?,
             digest_at_upgrade: self
                 .digest_at_upgrade
                 .as_deref()
@@ -95,7 +103,7 @@ impl MemberRow {
 pub(super) async fn fetch(slug: &Slug, name: &ServerName, on: On<'_>) -> Result<Vec<StoredMember>> {
     let query = sql!(
         "SELECT version, served, was_served, is_latest, is_candidate, written_at, review_at,
-             hold, approved, digest_at_upgrade
+             hold, approved, gravity, digest_at_upgrade
          FROM members WHERE slug = ? AND name = ?
          ORDER BY is_latest DESC, written_at DESC, version DESC",
         slug,
@@ -130,19 +138,20 @@ impl Tx {
                 stored.review_at,
                 clearance.hold().map(json::to_string),
                 clearance.approval().map(json::to_string),
+                stored.gravity.map(Gravity::as_str),
                 stored.digest_at_upgrade.as_ref(),
             ]
         });
 
         self.insert_rows(
             "INSERT INTO members (slug, name, version, served, was_served, is_latest, is_candidate,
-                 written_at, review_at, hold, approved, digest_at_upgrade)",
+                 written_at, review_at, hold, approved, gravity, digest_at_upgrade)",
             rows.collect(),
             " ON CONFLICT (slug, name, version) DO UPDATE
               SET served = excluded.served, was_served = excluded.was_served,
                   is_latest = excluded.is_latest, is_candidate = excluded.is_candidate,
                   written_at = excluded.written_at, review_at = excluded.review_at,
-                  hold = excluded.hold, approved = excluded.approved,
+                  hold = excluded.hold, approved = excluded.approved, gravity = excluded.gravity,
                   digest_at_upgrade = excluded.digest_at_upgrade",
         )
         .await

@@ -1,6 +1,6 @@
 //! A collection as its curator sees it: what is served, what is held, and why.
 
-use mcpdex_holds::{Caveat, Departure, Facts, Review, last_approval, objection};
+use mcpdex_holds::{Caveat, Departure, Facts, Rejection, Review, last_approval, objection};
 use mcpdex_model::{
     Digest, ServerName, Slug, Timestamp, Version, collection::CollectionSpec, diff::Difference,
     findings::Finding, string_enum,
@@ -62,6 +62,9 @@ pub struct Member {
     /// How the facts differ from the last approval now: what approving would accept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending: Option<HoldSummary>,
+    /// An approver has rejected it as it is now. It stays held, and is not in the queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Rejection>,
     /// The rule that it breaks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objection: Option<String>,
@@ -85,7 +88,7 @@ pub struct HoldSummary {
 
 /// A name's candidate, with all that is known of it.
 pub(super) struct Candidate {
-    stored: StoredMember,
+    pub stored: StoredMember,
     served_version: Option<Version>,
     pub version: StoredVersion,
     facts: Facts,
@@ -226,7 +229,9 @@ impl Candidate {
         let facts = facts.load(&version, on).await?;
         let review = Review::new(&facts, last_approval(&members_of(&rows), &version.version));
         let is_as_at_upgrade = stored.digest_at_upgrade.as_ref() == Some(&review.digest);
-        let digest = if is_as_at_upgrade || !spec.hold_on_change {
+        let digest = if let Some(rejection) = stored.rejection_of(&review) {
+            rejection.digest_to_overrule()
+        } else if is_as_at_upgrade || !spec.hold_on_change {
             review.base_digest.clone()
         } else {
             review.digest.clone()
@@ -241,6 +246,10 @@ impl Candidate {
             review,
             digest,
         }))
+    }
+
+    pub fn rejection(&self) -> Option<&Rejection> {
+        self.stored.rejection_of(&self.review)
     }
 
     fn without_differences(&self, spec: &CollectionSpec) -> Member {
@@ -263,6 +272,7 @@ impl Candidate {
             caveats: caveats.map(Caveat::to_string).collect(),
             hold: None,
             pending: None,
+            rejection: self.rejection().cloned(),
             objection: objection(&spec.rules, &self.facts).map(|objection| objection.to_string()),
             digest: self.digest.clone(),
         }

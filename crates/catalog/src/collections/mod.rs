@@ -3,6 +3,7 @@
 //!
 //! The rules are in `mcpdex-holds`. This module loads the facts, calls them, and stores the result.
 
+mod act;
 mod allow_list;
 mod apply;
 mod approve;
@@ -10,25 +11,33 @@ mod decisions;
 mod facts;
 mod member_rows;
 mod members;
+mod queue;
 mod references;
+mod requests;
 mod review;
 mod unlisted;
 mod upgrade;
 
+pub use act::{Act, Ruling};
 pub use apply::{Applied, ApplyMode};
 pub use approve::{Approved, ExpectedDigest};
 use mcpdex_model::{
     Digest, Slug,
-    collection::{CollectionAccess, CollectionSpec},
+    collection::{Amendments, CollectionAccess, CollectionSpec},
+    json,
 };
 pub use members::{HoldSummary, Member, MemberFilter, MemberState};
+pub use queue::{QueueItem, QueuePage};
+pub use requests::{OfferSummary, RequestReview, RequestedServer, ServerPlacement};
 pub use review::{ReviewPage, ReviewRange};
 
-use crate::{Catalog, Result, sql::On};
+use crate::{Catalog, Result, sql::On, tx::Tx};
 
 #[derive(Debug, Clone)]
 pub struct Collection {
+    /// As it is in force: its file, with what approvers have added and removed.
     pub spec: CollectionSpec,
+    amendments: Amendments,
     secret: String,
 }
 
@@ -51,28 +60,48 @@ impl Collection {
 #[derive(sqlx::FromRow)]
 struct CollectionRow {
     spec: String,
+    amendments: String,
     secret: String,
 }
 
 impl CollectionRow {
     fn parse(self) -> Result<Collection> {
+        let amendments: Amendments = serde_json::from_str(&self.amendments)?;
         Ok(Collection {
-            spec: serde_json::from_str(&self.spec)?,
+            spec: amendments.over(serde_json::from_str(&self.spec)?),
+            amendments,
             secret: self.secret,
         })
     }
 }
 
 async fn fetch_all(on: On<'_>) -> Result<Vec<Collection>> {
-    let query = sql!("SELECT spec, secret FROM collections ORDER BY slug");
+    let query = sql!("SELECT spec, amendments, secret FROM collections ORDER BY slug");
     let rows: Vec<CollectionRow> = query.all(on).await?;
     rows.into_iter().map(CollectionRow::parse).collect()
 }
 
 async fn fetch_one(slug: &Slug, on: On<'_>) -> Result<Option<Collection>> {
-    let query = sql!("SELECT spec, secret FROM collections WHERE slug = ?", slug);
+    let query = sql!(
+        "SELECT spec, amendments, secret FROM collections WHERE slug = ?",
+        slug
+    );
     let row: Option<CollectionRow> = query.optional(on).await?;
     row.map(CollectionRow::parse).transpose()
+}
+
+impl Tx {
+    /// Returns the collection as it is then in force. The caller has to decide the names concerned.
+    async fn store_amendments(&mut self, collection: &Collection) -> Result<CollectionSpec> {
+        let slug = &collection.spec.slug;
+        let update = sql!(
+            "UPDATE collections SET amendments = ? WHERE slug = ?",
+            json::to_string(&collection.amendments),
+            slug,
+        );
+        update.run(&mut *self).await?;
+        Ok(self.existing_collection(slug).await?.spec)
+    }
 }
 
 impl Catalog {

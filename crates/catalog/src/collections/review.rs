@@ -61,10 +61,7 @@ impl Catalog {
             return Ok(None);
         };
         if !range.digest.accepts(&candidate.digest) {
-            return Err(CatalogError::Conflict(format!(
-                "the facts of {name} have moved since the page before; \
-                 start the review again from its first page"
-            )));
+            return Err(pages_have_moved(name));
         }
 
         let member = self.describe(spec, &candidate).await?;
@@ -77,12 +74,31 @@ impl Catalog {
         differences.extend(of_lists.ok_or_else(|| facts_keep_moving(name))?);
         diff::sort_gravest_first(&mut differences);
 
-        Ok(Some(ReviewPage::cut(member, differences, range)))
+        let page = DifferencePage::cut(differences, range);
+        Ok(Some(ReviewPage {
+            member,
+            differences: page.differences,
+            total: page.total,
+            next_offset: page.next_offset,
+        }))
     }
 }
 
-impl ReviewPage {
-    fn cut(member: Member, mut all: Vec<Difference>, range: &ReviewRange) -> Self {
+pub(super) fn pages_have_moved(name: &ServerName) -> CatalogError {
+    CatalogError::Conflict(format!(
+        "the facts of {name} have moved since the page before; \
+         start the review again from its first page"
+    ))
+}
+
+pub(super) struct DifferencePage {
+    pub differences: Vec<Difference>,
+    pub total: usize,
+    pub next_offset: Option<usize>,
+}
+
+impl DifferencePage {
+    pub fn cut(mut all: Vec<Difference>, range: &ReviewRange) -> Self {
         let total = all.len();
         let start = range.offset.min(total);
         let mut differences = all.split_off(start);
@@ -90,7 +106,6 @@ impl ReviewPage {
 
         let end = start + differences.len();
         Self {
-            member,
             differences,
             total,
             next_offset: (end < total).then_some(end),

@@ -1,8 +1,10 @@
 //! Reading the change log. [`crate::tx`] writes it.
 
+mod filtered;
 mod pages;
 mod rows;
 
+pub use filtered::FilteredChanges;
 use mcpdex_model::{ServerName, collection::is_unlisted};
 pub use pages::HistoryPage;
 use serde::{Deserialize, Serialize};

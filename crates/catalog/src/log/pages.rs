@@ -12,7 +12,7 @@ use super::rows::{ChangeRow, NOT_REDACTED, Reader, not_unlisted, select};
 use crate::{Catalog, Result};
 
 /// A list is full after the change with which its details reach this size.
-const PAGE_BYTES: usize = 1 << 20;
+pub(super) const PAGE_BYTES: usize = 1 << 20;
 
 pub struct HistoryPage {
     /// Newest first.

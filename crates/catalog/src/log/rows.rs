@@ -29,7 +29,7 @@ pub(super) struct ChangeRow {
     pub seq: i64,
     at: i64,
     kind: String,
-    name: String,
+    pub name: String,
     version: Option<String>,
     silent: Option<bool>,
     /// The id of its detail, if it ever had one.

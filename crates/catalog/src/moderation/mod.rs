@@ -4,6 +4,7 @@ mod rules;
 
 use mcpdex_model::{
     NamePattern, ServerJson, ServerName, Status,
+    audit::{Actor, AuditAction, AuditRecord},
     change::{ChangeKind, Detail},
     string_enum,
     trust::Trust,
@@ -53,7 +54,7 @@ pub struct Moderation<'a> {
     pub version: Option<&'a str>,
     pub reason: Option<&'a str>,
     pub successor: Option<&'a ServerName>,
-    pub actor: &'a str,
+    pub actor: &'a Actor,
 }
 
 /// A name, a namespace or a pattern. It prints as it was typed.
@@ -108,7 +109,7 @@ impl Tx {
 
         let mut detail = Detail {
             message: moderation.reason.map(str::to_owned),
-            ..Detail::by(moderation.actor.to_owned())
+            ..Detail::by(moderation.actor.id.clone())
         };
         match moderation.action {
             ModerationAction::Block => {}
@@ -131,7 +132,27 @@ impl Tx {
             NewChange::new(kind, &name, moderation.version),
             Some(&detail),
         );
+        self.audit_moderation(name, moderation, detail.successor);
         Ok(affected.len())
+    }
+
+    fn audit_moderation(
+        &mut self,
+        name: String,
+        moderation: &Moderation<'_>,
+        successor: Option<ServerName>,
+    ) {
+        let note = match successor {
+            Some(successor) => format!("{}: {successor}", moderation.action),
+            None => moderation.action.to_string(),
+        };
+        self.audit(AuditRecord {
+            name: Some(name),
+            version: moderation.version.map(str::to_owned),
+            reason: moderation.reason.map(str::to_owned),
+            note: Some(note),
+            ..AuditRecord::new(self.now, AuditAction::Moderated, moderation.actor)
+        });
     }
 
     /// The stored versions that the target and the version cover, grouped by name.
@@ -172,7 +193,7 @@ impl Tx {
             status: Status::Deleted,
             message: moderation.reason,
             taken_down: true,
-            actor: moderation.actor,
+            actor: &moderation.actor.id,
         };
         self.write_statuses(versions, &deleted).await
     }
@@ -186,7 +207,7 @@ impl Tx {
             status: Status::Active,
             message: None,
             taken_down: false,
-            actor: moderation.actor,
+            actor: &moderation.actor.id,
         };
         self.write_statuses(versions, &active).await
     }
@@ -246,7 +267,7 @@ impl Tx {
             status: Status::Deprecated,
             message: Some(&message),
             taken_down: false,
-            actor: moderation.actor,
+            actor: &moderation.actor.id,
         };
         self.write_statuses(&active, &deprecated).await
     }

@@ -84,13 +84,23 @@ fn can_be_restored(stored: &StoredVersion, blocks: &Blocks) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use mcpdex_model::Status::{Active, Deleted, Deprecated};
+    use std::sync::LazyLock;
+
+    use mcpdex_model::{
+        Status::{Active, Deleted, Deprecated},
+        audit::Actor,
+    };
 
     use super::*;
     use crate::{
         ModerationAction, ModerationTarget,
         testing::{NAME, numbers, stored, taken_down},
     };
+
+    static ROOT: LazyLock<Actor> = LazyLock::new(|| Actor {
+        id: "cli:root".into(),
+        name: None,
+    });
 
     fn target(typed: &str) -> ModerationTarget {
         ModerationTarget::from_typed(typed).unwrap()
@@ -103,7 +113,7 @@ mod tests {
             version: None,
             reason: Some("Spam"),
             successor: None,
-            actor: "cli:root",
+            actor: &ROOT,
         }
     }
 

@@ -128,6 +128,7 @@ mod tests {
     use crate::testing::NAME;
 
     const LIMITS: Limits = Limits {
+        asks_per_day: None,
         versions_per_name: 3,
         new_names_per_day: Some(2),
         subjects_per_entry: 16,

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, mem};
 
 use logging::PendingLog;
 pub(crate) use logging::{NewChange, is_side_effect};
-use mcpdex_model::Timestamp;
+use mcpdex_model::{Timestamp, audit::AuditRecord};
 use sqlx::{Postgres, Sqlite, Transaction};
 
 use crate::{
@@ -54,6 +54,8 @@ pub(crate) struct Tx {
     pub has_new_comparisons: bool,
     /// How many routine jobs it has queued.
     pub queued_jobs: u64,
+    /// They are stored by the commit.
+    pub audit_records: Vec<AuditRecord>,
     /// It moves on with each change that is logged.
     position: Position,
     pending: PendingLog,
@@ -89,6 +91,7 @@ impl Catalog {
             touched: BTreeSet::new(),
             has_new_comparisons: false,
             queued_jobs: 0,
+            audit_records: Vec::new(),
             position: head.position,
             pending: PendingLog::default(),
             has_collections: head.has_collections,
@@ -120,6 +123,7 @@ impl Tx {
             Box::pin(self.decide_touched(touched)).await?;
         }
         self.write_log().await?;
+        self.write_audit().await?;
         self.connection.commit().await?;
 
         // The rest needs no lock, and cannot make the write fail.

@@ -1,4 +1,5 @@
 mod digests;
 mod property;
+mod requests;
 mod tables;
 mod world;

@@ -6,7 +6,9 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
-use super::{CollectionAccess, Rules, Unlisted, collection_of, default_access, is_unlisted};
+use super::{
+    Approver, CollectionAccess, Rules, Unlisted, collection_of, default_access, is_unlisted,
+};
 use crate::{NamePattern, Slug, version::looks_like_range};
 
 /// A collection as it was written. Its names are plain text, so that an error can say which is wrong.
@@ -22,6 +24,8 @@ pub struct CollectionSpec {
     hold_on_change: bool,
     #[serde(default = "default_access")]
     access: CollectionAccess,
+    #[serde(default)]
+    approvers: Vec<Approver>,
     #[serde(default)]
     servers: Vec<Selector>,
     #[serde(default)]
@@ -68,6 +72,7 @@ impl CollectionSpec {
             description: self.description,
             hold_on_change: self.hold_on_change,
             access: self.access,
+            approvers: self.approvers,
             exclude: check_exclusions(&self.exclude)?,
             rules: self.rules,
         })

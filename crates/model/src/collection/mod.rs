@@ -1,14 +1,19 @@
 //! A curated list of servers, as its operator writes it.
 
+mod amendments;
+mod approver;
+mod export;
 mod file;
 mod unlisted;
 
+pub use amendments::Amendments;
+pub use approver::Approver;
 pub use file::CollectionSpec as CollectionFile;
 use serde::{Deserialize, Serialize};
 pub use unlisted::{UNLISTED_PREFIX, Unlisted, collection_of, is_unlisted};
 use utoipa::ToSchema;
 
-use crate::{NamePattern, Outcome, Slug, observation::AuthKind, string_enum};
+use crate::{NamePattern, Outcome, Slug, grant::Grant, observation::AuthKind, string_enum};
 
 string_enum! {
     /// Who may read a collection of a private registry: holders of a `token`, anyone (`public`), or
@@ -39,6 +44,10 @@ pub struct CollectionSpec {
     pub hold_on_change: bool,
     #[serde(default = "default_access")]
     pub access: CollectionAccess,
+    /// Who may decide, beside administrators: each is `group:NAME`, `user:ID` or `token:LABEL`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
+    pub approvers: Vec<Approver>,
     /// The servers that it selects.
     #[serde(default)]
     pub servers: Vec<Selector>,
@@ -116,6 +125,10 @@ impl Selector {
         Unlisted::from_keys(self.url.as_deref(), self.package.as_deref(), &self.args)
     }
 
+    pub fn url_or_package(&self) -> Option<&str> {
+        self.url.as_deref().or(self.package.as_deref())
+    }
+
     pub fn is_pattern(&self) -> bool {
         self.name.is_wildcard()
     }
@@ -135,11 +148,28 @@ impl CollectionSpec {
                 .or_else(|| self.pattern_selector(server))?,
         };
 
-        let is_excluded = self.exclude.iter().any(|pattern| pattern.matches(server));
-        if is_excluded { None } else { Some(selector) }
+        (!self.excludes(server)).then_some(selector)
     }
 
-    fn exact_selector(&self, server: &str) -> Option<&Selector> {
+    /// The URL or package that it lists under this name.
+    pub fn subject_of(&self, server: &str) -> Option<&str> {
+        // Most names are listed, and need no search.
+        collection_of(server)?;
+        self.exact_selector(server)?.url_or_package()
+    }
+
+    pub fn excludes(&self, server: &str) -> bool {
+        self.exclude.iter().any(|pattern| pattern.matches(server))
+    }
+
+    /// Whether the holder may approve, reject and remove, and see who asked and why.
+    pub fn may_decide(&self, grant: &Grant) -> bool {
+        let mut approvers = self.approvers.iter();
+        grant.admin || approvers.any(|approver| approver.matches(grant))
+    }
+
+    /// The selector with exactly this name, even if the name is excluded.
+    pub fn exact_selector(&self, server: &str) -> Option<&Selector> {
         self.servers.iter().find(|selector| selector.name == server)
     }
 

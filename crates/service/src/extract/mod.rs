@@ -4,6 +4,8 @@
 //! A handler's arguments are extracted from left to right, and the first failure is the answer. To
 //! make a check of its own before that, a handler takes `Answer<T>` in place of `T`.
 
+mod approver;
+mod audit_filter;
 mod body;
 mod collection;
 mod path;
@@ -13,6 +15,7 @@ mod session;
 mod shape;
 
 use actix_web::{HttpRequest, web::Data};
+pub use approver::Approver;
 pub use body::{Body, Form, Json, read_bytes, read_json};
 pub use collection::RequestedCollection;
 pub use path::{Path, VersionSegment, parse_or_not_found, path_segment};

@@ -106,6 +106,35 @@ impl Params {
         self.read(name, str::parse)
     }
 
+    /// Every value of a parameter that can be repeated, or can list its values with commas.
+    pub fn list<T>(&mut self, name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Vec<T> {
+        let sent = self.sent.iter().filter(|param| param.name == name);
+        let texts = sent.flat_map(|param| param.value.split(','));
+
+        let mut values = Vec::new();
+        for text in texts {
+            if values.len() == MAX_FILTERS {
+                let message = format!("expected at most {MAX_FILTERS} values");
+                self.faults.push(fault(name, text, message));
+                break;
+            }
+            match parse(text) {
+                Ok(value) => values.push(value),
+                Err(message) => {
+                    self.faults.push(fault(name, text, message));
+                    break;
+                }
+            }
+        }
+        values
+    }
+
+    /// A text that is no longer than a search may be.
+    pub fn short_text(&mut self, name: &str) -> Option<String> {
+        let max_chars = self.limits.max_query_chars;
+        self.read(name, |text| parse_search_text(text, max_chars))
+    }
+
     pub fn number(&mut self, name: &str, range: RangeInclusive<usize>) -> Option<usize> {
         self.read(name, |text| parse_number(text, range))
     }
