@@ -62,6 +62,7 @@ mod model;
 mod moderation;
 mod openapi;
 mod outages;
+mod owned_servers;
 mod owners;
 mod packages;
 mod pages;

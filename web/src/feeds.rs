@@ -10,6 +10,7 @@ use crate::{
     budget::PageBudget,
     events::{self, Event, NOTABLE_KINDS},
     history::HistoryParams,
+    namespace::{self, NamespacePath},
     page::render,
     server::ServerPath,
 };
@@ -53,6 +54,18 @@ pub async fn of_server(
 
     let title = format!("Changes to {name}");
     atom(&registry, &title, &format!("/servers/{name}"), &changes)
+}
+
+pub async fn of_namespace(
+    registry: Data<Registry>,
+    Query(params): Query<HistoryParams>,
+    Path(path): Path<NamespacePath>,
+) -> Answer {
+    let name = path.listed(&registry).await?;
+    let changes = namespace::changes(&registry, &name, params.before, FEED_LENGTH).await?;
+
+    let title = format!("Changes in {name}");
+    atom(&registry, &title, &format!("/namespaces/{name}"), &changes)
 }
 
 fn atom(registry: &Registry, title: &str, path: &str, page: &HistoryPage) -> Answer {

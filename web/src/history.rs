@@ -1,15 +1,16 @@
-//! The history of one server, and the recent changes of the whole registry.
+//! The history of one server, and the recent changes of a namespace or of the whole registry.
 
 use actix_web::web::Data;
 use askama::Template;
 use mcpdex_catalog::HistoryPage;
-use mcpdex_model::{ServerName, change::ChangeKind, diff::sort_gravest_first};
+use mcpdex_model::{Namespace, ServerName, change::ChangeKind, diff::sort_gravest_first};
 use mcpdex_service::{Answer, FromQuery, Params, Path, Query, Registry};
 
 use crate::{
     budget::PageBudget,
     differences::DifferenceList,
     events::{self, Event, NOTABLE_KINDS},
+    namespace::{self, NamespacePath},
     page::{Layout, html},
     server::ServerPath,
 };
@@ -24,8 +25,9 @@ const DIFFERENCES_PER_RECENT_CHANGE: usize = 3;
 #[template(path = "history.html")]
 struct ChangesPage {
     layout: Layout,
-    /// `None` on the page of the whole registry.
+    /// The page of the whole registry has neither of these.
     server: Option<ServerName>,
+    namespace: Option<Namespace>,
     events: Vec<Event>,
     /// The `before` of the next page, if there is one.
     next_before: Option<i64>,
@@ -65,6 +67,7 @@ pub async fn of_server(
     html(&ChangesPage {
         layout: layout.titled(format!("History of {name}")),
         server: Some(name),
+        namespace: None,
         events: page.events,
         next_before: page.next_before,
     })
@@ -89,6 +92,27 @@ pub async fn of_registry(
     html(&ChangesPage {
         layout: layout.titled("Recent changes"),
         server: None,
+        namespace: None,
+        events: events::summaries(&page.changes, DIFFERENCES_PER_RECENT_CHANGE, &mut budget),
+        next_before: page.next_before,
+    })
+}
+
+pub async fn of_namespace(
+    registry: Data<Registry>,
+    mut layout: Layout,
+    Query(params): Query<HistoryParams>,
+    Path(path): Path<NamespacePath>,
+) -> Answer {
+    let name = path.listed(&registry).await?;
+    let page = namespace::changes(&registry, &name, params.before, RECENT_CHANGES).await?;
+    let mut budget = PageBudget::new();
+
+    layout.feed = format!("/namespaces/{name}/feed.atom");
+    html(&ChangesPage {
+        layout: layout.titled(format!("Changes in {name}")),
+        server: None,
+        namespace: Some(name),
         events: events::summaries(&page.changes, DIFFERENCES_PER_RECENT_CHANGE, &mut budget),
         next_before: page.next_before,
     })

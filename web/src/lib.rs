@@ -13,6 +13,7 @@ mod errors;
 mod feeds;
 mod guides;
 mod history;
+mod owned_servers;
 mod results;
 mod review;
 mod server;
@@ -30,6 +31,7 @@ mod events;
 mod links;
 mod markdown;
 mod member;
+mod namespace;
 mod page;
 mod paging;
 mod parameters;
@@ -58,6 +60,8 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page("/categories/{category}", results::category).cached(),
         page("/namespaces", browse::namespaces).cached(),
         page("/namespaces/{namespace}", results::namespace).cached(),
+        page("/namespaces/{namespace}/history", history::of_namespace).cached(),
+        page("/namespaces/{namespace}/feed.atom", feeds::of_namespace).cached(),
         page("/servers/{namespace}", results::namespace).cached(),
         page(of_server(""), server::show).cached(),
         page(of_server("/item"), server::show_item).cached(),
@@ -88,6 +92,12 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page("/sign-in/{provider}", sign_in::provider::begin).open(),
         page("/sign-in/{provider}/callback", sign_in::provider::finish).open(),
         page("/account", account::show).open(),
+        page("/account/servers", owned_servers::show).open(),
+        form(
+            "/account/servers/{namespace}/{short}/crawl",
+            owned_servers::crawl,
+        )
+        .open(),
         form("/sign-out", sign_in::sign_out).open().counts_as_read(),
         Route::get("/assets/{file}", assets::file).open().cached(),
     ]

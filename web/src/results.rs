@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::{
     links::Tab,
+    namespace::NamespacePath,
     page::{Layout, html},
     paging::{Pager, offset_of, requested_page},
     search_filters::{self, FilterChoice, FilterGroup, SearchLink},
@@ -23,7 +24,7 @@ const SORTS: [Sort; 4] = [Sort::Relevance, Sort::Newest, Sort::Changed, Sort::Na
 #[template(path = "results.html")]
 struct ResultsPage {
     layout: Layout,
-    note: Option<String>,
+    namespace: Option<NamespaceFacts>,
     total: usize,
     meaning_note: Option<&'static str>,
     folded: usize,
@@ -69,17 +70,17 @@ pub struct CategoryPath {
     category: String,
 }
 
-#[derive(Deserialize)]
-pub struct NamespacePath {
-    namespace: String,
-}
-
 /// The part of the catalogue that a page is limited to.
 struct Scope {
     facet: Facet,
     value: String,
-    /// Shown below the title.
-    note: Option<String>,
+    namespace: Option<NamespaceFacts>,
+}
+
+/// Shown below the title of a namespace's page.
+struct NamespaceFacts {
+    name: Namespace,
+    proof_note: String,
 }
 
 pub async fn search(
@@ -109,7 +110,7 @@ pub async fn category(
     let scope = Scope {
         facet: Facet::Category,
         value: category.slug.into(),
-        note: None,
+        namespace: None,
     };
     let layout = layout.titled(category.title);
     show(&registry, layout, &params, Some(scope)).await
@@ -118,43 +119,38 @@ pub async fn category(
 /// An unknown namespace is reported before bad parameters are.
 pub async fn namespace(
     registry: Data<Registry>,
-    layout: Layout,
-    Path(NamespacePath { namespace }): Path<NamespacePath>,
+    mut layout: Layout,
+    Path(path): Path<NamespacePath>,
     params: Answer<Query<ResultsParams>>,
 ) -> Answer {
     // A server's name with its slash encoded, as the API has it, is one segment too.
-    if let Ok(server) = namespace.parse::<ServerName>() {
+    if let Ok(server) = path.namespace.parse::<ServerName>() {
         let location = format!("{}/servers/{server}", layout.root);
         return Ok(HttpResponse::PermanentRedirect()
             .insert_header((header::LOCATION, location))
             .finish());
     }
-    if !has_servers(&registry, &namespace).await? {
-        return Err(Problem::new(404, "No server is listed in that namespace"));
-    }
+    let name = path.listed(&registry).await?;
     let Query(params) = params?;
 
+    layout.feed = format!("/namespaces/{name}/feed.atom");
+    let proof_note = proof_note(&registry, &name).await?;
     let scope = Scope {
         facet: Facet::Namespace,
-        value: namespace.to_lowercase(),
-        note: Some(proof_note(&registry, &namespace).await?),
+        value: name.to_string(),
+        namespace: Some(NamespaceFacts { name, proof_note }),
     };
-    show(&registry, layout.titled(namespace), &params, Some(scope)).await
+    show(
+        &registry,
+        layout.titled(path.namespace),
+        &params,
+        Some(scope),
+    )
+    .await
 }
 
-async fn has_servers(registry: &Registry, namespace: &str) -> Answer<bool> {
-    let query = SearchQuery {
-        filters: vec![(Facet::Namespace, namespace.to_lowercase())],
-        sort: Sort::Name,
-        ..SearchQuery::new("", 1)
-    };
-    Ok(!registry.search.names(query).await?.is_empty())
-}
-
-async fn proof_note(registry: &Registry, namespace: &str) -> Answer<String> {
-    if let Ok(namespace) = namespace.parse::<Namespace>()
-        && let Some(proof) = registry.catalog.namespace(&namespace).await?
-    {
+async fn proof_note(registry: &Registry, namespace: &Namespace) -> Answer<String> {
+    if let Some(proof) = registry.catalog.namespace(namespace).await? {
         let status = proof.status;
         let date = proof.since.date();
         return Ok(format!("This namespace's proof is {status}, since {date}."));
@@ -195,7 +191,7 @@ async fn show(
     layout.query = whole.search.text.clone();
     layout.query_filters = whole.search.filters.clone();
     html(&ResultsPage {
-        note: scope.and_then(|scope| scope.note),
+        namespace: scope.and_then(|scope| scope.namespace),
         total: found.total,
         meaning_note: meaning_note(&whole.search.text, found.meaning),
         folded: found.folded,

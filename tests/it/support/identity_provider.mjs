@@ -12,7 +12,7 @@ import Provider from "oidc-provider";
  */
 const settings = JSON.parse(process.argv[2]);
 
-const LOGIN_PAGE = `<!DOCTYPE html><html lang="en"><title>Identity provider</title>
+const LOGIN_PAGE = `<!DOCTYPE html><html lang="en"><title>Identity provider</title><link rel="icon" href="data:,">
 <form method="post"><label>Account <input name="login"></label><button>Continue</button></form>`;
 
 const server = createServer().listen(0, "127.0.0.1");

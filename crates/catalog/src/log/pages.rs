@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 
 use mcpdex_model::{
-    ServerName,
+    Namespace, ServerName,
     change::{Change, ChangeKind},
     diff::sort_gravest_first,
 };
 
 use super::rows::{ChangeRow, NOT_REDACTED, Reader, not_unlisted, select};
-use crate::{Catalog, Result};
+use crate::{Catalog, Result, owned::names_matching};
 
 /// A list is full after the change with which its details reach this size.
 pub(super) const PAGE_BYTES: usize = 1 << 20;
@@ -101,6 +101,41 @@ impl Catalog {
         }
 
         rows.sort_by_key(|row| Reverse(row.seq));
+        self.read_overview(rows, limit).await
+    }
+
+    /// Like [`Catalog::history_overview`], for the changes of these kinds to a namespace, to its
+    /// servers, and to the namespaces that those were published under.
+    pub async fn namespace_overview(
+        &self,
+        namespace: &Namespace,
+        kinds: &[ChangeKind],
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<HistoryPage> {
+        let patterns = [format!("{namespace}/*")];
+
+        // Only numbers are sorted, and they are found by name, however long the log is.
+        let numbers = sql!("WITH names (name) AS (")
+            .append(names_matching(&patterns))
+            .push(
+                ") SELECT seq FROM changes LEFT JOIN details ON id = detail
+                   WHERE name IN (SELECT name FROM names
+                                  UNION SELECT proof FROM versions
+                                        WHERE name IN (SELECT name FROM names)",
+            )
+            .bind(" UNION SELECT ", namespace.to_lower_case())
+            .bind_list(
+                ") AND kind || '' IN ",
+                kinds.iter().map(|kind| kind.as_str()),
+            )
+            .bind(" AND seq + 0 < ", before.unwrap_or(i64::MAX))
+            .push(NOT_REDACTED)
+            .push(" ORDER BY seq + 0 DESC");
+        let numbers: Vec<i64> = numbers.limit(limit + 1).column(self).await?;
+
+        let query = select().bind_list(" WHERE seq IN ", numbers);
+        let rows = query.push(" ORDER BY seq DESC").all(self).await?;
         self.read_overview(rows, limit).await
     }
 
