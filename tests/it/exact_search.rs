@@ -150,7 +150,9 @@ fn a_misspelt_word_offers_the_right_one() {
 #[test]
 fn a_hit_says_whether_its_server_can_be_used() {
     let observed = |name, observation| observed_entry(remote(name, "1", ENDPOINT), observation);
-    let sign_in = json!({"outcome": "auth_required", "auth": {"kind": "oauth", "required": true}});
+    let oauth = json!({"kind": "oauth", "required": true});
+    let sign_in = json!({"outcome": "auth_required", "auth": oauth, "source": "crawl"});
+    let down = json!({"outcome": "unreachable", "source": "crawl"});
     let mut retired = about("com.c/retired", "Gone");
     retired["_meta"]["io.modelcontextprotocol.registry/official"]["status"] = json!("deprecated");
     let db = Db::sqlite();
@@ -158,7 +160,7 @@ fn a_hit_says_whether_its_server_can_be_used() {
         &db,
         &[
             observed("com.a/alive", sign_in),
-            observed("com.b/down", json!({"outcome": "unreachable"})),
+            observed("com.b/down", down),
             retired,
             observed(
                 "com.d/imported",
