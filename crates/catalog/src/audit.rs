@@ -99,6 +99,26 @@ impl Catalog {
         })
     }
 
+    /// Every reader may know of a decision, so this one read needs no caller.
+    pub async fn last_decision(
+        &self,
+        slug: &Slug,
+        name: &ServerName,
+    ) -> Result<Option<AuditRecord>> {
+        let query = sql!(
+            "SELECT id, at, action, actor, actor_name, slug, name, version, subject, reason, note,
+                    request, digest
+             FROM audit
+             WHERE slug = ? AND name = ? AND NOT is_orphaned
+               AND action IN ('approved', 'rejected', 'removed')
+             ORDER BY id DESC",
+            slug,
+            name,
+        );
+        let row: Option<AuditRow> = query.limit(1).optional(self).await?;
+        row.map(AuditRow::parse).transpose()
+    }
+
     pub async fn audit(
         &self,
         scope: &AuditScope,

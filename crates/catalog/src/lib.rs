@@ -57,7 +57,7 @@ pub use assessment::Recorded;
 pub use audit::{AuditFilter, AuditPage, AuditScope};
 pub use availability::{AVAILABILITY_DAYS, DailyAvailability, HealthyEndpoint};
 pub use collections::{
-    Act, Applied, ApplyMode, Approved, Collection, ExpectedDigest, HoldSummary, Member,
+    Act, Applied, ApplyMode, Approved, Background, Collection, ExpectedDigest, HoldSummary, Member,
     MemberFilter, MemberState, OfferSummary, QueueItem, QueuePage, RequestReview, RequestedServer,
     ReviewPage, ReviewRange, Ruling, ServerPlacement,
 };

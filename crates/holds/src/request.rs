@@ -52,6 +52,11 @@ impl Placement {
         }
     }
 
+    /// Whether the collection selects it, so that an approver can remove it.
+    pub fn is_selected(self) -> bool {
+        matches!(self, Self::Served | Self::Held | Self::BreaksRule)
+    }
+
     /// Why no approver could let it in. `None` if it can be asked for.
     pub fn obstacle(self) -> Option<&'static str> {
         match self {

@@ -91,7 +91,7 @@ pub(super) struct Candidate {
     pub stored: StoredMember,
     served_version: Option<Version>,
     pub version: StoredVersion,
-    facts: Facts,
+    pub facts: Facts,
     pub review: Review,
     /// The digest that is shown, and that approves.
     pub digest: Digest,

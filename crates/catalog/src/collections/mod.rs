@@ -7,6 +7,7 @@ mod act;
 mod allow_list;
 mod apply;
 mod approve;
+mod background;
 mod decisions;
 mod facts;
 mod member_rows;
@@ -21,6 +22,7 @@ mod upgrade;
 pub use act::{Act, Ruling};
 pub use apply::{Applied, ApplyMode};
 pub use approve::{Approved, ExpectedDigest};
+pub use background::Background;
 use mcpdex_model::{
     Digest, Slug,
     collection::{Amendments, CollectionAccess, CollectionSpec},

@@ -7,7 +7,7 @@ use mcpdex_model::{
 };
 
 use super::{
-    ExpectedDigest, Member,
+    Background, ExpectedDigest, Member,
     approve::nothing_to_approve,
     facts::FactsLoader,
     members::{Candidate, facts_keep_moving},
@@ -17,6 +17,7 @@ use crate::{Catalog, CatalogError, Result, comparisons::fitting};
 #[derive(Debug)]
 pub struct ReviewPage {
     pub member: Member,
+    pub background: Background,
     /// The gravest first, and each of them whole. A list that was never approved counts as added.
     pub differences: Vec<Difference>,
     /// On all pages together.
@@ -67,6 +68,8 @@ impl Catalog {
         let member = self.describe(spec, &candidate).await?;
         let member = member.ok_or_else(|| facts_keep_moving(name))?;
 
+        let background = Background::new(&candidate.version, &candidate.facts, &facts)?;
+
         let departure = candidate.review.departure.unwrap_or_default();
         let lists = [departure.list_changes, candidate.review.new_lists].concat();
         let of_lists = self.all_differences(lists).await?;
@@ -77,6 +80,7 @@ impl Catalog {
         let page = DifferencePage::cut(differences, range);
         Ok(Some(ReviewPage {
             member,
+            background,
             differences: page.differences,
             total: page.total,
             next_offset: page.next_offset,

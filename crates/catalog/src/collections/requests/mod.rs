@@ -4,6 +4,7 @@
 
 mod ask;
 mod decide;
+mod own;
 mod review;
 
 use mcpdex_holds::{Placement, State};
@@ -160,21 +161,30 @@ impl Catalog {
     ) -> Result<Vec<ServerPlacement>> {
         let mut placements = Vec::new();
         for collection in self.collections().await? {
-            let request = match caller {
-                Some(caller) => self.newest_request(&collection, name, caller).await?,
-                None => None,
-            };
-            let members = member_rows::fetch(&collection.spec.slug, name, self.into()).await?;
-            let latest = members.iter().find(|stored| stored.is_latest);
-
-            placements.push(ServerPlacement {
-                placement: collection.placement(name, &members),
-                served_version: latest.map(|latest| latest.member.version.clone()),
-                request,
-                collection,
-            });
+            placements.push(self.placement(&collection, name, caller).await?);
         }
         Ok(placements)
+    }
+
+    pub async fn placement(
+        &self,
+        collection: &Collection,
+        name: &ServerName,
+        caller: Option<&Caller>,
+    ) -> Result<ServerPlacement> {
+        let request = match caller {
+            Some(caller) => self.newest_request(collection, name, caller).await?,
+            None => None,
+        };
+        let members = member_rows::fetch(&collection.spec.slug, name, self.into()).await?;
+        let latest = members.iter().find(|stored| stored.is_latest);
+
+        Ok(ServerPlacement {
+            placement: collection.placement(name, &members),
+            served_version: latest.map(|latest| latest.member.version.clone()),
+            request,
+            collection: collection.clone(),
+        })
     }
 
     async fn newest_request(

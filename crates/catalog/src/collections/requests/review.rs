@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 
 use super::{MAX_ASKS, RequestRow};
 use crate::{
-    Catalog, Collection, Result, ReviewRange, StoredVersion,
+    Background, Catalog, Collection, Result, ReviewRange, StoredVersion,
     collections::{
         facts::FactsLoader,
         member_rows,
@@ -52,6 +52,8 @@ pub struct RequestReview {
     pub request: Request,
     /// `None` once the request is decided, or if the server has no version left.
     pub server: Option<RequestedServer>,
+    /// It is there with `server`, and has parts of it in the form that a hold's review has.
+    pub background: Option<Background>,
     /// Every tool and prompt, and the instructions, as added. Each is whole.
     pub differences: Vec<Difference>,
     /// On all pages together.
@@ -210,6 +212,7 @@ impl Catalog {
             .await?;
 
         let mut server = None;
+        let mut background = None;
         let mut all = Vec::new();
         if let Some(proposal) = &proposal {
             if !range.digest.accepts(proposal.digest()) {
@@ -218,12 +221,14 @@ impl Catalog {
             all = self.everything_offered(proposal, &mut facts).await?;
             let described = self.describe_proposal(collection, &request, proposal, &facts);
             server = Some(described.await?);
+            background = Some(Background::new(&proposal.entry, &proposal.facts, &facts)?);
         }
 
         let page = DifferencePage::cut(all, range);
         Ok(RequestReview {
             request,
             server,
+            background,
             differences: page.differences,
             total: page.total,
             next_offset: page.next_offset,
