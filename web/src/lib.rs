@@ -3,6 +3,7 @@
 // Pages, feeds and files.
 mod account;
 mod api_reference;
+mod approvals;
 mod assets;
 mod audit;
 mod badge;
@@ -15,7 +16,6 @@ mod guides;
 mod history;
 mod owned_servers;
 mod results;
-mod review;
 mod server;
 mod sign_in;
 mod sitemap;
@@ -44,7 +44,10 @@ use std::sync::Arc;
 
 use mcpdex_service::{Handler, Route};
 
-use crate::page::Layout;
+use crate::{
+    approvals::{ask, hold, own_requests, queue, removal, request},
+    page::Layout,
+};
 
 /// Every route of the website. On a private registry, a route is closed unless it is marked open.
 pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
@@ -86,7 +89,16 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page("/audit.csv", audit::csv).no_store(),
         page("/collections", collection::list).cached(),
         page("/c/{slug}", collection::show).open().cached(),
-        page("/c/{slug}/review/{namespace}/{short}", review::show).cached(),
+        page("/c/{slug}/review/{namespace}/{short}", hold::show).cached(),
+        form("/c/{slug}/review/{namespace}/{short}", hold::decide),
+        page("/c/{slug}/remove/{namespace}/{short}", removal::show),
+        form("/c/{slug}/remove/{namespace}/{short}", removal::submit),
+        page("/c/{slug}/request", ask::show),
+        form("/c/{slug}/request", ask::submit),
+        page("/c/{slug}/requests/{id}", request::show),
+        form("/c/{slug}/requests/{id}", request::decide),
+        page("/requests", own_requests::show),
+        page("/queue", queue::show),
         page("/sign-in", sign_in::show).open().cached(),
         form("/sign-in", sign_in::submit).open(),
         page("/sign-in/{provider}", sign_in::provider::begin).open(),

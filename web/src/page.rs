@@ -1,13 +1,11 @@
 //! What every page has: its layout, its escaping and its headers.
 
-use std::{
-    fmt,
-    future::{Ready, ready},
-};
+use std::{fmt, pin::Pin};
 
 use actix_web::{FromRequest, HttpRequest, HttpResponse, dev::Payload, http::header};
 use askama::{Template, filters::Escaper};
-use mcpdex_model::text::reveal;
+use mcpdex_catalog::Collection;
+use mcpdex_model::{audit::Caller, text::reveal};
 use mcpdex_search::Facet;
 use mcpdex_service::{Answer, Audience, Problem, Viewer, registry_of, sign_in_location};
 
@@ -46,6 +44,11 @@ pub struct Layout {
     pub is_private: bool,
     /// The name of whoever has signed in.
     pub viewer_name: Option<String>,
+    pub caller: Option<Caller>,
+    /// Whether they can ask in some collection, and whether they decide in one.
+    pub can_ask: bool,
+    pub decides: bool,
+    pub is_demo: bool,
     /// The sign-in page, with the way back to this one.
     pub sign_in_href: String,
     /// The path of the feed that goes with this page.
@@ -66,9 +69,33 @@ impl Layout {
             is_reader: Audience::of(request).is_reader(),
             is_private: registry.settings.private,
             viewer_name: Viewer::of(request).0.map(|grant| grant.display_name()),
+            caller: Viewer::of(request).0.as_ref().map(Caller::of),
+            can_ask: false,
+            decides: false,
+            is_demo: !registry.settings.demo_accounts.is_empty(),
             sign_in_href: sign_in_location(registry, request),
             feed: "/feed.atom".into(),
         })
+    }
+
+    pub async fn load(request: &HttpRequest) -> Answer<Self> {
+        let mut layout = Self::of(request)?;
+        // In an outage, a page that needs no database still works, and does without these links.
+        if layout.caller.is_some()
+            && let Ok(collections) = registry_of(request)?.catalog.collections().await
+        {
+            layout.offer_approvals(&collections);
+        }
+        Ok(layout)
+    }
+
+    fn offer_approvals(&mut self, collections: &[Collection]) {
+        let Some(caller) = self.caller.as_ref().filter(|_| self.is_reader) else {
+            return;
+        };
+        let decides_in = |collection: &Collection| caller.may_decide(&collection.spec);
+        self.can_ask = caller.may_ask() && !collections.is_empty();
+        self.decides = caller.is_admin() || collections.iter().any(decides_in);
     }
 
     pub fn titled(mut self, title: impl Into<String>) -> Self {
@@ -83,10 +110,11 @@ impl Layout {
 
 impl FromRequest for Layout {
     type Error = Problem;
-    type Future = Ready<Answer<Self>>;
+    type Future = Pin<Box<dyn Future<Output = Answer<Self>>>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(Self::of(request))
+        let request = request.clone();
+        Box::pin(async move { Self::load(&request).await })
     }
 }
 

@@ -1,12 +1,21 @@
 //! Lists that come in numbered pages.
 
-use mcpdex_service::Params;
+use mcpdex_service::{Answer, FromQuery, Params};
 
 use crate::wording::number;
 
 /// The page that `page` asks for, counted from 1. Anything but a positive number is the first.
 pub fn requested_page(params: &Params) -> usize {
     page_number(&params.text("page").unwrap_or_default())
+}
+
+/// The query of a list that has no other parameter.
+pub struct PageNumber(pub usize);
+
+impl FromQuery for PageNumber {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        Ok(Self(requested_page(params)))
+    }
 }
 
 fn page_number(text: &str) -> usize {

@@ -37,6 +37,6 @@ pub use problem::{Answer, Cause, Problem};
 pub use registry::{Parts, Registry};
 pub use route::{Description, Route};
 pub use router::Router;
-pub use settings::ServiceSettings;
+pub use settings::{DemoAccount, ServiceSettings};
 pub use site::Site;
 pub use view::{SearchResult, ServerView, mark_down, require_keys};

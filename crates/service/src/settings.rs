@@ -178,6 +178,17 @@ pub struct ServiceSettings {
     /// Memory for answers that are ready to send
     #[arg(long, env = "MCPDEX_CACHE_BYTES", value_name = "N", default_value_t = 32 << 20)]
     pub cache_bytes: u64,
+
+    /// Only `serve --demo` has any.
+    #[arg(skip)]
+    pub demo_accounts: Vec<DemoAccount>,
+}
+
+/// A token that the sign-in page offers to every visitor.
+#[derive(Debug, Clone)]
+pub struct DemoAccount {
+    pub label: &'static str,
+    pub token: String,
 }
 
 /// The origin of a URL, as a browser writes it in `Origin`.

@@ -116,7 +116,10 @@ fn only_approvers_decide(db: Db) {
 }
 
 /// Their statuses, in rising order.
-fn at_once(first: impl FnOnce() -> Answer + Send, second: impl FnOnce() -> Answer) -> [u16; 2] {
+pub(super) fn at_once(
+    first: impl FnOnce() -> Answer + Send,
+    second: impl FnOnce() -> Answer,
+) -> [u16; 2] {
     let start = Barrier::new(2);
     let mut statuses = thread::scope(|scope| {
         let other = scope.spawn(|| {

@@ -4,6 +4,7 @@ mod asking;
 mod audit;
 mod deciding;
 mod files;
+mod pages;
 
 use crate::support::*;
 

@@ -7,7 +7,7 @@ mod item;
 mod observation;
 mod path;
 mod readme;
-mod trust;
+pub mod trust;
 mod unknown_tools;
 mod versions;
 
@@ -29,6 +29,7 @@ use self::{
     observation::ShownObservation, readme::Readme, trust::Statement, versions::VersionList,
 };
 use crate::{
+    approvals::placements::{self, ShownPlacement},
     budget::PageBudget,
     chips::Chip,
     events::{self, Event},
@@ -74,6 +75,7 @@ struct ServerPage {
     latest_href: String,
     versions_href: String,
     holds: Vec<HeldVersion>,
+    placements: Vec<ShownPlacement>,
     events: Vec<Event>,
     similar: Vec<ServerRow>,
 }
@@ -228,6 +230,7 @@ impl ServerPage {
             latest_href: params.keeping_choices(Href::to(&path)),
             versions_href: params.keeping_choices(Href::to(&format!("{path}/versions"))),
             holds: catalog.held_versions(name).await?,
+            placements: placements::load(registry, &layout, name).await?,
             layout,
             path,
             observations,

@@ -10,7 +10,9 @@ use actix_web::{
 use askama::Template;
 use mcpdex_catalog::StartedSession;
 use mcpdex_model::grant::LoginMethod;
-use mcpdex_service::{Answer, Cookie, Form, FromQuery, Params, Query, Registry, session_id};
+use mcpdex_service::{
+    Answer, Cookie, DemoAccount, Form, FromQuery, Params, Query, Registry, session_id,
+};
 use mcpdex_verify::Provider;
 
 use crate::page::{Layout, html};
@@ -26,6 +28,7 @@ struct SignInPage {
     offers_oidc: bool,
     offers_github: bool,
     offers_domains: bool,
+    demo_accounts: Vec<DemoAccount>,
     /// Why the last try failed.
     failure: Option<String>,
 }
@@ -38,6 +41,7 @@ impl SignInPage {
             offers_oidc: registry.offers_sign_in(Provider::Oidc),
             offers_github: registry.offers_sign_in(Provider::Github),
             offers_domains: registry.offers(LoginMethod::Dns) || registry.offers(LoginMethod::Http),
+            demo_accounts: registry.settings.demo_accounts.clone(),
             failure: None,
         }
     }
