@@ -1,5 +1,6 @@
 //! `serve --demo`: a throw-away registry that contacts nothing but this machine.
 
+mod allow_list;
 mod builder;
 mod samples;
 
@@ -13,9 +14,11 @@ use mcpdex_model::{
     server::SCHEMA_URL,
 };
 use mcpdex_net::NetSettings;
+use mcpdex_service::DemoAccount;
 use serde_json::json;
 use tempfile::TempDir;
 
+use self::builder::Sample;
 use crate::{serve::Serve, settings::Storage};
 
 /// Changes the settings to the demo's, and returns its data folder. Dropping the folder deletes it.
@@ -48,12 +51,13 @@ fn allow_only_loopback(net: &mut NetSettings, own_address: SocketAddr) -> Result
 }
 
 /// Stores the samples, and publishes the registry's own MCP server, which is crawled for real.
-pub async fn fill(catalog: &Catalog, own_url: &str) -> Result<()> {
+/// Returns the accounts with which a visitor can ask and decide.
+pub async fn fill(catalog: &Catalog, own_url: &str) -> Result<Vec<DemoAccount>> {
     for sample in samples::all() {
-        let entry = Entry::read(sample.into_entry()).map_err(Error::msg)?;
-        let mut counts = ImportCounts::default();
-        catalog.import(vec![entry], &mut counts).await?;
+        import(catalog, sample).await?;
     }
+    let accounts = allow_list::open(catalog).await?;
+    import(catalog, samples::later_change()).await?;
 
     let publication = Publication {
         document: &own_server_json(own_url)?,
@@ -61,6 +65,13 @@ pub async fn fill(catalog: &Catalog, own_url: &str) -> Result<()> {
         packages: Vec::new(),
     };
     catalog.publish(publication).await?;
+    Ok(accounts)
+}
+
+async fn import(catalog: &Catalog, sample: Sample) -> Result<()> {
+    let entry = Entry::read(sample.into_entry()).map_err(Error::msg)?;
+    let mut counts = ImportCounts::default();
+    catalog.import(vec![entry], &mut counts).await?;
     Ok(())
 }
 
@@ -98,7 +109,9 @@ pub fn first_steps(own_url: &str) -> Result<String> {
 
     let commands = commands.join("\n    ");
     Ok(format!(
-        "This is a demo: its data is gone when it stops. To publish a first entry, {place}:\n\n    \
+        "This is a demo: its data is gone when it stops.\n\
+         To try requests and a held change, open {own_url}/queue and sign in as the approver.\n\
+         To publish a first entry, {place}:\n\n    \
          {commands}\n\n\
          Stop it with Ctrl-C."
     ))

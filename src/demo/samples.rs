@@ -6,13 +6,11 @@ use super::builder::{Sample, Tool, days_ago};
 
 /// A server that comes twice is observed twice, which gives it a history.
 pub fn all() -> Vec<Sample> {
-    let notes = notes();
     let exchange_rates = exchange_rates();
 
     vec![
         weather(),
-        with_first_tools(notes.clone()),
-        with_changed_tools(notes),
+        with_first_tools(notes()),
         issues(),
         translate(),
         while_answering(exchange_rates.clone()),
@@ -25,6 +23,11 @@ pub fn all() -> Vec<Sample> {
         wiki(),
         old_forecast(),
     ]
+}
+
+/// What happens after the sample allow-list has approved its servers.
+pub fn later_change() -> Sample {
+    with_changed_tools(notes())
 }
 
 fn weather() -> Sample {

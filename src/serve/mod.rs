@@ -106,7 +106,7 @@ impl Serve {
     }
 
     async fn serve(
-        &self,
+        &mut self,
         listener: TcpListener,
         urls: &Urls,
         storage: &Storage,
@@ -117,7 +117,7 @@ impl Serve {
         let background = catalog.for_background();
         let worker = self.worker(&background, &net, &urls.public).await?;
         if self.demo {
-            demo::fill(&catalog, &urls.own).await?;
+            self.service.demo_accounts = demo::fill(&catalog, &urls.own).await?;
         }
 
         let embedder = self.model.start_loading(&net);

@@ -3,6 +3,7 @@
 mod asking;
 mod audit;
 mod deciding;
+mod demo;
 mod files;
 mod pages;
 
