@@ -1,21 +1,30 @@
 //! `mcpdex webhook`.
 
-use anyhow::{Result, ensure};
-use mcpdex_catalog::{Catalog, Webhook, WebhookFilter};
-use mcpdex_crawler::webhooks::new_secret;
-use mcpdex_model::{NamePattern, change::ChangeKind};
+use anyhow::{Context, Result, bail, ensure};
+use mcpdex_catalog::{Catalog, NewWebhook, Webhook, WebhookFilter};
+use mcpdex_model::{NamePattern, change::ChangeKind, webhook::WebhookFormat};
+use mcpdex_net::NetSettings;
+use mcpdex_webhook::{Notice, Sender, new_secret};
 use serde::Serialize;
 use url::Url;
 
-use crate::{redact, report::Report, settings::Storage};
+use crate::{
+    redact,
+    report::Report,
+    settings::{self, Storage},
+};
+
+const NO_SUCH_WEBHOOK: &str = "there is no such webhook; `mcpdex webhook list` shows their ids";
 
 #[derive(clap::Subcommand)]
 pub enum WebhookCommand {
-    /// Send every change from now on to a URL, and print the secret that signs them
+    /// Send every change from now on to a URL, as signed JSON or as messages in a chat
     Add(AddWebhook),
     /// List them, with how far behind each is
     List,
-    /// Send again to one that stopped because its receiver answered 410
+    /// Send a test message from this machine, and say whether it was accepted
+    Test(Box<TestWebhook>),
+    /// Send again to one that has stopped
     Resume { id: String },
     /// Stop sending to one
     Remove { id: String },
@@ -24,6 +33,10 @@ pub enum WebhookCommand {
 #[derive(clap::Args)]
 pub struct AddWebhook {
     url: Url,
+
+    /// What the receiver expects: standard, slack or teams
+    #[arg(long, default_value_t = WebhookFormat::Standard)]
+    format: WebhookFormat,
 
     /// Only changes of this kind, such as held or changed (repeatable)
     #[arg(long, value_delimiter = ',')]
@@ -43,10 +56,26 @@ pub struct AddWebhook {
     collection: Vec<String>,
 }
 
+#[derive(clap::Args)]
+pub struct TestWebhook {
+    id: String,
+
+    #[command(flatten)]
+    net: NetSettings,
+}
+
 #[derive(Serialize)]
 struct AddOutput {
     id: String,
-    secret: String,
+    /// A chat checks no signature, and so gets none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret: Option<String>,
+}
+
+#[derive(Serialize)]
+struct TestOutput {
+    /// The webhook's id.
+    tested: String,
 }
 
 #[derive(Serialize)]
@@ -71,6 +100,7 @@ impl WebhookCommand {
         match self {
             Self::Add(arguments) => add(storage, arguments).await,
             Self::List => list(storage).await,
+            Self::Test(arguments) => test(storage, *arguments).await,
             Self::Resume { id } => resume(storage, id).await,
             Self::Remove { id } => remove(storage, id).await,
         }
@@ -97,10 +127,41 @@ async fn add(storage: &Storage, arguments: AddWebhook) -> Result<Report> {
         collections: arguments.collection,
     };
     let secret = new_secret()?;
-    let id = catalog.add_webhook(url.as_str(), &secret, &filter).await?;
+    let new = NewWebhook {
+        url: url.as_str(),
+        secret: &secret,
+        format: arguments.format,
+        filter: &filter,
+    };
+    let id = catalog.add_webhook(&new).await?;
 
-    let text = format!("Added webhook {id}. Its secret is shown this once:\n{secret}");
+    let secret = (!arguments.format.is_chat()).then_some(secret);
+    let text = match &secret {
+        Some(secret) => format!("Added webhook {id}. Its secret is shown this once:\n{secret}"),
+        None => format!("Added webhook {id}. Try it with `mcpdex webhook test {id}`"),
+    };
     Ok(Report::new(text, AddOutput { id, secret }))
+}
+
+async fn test(storage: &Storage, arguments: TestWebhook) -> Result<Report> {
+    let catalog = storage.open_existing().await?;
+    let webhook = catalog.webhook(&arguments.id).await?;
+    let webhook = webhook.context(NO_SUCH_WEBHOOK)?;
+
+    let net = settings::net(arguments.net, None)?;
+    let sender = Sender::new(&net, &catalog, &webhook);
+    if let Err(failure) = sender.send_notice(Notice::Test).await {
+        bail!("the test was not delivered: {}", failure.why());
+    }
+
+    let text = match webhook.format {
+        WebhookFormat::Teams => {
+            "Teams accepted the test. Look for it in the channel, since a workflow can fail later"
+        }
+        WebhookFormat::Standard | WebhookFormat::Slack => "The receiver accepted the test",
+    };
+    let tested = arguments.id;
+    Ok(Report::new(text, TestOutput { tested }))
 }
 
 async fn collection_exists(catalog: &Catalog, typed_slug: &str) -> Result<bool> {
@@ -113,12 +174,18 @@ async fn collection_exists(catalog: &Catalog, typed_slug: &str) -> Result<bool> 
 
 async fn list(storage: &Storage) -> Result<Report> {
     let catalog = storage.open_existing().await?;
-    let webhooks = catalog.webhooks().await?;
+    let mut webhooks = catalog.webhooks().await?;
 
     let text: String = webhooks
         .iter()
         .map(|webhook| describe(webhook, catalog.seq()))
         .collect();
+
+    for webhook in &mut webhooks {
+        if webhook.format.is_chat() || webhook.owner.is_some() {
+            webhook.url = redact::secret(&webhook.url);
+        }
+    }
     Ok(Report::new(text, ListOutput { webhooks }))
 }
 
@@ -128,10 +195,13 @@ fn describe(webhook: &Webhook, newest_seq: i64) -> String {
     let behind = newest_seq - webhook.position;
 
     let mut line = format!("{}  {url}  {behind} behind", webhook.id);
+    if webhook.format.is_chat() {
+        line += &format!("; for {}", webhook.format);
+    }
     if let Some(why) = &webhook.last_error {
         line += &format!("; {} failures, the last: {why}", webhook.failures);
     }
-    if webhook.is_stopped() {
+    if webhook.is_stopped {
         line += &format!("; `mcpdex webhook resume {}` goes on", webhook.id);
     }
     line + "\n"
@@ -153,10 +223,7 @@ async fn remove(storage: &Storage, id: String) -> Result<Report> {
     let catalog = storage.open_existing().await?;
 
     let existed = catalog.remove_webhook(&id).await?;
-    ensure!(
-        existed,
-        "there is no such webhook; `mcpdex webhook list` shows their ids"
-    );
+    ensure!(existed, NO_SUCH_WEBHOOK);
 
     Ok(Report::new("Removed", RemoveOutput { removed: id }))
 }

@@ -26,6 +26,8 @@ pub enum JobEnd {
     Repeat(Timer),
     /// The job could not be done now. It stays in the queue, and is due again after this time.
     Retry(Duration),
+    /// Like `Retry`, for a job that has not failed but chooses to wait a moment.
+    Postponed(Duration),
 }
 
 impl JobEnd {
@@ -48,7 +50,7 @@ fn wait_after(error: &CatalogError) -> Duration {
 }
 
 impl Worker {
-    /// If the job is a crawl that was put off briefly, returns when it is due again.
+    /// If the job was put off briefly, returns when it is due again.
     /// `worker --once` stays until then.
     pub(crate) async fn run_job(self: Arc<Self>, job: Job) -> Option<Instant> {
         let end = match self.dispatch(&job).await {
@@ -71,6 +73,7 @@ impl Worker {
             JobEnd::Retry(wait) if job.kind == JobKind::Crawl && wait < BRIEF_DELAY => {
                 Some(Instant::now() + wait)
             }
+            JobEnd::Postponed(wait) => Some(Instant::now() + wait),
             _ => None,
         }
     }
@@ -96,7 +99,9 @@ impl Worker {
             JobEnd::Stored => Ok(()),
             JobEnd::Done => self.catalog.finish(job, None).await,
             JobEnd::Repeat(timer) => self.catalog.finish(job, Some(timer)).await,
-            JobEnd::Retry(wait) => self.catalog.release(slice::from_ref(job), wait).await,
+            JobEnd::Retry(wait) | JobEnd::Postponed(wait) => {
+                self.catalog.release(slice::from_ref(job), wait).await
+            }
         }
     }
 }

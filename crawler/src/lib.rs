@@ -13,7 +13,7 @@ mod proofs;
 mod sandbox;
 mod schedule;
 mod settings;
-pub mod webhooks;
+mod webhooks;
 mod worker;
 
 use mcpdex_catalog::Catalog;
@@ -37,6 +37,8 @@ pub struct Worker {
     prober: Prober,
     verifier: Verifier,
     settings: WorkerSettings,
+    /// The public URL without a final slash, for the links in chat messages.
+    site: String,
     mirrors: Vec<Source>,
     sandbox: Option<Sandbox>,
     address_limit: AddressLimit,
@@ -51,6 +53,7 @@ impl Worker {
         net: Net,
         verifier: Verifier,
         settings: WorkerSettings,
+        site: String,
     ) -> anyhow::Result<Self> {
         let mirrors = Source::all(&settings.mirror, &net)?;
         let sandbox = Sandbox::set_up(&settings.sandbox, &verifier).await?;
@@ -64,6 +67,7 @@ impl Worker {
             net,
             verifier,
             settings,
+            site,
             mirrors,
             sandbox,
         })

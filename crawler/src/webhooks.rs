@@ -1,76 +1,31 @@
-//! Delivers the change log to a receiver, in order, and signed as Standard Webhooks specifies.
+//! Delivers the change log to a receiver, in order: each change by itself, or in bursts to a chat.
 
 use std::time::Duration;
 
-use anyhow::anyhow;
-use base64::{Engine, prelude::BASE64_STANDARD};
-use hmac::{Hmac, KeyInit, Mac};
 use mcpdex_catalog::{Job, Result, Webhook};
 use mcpdex_model::{
     Timestamp,
-    change::{Change, ChangeKind},
     collection::CollectionSpec,
-    json,
-    time::{DAY, HOUR, parse_retry_after},
+    time::{DAY, HOUR},
 };
-use mcpdex_net::{Method, Reach, Response, StatusCode};
-use serde::Serialize;
-use sha2::Sha256;
+use mcpdex_webhook::{
+    Failure, Sender,
+    chat::{Burst, without_echoes},
+};
 
 use crate::{
     Worker,
     job::{JobEnd, jitter},
 };
 
-const SECRET_PREFIX: &str = "whsec_";
-const SECRET_BYTES: usize = 32;
 const CHANGES_PER_BATCH: usize = 100;
-const DELIVERY_TIMEOUT: Duration = Duration::from_secs(15);
+/// For a chat, whose changes are only counted.
+const CHANGES_PER_SCAN: usize = 1000;
 const MAX_RETRY_WAIT: Duration = HOUR;
 /// Enough to reach [`MAX_RETRY_WAIT`] from one second.
 const MAX_DOUBLINGS: i64 = 12;
 /// The longest that a receiver's `Retry-After` can delay a delivery.
 const MAX_REQUESTED_WAIT: Duration = DAY;
-
-/// Why a delivery failed.
-enum Failure {
-    /// The receiver wants no more deliveries.
-    Gone,
-    Temporary {
-        why: String,
-        retry_after: Option<Duration>,
-    },
-}
-
-/// The body of a delivery.
-#[derive(Serialize)]
-struct Payload<'a> {
-    #[serde(rename = "type")]
-    kind: ChangeKind,
-    timestamp: Timestamp,
-    epoch: &'a str,
-    data: &'a Change,
-}
-
-pub fn new_secret() -> anyhow::Result<String> {
-    let mut key = [0; SECRET_BYTES];
-    getrandom::fill(&mut key)
-        .map_err(|error| anyhow!("the system gave no random bytes: {error}"))?;
-
-    Ok(format!("{SECRET_PREFIX}{}", BASE64_STANDARD.encode(key)))
-}
-
-/// The value of `webhook-signature`, or `None` if the secret is malformed.
-fn sign(secret: &str, message_id: &str, unix_seconds: i64, body: &str) -> Option<String> {
-    let encoded_key = secret.strip_prefix(SECRET_PREFIX)?;
-    let key = BASE64_STANDARD.decode(encoded_key).ok()?;
-
-    let mut mac = Hmac::<Sha256>::new_from_slice(&key).ok()?;
-    mac.update(format!("{message_id}.{unix_seconds}.{body}").as_bytes());
-
-    let signature = BASE64_STANDARD.encode(mac.finalize().into_bytes());
-    Some(format!("v1,{signature}"))
-}
 
 /// One second after the first failure, and twice as long after each further one. The receiver may
 /// ask for longer.
@@ -80,36 +35,21 @@ fn retry_wait(earlier_failures: i64, retry_after: Option<Duration>) -> Duration 
     backoff.max(retry_after.unwrap_or_default().min(MAX_REQUESTED_WAIT))
 }
 
-fn check_delivery(sent: Result<Response, String>) -> Result<(), Failure> {
-    let response = sent.map_err(|why| Failure::Temporary {
-        why,
-        retry_after: None,
-    })?;
-
-    match response.status() {
-        status if status.is_success() => Ok(()),
-        StatusCode::GONE => Err(Failure::Gone),
-        status => Err(Failure::Temporary {
-            why: format!("the receiver answered {status}"),
-            retry_after: response.header("retry-after").and_then(parse_retry_after),
-        }),
-    }
-}
-
 impl Worker {
     /// Sends changes until the webhook has caught up with the log, or a delivery fails.
     pub(crate) async fn deliver_webhook(&self, job: &Job) -> Result<JobEnd> {
         // The webhook is read again for each batch, because it may have been removed.
-        while let Some(webhook) = self.find_webhook(&job.target).await? {
-            let changes = self
-                .catalog
-                .unconcealed_changes_after(webhook.position, CHANGES_PER_BATCH)
-                .await?;
-            if changes.is_empty() || webhook.is_stopped() {
+        while let Some(webhook) = self.catalog.webhook(&job.target).await? {
+            if webhook.is_stopped {
                 break;
             }
 
-            if let Some(end) = self.deliver_batch(webhook, &changes).await? {
+            let end = if webhook.format.is_chat() {
+                Some(self.deliver_burst(webhook).await?)
+            } else {
+                self.deliver_batch(webhook).await?
+            };
+            if let Some(end) = end {
                 return Ok(end);
             }
         }
@@ -117,43 +57,87 @@ impl Worker {
         Ok(JobEnd::Done)
     }
 
-    async fn find_webhook(&self, id: &str) -> Result<Option<Webhook>> {
-        let webhooks = self.catalog.webhooks().await?;
-        Ok(webhooks.into_iter().find(|webhook| webhook.id == id))
-    }
+    /// Returns how the job ends, if there are no more changes or a delivery fails.
+    async fn deliver_batch(&self, mut webhook: Webhook) -> Result<Option<JobEnd>> {
+        let changes = self
+            .catalog
+            .unconcealed_changes_after(webhook.position, CHANGES_PER_BATCH)
+            .await?;
+        if changes.is_empty() {
+            return Ok(Some(JobEnd::Done));
+        }
 
-    /// Stops at the first delivery that fails, and then returns how the job ends.
-    async fn deliver_batch(
-        &self,
-        mut webhook: Webhook,
-        changes: &[Change],
-    ) -> Result<Option<JobEnd>> {
-        let collections = self.catalog.collections().await?;
-        let specs: Vec<CollectionSpec> = collections
-            .into_iter()
-            .map(|collection| collection.spec)
-            .collect();
-
-        for change in changes {
-            if !webhook.filter.takes(change, &specs) {
+        let specs = self.collection_specs().await?;
+        for change in &changes {
+            if !webhook.takes(change, &specs) {
                 webhook.position = change.seq;
                 continue;
             }
 
-            if let Err(failure) = check_delivery(self.send_change(&webhook, change).await) {
+            if let Err(failure) = self.sender(&webhook).send_change(change).await {
                 let end = self.record_failed_delivery(webhook, failure).await?;
                 return Ok(Some(end));
             }
 
             // Saved after each delivery, so that a crash repeats at most one.
-            webhook.position = change.seq;
-            webhook.failures = 0;
-            webhook.last_error = None;
+            webhook.note_delivery(change.seq);
             self.catalog.save_webhook(&webhook).await?;
         }
 
         self.catalog.save_webhook(&webhook).await?;
         Ok(None)
+    }
+
+    /// Sends all that is waiting as one message, once no more seems to be coming.
+    async fn deliver_burst(&self, mut webhook: Webhook) -> Result<JobEnd> {
+        let through = self.catalog.refresh_position().await?.seq;
+        let Some(burst) = self.gather_burst(&webhook, through).await? else {
+            webhook.position = through;
+            self.catalog.save_webhook(&webhook).await?;
+            return Ok(JobEnd::Done);
+        };
+        if let Some(wait) = burst.wait(Timestamp::now()) {
+            return Ok(JobEnd::Postponed(wait));
+        }
+
+        if let Err(failure) = self.sender(&webhook).send_burst(&burst, &self.site).await {
+            return self.record_failed_delivery(webhook, failure).await;
+        }
+        webhook.note_delivery(through);
+        self.catalog.save_webhook(&webhook).await?;
+        Ok(JobEnd::Done)
+    }
+
+    async fn gather_burst(&self, webhook: &Webhook, through: i64) -> Result<Option<Burst>> {
+        let specs = self.collection_specs().await?;
+        let mut burst: Option<Burst> = None;
+
+        let mut position = webhook.position;
+        while position < through {
+            let mut changes = self
+                .catalog
+                .unconcealed_changes_after(position, CHANGES_PER_SCAN)
+                .await?;
+            position = changes.last().map_or(through, |last| last.seq);
+
+            changes.retain(|change| change.seq <= through && webhook.takes(change, &specs));
+            for change in without_echoes(changes) {
+                match &mut burst {
+                    Some(burst) => burst.add(change),
+                    None => burst = Some(Burst::of(change)),
+                }
+            }
+        }
+        Ok(burst)
+    }
+
+    async fn collection_specs(&self) -> Result<Vec<CollectionSpec>> {
+        let collections = self.catalog.collections().await?.into_iter();
+        Ok(collections.map(|collection| collection.spec).collect())
+    }
+
+    fn sender<'a>(&'a self, webhook: &'a Webhook) -> Sender<'a> {
+        Sender::new(&self.net, &self.catalog, webhook)
     }
 
     async fn record_failed_delivery(
@@ -162,12 +146,13 @@ impl Worker {
         failure: Failure,
     ) -> Result<JobEnd> {
         let end = match failure {
-            Failure::Gone => {
+            Failure::Final { why } => {
                 tracing::warn!(
                     webhook = webhook.id,
-                    "A receiver answered 410 Gone, so its deliveries have stopped."
+                    why,
+                    "A delivery was refused, so its webhook has stopped."
                 );
-                webhook.last_error = Some(Webhook::GONE.into());
+                webhook.stop(format!("{why}, so deliveries have stopped"));
                 JobEnd::Done
             }
             Failure::Temporary { why, retry_after } => {
@@ -185,63 +170,11 @@ impl Worker {
         self.catalog.save_webhook(&webhook).await?;
         Ok(end)
     }
-
-    async fn send_change(&self, webhook: &Webhook, change: &Change) -> Result<Response, String> {
-        let url = webhook.url.parse().map_err(|_| "the URL is malformed")?;
-        let reach = Reach::operator(&url);
-
-        let epoch = self.catalog.position().epoch;
-        let message_id = format!("msg_{epoch}_{}", change.seq);
-        let body = json::to_string(&Payload {
-            kind: change.kind,
-            timestamp: change.at,
-            epoch: &epoch,
-            data: change,
-        });
-        let now = Timestamp::now().seconds();
-        let signature =
-            sign(&webhook.secret, &message_id, now, &body).ok_or("the secret is malformed")?;
-
-        let request = self
-            .net
-            .request(Method::POST, url, &reach)
-            .header("webhook-signature", signature)
-            .header("webhook-id", message_id)
-            .header("webhook-timestamp", now.to_string())
-            .body("application/json", body)
-            .redirects(0)
-            .timeout(DELIVERY_TIMEOUT);
-        request.send().await.map_err(|error| error.to_string())
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn signs_the_standards_test_vector() {
-        let signature = sign(
-            "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw",
-            "msg_p5jXN8AQM9LWM0D4loKWxJek",
-            1614265330,
-            r#"{"test": 2432232314}"#,
-        );
-
-        assert_eq!(
-            signature.unwrap(),
-            "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
-        );
-    }
-
-    #[test]
-    fn only_a_well_formed_secret_signs() {
-        assert!(sign(&new_secret().unwrap(), "id", 0, "").is_some());
-
-        for secret in ["MfKQ9r8G", "whsec_not base64"] {
-            assert_eq!(sign(secret, "id", 0, ""), None, "{secret}");
-        }
-    }
 
     #[test]
     fn the_wait_doubles_up_to_an_hour() {

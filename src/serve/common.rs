@@ -59,8 +59,9 @@ impl Common {
     ) -> Result<Arc<Worker>> {
         let verifier = self.build_verifier(net, public_url);
         let settings = self.worker.clone();
+        let site = Site::new(public_url).base;
 
-        let worker = Worker::new(catalog.clone(), net.clone(), verifier, settings).await?;
+        let worker = Worker::new(catalog.clone(), net.clone(), verifier, settings, site).await?;
         Ok(Arc::new(worker))
     }
 }

@@ -83,7 +83,7 @@ pub use status::StatusChange;
 pub use tokens::{IssuedToken, TokenInfo};
 use tokio::sync::watch;
 pub use versions::{ListedVersion, StoredVersion, VersionWalk};
-pub use webhooks::{Webhook, WebhookFilter};
+pub use webhooks::{NewWebhook, Webhook, WebhookFilter, WebhookOwner};
 
 /// How often a process looks for the writes of other processes.
 const POLL_INTERVAL: Duration = Duration::from_millis(150);

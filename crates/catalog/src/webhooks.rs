@@ -1,16 +1,20 @@
 //! A webhook is a position in the log, a filter and a receiver.
 
 use mcpdex_model::{
-    NamePattern,
+    NamePattern, Timestamp,
     change::{Change, ChangeKind},
     collection::{CollectionSpec, collection_of, is_unlisted},
+    grant::Grant,
     json, name,
+    webhook::WebhookFormat,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Catalog, Result,
+    error::parse_text,
     random::random_hex,
+    sql::Sql,
     tx::{Tx, is_side_effect},
 };
 
@@ -72,13 +76,14 @@ fn concerns_collection(change: &Change, slug: &str, specs: &[CollectionSpec]) ->
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {
     pub id: String,
     pub url: String,
     #[serde(skip)]
     pub secret: String,
+    pub format: WebhookFormat,
     #[serde(flatten)]
     pub filter: WebhookFilter,
     /// The last change that was delivered or passed over.
@@ -86,15 +91,43 @@ pub struct Webhook {
     /// Attempts in a row that failed.
     pub failures: i64,
     pub last_error: Option<String>,
+    #[serde(rename = "stopped")]
+    pub is_stopped: bool,
+    /// `None` for a webhook of the operator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<WebhookOwner>,
+}
+
+/// The publisher who added a webhook for their own names.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WebhookOwner {
+    pub id: String,
+    #[serde(skip)]
+    pub grant: Grant,
+    pub added_at: Timestamp,
 }
 
 impl Webhook {
-    /// The `last_error` that stops a webhook until the operator resumes it. It is stored, so its
-    /// words must not change.
-    pub const GONE: &str = "the receiver answered 410 Gone, so deliveries have stopped";
+    /// `specs` are all the collections that exist.
+    pub fn takes(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
+        // These two have nothing to tell a person.
+        let is_wordless = matches!(change.kind, ChangeKind::Refreshed | ChangeKind::Redacted);
+        if self.format.is_chat() && self.filter.kinds.is_empty() && is_wordless {
+            return false;
+        }
+        self.filter.takes(change, specs)
+    }
 
-    pub fn is_stopped(&self) -> bool {
-        self.last_error.as_deref() == Some(Self::GONE)
+    pub fn note_delivery(&mut self, through: i64) {
+        self.position = through;
+        self.failures = 0;
+        self.last_error = None;
+    }
+
+    pub fn stop(&mut self, why: String) {
+        self.is_stopped = true;
+        self.last_error = Some(why);
     }
 }
 
@@ -103,76 +136,108 @@ struct WebhookRow {
     id: String,
     url: String,
     secret: String,
+    format: String,
     filter: String,
     position: i64,
     failures: i64,
     last_error: Option<String>,
+    is_stopped: bool,
+    owner: Option<String>,
+    permissions: Option<String>,
+    added_at: Option<i64>,
 }
 
 impl WebhookRow {
     fn parse(self) -> Result<Webhook> {
+        let owner = match self.owner {
+            Some(id) => Some(WebhookOwner {
+                id,
+                grant: serde_json::from_str(&self.permissions.unwrap_or_default())?,
+                added_at: Timestamp(self.added_at.unwrap_or_default()),
+            }),
+            None => None,
+        };
+
         Ok(Webhook {
             id: self.id,
             url: self.url,
             secret: self.secret,
+            format: parse_text(&self.format)?,
             filter: serde_json::from_str(&self.filter)?,
             position: self.position,
             failures: self.failures,
             last_error: self.last_error,
+            is_stopped: self.is_stopped,
+            owner,
         })
     }
 }
 
+/// What every webhook is made of.
+pub struct NewWebhook<'a> {
+    pub url: &'a str,
+    pub secret: &'a str,
+    pub format: WebhookFormat,
+    pub filter: &'a WebhookFilter,
+}
+
+fn select() -> Sql {
+    sql!(
+        "SELECT id, url, secret, format, filter, position, failures, last_error, is_stopped,
+                owner, permissions, added_at
+         FROM webhooks"
+    )
+}
+
 impl Tx {
-    /// Queues a delivery for every webhook that has not stopped. One that is waiting to retry
-    /// keeps its time.
+    /// Queues a delivery for each of the operator's webhooks that has not stopped. One that is
+    /// waiting to retry keeps its time.
     pub async fn enqueue_deliveries(&mut self) -> Result<()> {
         let upsert = sql!(
             "INSERT INTO jobs (kind, target, host, asked, due_at)
              SELECT 'webhook', id, '(webhook ' || id || ')', TRUE, ? FROM webhooks
-             WHERE last_error IS NULL OR last_error <> ?
+             WHERE owner IS NULL AND NOT is_stopped
              ON CONFLICT (kind, target) DO UPDATE SET again = TRUE",
             self.now,
-            Webhook::GONE,
         );
         upsert.run(self).await?;
         Ok(())
+    }
+
+    /// Under the write lock, so that every later write knows of the webhook.
+    async fn insert_webhook(&mut self, new: &NewWebhook<'_>) -> Result<String> {
+        let id = random_hex(ID_BYTES)?;
+        let insert = sql!(
+            "INSERT INTO webhooks (id, url, secret, format, filter, position, failures)
+             SELECT ?, ?, ?, ?, ?, seq, 0 FROM head",
+            &id,
+            new.url,
+            new.secret,
+            new.format.as_str(),
+            json::to_string(new.filter),
+        );
+        insert.run(self).await?;
+        Ok(id)
     }
 }
 
 impl Catalog {
     /// Returns its id. It receives the changes after this moment.
-    pub async fn add_webhook(
-        &self,
-        url: &str,
-        secret: &str,
-        filter: &WebhookFilter,
-    ) -> Result<String> {
-        let id = random_hex(ID_BYTES)?;
-        let insert = sql!(
-            "INSERT INTO webhooks (id, url, secret, filter, position, failures)
-             SELECT ?, ?, ?, ?, seq, 0 FROM head",
-            &id,
-            url,
-            secret,
-            json::to_string(filter),
-        );
-
-        // Under the write lock, so that every later write knows of the webhook.
+    pub async fn add_webhook(&self, new: &NewWebhook<'_>) -> Result<String> {
         let mut tx = self.begin().await?;
-        insert.run(&mut tx).await?;
+        let id = tx.insert_webhook(new).await?;
         tx.commit().await?;
         Ok(id)
     }
 
-    pub async fn webhooks(&self) -> Result<Vec<Webhook>> {
-        let query = sql!(
-            "SELECT id, url, secret, filter, position, failures, last_error
-             FROM webhooks
-             ORDER BY id"
-        );
+    pub async fn webhook(&self, id: &str) -> Result<Option<Webhook>> {
+        let query = select().bind(" WHERE id = ", id);
+        let row: Option<WebhookRow> = query.optional(self).await?;
+        row.map(WebhookRow::parse).transpose()
+    }
 
-        let rows: Vec<WebhookRow> = query.all(self).await?;
+    pub async fn webhooks(&self) -> Result<Vec<Webhook>> {
+        let rows: Vec<WebhookRow> = select().push(" ORDER BY id").all(self).await?;
         rows.into_iter().map(WebhookRow::parse).collect()
     }
 
@@ -185,9 +250,9 @@ impl Catalog {
     /// Lets a stopped webhook go on from its position. Returns whether there was one to resume.
     pub async fn resume_webhook(&self, id: &str) -> Result<bool> {
         let update = sql!(
-            "UPDATE webhooks SET failures = 0, last_error = NULL WHERE id = ? AND last_error = ?",
+            "UPDATE webhooks SET failures = 0, last_error = NULL, is_stopped = FALSE
+             WHERE id = ? AND is_stopped",
             id,
-            Webhook::GONE,
         );
 
         let mut tx = self.begin().await?;
@@ -197,13 +262,15 @@ impl Catalog {
         Ok(was_stopped)
     }
 
-    /// Stores its position and its failures.
+    /// Stores its position and its failures. One that has been stopped meanwhile stays as it is.
     pub async fn save_webhook(&self, webhook: &Webhook) -> Result<()> {
         let update = sql!(
-            "UPDATE webhooks SET position = ?, failures = ?, last_error = ? WHERE id = ?",
+            "UPDATE webhooks SET position = ?, failures = ?, last_error = ?, is_stopped = ?
+             WHERE id = ? AND NOT is_stopped",
             webhook.position,
             webhook.failures,
             webhook.last_error.as_ref(),
+            webhook.is_stopped,
             &webhook.id,
         );
         update.run(self).await?;

@@ -37,6 +37,7 @@ pub mod time;
 pub mod trust;
 pub mod validate;
 pub mod version;
+pub mod webhook;
 pub mod wire;
 
 pub use digest::Digest;

@@ -2,6 +2,7 @@
 
 mod asking;
 mod audit;
+mod chat;
 mod deciding;
 mod demo;
 mod files;

@@ -31,6 +31,7 @@ fn help() {
         "webhook",
         "webhook add",
         "webhook list",
+        "webhook test",
         "webhook resume",
         "webhook remove",
         "moderate",
