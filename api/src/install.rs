@@ -53,7 +53,7 @@ pub async fn install(
         None => CLIENTS.to_vec(),
     };
 
-    let server = installable(&registry.catalog, &version).await?;
+    let server = installable(&registry.catalog, &version, version.server()).await?;
     JsonText::write(async move |output| {
         write_steps(output, params.os, &server, &clients).await;
         Ok(())
@@ -77,9 +77,13 @@ async fn write_steps(output: &mut Output, os: Os, server: &Server, clients: &[Cl
     output.write("]}").await;
 }
 
-/// The entry as it has to be installed. It reads only the observations that mention an API key.
-pub async fn installable(catalog: &Catalog, version: &StoredVersion) -> Answer<Server> {
-    let mut server = version.server();
+/// The version's entry as it has to be installed. It reads only the observations that mention an
+/// API key.
+pub async fn installable(
+    catalog: &Catalog,
+    version: &StoredVersion,
+    mut server: Server,
+) -> Answer<Server> {
     let observations = catalog.list_observations(version).await?;
     mark_down(
         &mut server,

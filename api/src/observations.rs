@@ -12,7 +12,7 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    access::Owner,
+    access::{Owner, Scope},
     cursor::{self, PageParams},
     json_text::JsonText,
     paths::ServerPath,
@@ -56,11 +56,22 @@ pub struct ObservationList {
 )]
 pub async fn list(
     registry: Data<Registry>,
+    scope: Scope,
     Path(path): Path<ServerPath>,
     Query(params): Query<VersionParams>,
 ) -> Answer<JsonText<ObservationList>> {
-    let version = registry.find_listed(&path.name, &params.version).await?;
+    let version = match &scope.collection {
+        Some(slug) => {
+            registry
+                .find_served(slug, &path.name, &params.version)
+                .await?
+        }
+        None => registry.find_listed(&path.name, &params.version).await?,
+    };
     let listed = registry.catalog.list_observations(&version).await?;
+    if let Some(slug) = &scope.collection {
+        registry.confirm_served(slug, &version).await?;
+    }
 
     JsonText::write(async move |output| {
         output.write(r#"{"observations":["#).await;

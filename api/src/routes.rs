@@ -96,6 +96,8 @@ fn collection_routes() -> Vec<Route> {
         route!(exports::managed_settings).cached(),
         route!(exports::kiro).cached(),
         route!(exports::left_out).cached(),
+        route!(observations::list).no_store().under(OWN),
+        Route::post("/mcp", mcp::exchange).counts_as_read(),
         // ToolHive reads this from any registry that it mirrors.
         Route::get("/openapi.yaml", openapi::yaml_in_collection).cached(),
     ]);

@@ -41,6 +41,9 @@ fn a_collection_links_to_the_version_that_it_serves() {
         .run_with_file("collection apply FILE", file)
         .ok();
 
-    let link = format!("href=\"{PAGE}?version=a%2520b\"");
-    registry.get("/c/c").is(200, &link);
+    let page = format!("/c/c{PAGE}");
+    registry.get("/c/c").is(200, &format!("href=\"{page}\""));
+    registry
+        .get(&page)
+        .is(200, &format!("href=\"{PAGE}?version=a%2520b\""));
 }

@@ -26,7 +26,9 @@ struct ErrorPage {
 /// Shows the problem as a page, with the status and headers that it would have as JSON.
 pub async fn show(request: HttpRequest, problem: Problem) -> Answer {
     let layout = Layout::of(&request)?.titled(&problem.title);
-    let suggestions = if problem.status == 404 && layout.is_reader {
+    // Within a collection, a suggestion would lead to a server that may not be approved.
+    let is_in_collection = layout.path.starts_with("/c/");
+    let suggestions = if problem.status == 404 && layout.is_reader && !is_in_collection {
         servers_like_path(&request).await?
     } else {
         Vec::new()

@@ -54,6 +54,7 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
     let openapi = Arc::new(openapi);
     let show_api = move |layout: Layout| api_reference::show(layout, openapi.clone());
     let of_server = |rest: &str| format!("/servers/{{namespace}}/{{short}}{rest}");
+    let in_collection = |rest: &str| format!("/c/{{slug}}{}", of_server(rest));
 
     vec![
         page("/", browse::home).cached(),
@@ -99,6 +100,10 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         form("/c/{slug}/requests/{id}", request::decide),
         page("/requests", own_requests::show),
         page("/queue", queue::show),
+        page(in_collection(""), server::show_served).open().cached(),
+        page(in_collection("/item"), server::show_served_item)
+            .open()
+            .cached(),
         page("/sign-in", sign_in::show).open().cached(),
         form("/sign-in", sign_in::submit).open(),
         page("/sign-in/{provider}", sign_in::provider::begin).open(),

@@ -1,7 +1,7 @@
 //! A member of a collection, as the collection's page and the member's review show it.
 
 use mcpdex_catalog::{Member, MemberState};
-use mcpdex_model::Slug;
+use mcpdex_model::{Slug, collection::is_unlisted};
 
 use crate::links::version_page;
 
@@ -31,7 +31,11 @@ impl ShownMember {
         findings.truncate(limit);
     }
 
+    /// An unlisted server has no page in the whole registry, so its review stands in for one.
     pub fn href(&self) -> String {
+        if is_unlisted(&self.member.name) {
+            return self.review_href.clone();
+        }
         version_page(&self.member.name, &self.member.version)
     }
 

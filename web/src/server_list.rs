@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpdex_model::{
-    Status, Version,
+    Status,
     observation::{AuthKind, Observed},
     text::clip,
 };
@@ -12,7 +12,6 @@ use mcpdex_service::{Answer, Registry, SearchResult};
 
 use crate::{
     chips::{Chip, Tone},
-    links::version_page,
     wording,
 };
 
@@ -22,8 +21,6 @@ const MAX_PACKAGE_TYPE_CHARS: usize = 20;
 /// One server in a list.
 pub struct ServerRow {
     pub hit: Hit,
-    /// The version to link to. `None` links to the latest.
-    pub version: Option<Version>,
     pub chips: Vec<Chip>,
 }
 
@@ -31,16 +28,12 @@ impl ServerRow {
     pub fn new(result: SearchResult) -> Self {
         Self {
             chips: chips(&result),
-            version: None,
             hit: result.hit,
         }
     }
 
     pub fn href(&self) -> String {
-        match &self.version {
-            Some(version) => version_page(&self.hit.name, version),
-            None => format!("/servers/{}", self.hit.name),
-        }
+        format!("/servers/{}", self.hit.name)
     }
 }
 

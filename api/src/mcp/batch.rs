@@ -1,11 +1,12 @@
 //! Several messages in one request. Only the revision 2025-03-26 has such batches.
 
 use actix_web::{HttpRequest, HttpResponse};
-use mcpdex_service::{Answer, Registry, header_text};
+use mcpdex_service::{Answer, header_text};
 use serde::Serialize;
 
 use super::{
     MethodResult,
+    directory::Directory,
     era::Era,
     rpc::{self, Failure, Message, RpcError, Success},
     run_method,
@@ -27,14 +28,18 @@ pub fn is_allowed(request: &HttpRequest) -> bool {
     header_text(request, "mcp-protocol-version").is_none_or(|revision| revision == REVISION)
 }
 
-pub async fn answer(registry: &Registry, request: &HttpRequest, messages: &[Message]) -> Answer {
+pub async fn answer(
+    directory: &Directory<'_>,
+    request: &HttpRequest,
+    messages: &[Message],
+) -> Answer {
     if messages.len() > MAX_MESSAGES {
         let error = invalid(format!("A batch holds at most {MAX_MESSAGES} messages"));
         return Ok(error.reply_without_id());
     }
     // Each message counts as a read. The gate has counted the first.
     for _ in 1..messages.len() {
-        registry.admit_read(request)?;
+        directory.registry.admit_read(request)?;
     }
 
     let mut replies = Vec::new();
@@ -42,7 +47,7 @@ pub async fn answer(registry: &Registry, request: &HttpRequest, messages: &[Mess
         if message.is_json_rpc() && !message.expects_reply() {
             continue;
         }
-        replies.push(match run(registry, request, message).await {
+        replies.push(match run(directory, request, message).await {
             Ok(result) => Reply::Success(message.success(result)),
             Err(error) => Reply::Failure(message.failure(error)),
         });
@@ -55,7 +60,7 @@ pub async fn answer(registry: &Registry, request: &HttpRequest, messages: &[Mess
 }
 
 async fn run(
-    registry: &Registry,
+    directory: &Directory<'_>,
     request: &HttpRequest,
     message: &Message,
 ) -> Result<MethodResult, RpcError> {
@@ -65,7 +70,7 @@ async fn run(
     if message.method() == "initialize" {
         return Err(invalid("Send initialize alone, outside any batch"));
     }
-    run_method(registry, Era::of(request, message)?, message).await
+    run_method(directory, Era::of(request, message)?, message).await
 }
 
 fn invalid(why: impl Into<String>) -> RpcError {

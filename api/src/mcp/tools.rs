@@ -5,7 +5,7 @@ use mcpdex_catalog::{Catalog, ListFilter, StoredVersion};
 use mcpdex_install::{Install, Os};
 use mcpdex_model::{VersionSelector, json::Lenient};
 use mcpdex_search::{Facet, Hit, Query};
-use mcpdex_service::{Answer, Problem, Registry, parse_or_not_found};
+use mcpdex_service::{Answer, Problem, Registry, ServedQuery};
 use serde::Serialize;
 use serde_json::{
     Value, json,
@@ -13,6 +13,7 @@ use serde_json::{
 };
 
 use super::{
+    directory::{Directory, OpenCollection},
     rpc::{self, RpcError},
     summaries::{FoundServer, FoundServers, ObservationSummary, ServerSummary},
 };
@@ -61,7 +62,8 @@ pub fn definitions() -> Vec<ToolDefinition> {
         ToolDefinition {
             name: "describe_server",
             title: "Describe a server",
-            description: "Gives a server's tools, status, sign-in and findings, and who verified it.",
+            description: "Gives a server's tools with their parameters, its status, sign-in and \
+                findings, and who verified it.",
             input_schema: describe_arguments(),
             output_schema: any_object.clone(),
             annotations: READ_ONLY,
@@ -98,7 +100,7 @@ fn search_arguments() -> Value {
     })
 }
 
-fn describe_arguments() -> Value {
+fn name_argument() -> Value {
     let about = "The server's full name, such as com.example/weather.";
     json!({
         "type": "object",
@@ -107,8 +109,15 @@ fn describe_arguments() -> Value {
     })
 }
 
+fn describe_arguments() -> Value {
+    let about = "One tool's name, for its whole description and input schema.";
+    let mut schema = name_argument();
+    schema["properties"]["tool"] = json!({"type": "string", "description": about});
+    schema
+}
+
 fn install_arguments() -> Value {
-    let mut schema = describe_arguments();
+    let mut schema = name_argument();
     schema["properties"]["client"] =
         json!({"type": "string", "enum": client_ids(), "default": DEFAULT_CLIENT});
     schema["properties"]["os"] = json!({"type": "string", "enum": Os::ALL, "default": Os::Posix});
@@ -158,14 +167,14 @@ impl ToolResult {
 }
 
 pub async fn call(
-    registry: &Registry,
+    directory: &Directory<'_>,
     tool: &str,
     arguments: &Value,
 ) -> Result<ToolResult, RpcError> {
     match tool {
-        "search_servers" => Ok(ToolResult::new(search(registry, arguments).await)),
-        "describe_server" => Ok(ToolResult::new(describe(registry, arguments).await)),
-        "get_install_steps" => Ok(ToolResult::new(install_steps(registry, arguments).await)),
+        "search_servers" => Ok(ToolResult::new(search(directory, arguments).await)),
+        "describe_server" => Ok(ToolResult::new(describe(directory, arguments).await)),
+        "get_install_steps" => Ok(ToolResult::new(install_steps(directory, arguments).await)),
         _ => Err(RpcError::new(
             StatusCode::OK,
             rpc::INVALID_PARAMS,
@@ -174,7 +183,8 @@ pub async fn call(
     }
 }
 
-async fn search(registry: &Registry, arguments: &Value) -> Answer<FoundServers> {
+async fn search(directory: &Directory<'_>, arguments: &Value) -> Answer<FoundServers> {
+    let registry = directory.registry;
     let text = required(arguments, "query")?;
     let max_chars = registry.settings.max_query_chars;
     if text.chars().count() > max_chars {
@@ -183,17 +193,51 @@ async fn search(registry: &Registry, arguments: &Value) -> Answer<FoundServers> 
     }
 
     let limit = arguments["limit"].as_u64().unwrap_or(DEFAULT_RESULTS);
-    let mut query = Query::new(text, limit.clamp(1, MAX_RESULTS) as usize);
-    if let Some(kind) = arguments.some_text("kind") {
+    let limit = limit.clamp(1, MAX_RESULTS) as usize;
+    let kind = arguments.some_text("kind");
+    if let Some(open) = &directory.collection {
+        let query = ServedQuery {
+            text: text.trim(),
+            kind: kind.as_deref(),
+            offset: 0,
+            limit,
+        };
+        return search_collection(registry, open, &query).await;
+    }
+
+    let mut query = Query::new(text, limit);
+    if let Some(kind) = kind {
         query.filters.push((Facet::Kind, kind));
     }
 
     let results = registry.search.run(query).await?;
     Ok(FoundServers {
         total: results.total,
-        meaning: results.meaning,
+        meaning: Some(results.meaning),
         did_you_mean: results.did_you_mean,
         servers: found_servers(&registry.catalog, &results.hits).await?,
+        how_to_request: None,
+    })
+}
+
+/// It suggests no spelling, because that could be a word of any server in the registry.
+async fn search_collection(
+    registry: &Registry,
+    open: &OpenCollection,
+    query: &ServedQuery<'_>,
+) -> Answer<FoundServers> {
+    let found = registry
+        .search_served(&open.collection.spec.slug, query)
+        .await?;
+    let results = found.results.iter();
+    Ok(FoundServers {
+        total: found.total,
+        meaning: None,
+        did_you_mean: None,
+        servers: results
+            .map(|result| FoundServer::new(&result.hit, &result.version))
+            .collect(),
+        how_to_request: Some(open.how_to_request(None)),
     })
 }
 
@@ -221,16 +265,21 @@ async fn found_servers(catalog: &Catalog, hits: &[Hit]) -> Answer<Vec<FoundServe
     Ok(servers)
 }
 
-async fn describe(registry: &Registry, arguments: &Value) -> Answer<ServerSummary> {
-    let version = named_server(registry, arguments).await?;
-    let observed = main_observation(&registry.catalog, &version).await?;
-    ServerSummary::new(&version, observed, &registry.site)
+async fn describe(directory: &Directory<'_>, arguments: &Value) -> Answer<ServerSummary> {
+    let version = directory.find(required(arguments, "name")?).await?;
+    let tool = arguments["tool"].as_str().filter(|tool| !tool.is_empty());
+    let observed = main_observation(&directory.registry.catalog, &version, tool).await?;
+    directory.confirm(&version).await?;
+
+    let entry = directory.entry_of(&version).await?;
+    ServerSummary::new(&version, &entry, observed, directory.page_of(&version.name))
 }
 
 /// The observation that stands for the server: the first with tools, or else the first.
 async fn main_observation(
     catalog: &Catalog,
     version: &StoredVersion,
+    tool: Option<&str>,
 ) -> Answer<Option<ObservationSummary>> {
     let all = catalog.list_observations(version).await?;
     let with_tools = all
@@ -242,34 +291,20 @@ async fn main_observation(
 
     let settled_outcome = main.summary.outcome;
     match catalog.load_observation(main).await? {
-        Some(text) => Ok(Some(ObservationSummary::new(&text, settled_outcome)?)),
+        Some(text) => Ok(Some(ObservationSummary::new(&text, settled_outcome, tool)?)),
         None => Ok(None),
     }
 }
 
-async fn install_steps(registry: &Registry, arguments: &Value) -> Answer<Install> {
-    let version = named_server(registry, arguments).await?;
+async fn install_steps(directory: &Directory<'_>, arguments: &Value) -> Answer<Install> {
+    let version = directory.find(required(arguments, "name")?).await?;
     let client = find_client(arguments["client"].as_str().unwrap_or(DEFAULT_CLIENT))?;
     let os = arguments["os"].as_str().map_or(Ok(Os::Posix), str::parse);
     let os = os.map_err(|why| Problem::new(400, format!("The argument os is wrong: {why}")))?;
 
-    let server = installable(&registry.catalog, &version).await?;
+    let entry = directory.entry_of(&version).await?;
+    let server = installable(&directory.registry.catalog, &version, entry).await?;
     Ok(mcpdex_install::steps_on(os, &server, &[client]))
-}
-
-/// The latest version of the server in the argument `name`.
-async fn named_server(registry: &Registry, arguments: &Value) -> Answer<StoredVersion> {
-    let name = parse_or_not_found(required(arguments, "name")?).map_err(with_advice)?;
-    let version = registry.find_listed(&name, &VersionSelector::Latest).await;
-    version.map_err(with_advice)
-}
-
-fn with_advice(problem: Problem) -> Problem {
-    if problem.status == 404 {
-        problem.because("search_servers gives full names")
-    } else {
-        problem
-    }
 }
 
 fn required<'a>(arguments: &'a Value, name: &str) -> Answer<&'a str> {

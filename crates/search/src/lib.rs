@@ -35,6 +35,7 @@ mod snapshot;
 mod spelling;
 mod store;
 mod vendor;
+mod word_match;
 
 use std::sync::Arc;
 
@@ -44,10 +45,11 @@ pub use follower::Follower;
 use mcpdex_model::ServerName;
 pub use meaning::Meaning;
 use parking_lot::RwLock;
-pub use query::{FacetValues, Hit, IndexedNames, Query, Results, Sort};
+pub use query::{FacetValues, Hit, IndexedNames, Query, Results, Sort, TitledName};
 pub use similar::Neighbourhood;
 use snapshot::Snapshot;
 use tokio::sync::Semaphore;
+pub use word_match::{FoundWords, WordMatcher};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SearchError {
@@ -86,6 +88,12 @@ impl Search {
     /// Like [`Search::run`], but returns only the names, best first.
     pub async fn names(&self, query: Query) -> Result<Vec<ServerName>, SearchError> {
         self.on_blocking_thread(move |snapshot| snapshot.names(&query))
+            .await
+    }
+
+    /// The servers that [`Search::run`] finds, with no copy folded.
+    pub async fn titled_names(&self, query: Query) -> Result<Vec<TitledName>, SearchError> {
+        self.on_blocking_thread(move |snapshot| snapshot.titled_names(&query))
             .await
     }
 

@@ -101,6 +101,14 @@ pub struct FacetValues {
     pub total: usize,
 }
 
+/// Its order is that of [`Sort::Title`].
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TitledName {
+    /// In lower case.
+    pub title: String,
+    pub name: ServerName,
+}
+
 /// Names that the index holds. Some may repeat, or be deleted.
 #[derive(Debug, Clone)]
 pub struct IndexedNames {

@@ -4,7 +4,7 @@ use mcpdex_model::ServerName;
 use tantivy::DocAddress;
 
 use crate::{
-    Facet, FacetValues, Hit, Query, Results, SearchError,
+    Facet, FacetValues, Hit, Query, Results, SearchError, TitledName,
     analysis::squash,
     copies::Folded,
     facet_counts::{SegmentCounts, most_common_values, page_of_values},
@@ -53,6 +53,19 @@ impl Snapshot {
         Pins::find(self, query)?.reorder(&mut matches);
         let page = ranking::page(matches, query);
         Ok(page.iter().map(|found| found.row.name.clone()).collect())
+    }
+
+    pub fn titled_names(&self, query: &Query) -> Result<Vec<TitledName>, SearchError> {
+        let plan = Plan::new(self, query)?;
+        let mut matches = self.matches(&plan)?;
+        Pins::find(self, query)?.apply(self, &mut matches);
+
+        let page = ranking::page(matches, query);
+        let titled = page.iter().map(|found| TitledName {
+            title: found.row.title.to_string(),
+            name: found.row.name.clone(),
+        });
+        Ok(titled.collect())
     }
 
     pub fn facet_values(&self, facet: Facet, query: &Query) -> Result<FacetValues, SearchError> {

@@ -7,6 +7,7 @@ mod deciding;
 mod demo;
 mod files;
 mod pages;
+mod using;
 
 use crate::support::*;
 

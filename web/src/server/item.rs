@@ -3,7 +3,7 @@
 use actix_web::web::Data;
 use askama::Template;
 use mcpdex_model::{Timestamp, observation::ListKind};
-use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry};
+use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry, ServerView};
 
 use super::{ServerParams, ServerPath, find_view, observations_href};
 use crate::{
@@ -34,7 +34,7 @@ pub struct ItemParams {
     list: ListKind,
     /// The position of the item in that list, from 0.
     position: usize,
-    server: ServerParams,
+    pub(super) server: ServerParams,
 }
 
 impl FromQuery for ItemParams {
@@ -55,6 +55,18 @@ pub async fn show_item(
     Query(params): Query<ItemParams>,
 ) -> Answer {
     let view = find_view(&registry, &path, &params.server).await?;
+    let server_href = version_page(&view.version.name, &view.version.version);
+    item_page(layout, &view, &params, server_href, "")
+}
+
+/// `api_prefix` is the path of a collection, or empty for the whole registry.
+pub(super) fn item_page(
+    layout: Layout,
+    view: &ServerView,
+    params: &ItemParams,
+    server_href: String,
+    api_prefix: &str,
+) -> Answer {
     let not_listed = || Problem::new(404, "The server does not list that now");
     let stored = view.stored_observations.get(params.observation);
     let observation = &stored.ok_or_else(not_listed)?.observation;
@@ -65,8 +77,8 @@ pub async fn show_item(
     let item = Item::new(listed, params.list, &Limits::ALONE);
     html(&ItemPage {
         server_name: version.name.to_string(),
-        server_href: version_page(&version.name, &version.version),
-        api_href: observations_href(&layout.root, version),
+        server_href,
+        api_href: observations_href(&format!("{}{api_prefix}", layout.root), version),
         source: wording::source(observation.source),
         listed_at: observation.tools_checked_at.or(observation.checked_at),
         may_be_newer: observation.url.is_some() && !version.official.is_latest,

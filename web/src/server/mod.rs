@@ -7,6 +7,7 @@ mod item;
 mod observation;
 mod path;
 mod readme;
+mod served;
 pub mod trust;
 mod unknown_tools;
 mod versions;
@@ -23,6 +24,7 @@ use mcpdex_service::{
     Answer, FromQuery, Params, Path, Problem, Query, Registry, ServerView, parse_or_not_found,
 };
 pub use path::ServerPath;
+pub use served::{show_served, show_served_item};
 pub use versions::show_versions;
 
 use self::{
@@ -89,8 +91,8 @@ pub struct ServerParams {
     /// As it was typed. The default is the latest.
     version: Option<String>,
     /// Whose install steps are shown.
-    client: Client,
-    os: Os,
+    pub client: Client,
+    pub os: Os,
 }
 
 impl FromQuery for ServerParams {
@@ -264,19 +266,28 @@ impl ServerPage {
         observations_href(&self.layout.root, &self.version)
     }
 
-    /// The page of an item of this list. The template adds the item's position.
     fn item_href(&self, observation: &ShownObservation, list: &ItemList) -> String {
-        Href::to(&format!("{}/item", self.path))
-            .param("version", &self.version.version)
-            .param("observation", &observation.position.to_string())
-            .param("list", list.kind.as_str())
-            .into()
+        item_href(&self.path, &self.version, observation, list)
     }
 
     fn badge_markdown(&self) -> String {
         let url = format!("{}/servers/{}", self.layout.base, self.version.name);
         format!("[![mcpdex]({url}/badge.svg)]({url})")
     }
+}
+
+/// The page of an item of this list. The template adds the item's position.
+fn item_href(
+    server_page: &str,
+    version: &StoredVersion,
+    observation: &ShownObservation,
+    list: &ItemList,
+) -> String {
+    Href::to(&format!("{server_page}/item"))
+        .param("version", &version.version)
+        .param("observation", &observation.position.to_string())
+        .param("list", list.kind.as_str())
+        .into()
 }
 
 /// Where the API has all that a page shows a part of.
@@ -303,7 +314,7 @@ fn external_links(server: &Server) -> Vec<ExternalLink> {
 }
 
 /// Each tab stays on the version that was asked for.
-fn client_tabs(path: &str, params: &ServerParams) -> Vec<Tab> {
+pub fn client_tabs(path: &str, params: &ServerParams) -> Vec<Tab> {
     let version = params.version.as_deref().unwrap_or_default();
 
     let mut tabs = Vec::new();
@@ -321,7 +332,7 @@ fn client_tabs(path: &str, params: &ServerParams) -> Vec<Tab> {
     tabs
 }
 
-fn system_tabs(path: &str, params: &ServerParams) -> Vec<Tab> {
+pub fn system_tabs(path: &str, params: &ServerParams) -> Vec<Tab> {
     let version = params.version.as_deref().unwrap_or_default();
 
     let mut tabs = Vec::new();

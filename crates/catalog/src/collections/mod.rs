@@ -16,6 +16,7 @@ mod queue;
 mod references;
 mod requests;
 mod review;
+mod served;
 mod unlisted;
 mod upgrade;
 

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::{Observation, string_enum, text::clip, validate::Severity};
 
 /// A server with thousands of like faults gets only this many findings of each rule.
-const MAX_PER_RULE: usize = 25;
+pub const MAX_PER_RULE: usize = 25;
 
 /// A finding quotes this much of a tool's name.
 const MAX_TOOL_NAME_LENGTH: usize = 200;

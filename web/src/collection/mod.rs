@@ -1,14 +1,16 @@
-//! A collection's page. It shows what is served, and shows readers what is held and why.
+//! A collection's page. It leads with what is approved, and shows readers what is held and why.
+
+mod clients;
+mod place;
 
 use actix_web::{HttpResponse, http::header, web::Data};
 use askama::Template;
-use mcpdex_catalog::{ListFilter, Member, MemberFilter, MemberState, StoredVersion};
-use mcpdex_model::{Server, Slug, VersionSelector, collection::CollectionSpec, text::clip};
-use mcpdex_search::{Condition, Hit, Query as SearchQuery, Sort};
-use mcpdex_service::{
-    Answer, FromQuery, Params, Query, Registry, RequestedCollection, SearchResult,
-};
+use mcpdex_catalog::{Member, MemberFilter, MemberState};
+use mcpdex_model::{Slug, collection::CollectionSpec, text::clip};
+use mcpdex_service::{Answer, FromQuery, Params, Query, Registry, SearchResult, ServedQuery};
+pub use place::InCollection;
 
+use self::clients::ClientGuide;
 use crate::{
     browse::IndexPage,
     budget::PageBudget,
@@ -18,6 +20,7 @@ use crate::{
     member::ShownMember,
     page::{Layout, html},
     paging::requested_page,
+    server::ServerParams,
     server_list::ServerRow,
 };
 
@@ -26,19 +29,18 @@ const MAX_PAGES: usize = 100_000;
 /// A member's review has the rest of its findings and differences.
 const FINDINGS_PER_MEMBER: usize = 10;
 const DIFFERENCES_PER_MEMBER: usize = 20;
-const MAX_TITLE_CHARS: usize = 200;
-const MAX_DESCRIPTION_CHARS: usize = 500;
 const MAX_VERSION_CHARS: usize = 40;
 
 #[derive(Template)]
 #[template(path = "collection.html")]
 struct CollectionPage {
     layout: Layout,
-    spec: CollectionSpec,
-    /// The base URL of the collection as a registry.
-    registry_url: String,
+    place: InCollection,
+    guide: ClientGuide,
     query: String,
-    served: ServedPage,
+    /// How many served servers match, on all pages.
+    total: usize,
+    rows: Vec<ServerRow>,
     withheld: Vec<WithheldMember>,
     next: Option<String>,
 }
@@ -48,6 +50,8 @@ pub struct CollectionParams {
     query: String,
     /// Counted from 1.
     page: usize,
+    /// The client and the system that the guide is for.
+    choices: ServerParams,
 }
 
 impl FromQuery for CollectionParams {
@@ -55,6 +59,7 @@ impl FromQuery for CollectionParams {
         Ok(Self {
             query: params.search_text().unwrap_or_default(),
             page: requested_page(params).min(MAX_PAGES),
+            choices: ServerParams::from_query(params)?,
         })
     }
 }
@@ -84,6 +89,7 @@ pub async fn list(registry: Data<Registry>, layout: Layout) -> Answer {
     html(&IndexPage {
         layout: layout.titled("Collections"),
         lead: "A collection is a curated list that works as a registry of its own. \
+            Open one to see what is approved, or to request a server. \
             The operator makes one with the command `mcpdex collection apply`.",
         tiles,
         pager: None,
@@ -93,119 +99,63 @@ pub async fn list(registry: Data<Registry>, layout: Layout) -> Answer {
 pub async fn show(
     registry: Data<Registry>,
     layout: Layout,
-    RequestedCollection(collection): RequestedCollection,
+    place: InCollection,
     Query(params): Query<CollectionParams>,
 ) -> Answer {
-    let registry_url = format!("{}/c/{}", layout.base, collection.key());
-    let spec = collection.spec;
-
-    let served = served_page(&registry, &spec, &params).await?;
+    let spec = &place.collection.spec;
+    let query = ServedQuery {
+        text: params.query.trim(),
+        kind: None,
+        offset: params.offset(),
+        limit: PAGE_SIZE,
+    };
+    let served = registry.search_served(&spec.slug, &query).await?;
     let withheld = if layout.is_reader && params.query.is_empty() {
-        withheld_members(&registry, &spec, &params).await?
+        withheld_members(&registry, spec, &params).await?
     } else {
         Vec::new()
     };
 
-    let is_past_the_end = params.page > 1 && served.rows.is_empty() && withheld.is_empty();
+    let is_past_the_end = params.page > 1 && served.results.is_empty() && withheld.is_empty();
     if is_past_the_end {
         let last_page = served.total.div_ceil(PAGE_SIZE).min(params.page - 1);
-        let location = layout.root + &params.href(&layout.path, last_page);
+        let location = layout.root + &params.href(&place.path, last_page);
         return Ok(HttpResponse::Found()
             .insert_header((header::LOCATION, location))
             .finish());
     }
 
     let has_next = params.page * PAGE_SIZE < served.total || withheld.len() == PAGE_SIZE;
+    let this_page = params.href(&place.path, params.page);
+    let results = served.results.into_iter();
     html(&CollectionPage {
-        next: has_next.then(|| params.href(&layout.path, params.page + 1)),
+        next: has_next.then(|| params.href(&place.path, params.page + 1)),
+        guide: ClientGuide::new(&layout, &place.collection, &this_page, &params.choices),
         layout: layout.titled(&spec.title),
-        spec,
-        registry_url,
+        total: served.total,
+        rows: results.map(|result| served_row(spec, result)).collect(),
         query: params.query,
-        served,
         withheld,
+        place,
     })
 }
 
-/// One page of the servers that the collection serves.
-struct ServedPage {
-    /// On all pages.
-    total: usize,
-    rows: Vec<ServerRow>,
-}
+fn served_row(spec: &CollectionSpec, result: SearchResult) -> ServerRow {
+    let observed = result.observed.as_ref();
+    let is_watched = observed.is_some_and(|observed| observed.fingerprint.is_some());
+    let packages = &result.server.packages;
+    let has_mutable_package = packages.iter().any(|package| package.is_mutable());
 
-async fn served_page(
-    registry: &Registry,
-    spec: &CollectionSpec,
-    params: &CollectionParams,
-) -> Answer<ServedPage> {
-    let mut query = SearchQuery::new(&params.query, PAGE_SIZE);
-    query.within = Some(registry.catalog.served_names(&spec.slug).await?);
-    query.offset = params.offset();
-    if params.query.is_empty() {
-        query.sort = Sort::Title;
-    }
-    let found = registry.search.run(query).await?;
-
-    // The index has each server's latest version, and the collection may serve an earlier one.
-    let filter = ListFilter {
-        collection: Some(spec.slug.clone()),
-        version: Some(VersionSelector::Latest),
-        names: Some(found.hits.iter().map(|hit| hit.name.clone()).collect()),
-        ..ListFilter::default()
-    };
-    let mut versions = registry.catalog.list(&filter, None, PAGE_SIZE).await?;
-    versions.sort_by_key(|version| found.hits.iter().position(|hit| hit.name == version.name));
-
-    let rows = versions
-        .into_iter()
-        .map(|version| served_row(spec, version));
-    Ok(ServedPage {
-        total: found.total,
-        rows: rows.collect(),
-    })
-}
-
-fn served_row(spec: &CollectionSpec, stored: StoredVersion) -> ServerRow {
-    let version = stored.version.clone();
-    let server = stored.server();
-    let observed = stored.observed();
-    let is_watched = observed
-        .as_ref()
-        .is_some_and(|observed| observed.fingerprint.is_some());
-    let has_mutable_package = server.packages.iter().any(|package| package.is_mutable());
-
-    let mut row = ServerRow::new(SearchResult {
-        hit: hit_of(&stored, &server),
-        is_verified: stored.trust().is_ok_and(|trust| trust.is_verified()),
-        server,
-        observed,
-        version: stored,
-    });
-    row.chips
-        .insert(0, Chip::plain(clip(&version, MAX_VERSION_CHARS)));
+    let mut row = ServerRow::new(result);
+    let version = Chip::plain(clip(&row.hit.version, MAX_VERSION_CHARS));
+    row.chips.insert(0, version);
     if spec.hold_on_change && !is_watched {
         row.chips.push(Chip::warning("Not watched"));
     }
     if has_mutable_package {
         row.chips.push(Chip::warning("Mutable package"));
     }
-    row.version = Some(version);
     row
-}
-
-fn hit_of(stored: &StoredVersion, server: &Server) -> Hit {
-    Hit {
-        name: stored.name.clone(),
-        version: stored.version.clone(),
-        title: clip(server.display_title(), MAX_TITLE_CHARS).into(),
-        description: clip(&server.description, MAX_DESCRIPTION_CHARS).into(),
-        matched_tools: Vec::new(),
-        categories: Vec::new(),
-        condition: Condition::of(stored, server),
-        copies: Vec::new(),
-        copy_count: 0,
-    }
 }
 
 /// A member that is held, or that a rule excludes.
