@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    importing::observed_entry, packages::package, real_data::with_real_entries, story::call_tool,
-    support::*,
+    importing::observed_entry, meaning::serve_with, packages::package,
+    real_data::with_real_entries, story::call_tool, support::*,
 };
 
 const ENDPOINT: &str = "https://mcp.acme.com/mcp";
@@ -26,6 +26,13 @@ fn about(name: &str, description: &str) -> Value {
 fn serve(db: &Db, entries: &[Value]) -> Registry {
     db.import(entries);
     db.serve("--no-worker")
+}
+
+/// Runs the check by words alone, and then with the model if there is one.
+fn with_and_without_meaning(entries: &[Value], check: impl Fn(&Registry)) {
+    let db = Db::sqlite();
+    check(&serve(&db, entries));
+    check(&serve_with(&db, &need!(model_folder())));
 }
 
 fn hits(registry: &Registry, text: &str) -> Vec<String> {
@@ -60,17 +67,26 @@ fn a_vendor_comes_before_those_who_use_its_name_and_its_addresses() {
         let stuffed = format!("Official acme acmehq server mcp github com, by {impostor}");
         entries.push(listed(impostor, 1, acme_members(&stuffed)));
     }
-    let db = Db::sqlite();
-    let registry = serve(&db, &entries);
+    let at_the_bare_domain = json!({
+        "remotes": [{"type": "streamable-http", "url": "https://acme.com/mcp"}],
+        "repository": {"url": "https://acme.com", "source": "other"},
+        "packages": [package("npm", "acme", json!({}))],
+    });
+    entries.push(listed("io.github.y/bare", 1, at_the_bare_domain));
 
+    with_and_without_meaning(&entries, check_that_the_vendor_is_first);
+}
+
+fn check_that_the_vendor_is_first(registry: &Registry) {
     for text in [
         "acme",
+        "acme?",
         "Acme MCP server",
         "acme.com",
         "`com.acme/mcp@6.0.0`",
         "https://mcp.acme.com/sse/",
     ] {
-        assert_eq!(hits(&registry, text)[0], "com.acme/mcp", "{text}");
+        assert_eq!(hits(registry, text)[0], "com.acme/mcp", "{text}");
     }
     assert_eq!(registry.search("com.acme/mcp")["total"], 1);
 
@@ -116,17 +132,47 @@ fn signs_and_capitals_find_what_they_name() {
         "com.h/c",
         "For those who do C on any OS at example.net or socket.io",
     ));
-    let db = Db::sqlite();
-    let registry = serve(&db, &entries);
 
-    for (text, name, _) in named {
-        let found = registry.rows(
-            "/v0.1/servers",
-            &format!("search={}", mcpdex_model::name::url_segment(text)),
-        );
-        assert_eq!(found, [format!("{name}@1.0.0")], "{text}");
-        assert_eq!(hits(&registry, text)[0], name, "{text}");
-    }
+    with_and_without_meaning(&entries, |registry| {
+        for (text, name, _) in named {
+            let found = registry.rows(
+                "/v0.1/servers",
+                &format!("search={}", mcpdex_model::name::url_segment(text)),
+            );
+            assert_eq!(found, [format!("{name}@1.0.0")], "{text}");
+            assert_eq!(hits(registry, text)[0], name, "{text}");
+        }
+    });
+}
+
+#[test]
+fn a_url_that_is_one_word_does_not_win_that_word() {
+    let squatter = json!({"repository": {"url": "https://weather", "source": "other"}});
+    let db = Db::sqlite();
+    let registry = serve(
+        &db,
+        &[
+            about("com.a/sky", "Weather forecasts"),
+            listed("com.b/casino", 1, squatter),
+        ],
+    );
+
+    assert_eq!(hits(&registry, "com.b/casino"), ["com.b/casino"]);
+    assert_eq!(hits(&registry, "weather"), ["com.a/sky"]);
+}
+
+#[test]
+fn a_word_of_a_deleted_server_is_not_offered() {
+    let db = Db::sqlite();
+    let entries = [about("com.a/one", "Zorblax"), about("com.b/two", "Other")];
+    let registry = serve(&db, &entries);
+    assert_eq!(registry.search("zorblaxx")["didYouMean"], "zorblax");
+
+    let deleted = registry.set_status(registry.admin(), "com.a/one", "1.0.0", "deleted");
+    deleted.ok();
+    until("it is gone", || registry.search("zorblax")["total"] == 0);
+
+    assert_eq!(registry.search("zorblaxx").get("didYouMean"), None);
 }
 
 #[test]

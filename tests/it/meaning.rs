@@ -155,3 +155,34 @@ fn vectors_outlive_a_restart_and_the_index_and_are_made_again_if_lost() {
     fs::write(&vectors, "damaged").unwrap();
     check();
 }
+
+#[test]
+fn the_vector_of_an_erased_server_is_dropped() {
+    let model = need!(model_folder());
+    let db = Db::sqlite();
+    import_servers(&db);
+    let vectors = db.path("data/index.vectors");
+    let size = || fs::metadata(&vectors).unwrap().len();
+    let erase = |name| {
+        db.run(&format!("moderate erase {name} --reason Order"))
+            .ok()
+    };
+
+    let registry = serve_with(&db, &model);
+    let size_at_first = size();
+    erase("com.a/sky");
+    until("the file is tidied", || size() < size_at_first);
+    drop(registry);
+
+    // The index is gone, so nothing tells the next process of this erasure.
+    let size_before_restart = size();
+    erase("com.b/storm");
+    fs::remove_dir_all(db.path("data/index")).unwrap();
+    let registry = serve_with(&db, &model);
+    until("the file is tidied", || size() < size_before_restart);
+    drop(registry);
+
+    erase("com.c/counsel");
+    let _without_a_model = db.serve("--no-worker");
+    assert!(!vectors.exists());
+}

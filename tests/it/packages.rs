@@ -355,6 +355,13 @@ fn what_others_say(db: Db) {
     // A README can be searched, but not under a name that only points at the repository.
     registry.finds("narwhals", "io.github.acme/app");
     registry.finds("zeppelins", NAME);
+
+    // A mention in a README is no match once some server is about that word.
+    let about_zeppelins = json!({"description": "Books zeppelins"});
+    registry.publish(&with(entry("org.other/airships", "1"), about_zeppelins));
+    let found = || each(&registry.search("zeppelins")["hits"], "/name");
+    until("only it matches", || found() == ["org.other/airships"]);
+
     until("the copy's page has its repository", || {
         let page = registry.get("/servers/org.other/copy");
         page.text.contains("not shown to be the publisher")

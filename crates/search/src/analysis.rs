@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::HashSet, ops::RangeInclusive, sync::LazyLo
 use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
 use unicode_normalization::UnicodeNormalization;
 
-const MAX_WORD_BYTES: usize = 40;
+pub const MAX_WORD_BYTES: usize = 40;
 const MAX_SQUASHED_CHARS: usize = 200;
 const MAX_ACRONYM_CHARS: usize = 3;
 /// A text of more words that is all in capitals is shouted, and its capitals mean nothing.

@@ -118,8 +118,13 @@ impl Snapshot {
         tallies: &mut PerDocument<Tally>,
     ) -> Result<(), SearchError> {
         for form in &word.forms {
-            let finds_word = word.is_required && form.stands_for_word;
+            // READMEs mention many things in passing, such as Docker. So one counts as having a
+            // word only if no server has it in its own text.
+            let is_only_in_readmes = self.frequency(self.fields.all, &form.stem)? == 0;
+
             for (field, boost) in field_boosts(&self.fields) {
+                let field_counts = field != self.fields.readme || is_only_in_readmes;
+                let finds_word = word.is_required && form.stands_for_word && field_counts;
                 self.for_each_match(&has_term(field, &form.stem), |address, score| {
                     let tally = tallies.at_mut(address);
                     tally.word_score += score * boost * form.weight;

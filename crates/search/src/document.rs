@@ -14,7 +14,7 @@ use serde_json::Value;
 use tantivy::{TantivyDocument, schema::Field};
 
 use crate::{
-    Condition, Facet, SearchError,
+    Condition, Facet,
     analysis::{joined_stems, squash, words},
     category::categorise,
     copies::Likeness,
@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// Raise it with any change to the fields or the analysis. An index of another format is rebuilt.
-pub const FORMAT: u32 = 5;
+pub const FORMAT: u32 = 6;
 
 /// How much is indexed of any one text other than the README.
 const MAX_TEXT_CHARS: usize = 2000;
@@ -46,18 +46,11 @@ pub struct DocumentSource {
 }
 
 impl DocumentSource {
-    pub fn to_document(
-        &self,
-        fields: &Fields,
-        model: Option<&Model>,
-    ) -> Result<TantivyDocument, SearchError> {
+    pub fn to_document(&self, fields: &Fields, model: Option<&Model>) -> TantivyDocument {
         let server = self.version.server();
         let tools = self.distinct_tools();
         let vector_text = meaning::text::of_server(&server, &tools);
-        let stored_vector = match model {
-            Some(model) => model.stored_vector(&vector_text)?,
-            None => None,
-        };
+        let stored_vector = model.and_then(|model| model.stored_vector(&vector_text));
         let affinity = model
             .zip(stored_vector.as_ref())
             .and_then(|(model, stored)| model.category_examples.affinity(&stored.vector));
@@ -78,14 +71,14 @@ impl DocumentSource {
             builder.document.add_u64(fields.vector_key, stored.key);
         }
 
-        Ok(builder.finish(&StoredHit {
+        builder.finish(&StoredHit {
             version: self.version.version.clone(),
             title: clip(server.display_title(), MAX_STORED_TITLE_CHARS).into_owned(),
             description: clip(&server.description, MAX_STORED_DESCRIPTION_CHARS).into_owned(),
             categories: categories.into_iter().map(str::to_owned).collect(),
             condition,
             tools: stored_tools,
-        }))
+        })
     }
 
     /// The tools of all observations. Of those that share a name, the first is taken.

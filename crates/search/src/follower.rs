@@ -118,6 +118,7 @@ impl Follower {
             Progress::Model(Some(model)) => self.model = ModelState::Loaded(model),
             Progress::Model(None) => self.model = ModelState::Absent,
             Progress::Vectors(names) => self.vectored_names.extend(names),
+            Progress::TidyingFailed => return self.maker.tidy_soon(),
             Progress::Nothing => return,
         }
         self.is_snapshot_stale = true;
@@ -141,8 +142,8 @@ impl Follower {
             return Ok(());
         }
         if self.must_start_over(&head).await? {
+            self.drop_unused_vectors()?;
             self.store = Store::create(&self.folder, &head)?;
-            self.maker.tidy_soon();
         }
 
         let mut changed_names = match self.store.position().seq {
@@ -170,6 +171,17 @@ impl Follower {
         self.search.set_snapshot(snapshot);
         self.vectored_names.clear();
         self.is_snapshot_stale = false;
+        Ok(())
+    }
+
+    /// Only the model can tell which are in use, so without one they all go.
+    fn drop_unused_vectors(&mut self) -> Result<(), SearchError> {
+        self.maker.tidy_soon();
+
+        let path = self.folder.vectors_path();
+        if matches!(self.model, ModelState::Absent) && path.exists() {
+            std::fs::remove_file(path)?;
+        }
         Ok(())
     }
 

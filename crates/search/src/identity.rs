@@ -73,10 +73,12 @@ impl<'a> Identity<'a> {
             } else {
                 Tie::Listed
             };
-            add(tie, &key);
-            add(tie, without_transport(&key));
-            // As the entry writes it, with its variables.
-            add(tie, &url_key(&remote.url));
+            let key_with_variables = url_key(&remote.url);
+            for key in [&key, without_transport(&key), &key_with_variables] {
+                if !is_plain_word(key) {
+                    add(tie, key);
+                }
+            }
         }
         for package in self.server.packages.iter().take(MAX_SUBJECTS) {
             let key = package_key(&package.identifier);
@@ -115,7 +117,9 @@ impl<'a> Identity<'a> {
             let folder = folder.trim_start_matches("./").trim_matches('/');
             keys.push(format!("{key}/{}", folder.to_lowercase()));
         }
-        keys.push(key);
+        if !is_plain_word(&key) {
+            keys.push(key);
+        }
         keys
     }
 
@@ -158,6 +162,11 @@ impl<'a> Identity<'a> {
         };
         url_key.starts_with(&format!("github.com/{account}/"))
     }
+}
+
+/// The URL `https://weather` must not win first place for that word.
+fn is_plain_word(url_key: &str) -> bool {
+    !url_key.contains(['.', '/', ':', '{'])
 }
 
 /// Whether the scope, the account or else the package in a key has the publisher's name.

@@ -30,7 +30,9 @@ const PACKAGE_PREFIXES: [&str; 6] = ["npm:", "pypi:", "oci:", "nuget:", "cargo:"
 /// In the URL of a package's or a server's page, the name follows one of these.
 const PAGE_FOLDERS: [&str; 6] = ["package", "packages", "project", "crates", "r", "servers"];
 /// Quotes, brackets and punctuation that get copied along.
-const WRAPPING: [char; 12] = ['"', '\'', '`', '“', '”', '<', '>', '(', ')', ',', ';', '.'];
+const WRAPPING: [char; 14] = [
+    '"', '\'', '`', '“', '”', '<', '>', '(', ')', ',', ';', '.', '?', '!',
+];
 
 /// One piece of a query that may identify a server.
 #[derive(Debug)]
@@ -44,6 +46,8 @@ pub struct Pasted {
 pub enum Form {
     /// Such as `weather`, which is more likely a topic or a vendor.
     Word,
+    /// Such as `acme.com` or `Acme.Maps`: a vendor's domain, a host or a package.
+    Dotted,
     /// Such as `weather-mcp` or `ci/cd`, which may be words too.
     Compound,
     /// A URL, a full name or a scoped package. Its words mean nothing by themselves.
@@ -93,8 +97,12 @@ fn piece(token: &str) -> Pasted {
 }
 
 fn form_of(token: &str) -> Form {
+    let could_be_in_host = |c: char| c.is_alphanumeric() || c == '.' || c == '-';
+
     if token.chars().all(char::is_alphanumeric) {
         Form::Word
+    } else if token.contains('.') && token.chars().all(could_be_in_host) {
+        Form::Dotted
     } else if token.contains('/') && token.contains(['.', '@']) {
         Form::Address
     } else {

@@ -28,8 +28,9 @@ const MENTIONED_VENDOR_FACTOR: f32 = 1.5;
 /// Why a server comes first, the weakest reason first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pin {
-    /// Its package is called by the query's one plain word.
-    PackageWord(Tie),
+    /// Its package or its host is called by the query's one word or domain. Anyone can list those,
+    /// so a vendor of that name comes before it.
+    BareName(Tie),
     Vendor(Claim),
     Pasted {
         tie: Tie,
@@ -141,7 +142,7 @@ impl<'a> Finder<'a> {
         for (closeness, key) in piece.keys.iter().rev().enumerate() {
             for tie in Tie::ALL {
                 let pin = match piece.form {
-                    Form::Word => Pin::PackageWord(tie),
+                    Form::Word | Form::Dotted => Pin::BareName(tie),
                     Form::Compound | Form::Address => Pin::Pasted { tie, closeness },
                 };
                 self.pin(&tie.term(key), pin)?;

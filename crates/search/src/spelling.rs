@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::{
     SearchError,
-    analysis::{Word, is_stop_word, stem, words},
+    analysis::{MAX_WORD_BYTES, Word, is_stop_word, stem, words},
+    candidates::has_term,
     pins::Pins,
     snapshot::Snapshot,
 };
@@ -106,7 +107,16 @@ fn best_correction(
     if place == Place::Last && !completions(snapshot, word)?.is_empty() {
         candidates.retain(|candidate| candidate.word.starts_with(word));
     }
-    Ok(candidates.into_iter().max().map(|best| best.word))
+
+    // A frequency counts deleted servers too, until their segment is merged.
+    candidates.sort_by(|a, b| b.cmp(a));
+    for candidate in candidates {
+        let uses = has_term(snapshot.fields.spelling, &candidate.word);
+        if uses.count(&snapshot.searcher)? > 0 {
+            return Ok(Some(candidate.word));
+        }
+    }
+    Ok(None)
 }
 
 fn is_known(snapshot: &Snapshot, word: &str) -> Result<bool, SearchError> {
@@ -153,7 +163,8 @@ fn completions(snapshot: &Snapshot, prefix: &str) -> Result<Vec<Candidate>, Sear
 }
 
 fn can_be_corrected(word: &str) -> bool {
-    word.len() >= MIN_BYTES_TO_CORRECT && word.bytes().all(|byte| byte.is_ascii_alphabetic())
+    let has_fitting_length = (MIN_BYTES_TO_CORRECT..=MAX_WORD_BYTES).contains(&word.len());
+    has_fitting_length && word.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
 /// The words of the index that are one typo away from `typed`.
@@ -198,5 +209,11 @@ mod tests {
             assert!(one_edit_from(typo).contains("weather"), "{typo}");
         }
         assert!(!one_edit_from("wethr").contains("weather"));
+    }
+
+    #[test]
+    fn a_word_too_long_for_the_index_is_not_corrected() {
+        assert!(can_be_corrected(&"a".repeat(MAX_WORD_BYTES)));
+        assert!(!can_be_corrected(&"a".repeat(MAX_WORD_BYTES + 1)));
     }
 }

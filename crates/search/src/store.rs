@@ -152,7 +152,7 @@ impl Store {
             self.writer.delete_term(term);
         }
         for source in sources {
-            let document = source.to_document(&self.fields, model)?;
+            let document = source.to_document(&self.fields, model);
             self.writer.add_document(document)?;
         }
         Ok(())

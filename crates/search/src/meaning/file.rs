@@ -70,18 +70,14 @@ impl VectorFile {
         self.offsets.len()
     }
 
-    pub fn get(&mut self, key: VectorKey) -> io::Result<Option<Packed>> {
-        let Some(&offset) = self.offsets.get(&key) else {
-            return Ok(None);
-        };
-        let record = match self.record_at(offset) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
-            result => result?,
-        };
+    /// A vector that cannot be read counts as missing, so it is made again.
+    pub fn get(&mut self, key: VectorKey) -> Option<Packed> {
+        let offset = *self.offsets.get(&key)?;
+        let record = self.record_at(offset).ok()?;
 
         let bytes = record[KEY_BYTES..][..self.dimensions].iter();
         let packed = Packed(bytes.map(|byte| byte.cast_signed()).collect());
-        Ok((key_if_sound(&record) == Some(key)).then_some(packed))
+        (key_if_sound(&record) == Some(key)).then_some(packed)
     }
 
     /// The file is not synced. What a crash loses is made again.
@@ -97,8 +93,12 @@ impl VectorFile {
         Ok(())
     }
 
-    /// Rewrites the file with only these keys.
+    /// Rewrites the file with only these keys, if it has any others.
     pub fn retain(&mut self, keys: &HashSet<VectorKey>) -> io::Result<()> {
+        if self.offsets.keys().all(|key| keys.contains(key)) {
+            return Ok(());
+        }
+
         let new_path = self.path.with_added_extension("new");
         let mut writer = BufWriter::new(File::create(&new_path)?);
         writer.write_all(self.digest.as_bytes())?;
@@ -161,7 +161,7 @@ mod tests {
     }
 
     fn keys_in(mut file: VectorFile) -> Vec<VectorKey> {
-        let keys = (0..10).filter(|&key| file.get(key).unwrap() == Some(vector(key)));
+        let keys = (0..10).filter(|&key| file.get(key) == Some(vector(key)));
         keys.collect()
     }
 

@@ -33,6 +33,7 @@ pub enum Progress {
     Model(Option<Arc<Model>>),
     /// These servers have a vector now, and are to be indexed again.
     Vectors(Vec<ServerName>),
+    TidyingFailed,
     Nothing,
 }
 
@@ -59,7 +60,8 @@ impl Maker {
 
         Self {
             job: Some(job),
-            must_tidy: false,
+            // The last process may have stopped between an erasure and its tidying.
+            must_tidy: true,
         }
     }
 
@@ -100,7 +102,10 @@ async fn make_batch(snapshot: Arc<Snapshot>) -> Progress {
     let started = Instant::now();
     let names = match blocking(move || make_vectors(&snapshot)).await {
         Ok(names) => names,
-        Err(error) => return after_failure(&error).await,
+        Err(error) => {
+            pause_after(&error).await;
+            return Progress::Nothing;
+        }
     };
 
     // Under a stream of writes, each small batch would otherwise bring a commit at once.
@@ -140,14 +145,16 @@ async fn tidy(snapshot: Arc<Snapshot>) -> Progress {
 
     match tidying.await {
         Ok(()) => Progress::Nothing,
-        Err(error) => after_failure(&error).await,
+        Err(error) => {
+            pause_after(&error).await;
+            Progress::TidyingFailed
+        }
     }
 }
 
-async fn after_failure(error: &SearchError) -> Progress {
+async fn pause_after(error: &SearchError) {
     tracing::warn!(%error, "The vectors could not be updated; trying again.");
     sleep(RETRY_PAUSE).await;
-    Progress::Nothing
 }
 
 async fn blocking<T: Send + 'static>(

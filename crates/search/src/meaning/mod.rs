@@ -9,7 +9,7 @@ mod packed;
 pub mod text;
 mod vectors;
 
-use std::{io, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use file::VectorFile;
 pub use maker::{Maker, Progress};
@@ -65,11 +65,11 @@ impl Model {
     }
 
     /// `None` if the vector has not been made yet.
-    pub fn stored_vector(&self, text: &str) -> io::Result<Option<StoredVector>> {
+    pub fn stored_vector(&self, text: &str) -> Option<StoredVector> {
         let key = self.key(text);
         let packed = self.file.lock().get(key)?;
-        let vector = packed.and_then(|packed| packed.unpack());
-        Ok(vector.map(|vector| StoredVector { key, vector }))
+        let vector = packed.unpack()?;
+        Some(StoredVector { key, vector })
     }
 
     pub fn target(&self, query: &str) -> Result<Arc<Target>, SearchError> {
@@ -82,7 +82,7 @@ impl Model {
     /// Does nothing if the text has a vector.
     fn make_vector(&self, text: &str) -> Result<(), SearchError> {
         let key = self.key(text);
-        if self.file.lock().get(key)?.is_some() {
+        if self.file.lock().get(key).is_some() {
             return Ok(());
         }
 

@@ -146,7 +146,7 @@ impl SegmentVectors {
         };
         let mut file = model.file.lock();
         for (doc, key) in keys {
-            if let Some(packed) = file.get(key)? {
+            if let Some(packed) = file.get(key) {
                 segment.add(doc, key, &packed);
             }
         }
