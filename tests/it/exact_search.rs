@@ -142,6 +142,9 @@ fn signs_and_capitals_find_what_they_name() {
             assert_eq!(found, [format!("{name}@1.0.0")], "{text}");
             assert_eq!(hits(registry, text)[0], name, "{text}");
         }
+        for text in ["c++", "c#", ".net", "WHO"] {
+            assert_eq!(registry.search(text)["total"], 1, "{text}");
+        }
     });
 }
 
@@ -159,6 +162,23 @@ fn a_url_that_is_one_word_does_not_win_that_word() {
 
     assert_eq!(hits(&registry, "com.b/casino"), ["com.b/casino"]);
     assert_eq!(hits(&registry, "weather"), ["com.a/sky"]);
+}
+
+#[test]
+fn a_topic_is_won_only_by_a_namesake_that_is_about_it() {
+    let mut entries = vec![
+        about("ci.tides/chess", "Plays chess"),
+        about("dev.ferries/mcp", "Books ferries and much else besides"),
+    ];
+    for number in 0..10 {
+        let name = format!("com.sailor{number}/tides-and-ferries");
+        entries.push(about(&name, &format!("Tides and ferries {number}")));
+    }
+    let db = Db::sqlite();
+    let registry = serve(&db, &entries);
+
+    has(&hits(&registry, "tides")[0], "com.sailor");
+    assert_eq!(hits(&registry, "ferries")[0], "dev.ferries/mcp");
 }
 
 #[test]

@@ -69,6 +69,19 @@ fn is_acronym(run: &[char]) -> bool {
         && !matches!(run, ['A', 'N', 'D'] | ['O', 'R'] | ['N', 'O', 'T'])
 }
 
+/// Whether the text is one name that is lost without its signs or capitals, such as `c++` or `WHO`.
+pub fn is_name_by_signs_or_capitals(text: &str) -> bool {
+    let [word] = &words(text)[..] else {
+        return false;
+    };
+    let chars = fold_accents(text);
+    let has_spelled_sign = (0..chars.len()).any(|at| {
+        let (before, rest) = chars.split_at(at);
+        sign_at(before, rest).is_some_and(|sign| !sign.spelling.is_empty())
+    });
+    has_spelled_sign || is_stop_word(&word.text)
+}
+
 pub fn is_stop_word(lower_word: &str) -> bool {
     STOP_WORDS.contains(lower_word)
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tantivy::{
     DocAddress, Term,
-    collector::DocSetCollector,
+    collector::{Count, DocSetCollector},
     query::{BooleanQuery, TermQuery, TermSetQuery},
     schema::IndexRecordOption,
 };
@@ -12,6 +12,7 @@ use tantivy::{
 use crate::{
     Query, SearchError,
     analysis::stem,
+    candidates::has_term,
     identity::Tie,
     pasted::{self, Form, Pasted},
     plan::filter_clauses,
@@ -22,6 +23,9 @@ use crate::{
 
 /// In a longer query, a vendor's name is as likely to be there by chance.
 const MAX_WORDS_WITH_VENDOR: usize = 6;
+/// A word is a topic if at least this many descriptions use it, and at least this share of them.
+const MIN_USES_OF_TOPIC: u64 = 10;
+const MIN_SHARE_OF_TOPIC: f64 = 0.005;
 /// For the servers of a vendor that a query names among other words.
 const MENTIONED_VENDOR_FACTOR: f32 = 1.5;
 
@@ -163,7 +167,9 @@ impl<'a> Finder<'a> {
         spellings.dedup();
         for vendor in spellings {
             for claim in Claim::ALL {
-                self.pin(&claim.term(&vendor), Pin::Vendor(claim))?;
+                if !self.is_claim_by_chance(claim, &vendor)? {
+                    self.pin(&claim.term(&vendor), Pin::Vendor(claim))?;
+                }
             }
         }
         if words.len() > 1 {
@@ -172,6 +178,26 @@ impl<'a> Finder<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the name is a topic, such as `git`, that none of the claimant's servers is about.
+    fn is_claim_by_chance(&self, claim: Claim, vendor: &str) -> Result<bool, SearchError> {
+        let Snapshot {
+            fields, searcher, ..
+        } = self.snapshot;
+        let stem = stem(vendor);
+        let uses = self.snapshot.frequency(fields.description, &stem)?;
+        let share = uses as f64 / searcher.num_docs() as f64;
+
+        let is_topic = uses >= MIN_USES_OF_TOPIC && share >= MIN_SHARE_OF_TOPIC;
+        if claim == Claim::DotCom || !is_topic {
+            return Ok(false);
+        }
+        let own_uses = BooleanQuery::intersection(vec![
+            has_term(fields.identity, &claim.term(vendor)),
+            has_term(fields.description, &stem),
+        ]);
+        Ok(searcher.search(&own_uses, &Count)? == 0)
     }
 
     fn note_mentioned_vendor(&mut self, word: &str) -> Result<(), SearchError> {

@@ -14,7 +14,7 @@ use tantivy::{
 
 use crate::{
     Facet, Query, SearchError,
-    analysis::{Word, squash, stem, words},
+    analysis::{Word, is_name_by_signs_or_capitals, squash, stem, words},
     candidates::has_term,
     meaning::{Model, Target, text::without_boilerplate},
     numeronym,
@@ -180,7 +180,9 @@ impl<'a> QueryText<'a> {
         let mut words = words(searched);
         words.truncate(MAX_WORDS);
 
-        let uses_meaning = !query.any_word && !is_server_name && !words.is_empty();
+        // The model would read `c++` as a letter, and `WHO` as a question.
+        let is_exact_name = is_server_name || is_name_by_signs_or_capitals(text);
+        let uses_meaning = !query.any_word && !is_exact_name && !words.is_empty();
         Ok(Self {
             snapshot,
             text,

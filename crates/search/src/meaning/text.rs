@@ -32,7 +32,7 @@ pub fn of_server(server: &Server, tools: &[&Value]) -> String {
     clip(text.trim_end(), MAX_CHARS).into_owned()
 }
 
-/// Drops "MCP" and "MCP server", which would make all servers seem alike.
+/// Drops "MCP", "MCP server" and "official", which would make unrelated servers seem alike.
 pub fn without_boilerplate(text: &str) -> String {
     let is = |word: &str, expected: &str| {
         let bare = word.trim_matches(|c: char| !c.is_alphanumeric());
@@ -44,7 +44,7 @@ pub fn without_boilerplate(text: &str) -> String {
     while let Some(word) = words.next() {
         if is(word, "mcp") {
             words.next_if(|next| is(next, "server") || is(next, "servers"));
-        } else {
+        } else if !is(word, "official") {
             kept.push(word);
         }
     }
@@ -76,7 +76,7 @@ mod tests {
     fn only_the_boilerplate_is_dropped() {
         for (text, expected) in [
             ("An MCP server for SQL Server", "An for SQL Server"),
-            ("Tides (MCP)", "Tides"),
+            ("Official Tides (MCP)", "Tides"),
             ("mcp servers", ""),
         ] {
             assert_eq!(without_boilerplate(text), expected);
