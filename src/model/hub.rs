@@ -70,6 +70,9 @@ impl CachedModel {
     }
 
     pub async fn load_or_download(&self, net: &Net) -> Result<Embedder> {
+        // What cannot be removed only takes up room.
+        let _ = self.remove_abandoned_downloads();
+
         if let Ok(embedder) = self.load().await {
             return Ok(embedder);
         }
@@ -81,9 +84,6 @@ impl CachedModel {
 
     /// The files get their place only once they have been loaded.
     async fn download(&self, net: &Net) -> Result<Embedder> {
-        // What cannot be removed only takes up room.
-        let _ = self.remove_abandoned_downloads();
-
         let staging = fs::create_dir_all(&self.cache)
             .and_then(|()| TempDir::with_prefix_in(STAGING_PREFIX, &self.cache))
             .with_context(|| format!("cannot write to {}", self.cache.display()))?;

@@ -182,6 +182,37 @@ fn a_topic_is_won_only_by_a_namesake_that_is_about_it() {
 }
 
 #[test]
+fn a_vendor_with_its_product_finds_that_product() {
+    let db = Db::sqlite();
+    let registry = serve(
+        &db,
+        &[
+            about("com.acme/maps", "Plans journeys"),
+            about("com.acme/mail", "Sends maps"),
+            about("io.github.x/acme-maps", "Acme maps"),
+        ],
+    );
+    assert_eq!(hits(&registry, "Acme maps")[0], "com.acme/maps");
+}
+
+#[test]
+fn an_address_that_nobody_lists_needs_all_its_words() {
+    let entries = [
+        about("com.acme/maps", "Plans journeys"),
+        about("io.github.x/hub", "An MCP server for GitHub, over HTTPS"),
+    ];
+    with_and_without_meaning(&entries, |registry| {
+        for text in ["https://github.com/nobody/maps", "io.github.nobody/hub"] {
+            assert_eq!(registry.search(text)["total"], 0, "{text}");
+        }
+        assert_eq!(
+            hits(registry, "https://mcp.acme.com/sse"),
+            ["com.acme/maps"]
+        );
+    });
+}
+
+#[test]
 fn a_word_of_a_deleted_server_is_not_offered() {
     let db = Db::sqlite();
     let entries = [about("com.a/one", "Zorblax"), about("com.b/two", "Other")];

@@ -111,6 +111,7 @@ fn a_server_is_found_by_words_that_it_does_not_have() {
     has(&page, "com.c/counsel");
     lacks(&page, "words only");
     lacks(&page, "Did you mean");
+    assert_eq!(registry.search("zzqx mcp server")["total"], 0);
     check_counts_and_similar_servers(&registry);
 }
 

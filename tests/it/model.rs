@@ -65,6 +65,22 @@ fn a_broken_download_leaves_nothing() {
 }
 
 #[test]
+fn damaged_weights_that_still_run_are_refused() {
+    let model = need!(model_folder());
+    let db = Db::sqlite();
+    let hub = Mock::new(move |request| {
+        let file = request.path.strip_prefix(FILES).unwrap();
+        let mut content = fs::read(model.join(file)).unwrap();
+        if file.ends_with(".onnx") {
+            content[1_000_000..5_000_000].fill(0);
+        }
+        Reply::bytes("application/octet-stream", content)
+    });
+
+    fetch_model(&db, &hub).fails("cannot tell related texts from unrelated ones");
+}
+
+#[test]
 fn with_no_internet_serve_downloads_nothing() {
     let db = Db::sqlite();
     let hub = Mock::new(|_| Reply::empty(404));

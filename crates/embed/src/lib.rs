@@ -20,6 +20,14 @@ pub use vector::Vector;
 pub const TOKENIZER_FILE: &str = "tokenizer.json";
 pub const WEIGHTS_FILE: &str = "onnx/model_quantized.onnx";
 
+/// A sound model finds the first text closer to the second than to the third, by this much at least.
+const TRIAL_TEXTS: [&str; 3] = [
+    "a dog is barking",
+    "the puppy barks",
+    "quarterly tax returns",
+];
+const MIN_TRIAL_MARGIN: f32 = 0.1;
+
 #[derive(Debug, thiserror::Error)]
 pub enum EmbedError {
     #[error("{} cannot be used: {reason}", path.display())]
@@ -37,7 +45,7 @@ pub struct Embedder {
 }
 
 impl Embedder {
-    /// Loads the model in a folder, and tries it on one text.
+    /// Loads the model in a folder, and tries it.
     pub fn load(folder: &Path) -> Result<Self, EmbedError> {
         let tokenizer_path = folder.join(TOKENIZER_FILE);
         let weights_path = folder.join(WEIGHTS_FILE);
@@ -59,9 +67,21 @@ impl Embedder {
             digest: hasher.finalize().to_string(),
             dimensions: 0,
         };
-        let sample = embedder.embed("a test").map_err(unusable(&weights_path))?;
+        let sample = embedder.run_trial().map_err(unusable(&weights_path))?;
         embedder.dimensions = sample.values().len();
         Ok(embedder)
+    }
+
+    /// Damaged weights often still run, and then find all texts alike. Returns one of the vectors.
+    fn run_trial(&self) -> Result<Vector, EmbedError> {
+        let [text, related, unrelated] = TRIAL_TEXTS.map(|text| self.embed(text));
+        let text = text?;
+
+        let margin = text.similarity(&related?) - text.similarity(&unrelated?);
+        if margin < MIN_TRIAL_MARGIN {
+            return Err(failed("it cannot tell related texts from unrelated ones"));
+        }
+        Ok(text)
     }
 
     /// A hash of the model's files. Only vectors of one model can be compared.

@@ -29,6 +29,10 @@ const COMMANDS: [&str; 16] = [
 const PACKAGE_PREFIXES: [&str; 6] = ["npm:", "pypi:", "oci:", "nuget:", "cargo:", "docker.io/"];
 /// In the URL of a package's or a server's page, the name follows one of these.
 const PAGE_FOLDERS: [&str; 6] = ["package", "packages", "project", "crates", "r", "servers"];
+/// Most addresses have some of these, so they say nothing about a server.
+const ADDRESS_SCAFFOLD: [&str; 9] = [
+    "https", "http", "www", "com", "io", "github", "git", "mcp", "sse",
+];
 /// Quotes, brackets and punctuation that get copied along.
 const WRAPPING: [char; 14] = [
     '"', '\'', '`', '“', '”', '<', '>', '(', ')', ',', ';', '.', '?', '!',
@@ -72,6 +76,17 @@ pub fn pieces(text: &str) -> Vec<Pasted> {
 
     let unwrapped = tokens.iter().map(|token| token.trim_matches(WRAPPING));
     unwrapped.map(piece).collect()
+}
+
+/// The words that tell an address from others, if the text is one address and nothing else.
+pub fn telling_words(text: &str) -> Option<String> {
+    if text.contains(char::is_whitespace) || form_of(text) != Form::Address {
+        return None;
+    }
+    let is_scaffold = |word: &str| ADDRESS_SCAFFOLD.contains(&word.to_lowercase().as_str());
+    let words = text.split(|c: char| !c.is_alphanumeric());
+    let telling: Vec<&str> = words.filter(|word| !is_scaffold(word)).collect();
+    Some(telling.join(" "))
 }
 
 fn piece(token: &str) -> Pasted {

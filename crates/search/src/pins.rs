@@ -11,7 +11,7 @@ use tantivy::{
 
 use crate::{
     Query, SearchError,
-    analysis::stem,
+    analysis::{squash, stem},
     candidates::has_term,
     identity::Tie,
     pasted::{self, Form, Pasted},
@@ -175,6 +175,31 @@ impl<'a> Finder<'a> {
         if words.len() > 1 {
             for word in &words {
                 self.note_mentioned_vendor(word)?;
+            }
+            self.pin_product(&words[0], &words[1..])?;
+        }
+        Ok(())
+    }
+
+    /// `acme maps` names `com.acme/maps`.
+    fn pin_product(&mut self, vendor: &str, product: &[String]) -> Result<(), SearchError> {
+        let fields = &self.snapshot.fields;
+        for claim in Claim::ALL {
+            if self.is_claim_by_chance(claim, vendor)? {
+                continue;
+            }
+            let is_that_product = BooleanQuery::intersection(vec![
+                has_term(fields.identity, &claim.term(vendor)),
+                has_term(fields.exact, &squash(&product.concat())),
+            ]);
+            let servers = self
+                .snapshot
+                .searcher
+                .search(&is_that_product, &DocSetCollector)?;
+
+            for address in servers {
+                let lower_name = self.snapshot.row(address).name.to_ascii_lowercase();
+                self.pin(&Tie::Named.term(&lower_name), Pin::Vendor(claim))?;
             }
         }
         Ok(())

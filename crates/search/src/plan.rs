@@ -17,7 +17,7 @@ use crate::{
     analysis::{Word, is_name_by_signs_or_capitals, squash, stem, words},
     candidates::has_term,
     meaning::{Model, Target, text::without_boilerplate},
-    numeronym,
+    numeronym, pasted,
     relevance::{Method, QueryShape},
     schema::Fields,
     snapshot::Snapshot,
@@ -156,13 +156,13 @@ struct QueryText<'a> {
     words: Vec<Word>,
     /// Whether the text is the name of a server, in any case.
     is_server_name: bool,
+    /// Whether it is a URL, a scoped package or a full name, which no server need list.
+    is_address: bool,
     any_word: bool,
     /// `None` if meaning is not used.
     model: Option<&'a Model>,
     /// Each is a word of the text that the model would misread, and what it should read.
     replacements: HashMap<String, String>,
-    /// Whether some server uses a word of the text, or a guess at one.
-    has_known_word: bool,
 }
 
 impl<'a> QueryText<'a> {
@@ -172,10 +172,11 @@ impl<'a> QueryText<'a> {
             && snapshot.frequency(snapshot.fields.exact, &text.to_ascii_lowercase())? > 0;
 
         // The namespace of a name is left out, or every other server in it would match.
+        let address_words = pasted::telling_words(text).filter(|_| !query.any_word);
         let searched = if is_server_name {
             name::short(text)
         } else {
-            text
+            address_words.as_deref().unwrap_or(text)
         };
         let mut words = words(searched);
         words.truncate(MAX_WORDS);
@@ -188,10 +189,10 @@ impl<'a> QueryText<'a> {
             text,
             words,
             is_server_name,
+            is_address: address_words.is_some(),
             any_word: query.any_word,
             model: snapshot.model().filter(|_| uses_meaning),
             replacements: HashMap::new(),
-            has_known_word: false,
         })
     }
 
@@ -211,7 +212,7 @@ impl<'a> QueryText<'a> {
         let sentence = self.sentence();
         let method = self.method(&sentence)?;
         let target = match self.model {
-            Some(model) if method != Method::Words => Some(model.target(&sentence)?),
+            Some(model) if method.uses_meaning() => Some(model.target(&sentence)?),
             _ => None,
         };
 
@@ -243,7 +244,6 @@ impl<'a> QueryText<'a> {
         for (index, word) in words.iter().enumerate() {
             let stem = stem(&word.text);
             let is_known = self.servers_with(&stem)? > 0;
-            self.has_known_word |= is_known;
 
             // The parts of `getForecast` follow it. They stand in for it if no server has it whole.
             let next = words.get(index + 1);
@@ -294,7 +294,6 @@ impl<'a> QueryText<'a> {
 
     fn replace(&mut self, typed: &str, meant: &str) {
         self.replacements.insert(typed.to_owned(), meant.to_owned());
-        self.has_known_word = true;
     }
 
     /// The text as the model should read it.
@@ -313,6 +312,9 @@ impl<'a> QueryText<'a> {
         if self.any_word {
             return Ok(Method::AnyWord);
         }
+        if self.is_address {
+            return Ok(Method::EveryWord);
+        }
         let Some(model) = self.model else {
             return Ok(Method::Words);
         };
@@ -321,11 +323,28 @@ impl<'a> QueryText<'a> {
         let reading = model.embedder.reading(sentence)?;
         if 2 * reading.unreadable >= reading.words {
             Ok(Method::Words)
-        } else if self.has_known_word || reading.split == 0 {
-            Ok(Method::WordsAndMeaning)
-        } else {
+        } else if reading.split > 0 && self.is_mostly_made_up(model)? {
             Ok(Method::UnfamiliarMeaning)
+        } else {
+            Ok(Method::WordsAndMeaning)
         }
+    }
+
+    /// Whether neither the model nor any server knows most of the words. Some word is one typo
+    /// away from most short strings, so only a single guess is trusted.
+    fn is_mostly_made_up(&self, model: &Model) -> Result<bool, SearchError> {
+        let mut whole_words = words(&without_boilerplate(self.text));
+        whole_words.retain(Word::is_whole);
+        whole_words.truncate(MAX_WORDS);
+
+        let mut unknown_words = 0;
+        for word in &whole_words {
+            let is_known =
+                model.embedder.knows(&word.text) || self.servers_with(&stem(&word.text))? > 0;
+            unknown_words += usize::from(!is_known);
+        }
+        let trusted_guesses = self.replacements.len().min(1);
+        Ok(2 * unknown_words.saturating_sub(trusted_guesses) > whole_words.len())
     }
 
     fn exact_name_clauses(&self) -> Vec<Clause> {

@@ -22,6 +22,9 @@ const FEW_WORDS_SHARE: f32 = 0.75;
 const MIN_TOPIC_SIMILARITY: f32 = 0.3;
 /// Rare words in common make up for a lower cosine.
 const MIN_TOPIC_SCORE: f32 = 0.35;
+/// When this many servers have every word, one that has none must be nearer.
+const PLENTY: usize = 10;
+const MIN_SIMILARITY_AMONG_PLENTY: f32 = 0.45;
 const MIN_REQUEST_SCORE: f32 = 0.2;
 /// The model places made-up words near anything with the same letters.
 const MIN_UNFAMILIAR_SIMILARITY: f32 = 0.5;
@@ -51,11 +54,19 @@ pub struct QueryShape {
 pub enum Method {
     /// One word in common is a match.
     AnyWord,
+    /// The text is an address. Servers that have only some of its words are other servers.
+    EveryWord,
     #[default]
     Words,
     WordsAndMeaning,
-    /// No server uses any word of the query, and the model knows only pieces of them.
+    /// Most of the query is words that no server uses, and that the model knows only pieces of.
     UnfamiliarMeaning,
+}
+
+impl Method {
+    pub fn uses_meaning(self) -> bool {
+        matches!(self, Self::WordsAndMeaning | Self::UnfamiliarMeaning)
+    }
 }
 
 /// Compares each of a query's candidates with the best of them.
@@ -63,6 +74,8 @@ pub struct Judge {
     query: QueryShape,
     best_word_score: f32,
     most_words_found: u8,
+    /// How many candidates have every word.
+    full_matches: usize,
     /// Without exact scores.
     best_score: f32,
 }
@@ -73,11 +86,13 @@ impl Judge {
             query,
             best_word_score: 0.0,
             most_words_found: 0,
+            full_matches: 0,
             best_score: 0.0,
         };
         for evidence in candidates.clone() {
             judge.best_word_score = judge.best_word_score.max(evidence.word_score);
             judge.most_words_found = judge.most_words_found.max(evidence.words_found);
+            judge.full_matches += usize::from(evidence.words_found == query.required_words);
         }
 
         let scores = candidates.map(|evidence| judge.plain_score(&evidence));
@@ -104,7 +119,7 @@ impl Judge {
     }
 
     fn similarity(&self, evidence: &Evidence) -> f32 {
-        if matches!(self.query.method, Method::AnyWord | Method::Words) {
+        if !self.query.method.uses_meaning() {
             return 0.0;
         }
         evidence.similarity.unwrap_or_else(|| {
@@ -123,6 +138,7 @@ impl Judge {
 
         match (self.query.method, is_topic) {
             (Method::AnyWord, _) => true,
+            (Method::EveryWord, _) => false,
             (Method::Words, true) => {
                 let has_most_words = 2 * evidence.words_found > self.most_words_found;
                 reaches(if has_most_words {
@@ -133,7 +149,11 @@ impl Judge {
             }
             (Method::Words, false) => reaches(REQUEST_SHARE_BY_WORDS),
             (Method::WordsAndMeaning, true) => {
-                let is_near = similarity >= MIN_TOPIC_SIMILARITY || score >= MIN_TOPIC_SCORE;
+                let is_near = if evidence.words_found == 0 && self.full_matches >= PLENTY {
+                    similarity >= MIN_SIMILARITY_AMONG_PLENTY
+                } else {
+                    similarity >= MIN_TOPIC_SIMILARITY || score >= MIN_TOPIC_SCORE
+                };
                 reaches(TOPIC_SHARE) && is_near
             }
             (Method::WordsAndMeaning, false) => {
@@ -194,6 +214,16 @@ mod tests {
             server(2, 3.0, Some(0.1)),
         ];
         assert_eq!(ranked(Method::WordsAndMeaning, 2, &servers), [2, 1, 3]);
+    }
+
+    #[test]
+    fn beside_plenty_that_have_the_word_a_loose_meaning_is_no_match() {
+        let mut servers = vec![server(0, 0.0, Some(0.4))];
+        servers.extend([server(1, 5.0, Some(0.5)); PLENTY - 1]);
+        assert!(ranked(Method::WordsAndMeaning, 1, &servers).contains(&0));
+
+        servers.push(server(1, 5.0, Some(0.5)));
+        assert!(!ranked(Method::WordsAndMeaning, 1, &servers).contains(&0));
     }
 
     #[test]
