@@ -164,6 +164,7 @@ async fn change_status(
     let change = StatusChange {
         status: body.new.status,
         message: body.new.status_message.as_deref(),
+        successor: None,
         by: grant,
     };
     Ok(catalog.set_status(name, version, change).await?)

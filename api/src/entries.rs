@@ -62,6 +62,9 @@ pub struct ExportedEntry {
 struct ExportedEntryMeta {
     #[schema(rename = "io.modelcontextprotocol.registry/official")]
     official: Official,
+    /// The server that replaces a deprecated version.
+    #[schema(rename = "dev.mcpdex/successor", nullable = false)]
+    successor: Option<String>,
     #[schema(rename = "dev.mcpdex/observations", nullable = false)]
     observations: Option<Vec<Observation>>,
 }

@@ -10,6 +10,7 @@ mod auth;
 mod collections;
 mod cursor;
 mod decisions;
+mod deprecation;
 mod editing;
 mod entries;
 mod exports;

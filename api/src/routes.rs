@@ -6,8 +6,8 @@
 use mcpdex_service::Route;
 
 use crate::{
-    audit, auth, collections, decisions, editing, exports, feed, install, mcp, moderation,
-    observations, openapi, publishing, requests, review, search, servers, status,
+    audit, auth, collections, decisions, deprecation, editing, exports, feed, install, mcp,
+    moderation, observations, openapi, publishing, requests, review, search, servers, status,
 };
 
 /// The prefix of our own routes.
@@ -66,6 +66,7 @@ fn own_routes() -> Vec<Route> {
         route!(observations::report).open(),
         route!(observations::history).cached(),
         route!(observations::crawl).open(),
+        route!(deprecation::deprecate).open(),
         route!(feed::changes).no_store(),
         route!(feed::export),
         route!(publishing::check).open(),

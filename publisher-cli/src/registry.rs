@@ -25,6 +25,10 @@ pub fn version_path(name: &str, version: &str) -> String {
     format!("{}/versions/{}", server_path(name), url_segment(version))
 }
 
+pub fn deprecation_path(name: &str) -> String {
+    format!("/v0.1/x/dev.mcpdex/servers/{}/deprecate", url_segment(name))
+}
+
 pub fn observations_path(name: &ServerName, version: &Version) -> String {
     let name = url_segment(name);
     let version = url_segment(version);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     context::Context,
-    registry::{Registry, server_path, version_path},
+    registry::{Registry, deprecation_path, server_path, version_path},
     report::Report,
 };
 
@@ -20,6 +20,10 @@ pub struct Status {
     /// Why, for those who use the server
     #[arg(long)]
     message: Option<String>,
+
+    /// With deprecated: the listed server that replaces it
+    #[arg(long, value_name = "NAME")]
+    successor: Option<String>,
 
     /// Change every version
     #[arg(long, conflicts_with = "version")]
@@ -38,6 +42,10 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, context: &Context) -> anyhow::Result<Report> {
+        ensure!(
+            self.successor.is_none() || self.status == mcpdex_model::Status::Deprecated,
+            "--successor needs --status deprecated"
+        );
         let registry = Registry::choose(context)?;
 
         match &self.version {
@@ -92,13 +100,26 @@ impl Status {
         registry: &Registry<'_>,
         target_path: &str,
     ) -> anyhow::Result<Value> {
-        let mut body = json!({"status": self.status});
+        let mut body = json!({});
         if let Some(message) = &self.message
             && !message.is_empty()
         {
             body["statusMessage"] = json!(message);
         }
 
+        // The official routes take no successor.
+        if let Some(successor) = &self.successor {
+            body["successor"] = json!(successor);
+            if let Some(version) = &self.version {
+                body["version"] = json!(version);
+            }
+            let path = deprecation_path(&self.name);
+            return registry
+                .send_logged_in(Method::POST, &path, Some(&body))
+                .await;
+        }
+
+        body["status"] = json!(self.status);
         let path = format!("{target_path}/status");
         registry
             .send_logged_in(Method::PATCH, &path, Some(&body))

@@ -223,6 +223,7 @@ fn check_writes(checker: &mut Checker) {
             "set-all-statuses",
             json!({"status": "deprecated", "statusMessage": "Old"}),
         ),
+        ("deprecate", json!({"successor": "org.sample/kit"})),
         ("moderate", block),
         ("apply", toml::from_str(APPROVED).unwrap()),
         ("remove", Value::Null),

@@ -199,6 +199,12 @@ fn proving_some_domain_opens_only_its_own_names() {
     // Nor does a refused write tell whether a name exists.
     let delete = |name| registry.set_status(&token, name, "1", "deleted");
     assert_eq!(delete(NAME).text, delete("com.example/none").text);
+
+    let route = format!("POST {X}/servers/org.example%2Fown/deprecate");
+    for successor in [NAME, "com.example/none"] {
+        let answer = registry.send(&route, &token, &json!({"successor": successor}));
+        answer.is(403, "This registry is private");
+    }
 }
 
 /// The token that the owner's login has left in their home folder.

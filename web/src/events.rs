@@ -3,10 +3,16 @@
 use mcpdex_model::{
     Timestamp,
     change::{Change, ChangeKind as Kind, Detail},
+    findings::Finding,
+    json,
     text::clip,
 };
 
-use crate::{budget::PageBudget, differences::DifferenceList, wording};
+use crate::{
+    budget::{PageBudget, escaped_len},
+    differences::DifferenceList,
+    wording,
+};
 
 const MAX_NOTE_CHARS: usize = 600;
 
@@ -18,6 +24,8 @@ pub const NOTABLE_KINDS: &[Kind] = &[
     Kind::Edited,
     Kind::Changed,
     Kind::Outcome,
+    Kind::FindingAppeared,
+    Kind::FindingCleared,
     Kind::Status,
     Kind::TakenDown,
     Kind::NamespaceLapsed,
@@ -35,6 +43,8 @@ pub struct Event {
     pub is_silent: bool,
     pub notes: Vec<String>,
     pub differences: DifferenceList,
+    pub findings: Vec<Finding>,
+    pub omitted_findings: usize,
 }
 
 impl Event {
@@ -49,7 +59,18 @@ impl Event {
             is_silent: change.silent == Some(true),
             notes: notes(&change.detail),
             differences,
+            findings: change.detail.findings.clone(),
+            omitted_findings: change.detail.omitted_findings.unwrap_or(0),
         }
+    }
+
+    /// Leaves out the findings that do not fit, and counts them.
+    pub fn within(mut self, budget: &mut PageBudget) -> Self {
+        let logged = self.findings.len();
+        self.findings
+            .retain(|finding| budget.try_spend(escaped_len(&json::to_string(finding))));
+        self.omitted_findings += logged - self.findings.len();
+        self
     }
 
     pub fn is_about_server(&self) -> bool {
@@ -61,15 +82,31 @@ impl Event {
         format!("/changes/{}", self.seq)
     }
 
-    /// The notes and differences, for a feed. `base` is the site's URL.
+    /// The notes, differences and findings, for a feed. `base` is the site's URL.
     pub fn as_text(&self, base: &str) -> String {
         let mut lines = self.notes.clone();
         lines.extend(self.differences.shown.iter().map(|shown| shown.as_text()));
         if let Some(omission) = self.differences.omission() {
             lines.push(format!("{omission} See {base}{}", self.path()));
         }
+        lines.extend(self.findings.iter().map(finding_as_text));
+        if self.omitted_findings > 0 {
+            lines.push(format!("And {} more.", self.omitted_findings));
+        }
         lines.join("\n")
     }
+}
+
+fn finding_as_text(finding: &Finding) -> String {
+    let mut line = finding.id.clone();
+    if let Some(tool) = &finding.tool {
+        line += &format!(" in {tool}");
+    }
+    line += &format!(": {}", finding.message);
+    if let Some(evidence) = &finding.evidence {
+        line += &format!(" “{evidence}”");
+    }
+    line
 }
 
 /// An event for every change, each with as many of its first differences as fit in the budget.
@@ -82,7 +119,7 @@ pub fn summaries(
     for change in changes {
         let all = &change.detail.differences;
         let shown = DifferenceList::first_that_fit(all, max_differences, budget);
-        events.push(Event::new(change, shown));
+        events.push(Event::new(change, shown).within(budget));
     }
     events
 }
@@ -102,11 +139,16 @@ fn title(change: &Change) -> String {
         Kind::Imported => format!("Version {version} was imported"),
         Kind::Mirrored => format!("Version {version} was mirrored"),
         Kind::Edited => format!("Version {version} was edited"),
+        Kind::Status if !successor.is_empty() => {
+            format!("Version {version} is now {status}, and succeeded by {successor}")
+        }
         Kind::Status => format!("Version {version} is now {status}"),
         Kind::Observed => "First observed".into(),
         Kind::Changed if change.silent == Some(true) => "What it offers changed".into(),
         Kind::Changed => format!("What it offers changed with version {version}"),
         Kind::Outcome => "Its status changed".into(),
+        Kind::FindingAppeared => findings_title(&change.detail, "appeared"),
+        Kind::FindingCleared => findings_title(&change.detail, "cleared"),
         Kind::Refreshed => "Its details were refreshed".into(),
         Kind::NamespaceProved => format!("The namespace {name} was proved"),
         Kind::NamespaceNewKey => format!("A new key proved {name}"),
@@ -132,11 +174,20 @@ fn title(change: &Change) -> String {
     }
 }
 
+fn findings_title(detail: &Detail, what_happened: &str) -> String {
+    match detail.findings.len() + detail.omitted_findings.unwrap_or(0) {
+        1 => format!("A finding {what_happened}"),
+        count => format!("{count} findings {what_happened}"),
+    }
+}
+
 fn notes(detail: &Detail) -> Vec<String> {
     let actor = detail.actor_name.as_ref().or(detail.actor.as_ref());
     let by_actor = actor.map(|actor| format!("by {actor}"));
+    // The message of a change of findings only sums up the list that is shown below it.
+    let is_summed_up = !detail.findings.is_empty() && detail.omitted_findings.is_none();
     let notes = [
-        detail.message.as_deref(),
+        detail.message.as_deref().filter(|_| !is_summed_up),
         detail.reason.as_deref(),
         detail.source.map(wording::source),
         detail.subject.as_deref(),

@@ -131,7 +131,7 @@ impl EventPage {
         for change in &history.changes {
             let all = &change.detail.differences;
             let shown = DifferenceList::first(all, DIFFERENCES_PER_CHANGE, budget);
-            events.push(Event::new(change, shown));
+            events.push(Event::new(change, shown).within(budget));
             if budget.is_spent() {
                 break;
             }

@@ -17,10 +17,15 @@ pub(crate) struct ObservedChange {
     pub subject: Subject,
     pub subject_key: SubjectKey,
     pub owner: Option<ServerName>,
-    pub kind: ChangeKind,
-    pub detail: Detail,
+    /// Never empty. They are logged in this order.
+    pub entries: Vec<LogEntry>,
     /// When the tools were last seen before this.
     pub last_look: Option<Timestamp>,
+}
+
+pub(crate) struct LogEntry {
+    pub kind: ChangeKind,
+    pub detail: Detail,
 }
 
 /// A version that lists the subject of a change.
@@ -40,7 +45,7 @@ pub(crate) fn topic(subject: &SubjectKey, owner: Option<&ServerName>, kind: Chan
 }
 
 impl Tx {
-    /// Updates every version that lists a subject, and logs one change for each of their names.
+    /// Updates every version that lists a subject, and logs each entry for each of their names.
     pub async fn announce(&mut self, changes: &[ObservedChange]) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
@@ -51,14 +56,22 @@ impl Tx {
         self.refresh_observed(&ids).await?;
 
         for versions in affected.chunk_by(|a, b| a.change == b.change) {
-            self.log_for_each_name(&changes[versions[0].change as usize], versions);
+            let change = &changes[versions[0].change as usize];
+            for entry in &change.entries {
+                self.log_for_each_name(change, entry, versions);
+            }
         }
         Ok(())
     }
 
     /// `versions` are oldest first. The change is logged under the newest of each name.
-    fn log_for_each_name(&mut self, change: &ObservedChange, versions: &[AffectedVersion]) {
-        let detail = self.add_shared_detail(change);
+    fn log_for_each_name(
+        &mut self,
+        change: &ObservedChange,
+        entry: &LogEntry,
+        versions: &[AffectedVersion],
+    ) {
+        let detail = self.add_shared_detail(change, entry);
         let newest: BTreeMap<&ServerName, &AffectedVersion> = versions
             .iter()
             .map(|version| (&version.id.name, version))
@@ -66,8 +79,8 @@ impl Tx {
 
         for version in newest.into_values() {
             let mut logged =
-                NewChange::new(change.kind, &version.id.name, Some(&version.id.version));
-            if change.kind == ChangeKind::Changed {
+                NewChange::new(entry.kind, &version.id.name, Some(&version.id.version));
+            if entry.kind == ChangeKind::Changed {
                 let published_at = Timestamp(version.published_at);
                 logged.silent = Some(change.last_look.is_some_and(|look| published_at <= look));
             }
@@ -75,15 +88,15 @@ impl Tx {
         }
     }
 
-    fn add_shared_detail(&mut self, change: &ObservedChange) -> Option<i64> {
-        if change.kind == ChangeKind::Refreshed {
+    fn add_shared_detail(&mut self, change: &ObservedChange, entry: &LogEntry) -> Option<i64> {
+        if entry.kind == ChangeKind::Refreshed {
             return None;
         }
 
-        let topic = topic(&change.subject_key, change.owner.as_ref(), change.kind);
-        let detail = self.add_detail(Some(&topic), &change.detail);
+        let topic = topic(&change.subject_key, change.owner.as_ref(), entry.kind);
+        let detail = self.add_detail(Some(&topic), &entry.detail);
         // A subject is first observed once or twice, so that topic never needs pruning.
-        if change.kind != ChangeKind::Observed {
+        if entry.kind != ChangeKind::Observed {
             self.prune_topic(topic);
         }
         Some(detail)

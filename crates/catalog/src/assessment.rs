@@ -1,10 +1,10 @@
 //! What a new observation keeps of the last one, and what is new in it. There is no SQL here.
 
 use mcpdex_model::{
-    Observation, Outcome,
+    Observation, Outcome, Source,
     change::ChangeKind,
     diff::{self, Difference, DifferenceKind},
-    findings::Rule,
+    findings::{Look, Rule},
     json::canonical,
     observation::{ListKind, without_meta},
     time::WEEK,
@@ -41,6 +41,25 @@ pub(crate) struct Assessment {
 pub(crate) struct Change {
     pub kind: ChangeKind,
     pub differences: Vec<Difference>,
+}
+
+impl Assessment {
+    /// How far the findings of the observation that was assessed can be believed.
+    pub fn look(&self, new: &Observation, confirmation: Confirmation) -> Look {
+        let kind = self.change.as_ref().map(|change| change.kind);
+        let is_imported_crawl =
+            new.source == Source::Crawl && confirmation == Confirmation::NotRequired;
+
+        if self.recorded.needs_confirming {
+            Look::Unconfirmed
+        } else if kind == Some(ChangeKind::Changed) {
+            Look::Changed
+        } else if new.outcome.is_alive() && !is_imported_crawl {
+            Look::Whole
+        } else {
+            Look::Partial
+        }
+    }
 }
 
 /// An export repeats an endpoint's observation for each version that lists it, and may be old.

@@ -194,7 +194,8 @@ impl Tx {
         let details = sql!(
             "DELETE FROM details WHERE id IN (
                  SELECT detail FROM changes
-                 WHERE name = ? AND kind IN ('status', 'observed', 'changed', 'outcome'))",
+                 WHERE name = ? AND kind IN ('status', 'observed', 'changed', 'outcome',
+                                             'finding_appeared', 'finding_cleared'))",
             name,
         );
         details.run(&mut *self).await?;
@@ -206,9 +207,14 @@ impl Tx {
 
     /// A shared URL may have changed before this name listed it.
     async fn delete_history_of_crawls(&mut self, subjects: &[SubjectKey]) -> Result<()> {
+        let kinds = [
+            ChangeKind::Changed,
+            ChangeKind::FindingAppeared,
+            ChangeKind::FindingCleared,
+        ];
         let topics = subjects
             .iter()
-            .map(|subject| announce::topic(subject, None, ChangeKind::Changed));
+            .flat_map(|subject| kinds.map(|kind| announce::topic(subject, None, kind)));
         for topics in topics.collect::<Vec<_>>().chunks(ROWS_AT_ONCE) {
             let delete = sql!("DELETE FROM details").bind_list(" WHERE topic IN ", topics);
             delete.run(&mut *self).await?;

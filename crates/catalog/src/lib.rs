@@ -42,6 +42,7 @@ mod retention;
 mod schedule;
 mod sessions;
 mod status;
+mod successor;
 #[cfg(test)]
 mod testing;
 mod tokens;

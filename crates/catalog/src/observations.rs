@@ -57,11 +57,14 @@ pub(crate) struct ObservationRow {
     /// The observation as JSON, without its tools and instructions.
     pub body: String,
     pub list_body: Option<String>,
+    /// A `Ledger` as JSON. The queries that only show an observation leave it out.
+    #[sqlx(default)]
+    pub logged_findings: Option<String>,
 }
 
 pub(crate) const COLUMNS: &str =
     "SELECT o.subject, o.owner, o.source, o.setbacks, o.summary, o.tool_list, o.body,
-        t.body AS list_body
+        o.logged_findings, t.body AS list_body
     FROM observations o LEFT JOIN tool_lists t ON t.digest = o.tool_list";
 
 /// The entry's order, and then the more trusted source first.

@@ -6,13 +6,15 @@
 use mcpdex_model::{
     Digest, Observation, ServerName, Subject, SubjectKey, Timestamp,
     change::{ChangeKind, Detail},
+    findings::{Ledger, News},
     json,
+    observation::Observed,
 };
 
 pub(crate) use crate::assessment::Confirmation;
 use crate::{
     Catalog, Job, Result, StoredObservation, Timer,
-    announce::ObservedChange,
+    announce::{LogEntry, ObservedChange},
     assessment::{self, Assessment, Recorded},
     error::parse_text,
     observations::{self, ObservationId, ObservationRow},
@@ -57,6 +59,12 @@ struct NewList {
     digest: Digest,
     text: String,
     summary: Option<ToolListSummary>,
+}
+
+/// What is new in an observation's findings, and the ledger to store with it.
+struct FindingsUpdate {
+    ledger: Ledger,
+    news: News,
 }
 
 /// The columns that tell whether a row has been written since it was read.
@@ -179,11 +187,14 @@ impl Tx {
 
         self.insert_new_lists(new_lists).await?;
         self.insert_rows(
-            "INSERT INTO observations (subject, owner, source, setbacks, summary, tool_list, body)",
+            "INSERT INTO observations (
+                 subject, owner, source, setbacks, summary, tool_list, body, logged_findings
+             )",
             rows,
             " ON CONFLICT (subject, owner, source) DO UPDATE
               SET setbacks = excluded.setbacks, summary = excluded.summary,
-                  tool_list = excluded.tool_list, body = excluded.body",
+                  tool_list = excluded.tool_list, body = excluded.body,
+                  logged_findings = excluded.logged_findings",
         )
         .await?;
         self.delete_lists_if_unused(&replaced_lists).await?;
@@ -216,6 +227,7 @@ async fn prepare(
 ) -> Result<Prepared> {
     let earlier = earlier_row.map(ObservationRow::parse).transpose()?;
 
+    let mut predecessor = None;
     let assessment = match &earlier {
         Some(earlier) if assessment::is_old_news(&new.observation, &earlier.observation) => {
             let recorded = Recorded {
@@ -229,23 +241,45 @@ async fn prepare(
         }
         Some(earlier) => assessment::assess_next(&mut new.observation, earlier, confirmation),
         None => {
-            let predecessor = predecessor(&new, on).await?;
+            predecessor = find_predecessor(&new, on).await?;
             assessment::assess_first(&new.observation, predecessor.as_ref())
         }
     };
+
+    let before = earlier.as_ref().map(|earlier| &earlier.observation);
+    let mut ledger = ledger_so_far(earlier_row, before.or(predecessor.as_ref()))?;
+    let look = assessment.look(&new.observation, confirmation);
+    let news = ledger.update(&new.observation.findings, look, Timestamp::now());
+    let findings = FindingsUpdate { ledger, news };
 
     let earlier_list = earlier_row.and_then(|row| row.tool_list.as_deref());
     let earlier_list = earlier_list.map(parse_text).transpose()?;
     Ok(Prepared {
         recorded: assessment.recorded,
-        update: Some(Update::new(new, assessment, earlier.as_ref(), earlier_list)),
+        update: Some(Update::new(
+            new,
+            assessment,
+            findings,
+            earlier.as_ref(),
+            earlier_list,
+        )),
     })
+}
+
+/// A new subject has no ledger yet, and neither has a row that an earlier release stored.
+fn ledger_so_far(row: Option<&ObservationRow>, before: Option<&Observation>) -> Result<Ledger> {
+    if let Some(text) = row.and_then(|row| row.logged_findings.as_deref()) {
+        return Ok(serde_json::from_str(text)?);
+    }
+    let known = before.map(|before| Ledger::knowing(&before.findings));
+    Ok(known.unwrap_or_default())
 }
 
 impl Update {
     fn new(
         new: NewObservation,
         assessment: Assessment,
+        findings: FindingsUpdate,
         earlier: Option<&StoredObservation>,
         earlier_list: Option<Digest>,
     ) -> Self {
@@ -277,18 +311,14 @@ impl Update {
             json::to_string(&summary),
             digest,
             json::to_string(&observation),
+            json::to_string(&findings.ledger),
         ];
-        let change = assessment.change.map(|change| ObservedChange {
+        let entries = log_entries(assessment.change, findings.news, &summary);
+        let change = (!entries.is_empty()).then(|| ObservedChange {
             subject,
             subject_key: id.subject,
             owner,
-            kind: change.kind,
-            detail: Detail {
-                subject: summary.subject,
-                source: Some(summary.source),
-                fingerprint: summary.fingerprint,
-                ..Detail::with_differences(change.differences)
-            },
+            entries,
             last_look: earlier.and_then(last_look),
         });
         Self {
@@ -316,6 +346,38 @@ impl NewList {
     }
 }
 
+/// The change itself comes first, and then what it did to the findings.
+fn log_entries(
+    change: Option<assessment::Change>,
+    news: News,
+    summary: &Observed,
+) -> Vec<LogEntry> {
+    let entry = |kind, detail: Detail| LogEntry {
+        kind,
+        detail: Detail {
+            subject: summary.subject.clone(),
+            source: Some(summary.source),
+            fingerprint: summary.fingerprint.clone(),
+            ..detail
+        },
+    };
+
+    let mut entries = Vec::new();
+    if let Some(change) = change {
+        let detail = Detail::with_differences(change.differences);
+        entries.push(entry(change.kind, detail));
+    }
+    for (kind, findings) in [
+        (ChangeKind::FindingCleared, news.cleared),
+        (ChangeKind::FindingAppeared, news.appeared),
+    ] {
+        if !findings.is_empty() {
+            entries.push(entry(kind, Detail::with_findings(findings)));
+        }
+    }
+    entries
+}
+
 /// A refresh is too slight to count as a change.
 fn changed_at(
     observation: &Observation,
@@ -336,7 +398,7 @@ fn last_look(earlier: &StoredObservation) -> Option<Timestamp> {
 
 /// What a new subject took the place of in one of its server's last observed versions: an endpoint,
 /// the same package, or the version as a whole.
-async fn predecessor(new: &NewObservation, mut on: On<'_>) -> Result<Option<Observation>> {
+async fn find_predecessor(new: &NewObservation, mut on: On<'_>) -> Result<Option<Observation>> {
     if new.observation.tools.is_none() {
         return Ok(None);
     }

@@ -17,6 +17,8 @@ use crate::{
 pub struct StatusChange<'a> {
     pub status: Status,
     pub message: Option<&'a str>,
+    /// Only with the status `deprecated`. Without one, a deprecated version keeps its own.
+    pub successor: Option<&'a ServerName>,
     pub by: &'a Grant,
 }
 
@@ -30,6 +32,24 @@ impl StatusChange<'_> {
         stored.official.status != self.status
             || stored.official.status_message.as_deref() != self.message
             || (self.takes_down() && !stored.taken_down)
+            || self
+                .successor
+                .is_some_and(|new| !has_successor(stored, new))
+    }
+
+    /// An owner cannot replace a successor that an administrator named.
+    fn check_successor_of(&self, stored: &StoredVersion) -> Result<()> {
+        if self.successor.is_none() || self.by.admin {
+            return Ok(());
+        }
+
+        match stored.trust()?.imposed_successor() {
+            Some(imposed) => Err(CatalogError::Forbidden(format!(
+                "An administrator named {imposed} as the successor, and only an administrator \
+                 can change that"
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn may_change(&self, stored: &StoredVersion, blocks: &Blocks) -> bool {
@@ -63,14 +83,24 @@ impl StatusChange<'_> {
                     .into(),
             ));
         }
+
+        for stored in &versions {
+            self.check_successor_of(stored)?;
+        }
         Ok(versions)
     }
+}
+
+fn has_successor(stored: &StoredVersion, successor: &ServerName) -> bool {
+    let trust = stored.trust();
+    trust.is_ok_and(|trust| trust.successor.as_ref() == Some(successor))
 }
 
 /// What [`Tx::write_statuses`] gives each version.
 pub(crate) struct NewStatus<'a> {
     pub status: Status,
     pub message: Option<&'a str>,
+    pub successor: Option<&'a ServerName>,
     pub taken_down: bool,
     pub actor: &'a str,
 }
@@ -88,10 +118,20 @@ impl Catalog {
         let named = fetch(named_versions(name, version), &mut tx).await?;
         let blocks = Blocks::load(&mut tx).await?;
 
+        let successor = match change.successor {
+            Some(wanted) => Some(tx.check_successor(name, wanted).await?),
+            None => None,
+        };
+        let change = StatusChange {
+            successor: successor.as_ref(),
+            ..change
+        };
+
         let affected = change.affected(named, &blocks)?;
         let new = NewStatus {
             status: change.status,
             message: change.message,
+            successor: change.successor,
             taken_down: change.takes_down(),
             actor: &change.by.actor(),
         };
@@ -122,6 +162,7 @@ impl Tx {
         let detail = Detail {
             status: Some(new.status),
             message: new.message.map(str::to_owned),
+            successor: new.successor.cloned(),
             ..Detail::by(new.actor.to_owned())
         };
 
@@ -158,7 +199,13 @@ impl Tx {
             &stored.name,
             &stored.version,
         );
-        update.run(self).await?;
+        update.run(&mut *self).await?;
+
+        let ends_deprecation = new.status != Status::Deprecated;
+        let loses_successor = ends_deprecation && stored.trust()?.declared_successor().is_some();
+        if new.successor.is_some() || loses_successor {
+            self.write_successor(stored, new.successor).await?;
+        }
         Ok(())
     }
 }
@@ -208,6 +255,7 @@ mod tests {
             let change = StatusChange {
                 status,
                 message,
+                successor: None,
                 by: &by,
             };
             let affected = change.affected(versions.clone(), &blocks).unwrap();
@@ -221,6 +269,7 @@ mod tests {
         let change = StatusChange {
             status: Active,
             message: None,
+            successor: None,
             by: &publisher(),
         };
 

@@ -7,11 +7,16 @@ use crate::{
     Digest, ServerName, Slug, Source, Status, Timestamp,
     collection::is_unlisted,
     diff::{Difference, sort_gravest_first},
+    findings::{Finding, Rule},
     json, string_enum,
+    validate::Severity,
 };
 
 /// One change holds at most this much JSON of differences.
 const MAX_DIFFERENCES_BYTES: usize = 256 * 1024;
+
+/// One change lists at most this many findings.
+const MAX_FINDINGS: usize = 10;
 
 string_enum! {
     /// What happened. More kinds may be added, so ignore those that you do not know.
@@ -20,7 +25,9 @@ string_enum! {
     /// - `observed`: an endpoint or a package, or its tools, were observed for the first time.
     /// - `changed`: the tools, prompts, instructions, sign-in or protocol differ from before.
     /// - `outcome`: the settled outcome changed.
-    /// - `refreshed`: something else is new, such as a card, a finding or a README.
+    /// - `finding_appeared`, `finding_cleared`: an endpoint or a package has new findings, or no
+    ///   longer has some.
+    /// - `refreshed`: something else is new, such as a card or a README.
     /// - `namespace_proved`, `namespace_new_key`, `namespace_lapsed`, `namespace_transferred`: the
     ///   proof or the owner of a namespace changed.
     /// - `collection_applied`, `collection_removed`: a collection was written or removed.
@@ -41,6 +48,8 @@ string_enum! {
         Observed = "observed",
         Changed = "changed",
         Outcome = "outcome",
+        FindingAppeared = "finding_appeared",
+        FindingCleared = "finding_cleared",
         Refreshed = "refreshed",
         NamespaceProved = "namespace_proved",
         NamespaceNewKey = "namespace_new_key",
@@ -139,6 +148,12 @@ pub struct Detail {
     /// How many more differences there are than `differences` shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted: Option<usize>,
+    /// The findings that appeared or cleared, those about safety first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// How many more findings there are than `findings` shows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted_findings: Option<usize>,
 }
 
 impl Change {
@@ -164,6 +179,27 @@ impl Detail {
     pub fn by(actor: String) -> Self {
         Self {
             actor: Some(actor),
+            ..Self::default()
+        }
+    }
+
+    /// Keeps the gravest findings, and counts the others. The message names the rules of all.
+    pub fn with_findings(mut findings: Vec<Finding>) -> Self {
+        findings.sort_by_key(|finding| {
+            let rule = finding.rule();
+            let is_safety = rule.is_some_and(Rule::is_safety);
+            (!is_safety, finding.severity == Severity::Info, rule)
+        });
+        let rules = findings.iter().filter_map(Finding::rule);
+        let mut sentences: Vec<_> = rules.map(|rule| format!("{}.", rule.summary())).collect();
+        sentences.dedup();
+
+        let omitted = findings.len().saturating_sub(MAX_FINDINGS);
+        findings.truncate(MAX_FINDINGS);
+        Self {
+            message: Some(sentences.join(" ")),
+            findings: findings.into_iter().map(Finding::shortened).collect(),
+            omitted_findings: (omitted > 0).then_some(omitted),
             ..Self::default()
         }
     }

@@ -16,6 +16,8 @@ pub const OBSERVED_META: &str = "dev.mcpdex/observed";
 pub const TRUST_META: &str = "dev.mcpdex/trust";
 /// The key of the whole [`Observation`]s in an entry's `_meta`.
 pub const OBSERVATIONS_META: &str = "dev.mcpdex/observations";
+/// The key of a deprecated version's successor in an exported entry's `_meta`.
+pub const SUCCESSOR_META: &str = "dev.mcpdex/successor";
 
 /// The most characters in a version.
 pub const MAX_VERSION_LENGTH: usize = 255;
@@ -57,6 +59,7 @@ pub struct Entry {
     pub status_changed_at: Option<Timestamp>,
     pub published_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
+    pub successor: Option<ServerName>,
     pub observations: Vec<Observation>,
 }
 
@@ -95,6 +98,7 @@ impl Entry {
             status_changed_at: parse_optional(official, "statusChangedAt")?,
             published_at: parse_optional(official, "publishedAt")?,
             updated_at: parse_optional(official, "updatedAt")?,
+            successor: parse_optional(&meta, SUCCESSOR_META)?,
             observations,
         })
     }

@@ -1,8 +1,9 @@
 //! What an import or a mirror does with one entry.
 
 use mcpdex_model::{
-    Entry, Official, Status, Timestamp,
-    trust::{Origin, Trust},
+    Entry, Official, ServerName, Status, Timestamp,
+    collection::is_unlisted,
+    trust::{Origin, SuccessorSource, Trust},
 };
 
 use crate::{Result, StoredVersion, blocks::Blocks, versions::Draft};
@@ -53,7 +54,7 @@ impl Rules<'_> {
         Decision::Add(Draft {
             document: &entry.document,
             official: official_of_new(entry, self.now),
-            trust: self.trust.clone(),
+            trust: self.trust_of(entry),
             is_new: true,
         })
     }
@@ -75,6 +76,7 @@ impl Rules<'_> {
         let changes_source = is_mirror && stored_trust != draft.trust;
         if !changes_source
             && stored.official == draft.official
+            && stored_trust.successor == draft.trust.successor
             && stored.document_value() == *entry.document.value()
         {
             return Ok(Decision::Unchanged);
@@ -100,20 +102,43 @@ impl Rules<'_> {
         let mut official = official_of_stored(entry, &stored.official);
 
         // Naming a successor deprecated the version here, and the entry must not undo that.
-        if stored_trust.successor.is_some() && official.status == Status::Active {
+        let is_imposed = stored_trust.imposed_successor().is_some();
+        if is_imposed && official.status == Status::Active {
             official = stored.official.clone();
+        }
+
+        // An entry without a status says nothing of a successor either.
+        let mut trust = self.trust_of(entry);
+        if is_imposed || entry.status.is_none() || trust.successor == stored_trust.successor {
+            trust.successor.clone_from(&stored_trust.successor);
+            trust.successor_source = stored_trust.successor_source;
         }
 
         Draft {
             document: &entry.document,
             official,
-            trust: Trust {
-                successor: stored_trust.successor.clone(),
-                ..self.trust.clone()
-            },
+            trust,
             is_new: false,
         }
     }
+
+    fn trust_of(&self, entry: &Entry) -> Trust {
+        let successor = successor_of(entry);
+        Trust {
+            successor: successor.cloned(),
+            successor_source: successor.map(|_| SuccessorSource::Import),
+            ..self.trust.clone()
+        }
+    }
+}
+
+/// It need not be listed yet, because it may come later in the file.
+fn successor_of(entry: &Entry) -> Option<&ServerName> {
+    let successor = entry.successor.as_ref()?;
+    let counts = entry.status == Some(Status::Deprecated)
+        && !successor.eq_ignore_ascii_case(entry.name())
+        && !is_unlisted(successor);
+    counts.then_some(successor)
 }
 
 /// Guesses the dates that the entry leaves out.

@@ -192,6 +192,7 @@ impl Tx {
         let deleted = NewStatus {
             status: Status::Deleted,
             message: moderation.reason,
+            successor: None,
             taken_down: true,
             actor: &moderation.actor.id,
         };
@@ -206,6 +207,7 @@ impl Tx {
         let active = NewStatus {
             status: Status::Active,
             message: None,
+            successor: None,
             taken_down: false,
             actor: &moderation.actor.id,
         };
@@ -240,11 +242,17 @@ impl Tx {
                 official: stored.official.clone(),
                 trust: Trust {
                     successor: Some(successor.clone()),
+                    successor_source: None,
                     ..stored.trust()?
                 },
                 is_new: false,
             };
             self.put_versions(&[draft]).await?;
+
+            // Its export loses the successor that the owner had named.
+            if stored.trust()?.declared_successor().is_some() {
+                self.log_side_effect(stored.id());
+            }
         }
         Ok(())
     }
@@ -266,6 +274,7 @@ impl Tx {
         let deprecated = NewStatus {
             status: Status::Deprecated,
             message: Some(&message),
+            successor: None,
             taken_down: false,
             actor: &moderation.actor.id,
         };

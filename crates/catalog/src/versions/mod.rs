@@ -9,7 +9,7 @@ pub(crate) use latest::Dates;
 pub use listed::{ListedVersion, VersionWalk};
 use mcpdex_model::{
     Official, Server, ServerName, Status, Version, VersionId,
-    entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, TRUST_META},
+    entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, SUCCESSOR_META, TRUST_META},
     json,
     observation::{Observation, Observed},
     trust::Trust,
@@ -101,7 +101,7 @@ impl StoredVersion {
     pub fn export_json(&self, observations: &[Observation]) -> String {
         let mut text = String::new();
 
-        self.open_entry(&mut text);
+        self.open_export(&mut text);
         if !observations.is_empty() {
             add_meta(
                 &mut text,
@@ -117,7 +117,7 @@ impl StoredVersion {
     /// at a time. [`Self::EXPORT_END`] follows them.
     pub fn export_start(&self) -> String {
         let mut text = String::new();
-        self.open_entry(&mut text);
+        self.open_export(&mut text);
         add_meta(&mut text, OBSERVATIONS_META, "[");
         text
     }
@@ -131,6 +131,17 @@ impl StoredVersion {
             add_meta(text, OBSERVED_META, observed);
         }
         close_entry(text);
+    }
+
+    /// An export has no trust block, so the successor gets a member of its own.
+    fn open_export(&self, text: &mut String) {
+        self.open_entry(text);
+        if self.official.status == Status::Deprecated
+            && let Ok(trust) = self.trust()
+            && let Some(successor) = trust.declared_successor()
+        {
+            add_meta(text, SUCCESSOR_META, &json::to_string(successor));
+        }
     }
 
     /// Writes the document and the official block, and leaves `_meta` open for more.

@@ -1,8 +1,10 @@
 //! Hints about a server, each with a stable id and its evidence. None of them is a verdict.
 
+mod ledger;
 mod protocol;
 mod safety;
 
+pub use ledger::{Ledger, Look, News};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -13,6 +15,9 @@ pub const MAX_PER_RULE: usize = 25;
 
 /// A finding quotes this much of a tool's name.
 const MAX_TOOL_NAME_LENGTH: usize = 200;
+
+/// The change log keeps this much of each text of a finding.
+const MAX_LOGGED_TEXT_LENGTH: usize = 300;
 
 string_enum! {
     /// The id of a finding.
@@ -63,6 +68,36 @@ impl Rule {
         matches!(self, Self::PostRedirected | Self::InitializedRefused)
     }
 
+    /// What a finding of this rule means, in a few words that quote nothing of the server.
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::NoModernRevision => "It speaks only older revisions of MCP",
+            Self::DeprecatedTransport => "It uses a deprecated transport",
+            Self::DeclaredTransportWrong => "Its entry declares the wrong transport",
+            Self::BrokenSchema => "A tool's schema is broken",
+            Self::DuplicateName => "Several tools have the same name",
+            Self::IllegalName => "A tool has a name that is not allowed",
+            Self::MalformedItem => "A list has malformed items",
+            Self::ListFailed => "A list cannot be read",
+            Self::CursorLoop => "A list never ends",
+            Self::InsecureRedirect => "It redirects to plain http",
+            Self::PostRedirected => "It redirects in a way that most clients cannot follow",
+            Self::InitializedRefused => "It refuses the last step of the handshake",
+            Self::ChallengeHeaderRenamed => "Its sign-in header has the wrong name",
+            Self::OauthResourceMismatch => "Its sign-in metadata names another URL",
+            Self::OauthIssuerMismatch => "Its sign-in metadata disagrees about the issuer",
+            Self::OauthMetadataMissing => "Its sign-in metadata is missing",
+            Self::OauthInsecureEndpoint => "Its sign-in does not use https",
+            Self::OauthNoPkce => "Its sign-in lacks PKCE",
+            Self::StdoutNoise => "It writes other text than messages to stdout",
+            Self::ReportDisagrees => "A report differs from what the registry saw",
+            Self::HiddenCharacters => "Its text has invisible characters",
+            Self::ModelOrders => "Its text gives the model orders",
+            Self::SecretFiles => "Its text asks for a file of secrets",
+            Self::Concealment => "Its text tells the model to hide something",
+        }
+    }
+
     /// A finding of this rule, with no tool and no evidence.
     pub fn finding(self, message: impl Into<String>) -> Finding {
         let severity = match self {
@@ -105,6 +140,17 @@ impl Finding {
     /// A finding keeps only the start of a long name, so the two cannot simply be compared.
     pub fn is_about_tool(&self, name: &str) -> bool {
         self.tool.as_deref() == Some(&clip(name, MAX_TOOL_NAME_LENGTH))
+    }
+
+    /// A report or an import may claim a finding with texts of any length.
+    pub fn shortened(self) -> Self {
+        let shorten = |text: String| clip(&text, MAX_LOGGED_TEXT_LENGTH).into_owned();
+        Self {
+            message: shorten(self.message),
+            tool: self.tool.map(shorten),
+            evidence: self.evidence.map(shorten),
+            ..self
+        }
     }
 
     fn about_tool(mut self, name: &str) -> Self {

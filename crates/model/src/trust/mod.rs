@@ -56,6 +56,14 @@ string_enum! {
     }
 }
 
+string_enum! {
+    /// A successor was named by the server's `owner`, or came with an `import`.
+    SuccessorSource {
+        Owner = "owner",
+        Import = "import",
+    }
+}
+
 /// Where a version came from, and what was verified about it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -64,10 +72,13 @@ pub struct Trust {
     /// The registry that a mirrored version comes from. That registry made the checks shown here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
-    /// The server that an administrator named as this one's replacement.
+    /// The server that was named as this one's replacement. It may no longer be listed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub successor: Option<ServerName>,
+    /// Who named the successor. Absent if an administrator did, by moderating.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor_source: Option<SuccessorSource>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub publisher: Option<Publisher>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,11 +146,23 @@ impl Trust {
             origin,
             source: None,
             successor: None,
+            successor_source: None,
             publisher: None,
             namespace: None,
             endpoints: Vec::new(),
             packages: Vec::new(),
         }
+    }
+
+    /// The successor that is part of a deprecation. It is exported, and ends with that status.
+    pub fn declared_successor(&self) -> Option<&ServerName> {
+        self.successor_source.and(self.successor.as_ref())
+    }
+
+    /// The successor that an administrator named by moderating. It stays, whatever the status.
+    pub fn imposed_successor(&self) -> Option<&ServerName> {
+        let is_imposed = self.successor_source.is_none();
+        self.successor.as_ref().filter(|_| is_imposed)
     }
 
     /// Whether the namespace was proved, and has not lapsed.

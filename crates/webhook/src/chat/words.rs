@@ -36,6 +36,8 @@ pub fn headline(change: &Change) -> String {
         }
         Kind::Changed => format!("{version} changed what it offers"),
         Kind::Outcome => format!("The status of {name} changed"),
+        Kind::FindingAppeared => format!("{name} has a new finding"),
+        Kind::FindingCleared => format!("A finding about {name} has cleared"),
         Kind::NamespaceProved => format!("The namespace {name} was proved"),
         Kind::NamespaceNewKey => format!("A new key proved the namespace {name}"),
         Kind::NamespaceLapsed => format!("The proof of the namespace {name} lapsed"),
@@ -72,6 +74,8 @@ pub fn details(change: &Change) -> Vec<String> {
     };
     let message_label = match change.kind {
         Kind::Held => "Why",
+        Kind::FindingAppeared => "Found",
+        Kind::FindingCleared => "Cleared",
         _ => "Note",
     };
 
