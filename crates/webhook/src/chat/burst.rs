@@ -5,6 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use mcpdex_model::{
     Timestamp,
     change::{Change, ChangeKind as Kind},
+    findings::{Finding, Rule},
     text::count,
     time::MINUTE,
 };
@@ -154,13 +155,21 @@ pub fn without_echoes(mut changes: Vec<Change>) -> Vec<Change> {
     }
 
     changes.retain(|change| match change.kind {
-        Kind::Changed | Kind::Observed => !holds.contains(&write_to_name(change)),
+        Kind::FindingAppeared if is_about_safety(change) => true,
+        Kind::Changed | Kind::Observed | Kind::FindingAppeared | Kind::FindingCleared => {
+            !holds.contains(&write_to_name(change))
+        }
         Kind::Entered | Kind::Left => {
             !decisions.contains(&(write_to_name(change), change.detail.collection.clone()))
         }
         _ => true,
     });
     changes
+}
+
+fn is_about_safety(change: &Change) -> bool {
+    let mut rules = change.detail.findings.iter().filter_map(Finding::rule);
+    rules.any(Rule::is_safety)
 }
 
 /// All changes of one write have the same time.
