@@ -40,6 +40,13 @@ fn successors(registry: &Registry) -> Vec<String> {
     each(&versions["servers"], "/_meta/dev.mcpdex~1trust/successor")
 }
 
+/// What `describe_server` says of the deprecation.
+fn described(registry: &Registry) -> Value {
+    let params = json!({"name": "describe_server", "arguments": {"name": OLD}});
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    registry.send("POST /mcp", "", &call).ok()["result"]["structuredContent"]["deprecation"].clone()
+}
+
 fn a_successor_lasts_as_long_as_the_deprecation(db: Db) {
     let registry = start(&db);
     let admin = registry.admin();
@@ -68,7 +75,9 @@ fn a_successor_lasts_as_long_as_the_deprecation(db: Db) {
 
     registry.set_status(admin, NEW, "1", "deleted").ok();
     lacks(&registry.get(PAGE).is(200, "is not listed here").text, LINK);
+    assert_eq!(described(&registry).get("successor"), None);
     registry.set_status(admin, NEW, "1", "active").ok();
+    assert_eq!(described(&registry)["successor"], NEW);
     registry.get(PAGE).is(200, LINK);
 
     owner

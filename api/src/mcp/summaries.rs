@@ -101,6 +101,7 @@ impl ServerSummary {
         version: &StoredVersion,
         server: &Server,
         observed: Option<ObservationSummary>,
+        listed_successor: Option<ServerName>,
         page: String,
     ) -> Answer<Self> {
         let trust = version.trust()?;
@@ -112,7 +113,7 @@ impl ServerSummary {
             title: one_line(server.display_title(), 100),
             description: one_line(&server.description, 300),
             status: version.official.status,
-            deprecation: Deprecation::of(version, &trust),
+            deprecation: Deprecation::of(version, &trust, listed_successor),
             namespace_verified: trust.is_verified(),
             remotes: remotes.map(|remote| one_line(&remote.url, 300)).collect(),
             packages: packages.map(package_label).collect(),
@@ -132,14 +133,18 @@ struct Deprecation {
 }
 
 impl Deprecation {
-    fn of(version: &StoredVersion, trust: &Trust) -> Option<Self> {
+    fn of(
+        version: &StoredVersion,
+        trust: &Trust,
+        listed_successor: Option<ServerName>,
+    ) -> Option<Self> {
         let official = &version.official;
         let message = official.status_message.as_ref();
         let is_deprecated = official.status == Status::Deprecated || trust.successor.is_some();
         is_deprecated.then(|| Self {
             since: official.status_changed_at,
             message: message.map(|message| one_line(message, 300)),
-            successor: trust.successor.clone(),
+            successor: listed_successor,
         })
     }
 }

@@ -272,7 +272,13 @@ async fn describe(directory: &Directory<'_>, arguments: &Value) -> Answer<Server
     directory.confirm(&version).await?;
 
     let entry = directory.entry_of(&version).await?;
-    ServerSummary::new(&version, &entry, observed, directory.page_of(&version.name))
+    let successor = directory
+        .registry
+        .catalog
+        .listed_successor(&version)
+        .await?;
+    let page = directory.page_of(&version.name);
+    ServerSummary::new(&version, &entry, observed, successor, page)
 }
 
 /// The observation that stands for the server: the first with tools, or else the first.
