@@ -45,7 +45,7 @@ pub async fn open(catalog: &Catalog) -> Result<Vec<DemoAccount>> {
     let slug = spec.slug.clone();
     let operator = Caller::operator(Actor {
         id: "cli:demo".into(),
-        name: None,
+        name: Some("Sample operator".into()),
     });
     let act = Act {
         caller: &operator,

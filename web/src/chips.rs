@@ -60,13 +60,17 @@ impl Chip {
         Self::new(wording::outcome(outcome), tone)
     }
 
-    /// Only what we saw ourselves is stated as a fact.
     pub fn status(observed: &Observed) -> Self {
-        match observed.source {
-            Source::Crawl | Source::Sandbox => Self::outcome(observed.outcome),
+        Self::outcome_from(observed.source, observed.outcome)
+    }
+
+    /// Only what we saw ourselves is stated as a fact.
+    pub fn outcome_from(source: Source, outcome: Outcome) -> Self {
+        match source {
+            Source::Crawl | Source::Sandbox => Self::outcome(outcome),
             Source::Import => Self::plain("Imported, not checked"),
             Source::Operator | Source::Publisher => {
-                Self::plain(format!("Reported: {}", wording::outcome(observed.outcome)))
+                Self::plain(format!("Reported: {}", wording::outcome(outcome)))
             }
         }
     }

@@ -188,7 +188,10 @@ fn a_hold_is_rejected_approved_and_removed(db: Db) {
     let office = Office::with_a_hold(db);
     let [mut ada, mut carol] = [&office.ada, &office.carol].map(|token| office.visitor(token));
     ada.get("/queue").is(200, REVIEW);
-    ada.get(REVIEW).is(200, "For my work");
+    ada.get(SERVER_PAGE).is(200, ">Review</a>");
+    ada.get(REVIEW)
+        .is(200, "For my work")
+        .is(200, "Reported: Answers");
     let for_a_reader = carol.get(REVIEW);
     for_a_reader.is(200, "passwords</ins>");
     for hidden in ["Bob", "For my work", APPROVE_BUTTON] {

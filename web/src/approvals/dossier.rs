@@ -82,7 +82,7 @@ impl ShownOffer {
     fn new(summary: OfferSummary) -> Self {
         Self {
             source: wording::source(summary.source),
-            outcome: Chip::outcome(summary.outcome),
+            outcome: Chip::outcome_from(summary.source, summary.outcome),
             sign_in: summary.auth.map_or("Not known", wording::sign_in),
             summary,
         }

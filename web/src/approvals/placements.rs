@@ -23,7 +23,8 @@ pub struct ShownPlacement {
     pub state: Chip,
     /// The newest request that the viewer may see.
     pub request: Option<Link>,
-    /// These two are there only if they would work.
+    /// These three are there only if they would work.
+    pub review_href: Option<String>,
     pub ask_href: Option<String>,
     pub removal_href: Option<String>,
 }
@@ -62,7 +63,9 @@ impl ShownPlacement {
 
         let request = found.request.as_ref();
         let is_waiting = request.zip(caller).is_some_and(waits_for_it);
-        let can_ask = found.placement.obstacle().is_none() && !is_waiting;
+        // An approver need not ask for what they can approve at once.
+        let can_review = decides && found.placement == Placement::Held;
+        let can_ask = found.placement.obstacle().is_none() && !is_waiting && !can_review;
         let form = Href::to(&format!("{}/request", collection.path)).param("server", name);
         let can_remove = decides && found.placement.is_selected();
 
@@ -72,6 +75,7 @@ impl ShownPlacement {
                 text: request_in_words(request.state),
                 href: collection.request_page(&request.id),
             }),
+            review_href: can_review.then(|| collection.review_page(name)),
             ask_href: can_ask.then(|| form.into()),
             removal_href: can_remove.then(|| collection.removal_page(name)),
             collection,
