@@ -153,7 +153,7 @@ impl Browser {
         })
     }
 
-    fn click(&self, selector: &str) {
+    pub fn click(&self, selector: &str) {
         let element = self.wait_for(selector);
         RUNTIME.block_on(element.click()).unwrap();
     }

@@ -7,6 +7,7 @@ mod deciding;
 mod demo;
 mod files;
 mod pages;
+mod story;
 mod using;
 
 use crate::support::*;
