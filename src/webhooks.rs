@@ -192,16 +192,23 @@ async fn list(storage: &Storage) -> Result<Report> {
 fn describe(webhook: &Webhook, newest_seq: i64) -> String {
     // The path of a receiver's URL is often its only password.
     let url = redact::secret(&webhook.url);
-    let behind = newest_seq - webhook.position;
 
-    let mut line = format!("{}  {url}  {behind} behind", webhook.id);
+    // An owner's position moves only when a write concerns their names.
+    let standing = match &webhook.owner {
+        Some(owner) => format!("of {}", owner.id),
+        None => format!("{} behind", newest_seq - webhook.position),
+    };
+
+    let mut line = format!("{}  {url}  {standing}", webhook.id);
     if webhook.format.is_chat() {
         line += &format!("; for {}", webhook.format);
     }
-    if let Some(why) = &webhook.last_error {
-        line += &format!("; {} failures, the last: {why}", webhook.failures);
+    match (&webhook.last_error, webhook.failures) {
+        (Some(why), 0) => line += &format!("; stopped, because {why}"),
+        (Some(why), failures) => line += &format!("; {failures} failures, the last: {why}"),
+        (None, _) => {}
     }
-    if webhook.is_stopped {
+    if webhook.is_stopped && webhook.owner.is_none() {
         line += &format!("; `mcpdex webhook resume {}` goes on", webhook.id);
     }
     line + "\n"

@@ -22,6 +22,7 @@ mod mcp;
 mod moderation;
 mod observations;
 mod openapi;
+mod owners;
 mod paths;
 mod publishing;
 mod requests;
@@ -32,6 +33,7 @@ mod servers;
 mod status;
 mod streaming;
 mod submission;
+mod webhooks;
 
 pub use openapi::document as openapi;
 pub use routes::routes;

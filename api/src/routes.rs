@@ -7,7 +7,8 @@ use mcpdex_service::Route;
 
 use crate::{
     audit, auth, collections, decisions, deprecation, editing, exports, feed, install, mcp,
-    moderation, observations, openapi, publishing, requests, review, search, servers, status,
+    moderation, observations, openapi, owners, publishing, requests, review, search, servers,
+    status, webhooks,
 };
 
 /// The prefix of our own routes.
@@ -67,6 +68,13 @@ fn own_routes() -> Vec<Route> {
         route!(observations::history).cached(),
         route!(observations::crawl).open(),
         route!(deprecation::deprecate).open(),
+        route!(owners::checks).open().no_store(),
+        route!(owners::whoami).open().no_store(),
+        // These are not open, because a webhook tells what only a reader may read.
+        route!(webhooks::add).no_store(),
+        route!(webhooks::list).no_store(),
+        route!(webhooks::send_test).no_store(),
+        route!(webhooks::remove).no_store(),
         route!(feed::changes).no_store(),
         route!(feed::export),
         route!(publishing::check).open(),

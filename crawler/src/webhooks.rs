@@ -9,7 +9,7 @@ use mcpdex_model::{
     time::{DAY, HOUR},
 };
 use mcpdex_webhook::{
-    Failure, Sender,
+    Failure, Notice, Sender,
     chat::{Burst, without_echoes},
 };
 
@@ -26,6 +26,8 @@ const MAX_RETRY_WAIT: Duration = HOUR;
 const MAX_DOUBLINGS: i64 = 12;
 /// The longest that a receiver's `Retry-After` can delay a delivery.
 const MAX_REQUESTED_WAIT: Duration = DAY;
+/// An owner's webhook stops after this many failures in a row, which take about four days.
+const MAX_FAILURES_FOR_OWNERS: i64 = 100;
 
 /// One second after the first failure, and twice as long after each further one. The receiver may
 /// ask for longer.
@@ -41,6 +43,10 @@ impl Worker {
         // The webhook is read again for each batch, because it may have been removed.
         while let Some(webhook) = self.catalog.webhook(&job.target).await? {
             if webhook.is_stopped {
+                break;
+            }
+            if let Some(why) = self.catalog.lost_claim_of(&webhook).await? {
+                self.stop_and_tell(webhook, why).await?;
                 break;
             }
 
@@ -131,6 +137,22 @@ impl Worker {
         Ok(burst)
     }
 
+    /// Otherwise its owner would take the silence for good news. The notice gets one attempt.
+    async fn stop_and_tell(&self, mut webhook: Webhook, why: String) -> Result<()> {
+        webhook.stop(why.clone());
+        self.catalog.save_webhook(&webhook).await?;
+
+        let notice = Notice::Stopped { why: &why };
+        let was_told = self.sender(&webhook).send_notice(notice).await.is_ok();
+        tracing::info!(
+            webhook = webhook.id,
+            why,
+            was_told,
+            "An owner's webhook has stopped."
+        );
+        Ok(())
+    }
+
     async fn collection_specs(&self) -> Result<Vec<CollectionSpec>> {
         let collections = self.catalog.collections().await?.into_iter();
         Ok(collections.map(|collection| collection.spec).collect())
@@ -145,12 +167,19 @@ impl Worker {
         mut webhook: Webhook,
         failure: Failure,
     ) -> Result<JobEnd> {
+        let is_last_try =
+            webhook.owner.is_some() && webhook.failures + 1 >= MAX_FAILURES_FOR_OWNERS;
+        let failure = match failure {
+            Failure::Temporary { why, .. } if is_last_try => Failure::Final { why },
+            other => other,
+        };
+
         let end = match failure {
             Failure::Final { why } => {
                 tracing::warn!(
                     webhook = webhook.id,
                     why,
-                    "A delivery was refused, so its webhook has stopped."
+                    "A delivery failed for good, so its webhook has stopped."
                 );
                 webhook.stop(format!("{why}, so deliveries have stopped"));
                 JobEnd::Done

@@ -1,5 +1,6 @@
 //! `mcpdex-publisher`: proves a namespace and publishes server.json entries under it.
 
+mod checks;
 mod context;
 mod document;
 mod files;
@@ -16,6 +17,8 @@ mod report;
 mod single_dash;
 mod status;
 mod token;
+mod webhook;
+mod whoami;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -70,6 +73,8 @@ enum Command {
     Login(login::LoginMethod),
     /// Forget the login for a registry
     Logout,
+    /// Show who is logged in, and which names they may publish
+    Whoami,
     /// Print the login's token, to sign in to the website with
     Token,
     /// Publish a server.json
@@ -78,6 +83,13 @@ enum Command {
     Status(status::Status),
     /// List a server's tools from this machine, with your own credentials
     Probe(probe::Probe),
+    /// Show the status and findings of one of your servers
+    Show(checks::Show),
+    /// Have the registry check one of your servers now, and show the result
+    Crawl(checks::Crawl),
+    /// Hear of changes to your servers, in Slack, Teams or your own program
+    #[command(subcommand)]
+    Webhook(webhook::WebhookCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -145,10 +157,14 @@ async fn run(cli: Cli) -> anyhow::Result<Report> {
         Command::Keygen(keygen) => keygen.run(),
         Command::Login(method) => method.run(&context).await,
         Command::Logout => login::log_out(&context),
+        Command::Whoami => whoami::print(&context).await,
         Command::Token => token::print(&context).await,
         Command::Publish(publish) => publish.run(&context).await,
         Command::Status(status) => status.run(&context).await,
         Command::Probe(probe) => probe.run(&context).await,
+        Command::Show(show) => show.run(&context).await,
+        Command::Crawl(crawl) => crawl.run(&context).await,
+        Command::Webhook(webhook) => webhook.run(&context).await,
         Command::Completions { shell } => completions(shell),
     }
 }

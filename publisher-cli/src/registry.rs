@@ -14,6 +14,9 @@ use crate::{
 
 const DEFAULT_REGISTRY: &str = "http://127.0.0.1:8080";
 
+/// The prefix of the routes that the official registry lacks.
+pub const OWN_PATH: &str = "/v0.1/x/dev.mcpdex";
+
 /// Makes every check of a publish, and stores nothing. The official registry lacks this route.
 pub const PUBLISH_CHECK_PATH: &str = "/v0.1/x/dev.mcpdex/publish-check";
 

@@ -2,7 +2,11 @@
 
 use std::{io::Write, process::ExitCode};
 
+use mcpdex_model::text::one_line;
 use serde_json::Value;
+
+/// How much is printed of one text that the registry sent.
+pub const MAX_LINE_CHARS: usize = 500;
 
 pub struct Report {
     text: String,
@@ -53,6 +57,13 @@ impl Report {
             ExitCode::FAILURE
         }
     }
+}
+
+/// The texts of a JSON list, with commas between them.
+pub fn joined(list: &[Value]) -> String {
+    let texts = list.iter().filter_map(Value::as_str);
+    let lines: Vec<String> = texts.map(|text| one_line(text, MAX_LINE_CHARS)).collect();
+    lines.join(", ")
 }
 
 /// Unlike `println!`, this does not panic when the reader has gone, as it has after `| head`.

@@ -114,6 +114,9 @@ impl Serve {
     ) -> Result<()> {
         let net = self.common.build_net(&urls.public)?;
         let catalog = storage.open_with(self.limits()).await?;
+        if self.service.private {
+            catalog.stop_webhooks_of_non_readers().await?;
+        }
         let background = catalog.for_background();
         let worker = self.worker(&background, &net, &urls.public).await?;
         if self.demo {
@@ -212,6 +215,7 @@ impl Serve {
         Registry::new(Parts {
             router: http::router(&site),
             catalog: catalog.clone(),
+            net: net.clone(),
             search: follower.search(),
             settings: self.service.clone(),
             policy,

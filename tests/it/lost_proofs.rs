@@ -40,7 +40,7 @@ fn github_login(registry: &Registry, token: &str) -> String {
     token_of(registry.send("POST /v0/auth/github-at", "", &body))
 }
 
-fn dns_login(registry: &Registry, domain: &str, key: &PrivateKey) -> String {
+pub fn dns_login(registry: &Registry, domain: &str, key: &PrivateKey) -> String {
     let now = Timestamp::now().to_string();
     let signature = hex::encode(key.sign(now.as_bytes()));
     let body = json!({"domain": domain, "timestamp": now, "signed_timestamp": signature});

@@ -63,6 +63,7 @@ mod model;
 mod moderation;
 mod openapi;
 mod outages;
+mod own_webhooks;
 mod owned_servers;
 mod owners;
 mod packages;

@@ -150,6 +150,7 @@ fn every_operation_answers_as_the_document_says() {
     check_reads(&mut checker);
     check_logins(&mut checker);
     check_writes(&mut checker);
+    check_webhooks(&mut checker);
 
     for operation in &checker.operations {
         let id = &operation.id;
@@ -235,6 +236,17 @@ fn check_writes(checker: &mut Checker) {
     checker
         .send("changes", "", "expand=true", &Value::Null)
         .ok();
+}
+
+fn check_webhooks(checker: &mut Checker) {
+    let receiver = Mock::new(|_| Reply::empty(500));
+    let wanted = json!({"url": receiver.url, "format": "standard", "kinds": ["changed"]});
+    let added = checker.send("add-webhook", "", "", &wanted);
+    checker.request_id = added.is(201, "").json["id"].as_str().unwrap().to_owned();
+
+    for id in ["webhooks", "test-webhook", "remove-webhook"] {
+        checker.send(id, "", "", &Value::Null).ok();
+    }
 }
 
 #[test]

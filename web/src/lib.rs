@@ -14,6 +14,7 @@ mod errors;
 mod feeds;
 mod guides;
 mod history;
+mod own_webhooks;
 mod owned_servers;
 mod results;
 mod server;
@@ -115,6 +116,9 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
             owned_servers::crawl,
         )
         .open(),
+        form("/account/webhooks", own_webhooks::add).no_store(),
+        form("/account/webhooks/{id}/test", own_webhooks::send_test),
+        form("/account/webhooks/{id}/remove", own_webhooks::remove),
         form("/sign-out", sign_in::sign_out).open().counts_as_read(),
         Route::get("/assets/{file}", assets::file).open().cached(),
     ]

@@ -6,7 +6,10 @@ use mcpdex_catalog::{BriefObservation, StoredVersion};
 use mcpdex_model::{
     ServerName, Status, Timestamp, Version, findings::Finding, grant::Grant, json, text::clip,
 };
-use mcpdex_service::{Answer, Form, FromQuery, Params, Path, Problem, Query, Registry, SignedIn};
+use mcpdex_service::{
+    Answer, Form, FromQuery, OwnWebhook, Params, Path, Problem, Query, Registry, SignedIn,
+    may_have_webhooks,
+};
 
 use crate::{
     budget::{PageBudget, escaped_len},
@@ -32,6 +35,8 @@ struct OwnedServersPage {
     total: usize,
     servers: Vec<OwnedServer>,
     pager: Pager,
+    may_have_webhooks: bool,
+    webhooks: Vec<OwnWebhook>,
 }
 
 struct OwnedServer {
@@ -93,6 +98,8 @@ pub async fn show(
     }
 
     html(&OwnedServersPage {
+        may_have_webhooks: layout.is_reader && may_have_webhooks(&grant),
+        webhooks: registry.own_webhooks(&grant).await?,
         layout: layout.titled("Your servers"),
         may_publish: !patterns.is_empty(),
         total,

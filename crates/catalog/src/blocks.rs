@@ -51,6 +51,13 @@ impl Blocks {
         self.reason(name, version).is_some()
     }
 
+    /// Whether no version of any name that the pattern matches may be added.
+    pub fn covers_all_of(&self, pattern: &NamePattern) -> bool {
+        self.0
+            .iter()
+            .any(|block| block.version == EVERY_VERSION && block.pattern.matches(pattern))
+    }
+
     pub fn is_taken_down(&self, name: &ServerName, version: &Version) -> bool {
         self.0
             .iter()

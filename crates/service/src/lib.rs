@@ -14,6 +14,7 @@ mod gzip;
 mod handler;
 mod limits;
 mod metrics;
+mod own_webhooks;
 mod problem;
 mod proxied_path;
 mod registry;
@@ -35,6 +36,7 @@ pub use extract::{
 };
 pub use gate::gate;
 pub use handler::Handler;
+pub use own_webhooks::{OwnWebhook, WantedWebhook, may_have_webhooks};
 pub use problem::{Answer, Cause, Problem};
 pub use registry::{Parts, Registry};
 pub use route::{Description, Route};

@@ -3,6 +3,7 @@
 use actix_web::HttpRequest;
 use mcpdex_catalog::Catalog;
 use mcpdex_model::{ServerName, Timestamp, grant::LoginMethod, validate::Policy};
+use mcpdex_net::Net;
 use mcpdex_search::Search;
 use mcpdex_verify::{Provider, Verifier};
 
@@ -22,6 +23,7 @@ pub struct Registry {
     pub policy: Policy,
     pub router: Router,
     pub started_at: Timestamp,
+    pub(crate) net: Net,
     pub(crate) limiter: Limiter,
     pub(crate) cache: Cache,
     pub(crate) metrics: RequestMetrics,
@@ -36,6 +38,7 @@ pub struct Parts {
     pub site: Site,
     pub policy: Policy,
     pub router: Router,
+    pub net: Net,
 }
 
 impl Registry {
@@ -52,6 +55,7 @@ impl Registry {
             site: parts.site,
             policy: parts.policy,
             router: parts.router,
+            net: parts.net,
         }
     }
 

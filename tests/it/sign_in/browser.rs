@@ -42,6 +42,13 @@ fn an_owner_signs_in_crawls_and_signs_out() {
         press(".owned button");
         until("it is crawled", || server.mock.calls("tools/list") > crawls);
 
+        open("/account/servers");
+        browser.type_into("[name=url]", &format!("{}{ENTER}", broken.url));
+        browser.wait_for("main a[href$='#webhooks']");
+        browser.check_page(&format!("{label} added webhook"));
+        open("/account/servers");
+        browser.check_page(&format!("{label} own webhooks"));
+
         for path in ["/namespaces/com.corp.maps/history", "/account"] {
             open(path);
             browser.check_page(&format!("{label} {path}"));

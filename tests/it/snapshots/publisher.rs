@@ -28,6 +28,11 @@ fn help() {
         "publish",
         "status",
         "probe",
+        "whoami",
+        "show",
+        "crawl",
+        "webhook",
+        "webhook add",
         "completions",
     ] {
         log.publisher_each(&owner, &[&format!("{command} --help")]);

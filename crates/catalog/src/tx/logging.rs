@@ -157,11 +157,16 @@ impl Tx {
         for topic in &pending.topics_to_prune {
             self.delete_old_details(topic).await?;
         }
-        self.insert_changes(pending.changes).await?;
 
         if self.has_webhooks {
+            let changes = &pending.changes;
+            let names: Vec<String> = changes.iter().map(|change| change.name.clone()).collect();
+            self.enqueue_owners_deliveries(&names, changes[0].seq - 1)
+                .await?;
             self.enqueue_deliveries().await?;
         }
+        self.insert_changes(pending.changes).await?;
+
         let move_head = sql!("UPDATE head SET seq = ?", self.position.seq);
         move_head.run(self).await?;
         Ok(())

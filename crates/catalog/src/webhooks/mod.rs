@@ -1,5 +1,8 @@
 //! A webhook is a position in the log, a filter and a receiver.
 
+mod owned;
+mod scopes;
+
 use mcpdex_model::{
     NamePattern, Timestamp,
     change::{Change, ChangeKind},
@@ -111,6 +114,10 @@ pub struct WebhookOwner {
 impl Webhook {
     /// `specs` are all the collections that exist.
     pub fn takes(&self, change: &Change, specs: &[CollectionSpec]) -> bool {
+        if self.owner.is_some() && change.detail.collection.is_some() {
+            return false;
+        }
+
         // These two have nothing to tell a person.
         let is_wordless = matches!(change.kind, ChangeKind::Refreshed | ChangeKind::Redacted);
         if self.format.is_chat() && self.filter.kinds.is_empty() && is_wordless {
@@ -190,16 +197,22 @@ fn select() -> Sql {
 }
 
 impl Tx {
-    /// Queues a delivery for each of the operator's webhooks that has not stopped. One that is
-    /// waiting to retry keeps its time.
+    /// Queues a delivery for each of the operator's webhooks.
     pub async fn enqueue_deliveries(&mut self) -> Result<()> {
+        self.enqueue_deliveries_where(sql!("owner IS NULL")).await
+    }
+
+    /// One that has stopped is left out, and one that is waiting keeps its time. An owner's webhooks
+    /// count as one host, so that together they take few of a worker's places.
+    async fn enqueue_deliveries_where(&mut self, condition: Sql) -> Result<()> {
         let upsert = sql!(
             "INSERT INTO jobs (kind, target, host, asked, due_at)
-             SELECT 'webhook', id, '(webhook ' || id || ')', TRUE, ? FROM webhooks
-             WHERE owner IS NULL AND NOT is_stopped
-             ON CONFLICT (kind, target) DO UPDATE SET again = TRUE",
+             SELECT 'webhook', id, '(webhook ' || COALESCE(owner, id) || ')', TRUE, ? FROM webhooks
+             WHERE NOT is_stopped AND ",
             self.now,
-        );
+        )
+        .append(condition)
+        .push(" ON CONFLICT (kind, target) DO UPDATE SET again = TRUE");
         upsert.run(self).await?;
         Ok(())
     }
@@ -244,7 +257,13 @@ impl Catalog {
     /// Returns whether there was one.
     pub async fn remove_webhook(&self, id: &str) -> Result<bool> {
         let delete = sql!("DELETE FROM webhooks WHERE id = ?", id);
-        Ok(delete.run(self).await? > 0)
+        let delete_scopes = sql!("DELETE FROM webhook_scopes WHERE webhook = ?", id);
+
+        let mut tx = self.begin().await?;
+        let existed = delete.run(&mut tx).await? > 0;
+        delete_scopes.run(&mut tx).await?;
+        tx.commit().await?;
+        Ok(existed)
     }
 
     /// Lets a stopped webhook go on from its position. Returns whether there was one to resume.
@@ -257,7 +276,7 @@ impl Catalog {
 
         let mut tx = self.begin().await?;
         let was_stopped = update.run(&mut tx).await? > 0;
-        tx.enqueue_deliveries().await?;
+        tx.enqueue_deliveries_where(sql!("id = ?", id)).await?;
         tx.commit().await?;
         Ok(was_stopped)
     }
