@@ -131,18 +131,18 @@ fn a_namespace_has_a_history_and_a_feed(db: Db) {
     page.is(200, "href=\"/namespaces/com.example/feed.atom\"");
     page.is(200, "href=\"/namespaces/com.example/history\"");
     let history = registry.get("/namespaces/com.example/history");
-    history.is(200, "com.example/one").is(200, "?before=3");
+    history.is(200, "com.example/one").is(200, "?before=4");
 
     let feed = registry.get("/namespaces/com.example/feed.atom");
     has(
-        feed.is(200, "feed.atom?before=3").header("content-type"),
+        feed.is(200, "feed.atom?before=4").header("content-type"),
         "atom",
     );
     assert_eq!(feed.text.matches("<entry>").count(), 50);
     for other in ["com.example.api", "com.examples", "team"] {
         lacks(&feed.text, other);
     }
-    let earlier = registry.get("/namespaces/com.example/feed.atom?before=3");
+    let earlier = registry.get("/namespaces/com.example/feed.atom?before=4");
     assert_eq!(earlier.text.matches("<entry>").count(), 2);
 
     registry.get("/namespaces/org.none/feed.atom").is(404, "");
