@@ -65,6 +65,7 @@ async function followMoreDifferences(link) {
 }
 
 /** Follows every count and "more" link of the open page, and returns how many there were. */
+// oxlint-disable-next-line no-unused-vars -- `browsing.rs` calls it
 async function followAll() {
   const counts = countedLinks(document);
   await followCounts(counts);
@@ -88,12 +89,14 @@ async function followAll() {
 }
 
 /** The texts of what the selector finds, on a page and all that follow it. */
+// oxlint-disable-next-line no-unused-vars -- `browsing.rs` calls it
 async function textsFrom(url, selector) {
   const pages = await pagesFrom(url);
   return pages.flatMap((page) => all(page, selector).map((found) => found.textContent.trim()));
 }
 
 /** Links within a sentence may be smaller. */
+// oxlint-disable-next-line no-unused-vars -- `browsing.rs` calls it
 function smallTargets() {
   const targets = all(document, "a, button, input, summary").filter((target) => {
     const { width, height } = target.getBoundingClientRect();
