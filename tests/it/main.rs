@@ -33,6 +33,7 @@ macro_rules! need {
     };
 }
 
+mod access;
 mod api;
 mod approvals;
 mod browser;
