@@ -56,9 +56,9 @@ impl WordMatcher {
         found.count() > 0 && found.count() == self.stems.len()
     }
 
-    /// People describe a task in more words than a server uses, so half of them are enough.
+    /// People describe a task in more words than a server uses, so most of them are enough.
     pub fn is_enough(&self, found: FoundWords) -> bool {
-        found.count() > 0 && found.count() * 2 >= self.stems.len()
+        found.count() * 2 > self.stems.len()
     }
 }
 
@@ -67,12 +67,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn words_are_found_in_any_form_and_half_of_them_are_enough() {
+    fn words_are_found_in_any_form_and_most_of_them_are_enough() {
         for (query, text, is_enough, is_all) in [
             ("invoices", "list_invoice", true, true),
             ("send an invoice", "sendInvoices", true, true),
-            ("pay invoice", "Lists invoices", true, false),
-            ("pay overdue invoice", "Lists invoices", false, false),
+            ("pay invoice", "Lists invoices", false, false),
+            ("pay overdue invoice", "Pays invoices", true, false),
             ("voice", "invoice", false, false),
             ("the", "the ledger", false, false),
         ] {
