@@ -1,5 +1,7 @@
 //! Finds the servers that might match a query, and what speaks for each. `relevance` judges them.
 
+use std::{panic::resume_unwind, thread};
+
 use tantivy::{
     DocAddress, DocId, Term,
     query::{EnableScoring, TermQuery},
@@ -89,6 +91,29 @@ impl Snapshot {
     pub fn candidates(&self, plan: &Plan) -> Result<Vec<Candidate>, SearchError> {
         let in_scope = self.passing(plan.scope.as_ref())?;
 
+        let (Some(vectors), Some(sentence)) = (&self.vectors, &plan.sentence) else {
+            let has_score = |tally: &Tally| tally.word_score > 0.0 || tally.exact_score > 0.0;
+            return Ok(collect(&self.tally(plan)?, &in_scope, has_score));
+        };
+
+        // The model takes about as long as the words do, so they run side by side.
+        let (target, tallies) = thread::scope(|scope| {
+            let by_words = scope.spawn(|| self.tally(plan));
+            let target = vectors.model.target(sentence);
+            (target, by_words.join())
+        });
+        let target = target?;
+        let mut tallies = tallies.unwrap_or_else(|panic| resume_unwind(panic))?;
+
+        for address in vectors.nearest(&target, SHORTLIST, |address| *in_scope.at(address)) {
+            tallies.at_mut(address).is_near = true;
+        }
+        let mut shortlist = shortlist(&tallies, &in_scope, plan.shape.required_words);
+        compare(&mut shortlist, vectors, &target);
+        Ok(shortlist)
+    }
+
+    fn tally(&self, plan: &Plan) -> Result<PerDocument<Tally>, SearchError> {
         let mut tallies = PerDocument::filled(self, Tally::default());
         for (number, word) in (1..).zip(&plan.words) {
             self.tally_word(word, number, &mut tallies)?;
@@ -98,17 +123,7 @@ impl Snapshot {
                 tallies.at_mut(address).exact_score += score;
             })?;
         }
-
-        let (Some(vectors), Some(target)) = (&self.vectors, &plan.target) else {
-            let has_score = |tally: &Tally| tally.word_score > 0.0 || tally.exact_score > 0.0;
-            return Ok(collect(&tallies, &in_scope, has_score));
-        };
-        for address in vectors.nearest(target, SHORTLIST, |address| *in_scope.at(address)) {
-            tallies.at_mut(address).is_near = true;
-        }
-        let mut shortlist = shortlist(&tallies, &in_scope, plan.shape.required_words);
-        compare(&mut shortlist, vectors, target);
-        Ok(shortlist)
+        Ok(tallies)
     }
 
     fn tally_word(

@@ -1,9 +1,6 @@
 //! Works out what to look for, from a user's text and filters. No text is syntax, so any is valid.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use mcpdex_model::name;
 use tantivy::{
@@ -16,7 +13,7 @@ use crate::{
     Facet, Query, SearchError,
     analysis::{Word, is_name_by_signs_or_capitals, squash, stem, words},
     candidates::has_term,
-    meaning::{Model, Target, text::without_boilerplate},
+    meaning::{Model, text::without_boilerplate},
     numeronym, pasted,
     relevance::{Method, QueryShape},
     schema::Fields,
@@ -48,8 +45,8 @@ pub struct Plan {
     pub words: Vec<QueryWord>,
     /// Each gives a fixed score to servers that the whole text names.
     pub exact: Vec<Clause>,
-    /// The text's vector, if meaning is used.
-    pub target: Option<Arc<Target>>,
+    /// What the model is to read, if meaning is used.
+    pub sentence: Option<String>,
     pub shape: QueryShape,
     /// The servers that are searched at all.
     pub scope: Option<Clause>,
@@ -211,10 +208,6 @@ impl<'a> QueryText<'a> {
 
         let sentence = self.sentence();
         let method = self.method(&sentence)?;
-        let target = match self.model {
-            Some(model) if method.uses_meaning() => Some(model.target(&sentence)?),
-            _ => None,
-        };
 
         let required_words = words.iter().filter(|word| word.is_required).count();
         Ok(Plan {
@@ -225,7 +218,7 @@ impl<'a> QueryText<'a> {
             },
             words,
             exact,
-            target,
+            sentence: method.uses_meaning().then_some(sentence),
             stems,
             squashed,
             scope: None,
