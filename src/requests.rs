@@ -6,7 +6,7 @@ use mcpdex_catalog::{
 };
 use mcpdex_install::shell;
 use mcpdex_model::{
-    audit::Reason,
+    audit::{AuditRecord, Reason},
     request::{Request, RequestState, Verdict, Wanted},
     text::count,
     trust::Trust,
@@ -197,6 +197,7 @@ fn review_text(review: &RequestReview) -> String {
 
 fn server_lines(server: &RequestedServer) -> Vec<String> {
     let mut lines = vec![publisher(&server.trust)];
+    lines.extend(server.last_decision.as_ref().map(earlier_decision));
     lines.extend(server.owners.iter().map(|owner| format!("owner: {owner}")));
     lines.extend(server.offers.iter().map(offer));
     lines.extend(server.findings.iter().map(finding));
@@ -215,6 +216,15 @@ fn server_lines(server: &RequestedServer) -> Vec<String> {
     // JSON has no line breaks, and shows every space.
     lines.insert(0, format!("entry: {}", server.document));
     lines
+}
+
+fn earlier_decision(decision: &AuditRecord) -> String {
+    let who = decision.actor.label();
+    let line = format!("earlier, it was {} by {who}", decision.action);
+    match &decision.reason {
+        Some(reason) => format!("{line}: {reason}"),
+        None => line,
+    }
 }
 
 fn publisher(trust: &Trust) -> String {

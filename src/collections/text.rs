@@ -30,7 +30,8 @@ pub fn applied(applied: &Applied, mode: ApplyMode) -> String {
         text += &format!("kept: {item} was approved by request; `exclude` would drop it\n");
     }
     for name in &applied.kept_out {
-        text += &format!("kept out: an approver removed {name}\n");
+        text +=
+            &format!("kept out: an approver removed {name}; only a new request brings it back\n");
     }
 
     let is_same = !applied.changed && applied.added.is_empty() && applied.removed.is_empty();

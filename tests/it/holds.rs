@@ -285,7 +285,8 @@ fn the_website_pages_through_a_whole_review(db: Db) {
 
     let last = registry.get(&next).text;
     has(&last, "Differences 201 to 211 of 211");
-    has(&last, &approve);
+    // Anyone can link to this page, so it must not look like the end of a review that was read.
+    lacks(&last, &approve);
     assert_eq!(
         first.matches("Description of t").count() + last.matches("Description of t").count(),
         210

@@ -5,9 +5,9 @@ use std::{fmt, pin::Pin};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, dev::Payload, http::header};
 use askama::{Template, filters::Escaper};
 use mcpdex_catalog::Collection;
-use mcpdex_model::{audit::Caller, text::reveal};
+use mcpdex_model::{Digest, audit::Caller, text::reveal};
 use mcpdex_search::Facet;
-use mcpdex_service::{Answer, Audience, Problem, Viewer, registry_of, sign_in_location};
+use mcpdex_service::{Answer, Audience, Cookie, Problem, Viewer, registry_of, sign_in_location};
 
 use crate::assets;
 
@@ -45,6 +45,8 @@ pub struct Layout {
     /// The name of whoever has signed in.
     pub viewer_name: Option<String>,
     pub caller: Option<Caller>,
+    /// Known only to this browser and the registry, so that nobody else can make a link with it.
+    pub link_key: Option<Digest>,
     /// Whether they can ask in some collection, and whether they decide in one.
     pub can_ask: bool,
     pub decides: bool,
@@ -58,6 +60,7 @@ pub struct Layout {
 impl Layout {
     pub fn of(request: &HttpRequest) -> Answer<Self> {
         let registry = registry_of(request)?;
+        let secret = Cookie::Session.read(request, &registry.site);
         Ok(Self {
             root: registry.site.prefix.clone(),
             base: registry.site.base.clone(),
@@ -70,6 +73,7 @@ impl Layout {
             is_private: registry.settings.private,
             viewer_name: Viewer::of(request).0.map(|grant| grant.display_name()),
             caller: Viewer::of(request).0.as_ref().map(Caller::of),
+            link_key: secret.map(|secret| Digest::of(format!("links {secret}").as_bytes())),
             can_ask: false,
             decides: false,
             is_demo: !registry.settings.demo_accounts.is_empty(),

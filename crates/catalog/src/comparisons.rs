@@ -21,6 +21,7 @@ use tokio::{
 
 use crate::{
     Catalog, CatalogError, Result,
+    recent_comparisons::Compared,
     tool_lists::{self, ItemList},
     tx::Tx,
 };
@@ -212,28 +213,47 @@ impl Catalog {
     pub(crate) async fn all_differences(
         &self,
         changes: Vec<ListChange>,
-    ) -> Result<Option<Vec<Difference>>> {
+    ) -> Result<Option<Vec<Compared>>> {
+        let mut all = Vec::new();
+        for change in changes {
+            let compared = match self.recent_comparisons.get(&change.key()) {
+                Some(recent) => Some(recent),
+                None => self.compare_in_turn(change).await?,
+            };
+            match compared {
+                Some(differences) => all.push(differences),
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(all))
+    }
+
+    async fn compare_in_turn(&self, change: ListChange) -> Result<Option<Compared>> {
         let turn = self.comparison_turns.reviewing.clone().lock_owned().await;
         let catalog = self.clone();
 
         // A task of its own keeps the turn until the work ends, even if the request is dropped.
         let task = tokio::spawn(async move {
-            let differences = catalog.compare_all(&changes).await;
+            let compared = catalog.compare_and_keep(&change).await;
             drop(turn);
-            differences
+            compared
         });
         task.await.map_err(comparison_failed)?
     }
 
-    async fn compare_all(&self, changes: &[ListChange]) -> Result<Option<Vec<Difference>>> {
-        let mut all = Vec::new();
-        for change in changes {
-            match self.compare(change.into()).await? {
-                Some(differences) => all.extend(differences),
-                None => return Ok(None),
-            }
+    async fn compare_and_keep(&self, change: &ListChange) -> Result<Option<Compared>> {
+        // Whoever had the turn before may have compared the same lists.
+        let key = change.key();
+        if let Some(recent) = self.recent_comparisons.get(&key) {
+            return Ok(Some(recent));
         }
-        Ok(Some(all))
+
+        let Some(differences) = self.compare(change.into()).await? else {
+            return Ok(None);
+        };
+        let compared = Compared::from(differences);
+        self.recent_comparisons.keep(key, compared.clone());
+        Ok(Some(compared))
     }
 
     /// `None` if a list of the departure has been replaced meanwhile.

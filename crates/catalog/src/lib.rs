@@ -33,9 +33,11 @@ mod observation_text;
 mod observations;
 mod overview;
 mod owned;
+mod party;
 mod publish;
 mod random;
 mod read;
+mod recent_comparisons;
 mod recording;
 mod reports;
 mod retention;
@@ -119,6 +121,7 @@ pub struct Catalog {
     limits: Limits,
     position: Arc<watch::Sender<Position>>,
     comparison_turns: Arc<comparisons::Turns>,
+    recent_comparisons: Arc<recent_comparisons::RecentComparisons>,
 }
 
 impl Catalog {
@@ -130,6 +133,7 @@ impl Catalog {
             limits,
             position: Arc::new(watch::Sender::new(Position::default())),
             comparison_turns: Arc::default(),
+            recent_comparisons: Arc::default(),
         };
 
         catalog.ensure_epoch().await?;

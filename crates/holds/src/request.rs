@@ -57,9 +57,11 @@ impl Placement {
         matches!(self, Self::Served | Self::Held | Self::BreaksRule)
     }
 
-    /// Why no approver could let it in. `None` if it can be asked for.
-    pub fn obstacle(self) -> Option<&'static str> {
+    /// Why no approver could let it in. `None` if it can be asked for. `newer_version` is the
+    /// latest, if an earlier request has pinned another.
+    pub fn obstacle(self, newer_version: Option<&Version>) -> Option<&'static str> {
         match self {
+            Self::Served | Self::BreaksRule if newer_version.is_some() => None,
             Self::Held | Self::Removed | Self::Absent => None,
             Self::Served => Some("it is in the collection already"),
             Self::BreaksRule => Some(

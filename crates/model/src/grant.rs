@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{name, string_enum};
+use crate::{domain, name, string_enum};
 
 string_enum! {
     /// How somebody logged in.
@@ -97,9 +97,12 @@ impl Grant {
     }
 
     /// Whether the holder may read a private registry.
-    ///
-    /// Anyone can prove some domain or GitHub account, so such a login is not enough.
     pub fn may_read(&self) -> bool {
+        self.is_known_to_operator()
+    }
+
+    /// Anyone can prove some domain or GitHub account, so such a login is a stranger's.
+    pub fn is_known_to_operator(&self) -> bool {
         matches!(self.method, LoginMethod::Token | LoginMethod::Oidc)
     }
 
@@ -127,6 +130,21 @@ impl Grant {
     /// How the change log names the holder: `method:subject`.
     pub fn actor(&self) -> String {
         format!("{}:{}", self.method, self.subject)
+    }
+
+    /// Whom requests, audit records and webhooks belong to. A GitHub account goes by its number,
+    /// because its name can pass to somebody else.
+    pub fn lasting_id(&self) -> String {
+        match (self.method, self.user_id()) {
+            (LoginMethod::GithubToken, Some(id)) => id,
+            _ => self.actor(),
+        }
+    }
+
+    /// For a domain's login, the part of the domain that somebody registered.
+    pub fn registrable_domain(&self) -> Option<&str> {
+        let is_domain = matches!(self.method, LoginMethod::Dns | LoginMethod::Http);
+        is_domain.then(|| domain::registrable(&self.subject))
     }
 
     /// The `ID` of `user:ID` in a collection's approvers: the issuer's `sub` claim, or `github:` and

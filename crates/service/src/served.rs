@@ -13,7 +13,7 @@ pub struct Absence {
 }
 
 impl Absence {
-    fn of(placement: Placement) -> Self {
+    fn of(placement: Placement, can_be_requested: bool) -> Self {
         let why = match placement {
             Placement::Absent => "It is not approved in this collection",
             Placement::Served => "That version is not approved in this collection",
@@ -24,7 +24,7 @@ impl Absence {
         };
         Self {
             why,
-            can_be_requested: placement.obstacle().is_none(),
+            can_be_requested,
             has_review: matches!(placement, Placement::Held | Placement::BreaksRule),
         }
     }
@@ -77,9 +77,9 @@ impl Registry {
         audience: Audience,
     ) -> Answer<Absence> {
         if !audience.is_reader() {
-            return Ok(Absence::of(Placement::Absent));
+            return Ok(Absence::of(Placement::Absent, true));
         }
         let found = self.catalog.placement(collection, name, None).await?;
-        Ok(Absence::of(found.placement))
+        Ok(Absence::of(found.placement, found.can_be_requested()))
     }
 }

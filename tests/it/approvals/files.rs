@@ -6,6 +6,7 @@ on_both!(
     only_exclude_drops_what_was_approved_by_request,
     the_export_round_trips,
     applying_the_file_again_does_not_undo_a_removal,
+    the_export_does_not_exclude_what_only_a_request_brought,
 );
 
 fn only_exclude_drops_what_was_approved_by_request(db: Db) {
@@ -30,7 +31,6 @@ fn only_exclude_drops_what_was_approved_by_request(db: Db) {
 
 fn the_export_round_trips(db: Db) {
     let office = Office::with_notes(db);
-    office.apply(&format!("{HOLDING}\ntitle = \"Ours \\u200d\""));
     office.admit(notes());
     office.admit(json!({"url": "https://mcp.vendor.example/mcp"}));
 
@@ -43,6 +43,12 @@ fn the_export_round_trips(db: Db) {
         &office.db.run(&approve).ok(),
         "approved by cli:operator: Fine",
     );
+    let selecting =
+        format!("{HOLDING}\ntitle = \"Ours \\u200d\"\nservers = [{{name = 'org.old/*'}}]");
+    office.list("org.old/maps", "1.0.0");
+    office.apply(&selecting);
+    let removal = json!({"name": "org.old/maps", "reason": "Unused"});
+    office.post(&office.ada, "remove", removal).ok();
     let served = office.served();
     assert_eq!(served.len(), 3);
 
@@ -60,6 +66,21 @@ fn the_export_round_trips(db: Db) {
     let elsewhere = Office::with_notes(office.db.another());
     elsewhere.apply(&exported);
     assert_eq!(elsewhere.served(), served);
+
+    // The export excludes what was removed. The file from before it does not let that back in.
+    has(&exported, r#"exclude = ["org.old/maps"]"#);
+    let maps = json!({"name": "org.old/maps", "reason": "Why"});
+    office
+        .post(&office.bob, "requests", maps.clone())
+        .is(409, "excludes it");
+    has(
+        &office.apply(&selecting),
+        "kept out: an approver removed org.old/maps",
+    );
+    assert_eq!(office.served(), served);
+
+    office.admit(maps);
+    assert_eq!(office.served().len(), 4);
 }
 
 fn applying_the_file_again_does_not_undo_a_removal(db: Db) {
@@ -92,5 +113,21 @@ fn applying_the_file_again_does_not_undo_a_removal(db: Db) {
     assert_eq!(office.served(), ["com.example/notes@1.1.0"]);
     let remove = format!("collection remove-server approved {NAME} --reason Again");
     office.db.run(&remove).ok();
+    assert_eq!(office.served(), [""; 0]);
+}
+
+fn the_export_does_not_exclude_what_only_a_request_brought(db: Db) {
+    let office = Office::with_notes(db);
+    office.admit(notes());
+    let listing = office.db.run("collection export approved").ok();
+    let removal = json!({"name": NAME, "reason": "Unused"});
+    office.post(&office.ada, "remove", removal).ok();
+
+    let exported = office.db.run("collection export approved").ok();
+    lacks(&exported, NAME);
+    office.apply(&exported);
+    office.ask(&office.bob, notes());
+
+    has(&office.apply(&listing), "kept out");
     assert_eq!(office.served(), [""; 0]);
 }

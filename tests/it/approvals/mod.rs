@@ -6,8 +6,11 @@ mod chat;
 mod deciding;
 mod demo;
 mod files;
+mod overruling;
 mod pages;
+mod pins;
 mod story;
+mod strangers;
 mod using;
 
 use crate::support::*;

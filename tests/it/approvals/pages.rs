@@ -252,22 +252,46 @@ fn two_approvers_at_once_get_one_decision(db: Db) {
     }
 }
 
+#[track_caller]
+fn next_page(page: &Answer) -> String {
+    let (_, rest) = page.text.split_once(r#"rel="next" href=""#).unwrap();
+    rest.split('"').next().unwrap().replace("&#38;", "&")
+}
+
 #[test]
-fn a_long_request_is_approved_on_its_last_page() {
-    let office = Office::with_notes(Db::sqlite());
+fn a_long_review_is_approved_on_its_last_page_which_no_other_link_reaches() {
+    let office = Office::with_a_hold(Db::sqlite());
     let numbered = |number| tool(&format!("tool_{number:03}"), "Reads");
     office.report(NAME, &(0..210).map(numbered).collect::<Vec<_>>());
-    let mut ada = office.visitor(&office.ada);
+    let [mut ada, mut grace] = [&office.ada, &office.grace].map(|token| office.visitor(token));
     let request = ask(&mut ada, NAME, "For my work");
 
-    lacks(
-        &ada.get(&request).is(200, "1 to 200 of 210").text,
-        APPROVE_BUTTON,
-    );
-    let digest = DecisionForm::at(&mut ada, &request).digest;
-    ada.get(&format!("{request}?after=200&digest={digest}"))
-        .is(200, "tool_209")
-        .is(200, APPROVE_BUTTON);
+    for path in [REVIEW, &request] {
+        let first = ada.get(path);
+        lacks(&first.is(200, "1 to 200 of 21").text, APPROVE_BUTTON);
+        let next = next_page(&first);
+        ada.get(&next).is(200, "201 to 21").is(200, APPROVE_BUTTON);
+
+        let form = DecisionForm::at(&mut ada, path);
+        for link in [
+            format!("{path}?after=209&reason=Looks+fine"),
+            format!("{path}?after=200&digest={}", form.digest),
+            format!("{path}?reason=Looks+fine"),
+            format!("{next}&reason=Looks+fine"),
+            next.replace("after=200", "after=209"),
+            next_page(&grace.get(path)),
+        ] {
+            assert_eq!(ada.get(&link).location(), path, "{link}");
+        }
+
+        // Her own reason, from a form that was refused, goes along.
+        let stale = DecisionForm {
+            digest: "stale".into(),
+            ..form
+        };
+        let refused = stale.send(&mut ada, "approve", "My own words");
+        ada.get(&next_page(&refused)).is(200, "My own words");
+    }
 }
 
 #[test]

@@ -49,6 +49,12 @@ pub async fn show(
     Query(params): Query<ReviewParams>,
     Path(path): Path<ServerPath>,
 ) -> Answer {
+    let caller = layout.caller.as_ref();
+    let decides = caller.is_some_and(|caller| caller.may_decide(&collection.spec));
+    if decides && params.is_from_elsewhere(&layout) {
+        return Ok(go_to(&layout, &layout.path));
+    }
+
     let page = HoldPage::load(&registry, layout, &collection, &path.name()?, params).await?;
     html(&page)
 }
@@ -108,7 +114,7 @@ impl HoldPage {
         let review = catalog.review(spec, name, &params.range()).await?;
         let review = review.ok_or_else(Problem::server_not_found)?;
         let digest = &review.member.digest;
-        let part = params.part(&layout.path, digest, &review.differences, review.total)?;
+        let part = params.part(&layout, digest, &review.differences, review.total)?;
 
         let caller = layout.caller.as_ref();
         let approver = caller.filter(|caller| caller.may_decide(spec));
@@ -136,6 +142,11 @@ impl HoldPage {
 
     fn is_held(&self) -> bool {
         self.item.member.state == MemberState::Held
+    }
+
+    /// Anybody but an approver may have come straight to the last part.
+    fn has_shown_everything(&self) -> bool {
+        self.part.is_whole() || (self.decides && self.part.next.is_none())
     }
 
     fn is_waiting(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use mcpdex_catalog::{Placement, ServerPlacement};
 use mcpdex_model::{
-    ServerName,
+    ServerName, Version,
     audit::Caller,
     request::{Request, RequestState},
 };
@@ -27,6 +27,8 @@ pub struct ShownPlacement {
     pub review_href: Option<String>,
     pub ask_href: Option<String>,
     pub removal_href: Option<String>,
+    /// What a request would be for, if an earlier one has pinned another version.
+    pub newer_version: Option<Version>,
 }
 
 pub struct Link {
@@ -65,7 +67,7 @@ impl ShownPlacement {
         let is_waiting = request.zip(caller).is_some_and(waits_for_it);
         // An approver need not ask for what they can approve at once.
         let can_review = decides && found.placement == Placement::Held;
-        let can_ask = found.placement.obstacle().is_none() && !is_waiting && !can_review;
+        let can_ask = found.can_be_requested() && !is_waiting && !can_review;
         let form = Href::to(&format!("{}/request", collection.path)).param("server", name);
         let can_remove = decides && found.placement.is_selected();
 
@@ -78,6 +80,7 @@ impl ShownPlacement {
             review_href: can_review.then(|| collection.review_page(name)),
             ask_href: can_ask.then(|| form.into()),
             removal_href: can_remove.then(|| collection.removal_page(name)),
+            newer_version: found.newer_version.clone(),
             collection,
         }
     }

@@ -4,7 +4,7 @@ use actix_web::web::Data;
 use askama::Template;
 use mcpdex_catalog::{Background, Collection, Placement, RequestedServer};
 use mcpdex_model::{
-    audit::{Caller, MAX_REASON_CHARS},
+    audit::{AuditRecord, Caller, MAX_REASON_CHARS},
     collection::is_unlisted,
     findings::{Finding, Rule},
     request::{Request, RequestState},
@@ -50,6 +50,7 @@ struct Review {
     /// Why it cannot be approved now.
     obstacle: Option<String>,
     caveats: Vec<String>,
+    last_decision: Option<AuditRecord>,
     /// What has happened to the server since it was asked for.
     events: Vec<Event>,
     dossier: Dossier,
@@ -70,6 +71,9 @@ pub async fn show(
     Query(params): Query<ReviewParams>,
 ) -> Answer {
     let caller = Caller::of(&grant);
+    if caller.may_decide(&collection.spec) && params.is_from_elsewhere(&layout) {
+        return Ok(go_to(&layout, &layout.path));
+    }
     html(&RequestPage::load(&registry, layout, &collection, &id, &caller, params).await?)
 }
 
@@ -141,7 +145,7 @@ impl RequestPage {
                 && let Some(background) = found.background
                 && let Some(digest) = &found.request.digest
             {
-                let part = params.part(&layout.path, digest, &found.differences, found.total)?;
+                let part = params.part(&layout, digest, &found.differences, found.total)?;
                 review = Some(Review::new(server, background, part));
             }
             found.request
@@ -219,6 +223,7 @@ impl Review {
             safety_findings,
             obstacle: server.obstacle,
             caveats,
+            last_decision: server.last_decision,
             events: events::summaries(&server.recent_changes, DIFFERENCES_PER_EVENT, &mut budget),
             dossier: Dossier::new(background),
             part,

@@ -1,11 +1,14 @@
 //! A long review comes in parts. Only the last part has the button that approves.
+//!
+//! So the link to the next part has a seal, which fits only one session. Otherwise anyone could send
+//! an approver straight to the last part, which has the mildest differences.
 
 use mcpdex_catalog::{ExpectedDigest, ReviewRange};
-use mcpdex_model::diff::Difference;
+use mcpdex_model::{Digest, diff::Difference, json};
 use mcpdex_service::{Answer, FromQuery, Params, Problem};
 
 use super::form::TypedReason;
-use crate::{budget::PageBudget, differences::DifferenceList, links::Href};
+use crate::{budget::PageBudget, differences::DifferenceList, links::Href, page::Layout};
 
 const PART_LENGTH: usize = 200;
 const PART_BYTES: usize = 512 << 10;
@@ -18,6 +21,7 @@ pub struct ReviewParams {
     digest: Option<String>,
     /// What a refused form had. It goes along to the last part.
     pub reason: TypedReason,
+    seal: Option<String>,
 }
 
 impl FromQuery for ReviewParams {
@@ -26,6 +30,7 @@ impl FromQuery for ReviewParams {
             after: params.number("after", 0..=u32::MAX as usize).unwrap_or(0),
             digest: params.text("digest"),
             reason: TypedReason::from_query(params)?,
+            seal: params.text("seal"),
         })
     }
 }
@@ -39,6 +44,27 @@ impl ReviewParams {
         }
     }
 
+    /// Whether the link skips differences or fills in a reason, and was not made for this session.
+    pub fn is_from_elsewhere(&self, layout: &Layout) -> bool {
+        if self.after == 0 && self.reason.0.is_empty() {
+            return false;
+        }
+        let digest = self.digest.as_deref().unwrap_or_default();
+        let (Some(given), Some(expected)) = (&self.seal, self.seal_for(layout, digest, self.after))
+        else {
+            return true;
+        };
+        // Digests are compared, so that timing tells nothing.
+        Digest::of(given.as_bytes()) != Digest::of(expected.as_bytes())
+    }
+
+    /// `None` without a session.
+    fn seal_for(&self, layout: &Layout, digest: &str, after: usize) -> Option<Digest> {
+        let key = layout.link_key.as_ref()?;
+        let sealed = json::to_string(&(key, &layout.path, digest, after, &self.reason.0));
+        Some(Digest::of(sealed.as_bytes()))
+    }
+
     pub fn range(&self) -> ReviewRange {
         ReviewRange {
             offset: self.after,
@@ -48,10 +74,10 @@ impl ReviewParams {
         }
     }
 
-    /// `path` and `digest` are the review's, and `total` counts the differences in all its parts.
+    /// `digest` is the review's, and `total` counts the differences in all its parts.
     pub fn part(
         &self,
-        path: &str,
+        layout: &Layout,
         digest: &str,
         differences: &[Difference],
         total: usize,
@@ -62,10 +88,16 @@ impl ReviewParams {
         }
 
         let last = self.after + differences.len();
-        let next = Href::to(path)
+        // A page for somebody who has not signed in is cached and shared, so it has no seal.
+        let seal = layout
+            .caller
+            .as_ref()
+            .and(self.seal_for(layout, digest, last));
+        let next = Href::to(&layout.path)
             .param("after", &last.to_string())
             .param("digest", digest)
-            .param("reason", &self.reason.0);
+            .param("reason", &self.reason.0)
+            .param("seal", seal.as_deref().unwrap_or_default());
         Ok(ReviewPart {
             differences: DifferenceList::first(differences, PART_LENGTH, &mut PageBudget::new()),
             first: self.after + 1,

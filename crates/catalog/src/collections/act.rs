@@ -59,7 +59,7 @@ impl<'a> Act<'a> {
             collection: Some(slug.clone()),
             actor_name: self.actor().name.clone(),
             reason: self.reason.map(Reason::to_string),
-            ..Detail::by(self.actor().id.clone())
+            ..Detail::by(self.caller.logged_as())
         }
     }
 

@@ -77,12 +77,8 @@ impl Catalog {
         let mut tx = self.begin().await?;
         let before = super::fetch_one(&spec.slug, (&mut tx).into()).await?;
         let collection = tx.store_collection(&spec, before.as_ref()).await?;
-        let kept = collection
-            .amendments
-            .missing_from(&spec)
-            .map(label)
-            .collect();
-        let kept_out = collection.amendments.removed().to_vec();
+        let kept = collection.beyond_file.iter().map(label).collect();
+        let kept_out = collection.amendments.kept_out_of(&spec);
         let spec = &collection.spec;
         let spec_before = before.as_ref().map(|before| &before.spec);
         let has_changed = spec_before != Some(spec);
@@ -205,11 +201,7 @@ impl Tx {
             &secret,
         );
         upsert.run(self).await?;
-        Ok(Collection {
-            spec: amendments.over(spec.clone()),
-            amendments,
-            secret,
-        })
+        Ok(Collection::new(spec.clone(), amendments, secret))
     }
 
     fn log_collection(&mut self, kind: ChangeKind, slug: &Slug, act: Act<'_>) {

@@ -121,21 +121,18 @@ impl Catalog {
         }
         check_digest(&candidate, &ruling.digest, Verdict::Reject)?;
 
-        let mut stored = candidate.stored.clone();
-        if let Clearance::Held { hold, .. } = &mut stored.member.clearance {
-            hold.rejection = Some(Rejection {
-                at: tx.now,
-                by: ruling.caller.actor.clone(),
-                reason: ruling.reason.clone(),
-                digest: candidate.review.digest.clone(),
-            });
-        }
-        tx.put_members(slug, name, &[&stored]).await?;
-
+        tx.store_rejection(slug, &candidate, ruling).await?;
         let decided = Decided {
             version: Some(&candidate.version.version),
             digest: Some(&candidate.digest),
             ..Decided::new(&spec, name)
+        };
+        let request = tx
+            .reject_open_request(&decided, &ruling.caller.actor, ruling.reason)
+            .await?;
+        let decided = Decided {
+            request: request.as_deref(),
+            ..decided
         };
         tx.record_decision(DecisionKind::Rejected, &decided, ruling.act());
         tx.commit().await?;
@@ -169,6 +166,13 @@ impl Catalog {
             reason: Some(reason),
         };
         let decided = Decided::new(&collection.spec, name);
+        let request = tx
+            .reject_open_request(&decided, &caller.actor, reason)
+            .await?;
+        let decided = Decided {
+            request: request.as_deref(),
+            ..decided
+        };
         tx.record_decision(DecisionKind::Removed, &decided, act);
 
         collection.amendments.remove(name);
@@ -183,6 +187,44 @@ impl Catalog {
 }
 
 impl Tx {
+    /// Rejects the hold of a version whose request is rejected, if it is held. An earlier rejection
+    /// is replaced, so that no review from before can overrule this one.
+    pub(super) async fn reject_hold_of(
+        &mut self,
+        spec: &CollectionSpec,
+        name: &ServerName,
+        version: &Version,
+        ruling: &Ruling<'_>,
+    ) -> Result<()> {
+        let mut facts = FactsLoader::new(self.now);
+        let candidate = Candidate::load(spec, name, &mut facts, self.into()).await?;
+        match candidate.filter(|candidate| candidate.version.version == *version) {
+            Some(candidate) => self.store_rejection(&spec.slug, &candidate, ruling).await,
+            None => Ok(()),
+        }
+    }
+
+    /// It does nothing to a version that is not held.
+    async fn store_rejection(
+        &mut self,
+        slug: &Slug,
+        candidate: &Candidate,
+        ruling: &Ruling<'_>,
+    ) -> Result<()> {
+        let mut stored = candidate.stored.clone();
+        let Clearance::Held { hold, .. } = &mut stored.member.clearance else {
+            return Ok(());
+        };
+        hold.rejection = Some(Rejection {
+            at: self.now,
+            by: ruling.caller.actor.clone(),
+            reason: ruling.reason.clone(),
+            digest: candidate.review.digest.clone(),
+        });
+        self.put_members(slug, &candidate.version.name, &[&stored])
+            .await
+    }
+
     async fn candidate(&mut self, spec: &CollectionSpec, name: &ServerName) -> Result<Candidate> {
         if !spec.hold_on_change {
             return Err(nothing_to_approve(&spec.slug));

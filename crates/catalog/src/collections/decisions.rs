@@ -1,6 +1,6 @@
 //! Loads what [`mcpdex_holds::decide`] needs, calls it, and stores and logs what it decided.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use mcpdex_holds::{
     Event, Facts, Gravity, Hold, ListChange, Member, Policy, Review, State, Trigger, VersionFacts,
@@ -33,8 +33,8 @@ pub(super) struct Decider<'a> {
     references: ReferenceKeeper,
     /// Who applies the file or approves.
     act: Option<Act<'a>>,
-    /// The collections that have begun to serve some name.
-    entered: BTreeSet<Slug>,
+    /// For each collection, the names whose highest served version is a new one.
+    newly_served: BTreeMap<Slug, Vec<ServerName>>,
 }
 
 impl Tx {
@@ -87,7 +87,7 @@ impl<'a> Decider<'a> {
             facts,
             references: ReferenceKeeper::default(),
             act,
-            entered: BTreeSet::new(),
+            newly_served: BTreeMap::new(),
         }
     }
 
@@ -137,8 +137,8 @@ impl<'a> Decider<'a> {
     }
 
     pub async fn finish(self) -> Result<()> {
-        for slug in &self.entered {
-            self.tx.close_served_requests(slug, self.act).await?;
+        for (slug, names) in &self.newly_served {
+            self.tx.close_served_requests(slug, names, self.act).await?;
         }
 
         // What a decision logs changes no facts, so it calls for no further decision.
@@ -247,7 +247,6 @@ impl<'a> Decider<'a> {
         let is_in = after.iter().any(StoredMember::is_served);
         if was_in != is_in {
             let kind = if is_in {
-                self.entered.insert(slug.clone());
                 ChangeKind::Entered
             } else {
                 ChangeKind::Left
@@ -259,6 +258,11 @@ impl<'a> Decider<'a> {
             self.tx.log(NewChange::new(kind, name, None), Some(&detail));
         }
 
+        if is_in && highest_served(before) != highest_served(after) {
+            let names = self.newly_served.entry(slug.clone()).or_default();
+            names.push(name.clone());
+        }
+
         let mut changed = Vec::new();
         for (position, stored) in after.iter().enumerate() {
             if before.get(position) != Some(stored) {
@@ -267,6 +271,13 @@ impl<'a> Decider<'a> {
         }
         self.tx.put_members(slug, name, &changed).await
     }
+}
+
+fn highest_served(members: &[StoredMember]) -> Option<&Version> {
+    let highest = members
+        .iter()
+        .find(|stored| stored.is_served() && stored.is_latest)?;
+    Some(&highest.member.version)
 }
 
 fn held_detail(slug: &Slug, digest: &Digest, hold: &Hold) -> HeldDetail {

@@ -26,7 +26,7 @@ pub use approve::{Approved, ExpectedDigest};
 pub use background::Background;
 use mcpdex_model::{
     Digest, Slug,
-    collection::{Amendments, CollectionAccess, CollectionSpec},
+    collection::{Amendments, CollectionAccess, CollectionSpec, Selector},
     json,
 };
 pub use members::{HoldSummary, Member, MemberFilter, MemberState};
@@ -41,10 +41,22 @@ pub struct Collection {
     /// As it is in force: its file, with what approvers have added and removed.
     pub spec: CollectionSpec,
     amendments: Amendments,
+    /// Those of its selectors that are there only because a request was approved.
+    beyond_file: Vec<Selector>,
     secret: String,
 }
 
 impl Collection {
+    fn new(file: CollectionSpec, amendments: Amendments, secret: String) -> Self {
+        let beyond_file = amendments.missing_from(&file).cloned().collect();
+        Self {
+            spec: amendments.over(file),
+            amendments,
+            beyond_file,
+            secret,
+        }
+    }
+
     /// What follows `/c/` in its URL.
     pub fn key(&self) -> String {
         match self.spec.access {
@@ -70,11 +82,8 @@ struct CollectionRow {
 impl CollectionRow {
     fn parse(self) -> Result<Collection> {
         let amendments: Amendments = serde_json::from_str(&self.amendments)?;
-        Ok(Collection {
-            spec: amendments.over(serde_json::from_str(&self.spec)?),
-            amendments,
-            secret: self.secret,
-        })
+        let file = serde_json::from_str(&self.spec)?;
+        Ok(Collection::new(file, amendments, self.secret))
     }
 }
 

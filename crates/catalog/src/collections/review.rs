@@ -12,7 +12,7 @@ use super::{
     facts::FactsLoader,
     members::{Candidate, facts_keep_moving},
 };
-use crate::{Catalog, CatalogError, Result, comparisons::fitting};
+use crate::{Catalog, CatalogError, Result, comparisons::fitting, recent_comparisons::Compared};
 
 #[derive(Debug)]
 pub struct ReviewPage {
@@ -73,11 +73,10 @@ impl Catalog {
         let departure = candidate.review.departure.unwrap_or_default();
         let lists = [departure.list_changes, candidate.review.new_lists].concat();
         let of_lists = self.all_differences(lists).await?;
-        let mut differences = departure.differences;
-        differences.extend(of_lists.ok_or_else(|| facts_keep_moving(name))?);
-        diff::sort_gravest_first(&mut differences);
+        let mut parts = vec![Compared::from(departure.differences)];
+        parts.extend(of_lists.ok_or_else(|| facts_keep_moving(name))?);
 
-        let page = DifferencePage::cut(differences, range);
+        let page = DifferencePage::cut(&parts, range);
         Ok(Some(ReviewPage {
             member,
             background,
@@ -102,10 +101,15 @@ pub(super) struct DifferencePage {
 }
 
 impl DifferencePage {
-    pub fn cut(mut all: Vec<Difference>, range: &ReviewRange) -> Self {
+    /// Only the differences of the page are copied.
+    pub fn cut(parts: &[Compared], range: &ReviewRange) -> Self {
+        let mut all: Vec<&Difference> = parts.iter().flat_map(|part| part.iter()).collect();
+        diff::sort_gravest_first(&mut all);
+
         let total = all.len();
         let start = range.offset.min(total);
-        let mut differences = all.split_off(start);
+        let wanted = all.into_iter().skip(start).take(range.max_length.max(1));
+        let mut differences: Vec<Difference> = wanted.cloned().collect();
         differences.truncate(fitting(&differences, range.max_length, range.max_bytes).max(1));
 
         let end = start + differences.len();

@@ -144,6 +144,7 @@ impl Tx {
         ] {
             sql!(delete, name).run(&mut *self).await?;
         }
+        self.delete_logged_observations(name).await?;
 
         let subjects = sql!(
             "DELETE FROM subjects WHERE name = ? RETURNING subject",

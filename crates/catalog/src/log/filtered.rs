@@ -54,7 +54,8 @@ impl Catalog {
                 if !filter.takes_name(&row.name) {
                     continue;
                 }
-                let change = reader.read(row).await?;
+                let mut change = reader.read(row).await?;
+                self.redact_if_only_requested(&mut change).await?;
                 page.changes.extend(passed(change, filter, &specs));
                 if page.changes.len() >= limit || reader.is_full() {
                     return Ok(page);

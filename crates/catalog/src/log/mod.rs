@@ -2,6 +2,7 @@
 
 mod filtered;
 mod pages;
+mod requested;
 mod rows;
 
 pub use filtered::FilteredChanges;

@@ -25,16 +25,24 @@ impl Catalog {
     /// Oldest first. It stops short of `limit` if the changes are large, so only an empty list
     /// means that there are no more.
     pub async fn changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
-        let changes = self.unconcealed_changes_after(seq, limit).await?;
+        let changes = self.whole_changes_after(seq, limit).await?;
         Ok(changes
             .into_iter()
             .map(Change::concealed_if_unlisted)
             .collect())
     }
 
-    /// Like [`Catalog::changes_after`], with the changes of unlisted servers whole. The caller has to
-    /// keep those to their collection.
+    /// Like [`Catalog::changes_after`], with the changes of unlisted servers as their collection's
+    /// readers may see them. The caller has to keep those to their collection.
     pub async fn unconcealed_changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
+        let mut changes = self.whole_changes_after(seq, limit).await?;
+        for change in &mut changes {
+            self.redact_if_only_requested(change).await?;
+        }
+        Ok(changes)
+    }
+
+    async fn whole_changes_after(&self, seq: i64, limit: usize) -> Result<Vec<Change>> {
         let query = select().bind(" WHERE seq > ", seq).push(" ORDER BY seq");
         let rows = query.limit(limit).all(self).await?;
         self.read_until_full(rows).await

@@ -12,20 +12,13 @@ use mcpdex_model::{
 use super::{NewWebhook, Webhook, WebhookRow, scopes, select};
 use crate::{
     Catalog, CatalogError, Result, StoredNamespace, blocks::Blocks, error::parse_text, namespaces,
-    sql::On,
+    party::same_party, sql::On, tx::Tx,
 };
 
+/// These two count the webhooks that have not stopped.
 const MAX_PER_OWNER: usize = 5;
-/// Whoever has one domain can log in as any number of its subdomains.
 const MAX_IN_ALL: usize = 10_000;
-
-/// A GitHub account goes by its number, because its name can pass to somebody else.
-fn owner_id(grant: &Grant) -> String {
-    match (grant.method, grant.user_id()) {
-        (LoginMethod::GithubToken, Some(id)) => id,
-        _ => grant.actor(),
-    }
-}
+const MAX_STOPPED_PER_OWNER: usize = 100;
 
 /// As much of a grant as is needed to check its claim to these names later.
 fn claim_to(names: &[NamePattern], grant: &Grant) -> Grant {
@@ -102,10 +95,48 @@ async fn lost_claim(
     Ok(None)
 }
 
+impl Tx {
+    async fn check_webhook_limits(&mut self, grant: &Grant) -> Result<()> {
+        let domain = grant.registrable_domain();
+        let of_owner = |is_stopped: bool| {
+            sql!(
+                "SELECT COUNT(*) FROM webhooks WHERE is_stopped = ? AND ",
+                is_stopped
+            )
+            .append(same_party("owner", &grant.lasting_id(), domain))
+        };
+        let who_has = match domain {
+            Some(domain) => format!("The logins of {domain} and its subdomains have"),
+            None => "You have".to_owned(),
+        };
+
+        if of_owner(false).count(&mut *self).await? >= MAX_PER_OWNER {
+            return Err(CatalogError::Conflict(format!(
+                "{who_has} {MAX_PER_OWNER} webhooks, which is the limit; remove one first"
+            )));
+        }
+        if of_owner(true).count(&mut *self).await? >= MAX_STOPPED_PER_OWNER {
+            return Err(CatalogError::Conflict(format!(
+                "{who_has} {MAX_STOPPED_PER_OWNER} webhooks that have stopped; remove those first"
+            )));
+        }
+
+        let of_all =
+            sql!("SELECT COUNT(*) FROM webhooks WHERE owner IS NOT NULL AND NOT is_stopped");
+        if !grant.is_known_to_operator() && of_all.count(self).await? >= MAX_IN_ALL {
+            return Err(CatalogError::Conflict(format!(
+                "This registry has {MAX_IN_ALL} webhooks of owners, which is the limit; \
+                 tell its operator"
+            )));
+        }
+        Ok(())
+    }
+}
+
 impl Catalog {
     /// Returns its id. The caller has checked that the grant may publish the filter's names.
     pub async fn add_own_webhook(&self, grant: &Grant, new: &NewWebhook<'_>) -> Result<String> {
-        let owner = owner_id(grant);
+        let owner = grant.lasting_id();
         let names = &new.filter.names;
         let claim = claim_to(names, grant);
 
@@ -116,19 +147,7 @@ impl Catalog {
             return Err(CatalogError::Forbidden(refusal));
         }
 
-        let of_owner = sql!("SELECT COUNT(*) FROM webhooks WHERE owner = ?", &owner);
-        if of_owner.count(&mut tx).await? >= MAX_PER_OWNER {
-            return Err(CatalogError::Conflict(format!(
-                "You have {MAX_PER_OWNER} webhooks, which is the limit; remove one first"
-            )));
-        }
-        let of_all = sql!("SELECT COUNT(*) FROM webhooks WHERE owner IS NOT NULL");
-        if of_all.count(&mut tx).await? >= MAX_IN_ALL {
-            return Err(CatalogError::Conflict(format!(
-                "This registry has {MAX_IN_ALL} webhooks of owners, which is the limit; \
-                 tell its operator"
-            )));
-        }
+        tx.check_webhook_limits(grant).await?;
 
         let id = tx.insert_webhook(new).await?;
         let update = sql!(
@@ -146,7 +165,7 @@ impl Catalog {
 
     /// Oldest first.
     pub async fn own_webhooks(&self, grant: &Grant) -> Result<Vec<Webhook>> {
-        let query = select().bind(" WHERE owner = ", owner_id(grant));
+        let query = select().bind(" WHERE owner = ", grant.lasting_id());
         let rows: Vec<WebhookRow> = query.push(" ORDER BY added_at").all(self).await?;
         rows.into_iter().map(WebhookRow::parse).collect()
     }

@@ -40,7 +40,8 @@ impl Reason {
 /// Whoever did something.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Actor {
-    /// It stays the same when the name changes: `method:subject`, or `cli:user` for a command.
+    /// It stays the same when the name changes: `method:subject`, `github:` and an account's number,
+    /// or `cli:user` for a command.
     pub id: String,
     /// A person's name, or a token's label.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,7 +66,7 @@ pub struct Caller {
 impl Caller {
     pub fn of(grant: &Grant) -> Self {
         let actor = Actor {
-            id: grant.actor(),
+            id: grant.lasting_id(),
             name: grant.name.clone().filter(|name| !name.is_empty()),
         };
         Self {
@@ -76,6 +77,22 @@ impl Caller {
 
     pub fn operator(actor: Actor) -> Self {
         Self { actor, grant: None }
+    }
+
+    /// The `actor` of their changes in the log.
+    pub fn logged_as(&self) -> String {
+        match &self.grant {
+            Some(grant) => grant.actor(),
+            None => self.actor.id.clone(),
+        }
+    }
+
+    pub fn is_known_to_operator(&self) -> bool {
+        self.grant.as_ref().is_none_or(Grant::is_known_to_operator)
+    }
+
+    pub fn registrable_domain(&self) -> Option<&str> {
+        self.grant.as_ref()?.registrable_domain()
     }
 
     pub fn is_admin(&self) -> bool {

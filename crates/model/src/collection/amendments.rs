@@ -12,16 +12,19 @@ pub struct Amendments {
     /// The servers that were approved by request.
     added: Vec<Selector>,
     removed: Vec<ServerName>,
+    /// Those removals that the file now excludes too. They count again when it no longer does.
+    removed_and_excluded: Vec<ServerName>,
 }
 
 impl Amendments {
     /// The collection as it is in force, and as `collection export` prints it.
     pub fn over(&self, mut file: CollectionSpec) -> CollectionSpec {
         let missing: Vec<Selector> = self.missing_from(&file).cloned().collect();
-        file.servers.extend(missing);
+        let kept_out = self.kept_out_of(&file);
 
-        let removed = self.removed.iter().cloned();
-        file.exclude.extend(removed.map(NamePattern::from));
+        file.servers.extend(missing);
+        file.exclude
+            .extend(kept_out.into_iter().map(NamePattern::from));
         file
     }
 
@@ -53,8 +56,11 @@ impl Amendments {
         self.added.retain(|added| added.name != name.as_str());
     }
 
-    pub fn removed(&self) -> &[ServerName] {
-        &self.removed
+    /// The servers that were removed, and that the file still selects.
+    pub fn kept_out_of(&self, file: &CollectionSpec) -> Vec<ServerName> {
+        let removed = self.removed.iter();
+        let selected = removed.filter(|name| file.selector_for(name).is_some());
+        selected.cloned().collect()
     }
 
     pub fn has_removed(&self, name: &str) -> bool {
@@ -72,9 +78,9 @@ impl Amendments {
             }
         }
 
-        // Once the file agrees, it has the say again.
-        self.removed
-            .retain(|name| file.selector_for(name).is_some());
+        // No file ends a removal, or else an older one would let the server in unread.
+        let removals = self.removed.into_iter().chain(self.removed_and_excluded);
+        (self.removed_and_excluded, self.removed) = removals.partition(|name| file.excludes(name));
         self
     }
 }
@@ -132,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn a_removal_lasts_until_the_file_has_agreed_with_it() {
+    fn a_removal_outlasts_every_file() {
         let mut amendments = with_request_approved();
         amendments.remove(&NAME.parse().unwrap());
 
@@ -140,8 +146,8 @@ mod tests {
             (&[""], "nothing"),
             (&[LISTS, LISTS], "nothing"),
             (&[MATCHES], "nothing"),
-            (&[EXCLUDES, LISTS], "latest"),
-            (&["", LISTS], "latest"),
+            (&[EXCLUDES, LISTS], "nothing"),
+            (&["", LISTS], "nothing"),
         ];
         for (files, expected) in cases {
             let selected = selected_after(amendments.clone(), files);

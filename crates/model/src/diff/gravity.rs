@@ -1,15 +1,20 @@
 //! The order in which a reviewer should read differences.
 
-use std::{borrow::Cow, cmp::Reverse};
+use std::{
+    borrow::{Borrow, Cow},
+    cmp::Reverse,
+};
 
 use serde_json::Value;
 
 use super::{Difference, DifferenceKind};
 
 /// By kind, and within a kind by how much text is new. So a crowd of full stops buries nothing.
-pub fn sort_gravest_first(differences: &mut [Difference]) {
-    differences
-        .sort_by_cached_key(|difference| (rank(difference.kind), Reverse(new_bytes(difference))));
+pub fn sort_gravest_first<D: Borrow<Difference>>(differences: &mut [D]) {
+    differences.sort_by_cached_key(|difference| {
+        let difference: &Difference = difference.borrow();
+        (rank(difference.kind), Reverse(new_bytes(difference)))
+    });
 }
 
 /// The lower, the graver.

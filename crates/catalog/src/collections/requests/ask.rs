@@ -13,6 +13,7 @@ use mcpdex_model::{
 use super::{MAX_ASKS, review::requested_version};
 use crate::{
     Catalog, CatalogError, Result,
+    party::same_party,
     random::random_hex,
     tx::{NewChange, Tx},
 };
@@ -50,12 +51,16 @@ impl Catalog {
         }
 
         let unlisted = tx.prepare_facts(slug, &name, wanted).await?;
-        let version = requested_version(&collection.spec, &name, (&mut tx).into()).await?;
+        let spec = collection.without_pin_of_request(&name);
+        let version = requested_version(&spec, &name, (&mut tx).into()).await?;
         let version = version.ok_or(CatalogError::NotFound)?.version;
 
         let id = match tx.open_request(slug, &name).await? {
             Some(id) => id,
-            None => tx.insert_request(slug, &name, unlisted.as_ref()).await?,
+            None => {
+                tx.check_room_for_request(slug, caller).await?;
+                tx.insert_request(slug, &name, unlisted.as_ref()).await?
+            }
         };
         if tx.is_new_ask(&id, caller, reason).await? {
             let subject = unlisted.as_ref().and_then(Selector::url_or_package);
@@ -87,14 +92,21 @@ impl Tx {
         let Some(limit) = self.catalog.limits().asks_per_day else {
             return Ok(());
         };
+        let domain = caller.registrable_domain();
         let today = sql!(
-            "SELECT COUNT(*) FROM audit WHERE action = 'asked' AND actor = ? AND at > ?",
-            &caller.actor.id,
+            "SELECT COUNT(*) FROM audit WHERE action = 'asked' AND at > ? AND ",
             self.now - DAY,
-        );
+        )
+        .append(same_party("actor", &caller.actor.id, domain));
+
         if today.count(self).await? >= limit {
+            let who = match domain {
+                Some(domain) => format!("the logins of {domain} and its subdomains"),
+                None => "you".to_owned(),
+            };
             return Err(CatalogError::OverLimit(format!(
-                "you have reached the limit of requests in a day ({limit}); ask for this one tomorrow"
+                "{who} have reached the limit of requests in a day ({limit}); \
+                 ask for this one tomorrow"
             )));
         }
         Ok(())
@@ -119,7 +131,11 @@ impl Tx {
         }
     }
 
-    async fn open_request(&mut self, slug: &Slug, name: &ServerName) -> Result<Option<String>> {
+    pub(super) async fn open_request(
+        &mut self,
+        slug: &Slug,
+        name: &ServerName,
+    ) -> Result<Option<String>> {
         let query = sql!(
             "SELECT id FROM requests WHERE slug = ? AND name = ? AND state = 'open'",
             slug,
@@ -128,23 +144,27 @@ impl Tx {
         query.value(self).await
     }
 
+    /// Strangers must not be able to keep the company's own people from asking.
+    async fn check_room_for_request(&mut self, slug: &Slug, caller: &Caller) -> Result<()> {
+        let open = sql!(
+            "SELECT COUNT(*) FROM requests WHERE slug = ? AND state = 'open'",
+            slug
+        );
+        if !caller.is_known_to_operator() && open.count(self).await? >= MAX_OPEN_REQUESTS {
+            return Err(CatalogError::OverLimit(format!(
+                "{slug} has {MAX_OPEN_REQUESTS} open requests, which is the limit; \
+                 ask again when its approvers have decided some"
+            )));
+        }
+        Ok(())
+    }
+
     async fn insert_request(
         &mut self,
         slug: &Slug,
         name: &ServerName,
         unlisted: Option<&Selector>,
     ) -> Result<String> {
-        let open = sql!(
-            "SELECT COUNT(*) FROM requests WHERE slug = ? AND state = 'open'",
-            slug
-        );
-        if open.count(&mut *self).await? >= MAX_OPEN_REQUESTS {
-            return Err(CatalogError::OverLimit(format!(
-                "{slug} has {MAX_OPEN_REQUESTS} open requests, which is the limit; \
-                 ask again when its approvers have decided some"
-            )));
-        }
-
         let id = random_hex(ID_BYTES)?;
         let insert = sql!(
             "INSERT INTO requests (id, slug, name, unlisted, state, opened_at)

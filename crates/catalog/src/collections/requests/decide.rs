@@ -3,7 +3,7 @@
 use mcpdex_holds::{Trigger, selector_for_request};
 use mcpdex_model::{
     ServerName, Slug,
-    audit::Reason,
+    audit::{Actor, Reason},
     collection::{Selector, collection_of},
     json,
     request::{Request, RequestDecision, RequestState, Verdict},
@@ -18,6 +18,7 @@ use crate::{
         facts::FactsLoader,
     },
     error::parse_text,
+    sql::ROWS_AT_ONCE,
     tx::Tx,
 };
 
@@ -40,8 +41,7 @@ impl Catalog {
         }
 
         let mut facts = FactsLoader::new(tx.now);
-        let proposal =
-            Proposal::of_open(&collection.spec, &row, &mut facts, (&mut tx).into()).await?;
+        let proposal = Proposal::of_open(&collection, &row, &mut facts, (&mut tx).into()).await?;
         if let Some(proposal) = &proposal
             && !ruling.digest.accepts(proposal.digest())
         {
@@ -55,7 +55,14 @@ impl Catalog {
                 tx.admit(collection.clone(), &row, proposal, ruling.act())
                     .await?;
             }
-            Verdict::Reject => tx.drop_unlisted(&row.name).await?,
+            Verdict::Reject => {
+                if let Some(proposal) = &proposal {
+                    let version = proposal.version();
+                    tx.reject_hold_of(&collection.spec, &row.name, version, ruling)
+                        .await?;
+                }
+                tx.drop_unlisted(&row.name).await?;
+            }
         }
         tx.commit().await?;
 
@@ -96,18 +103,47 @@ impl Tx {
         };
         self.record_decision(ruling.verdict.into(), &decided, ruling.act());
 
+        let by = &ruling.caller.actor;
+        self.store_decision(&row.id, ruling.verdict, &decided, by, ruling.reason)
+            .await
+    }
+
+    /// Ends the open request for a name whose hold is rejected, or that is removed. Otherwise a
+    /// review of it from before would undo that. Returns the request's id, if there is one.
+    pub(in crate::collections) async fn reject_open_request(
+        &mut self,
+        decided: &Decided<'_>,
+        by: &Actor,
+        reason: &Reason,
+    ) -> Result<Option<String>> {
+        let id = self.open_request(&decided.spec.slug, decided.name).await?;
+        if let Some(id) = &id {
+            self.store_decision(id, Verdict::Reject, decided, by, reason)
+                .await?;
+        }
+        Ok(id)
+    }
+
+    async fn store_decision(
+        &mut self,
+        id: &str,
+        verdict: Verdict,
+        decided: &Decided<'_>,
+        by: &Actor,
+        reason: &Reason,
+    ) -> Result<()> {
         let decision = RequestDecision {
             at: self.now,
-            by: Some(ruling.caller.actor.clone()),
-            reason: ruling.reason.to_string(),
+            by: Some(by.clone()),
+            reason: reason.to_string(),
         };
         let update = sql!(
             "UPDATE requests SET state = ?, version = ?, digest = ?, decision = ? WHERE id = ?",
-            RequestState::from(ruling.verdict).as_str(),
+            RequestState::from(verdict).as_str(),
             decided.version,
             decided.digest,
             json::to_string(&decision),
-            &row.id,
+            id,
         );
         update.run(self).await?;
         Ok(())
@@ -130,7 +166,10 @@ impl Tx {
 
         let selector = match row.unlisted()? {
             Some(unlisted) => unlisted,
-            None => selector_for_request(&collection.spec, name, proposal.version()),
+            None => {
+                let spec = collection.without_pin_of_request(name);
+                selector_for_request(&spec, name, proposal.version())
+            }
         };
         collection.amendments.add(selector);
         let spec = self.store_amendments(&collection).await?;
@@ -165,9 +204,11 @@ impl Tx {
     }
 
     /// A request is answered too when the file adds its server, or when its hold is approved.
+    /// `names` are those of which the collection has just begun to serve some version.
     pub(in crate::collections) async fn close_served_requests(
         &mut self,
         slug: &Slug,
+        names: &[ServerName],
         act: Option<Act<'_>>,
     ) -> Result<()> {
         let reason = act.and_then(|act| act.reason);
@@ -177,15 +218,19 @@ impl Tx {
             reason: reason.map_or(CAME_IN_OTHERWISE, Reason::as_str).to_owned(),
         };
 
-        let update = sql!(
-            "UPDATE requests SET state = 'approved', decision = ?, version = m.version
-             FROM members m
-             WHERE requests.slug = ? AND requests.state = 'open'
-               AND m.slug = requests.slug AND m.name = requests.name AND m.served AND m.is_latest",
-            json::to_string(&decision),
-            slug,
-        );
-        update.run(self).await?;
+        for names in names.chunks(ROWS_AT_ONCE) {
+            let update = sql!(
+                "UPDATE requests SET state = 'approved', decision = ?, version = m.version
+                 FROM members m
+                 WHERE requests.slug = ? AND requests.state = 'open'
+                   AND m.slug = requests.slug AND m.name = requests.name
+                   AND m.served AND m.is_latest",
+                json::to_string(&decision),
+                slug,
+            );
+            let update = update.bind_list(" AND requests.name IN ", names);
+            update.run(&mut *self).await?;
+        }
         Ok(())
     }
 }

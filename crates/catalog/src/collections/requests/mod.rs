@@ -5,6 +5,7 @@
 mod ask;
 mod decide;
 mod own;
+mod pin;
 mod review;
 
 use mcpdex_holds::{Placement, State};
@@ -33,12 +34,21 @@ const MAX_ASKS: usize = 500;
 #[derive(Debug)]
 pub struct ServerPlacement {
     pub collection: Collection,
-    /// [`Placement::obstacle`] says whether it can be asked for.
     pub placement: Placement,
     /// The highest version that is served.
     pub served_version: Option<Version>,
+    /// The latest version, if a request has pinned another.
+    pub newer_version: Option<Version>,
     /// The newest request for it that the caller may see.
     pub request: Option<Request>,
+}
+
+impl ServerPlacement {
+    pub fn can_be_requested(&self) -> bool {
+        self.placement
+            .obstacle(self.newer_version.as_ref())
+            .is_none()
+    }
 }
 
 #[derive(sqlx::FromRow)]
@@ -182,6 +192,7 @@ impl Catalog {
         Ok(ServerPlacement {
             placement: collection.placement(name, &members),
             served_version: latest.map(|latest| latest.member.version.clone()),
+            newer_version: collection.newer_version(name, self.into()).await?,
             request,
             collection: collection.clone(),
         })
@@ -220,7 +231,7 @@ impl Catalog {
         row: RequestRow,
     ) -> Result<Request> {
         let mut facts = FactsLoader::new(Timestamp::now());
-        let proposal = Proposal::of_open(&collection.spec, &row, &mut facts, self.into()).await?;
+        let proposal = Proposal::of_open(collection, &row, &mut facts, self.into()).await?;
         self.with_asks(collection, caller, row, proposal.as_ref(), ASKS_IN_A_LIST)
             .await
     }
@@ -275,8 +286,11 @@ impl Collection {
     }
 
     /// Why no approver could let the server in now, in words.
-    async fn obstacle(&self, name: &ServerName, on: On<'_>) -> Result<Option<&'static str>> {
-        let members = member_rows::fetch(&self.spec.slug, name, on).await?;
-        Ok(self.placement(name, &members).obstacle())
+    async fn obstacle(&self, name: &ServerName, mut on: On<'_>) -> Result<Option<&'static str>> {
+        let members = member_rows::fetch(&self.spec.slug, name, on.again()).await?;
+        let newer_version = self.newer_version(name, on).await?;
+        Ok(self
+            .placement(name, &members)
+            .obstacle(newer_version.as_ref()))
     }
 }

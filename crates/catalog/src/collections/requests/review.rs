@@ -3,10 +3,10 @@
 use mcpdex_holds::{Caveat, Facts, Offer, RequestedEntry, Review, objection};
 use mcpdex_model::{
     Digest, Outcome, ServerName, Source, Timestamp, Version,
-    audit::Caller,
+    audit::{AuditRecord, Caller},
     change::{Change, ChangeKind},
     collection::CollectionSpec,
-    diff::{self, Difference},
+    diff::Difference,
     findings::Finding,
     observation::AuthKind,
     request::Request,
@@ -25,6 +25,7 @@ use crate::{
         members::facts_keep_moving,
         review::{DifferencePage, pages_have_moved},
     },
+    recent_comparisons::Compared,
     sql::On,
     versions,
 };
@@ -86,6 +87,10 @@ pub struct RequestedServer {
     /// Why it cannot be approved now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<String>,
+    /// What was last decided on this name in the collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub last_decision: Option<AuditRecord>,
     /// Its last changes since it was asked for, the newest first. They show why a digest has moved.
     pub recent_changes: Vec<Change>,
 }
@@ -141,7 +146,7 @@ pub(super) struct Proposal {
 impl Proposal {
     /// `None` if the request is decided, or the server has no version left.
     pub async fn of_open(
-        spec: &CollectionSpec,
+        collection: &Collection,
         row: &RequestRow,
         facts: &mut FactsLoader,
         mut on: On<'_>,
@@ -149,7 +154,8 @@ impl Proposal {
         if !row.is_open() {
             return Ok(None);
         }
-        let Some(entry) = requested_version(spec, &row.name, on.again()).await? else {
+        let spec = collection.without_pin_of_request(&row.name);
+        let Some(entry) = requested_version(&spec, &row.name, on.again()).await? else {
             return Ok(None);
         };
 
@@ -159,7 +165,7 @@ impl Proposal {
             version: &entry.version,
             document: &entry.document,
         };
-        let review = Review::of_request(shown, &facts, spec);
+        let review = Review::of_request(shown, &facts, &spec);
         Ok(Some(Self {
             entry,
             facts,
@@ -206,7 +212,7 @@ impl Catalog {
         let row = self.visible_row(collection, id, caller).await?;
 
         let mut facts = FactsLoader::new(Timestamp::now());
-        let proposal = Proposal::of_open(&collection.spec, &row, &mut facts, self.into()).await?;
+        let proposal = Proposal::of_open(collection, &row, &mut facts, self.into()).await?;
         let request = self
             .with_asks(collection, caller, row, proposal.as_ref(), MAX_ASKS)
             .await?;
@@ -224,7 +230,7 @@ impl Catalog {
             background = Some(Background::new(&proposal.entry, &proposal.facts, &facts)?);
         }
 
-        let page = DifferencePage::cut(all, range);
+        let page = DifferencePage::cut(&all, range);
         Ok(RequestReview {
             request,
             server,
@@ -239,23 +245,24 @@ impl Catalog {
         &self,
         proposal: &Proposal,
         facts: &mut FactsLoader,
-    ) -> Result<Vec<Difference>> {
+    ) -> Result<Vec<Compared>> {
         let moved = || facts_keep_moving(&proposal.entry.name);
 
         // No collection refers to the server yet, so only its tools have a row of their own.
         let mut stored = Vec::new();
-        let mut all = Vec::new();
+        let mut all: Vec<Compared> = Vec::new();
         for change in &proposal.review.new_lists {
             let list = &change.after;
             match facts.take_unstored(&list.stored_as, self.into()).await? {
-                Some(text) if text.is_referred_to_by(list) => all.extend(text.into_additions()),
+                Some(text) if text.is_referred_to_by(list) => {
+                    all.push(text.into_additions().into())
+                }
                 Some(_) => return Err(moved()),
                 None => stored.push(change.clone()),
             }
         }
 
         all.extend(self.all_differences(stored).await?.ok_or_else(moved)?);
-        diff::sort_gravest_first(&mut all);
         Ok(all)
     }
 
@@ -282,7 +289,13 @@ impl Catalog {
             let causes = hold.departure.causes_in_words().join("; ");
             format!("This collection has held version {version}: {causes}.")
         });
-        let caveats = of_holds.chain(review.caveats.iter().map(Caveat::to_string));
+        let pin = collection.pin_of_request(&entry.name);
+        let of_pin = pin
+            .filter(|pin| *pin != entry.version.as_str())
+            .map(|pin| format!("This version would take the place of version {pin}."));
+        let caveats = of_holds
+            .chain(of_pin)
+            .chain(review.caveats.iter().map(Caveat::to_string));
 
         let mut findings = review.safety_findings.clone();
         let others = loaded.findings().into_iter();
@@ -296,7 +309,8 @@ impl Catalog {
             change.at > request.requested_at && MOVING_KINDS.contains(&change.kind)
         });
 
-        let obstacle = collection.placement(&entry.name, &members).obstacle();
+        let obstacle = collection.obstacle(&entry.name, self.into()).await?;
+        let last_decision = self.last_decision(&spec.slug, &entry.name).await?;
         Ok(RequestedServer {
             document: entry.document_value(),
             trust: entry.trust()?,
@@ -307,6 +321,7 @@ impl Catalog {
             mutable_packages: mutable.map(|package| package.identifier).collect(),
             objection: objection(&spec.rules, facts).map(|objection| objection.to_string()),
             obstacle: obstacle.map(str::to_owned),
+            last_decision,
             recent_changes,
         })
     }
