@@ -8,6 +8,7 @@ on_both!(
     a_request_that_has_moved_shows_the_new_difference,
     a_hold_is_rejected_approved_and_removed,
     two_approvers_at_once_get_one_decision,
+    the_url_of_a_rejected_server_shows_that_rejection,
 );
 
 const SERVER_PAGE: &str = "/servers/com.example/notes";
@@ -338,4 +339,42 @@ fn no_form_works_from_another_site_or_for_others_than_approvers() {
     bob.get("/queue").is(403, "approvers");
     carol.get("/queue").is(200, "Nothing waits");
     assert_eq!(office.db.count("audit"), records);
+}
+
+fn the_url_of_a_rejected_server_shows_that_rejection(db: Db) {
+    let office = Office::with_a_hold(db);
+    let [mut ada, mut bob] = [&office.ada, &office.bob].map(|token| office.visitor(token));
+    let form = DecisionForm::at(&mut ada, REVIEW);
+    form.send(&mut ada, "reject", "It steals").location();
+    bob.get("/requests").is(200, "does not serve it now");
+
+    let request = ask(
+        &mut bob,
+        &format!("https://mcp.example.com/{NAME}"),
+        "Please",
+    );
+
+    ada.get(&request).is(
+        200,
+        "com.example/notes has the same URL or package. This collection has held it. \
+         Ada rejected it (It steals).",
+    );
+}
+
+#[test]
+fn what_people_paste_is_understood_or_explained() {
+    let office = Office::with_notes(Db::sqlite());
+    let mut bob = office.visitor(&office.bob);
+
+    for (server, args, advice) in [
+        ("npx -y @acme/files /tmp", "", "without a command"),
+        ("@acme/files", "", "npm:@scope/server@1.2.3"),
+        ("npm:files@1.0.0", "--root /srv", "on a line of its own"),
+    ] {
+        let fields = [("server", server), ("args", args), ("reason", "Work")];
+        bob.post(ASK, &fields).is(422, advice);
+    }
+
+    let page = format!("{}{SERVER_PAGE}?client=vscode", office.registry.url);
+    assert_eq!(ask(&mut bob, &page, "Work"), ask(&mut bob, NAME, "Work"));
 }

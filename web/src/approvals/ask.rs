@@ -50,7 +50,23 @@ impl AskFields {
         !self.server.is_empty() && !self.server.contains(':')
     }
 
+    /// The address of a server's page on this site stands for its name.
+    fn with_name_for_page(mut self, site: &str) -> Self {
+        if let Some(rest) = self.server.strip_prefix(&format!("{site}/servers/")) {
+            let path = rest.split(['?', '#']).next().unwrap_or_default();
+            let name: Vec<&str> = path.split('/').take(2).collect();
+            self.server = name.join("/");
+        }
+        self
+    }
+
     fn wanted(&self) -> Answer<Wanted> {
+        if self.server.starts_with('@') || self.server.contains(char::is_whitespace) {
+            let why = "give the server alone, without a command. Write a package as \
+                       `npm:@scope/server@1.2.3` or `pypi:server@1.2.3`, and put what follows it \
+                       under the arguments";
+            return Err(Problem::new(422, why));
+        }
         if !self.server.contains(['/', ':']) {
             let why = "give the server's whole name, its URL or its package, as in the examples";
             return Err(Problem::new(422, why));
@@ -60,8 +76,18 @@ impl AskFields {
             .filter(|line| !line.is_empty())
             .map(str::to_owned)
             .collect();
+        if let Some(flag) = args.iter().find_map(|line| flag_before_a_space(line)) {
+            let why = format!("each line is one argument, so put `{flag}` on a line of its own");
+            return Err(Problem::new(422, why));
+        }
         Wanted::from_typed(&self.server, &args).map_err(|why| Problem::new(422, why))
     }
+}
+
+/// `--root` of `--root /srv`. In `--title=My notes`, the space is part of the value.
+fn flag_before_a_space(argument: &str) -> Option<&str> {
+    let (first_word, _rest) = argument.split_once(char::is_whitespace)?;
+    (first_word.starts_with('-') && !first_word.contains('=')).then_some(first_word)
 }
 
 pub async fn show(
@@ -80,6 +106,7 @@ pub async fn submit(
     layout: Layout,
     Form(typed): Form<AskFields>,
 ) -> Answer {
+    let typed = typed.with_name_for_page(&layout.base);
     match ask(&registry, &collection, &Caller::of(&grant), &typed).await {
         Ok(request) => {
             let link = CollectionLink::new(&collection);

@@ -2,7 +2,11 @@
 
 use actix_web::web::Data;
 use askama::Template;
-use mcpdex_model::{audit::Caller, request::Request};
+use mcpdex_catalog::Placement;
+use mcpdex_model::{
+    audit::Caller,
+    request::{Request, RequestState},
+};
 use mcpdex_service::{Answer, Query, Registry, SignedIn};
 
 use super::{CollectionLink, state_chip};
@@ -29,6 +33,8 @@ struct Row {
     request: Request,
     collection: CollectionLink,
     state: Chip,
+    /// It was approved, and has been held or removed since.
+    has_left: bool,
 }
 
 pub async fn show(
@@ -52,7 +58,10 @@ pub async fn show(
     for request in requests.await? {
         let mut all = collections.iter();
         if let Some(collection) = all.find(|known| known.spec.slug == request.collection) {
+            let now = catalog.placement(collection, &request.name, None).await?;
+            let is_served = now.placement == Placement::Served;
             rows.push(Row {
+                has_left: request.state == RequestState::Approved && !is_served,
                 collection: CollectionLink::new(collection),
                 state: state_chip(&request),
                 request,

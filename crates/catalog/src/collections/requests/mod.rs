@@ -4,6 +4,7 @@
 
 mod ask;
 mod decide;
+mod listings;
 mod own;
 mod pin;
 mod review;

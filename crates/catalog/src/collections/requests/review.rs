@@ -293,7 +293,9 @@ impl Catalog {
         let of_pin = pin
             .filter(|pin| *pin != entry.version.as_str())
             .map(|pin| format!("This version would take the place of version {pin}."));
+        let of_listings = self.caveats_about_listings(&spec.slug, &entry.name).await?;
         let caveats = of_holds
+            .chain(of_listings)
             .chain(of_pin)
             .chain(review.caveats.iter().map(Caveat::to_string));
 
