@@ -74,7 +74,11 @@ impl Approver {
             Caveat::Redirects { subject, origin } => {
                 self.redirects.insert(format!("{subject} {origin}"));
             }
-            Caveat::ToolsUnknown { .. } | Caveat::NewList { .. } | Caveat::PastLimit { .. } => {}
+            Caveat::ToolsUnknown { .. }
+            | Caveat::ToolsUnknownInRequest { .. }
+            | Caveat::NeverHeld { .. }
+            | Caveat::NewList { .. }
+            | Caveat::PastLimit { .. } => {}
         }
     }
 
