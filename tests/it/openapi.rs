@@ -211,13 +211,14 @@ fn check_writes(checker: &mut Checker) {
         ("validate", with_issue),
         ("publish-check", crate::snapshots::sample::weather("4.0.0")),
         ("decide", json!({"decision": "reject", "reason": "No"})),
-        ("reject", json!({"name": NAME, "reason": "No"})),
         ("members", Value::Null),
         ("approve", json!({"name": NAME})),
+        // Rejecting the request rejected the first hold, so this makes another.
+        ("report", report),
+        ("reject", json!({"name": NAME, "reason": "No"})),
         ("remove-server", json!({"name": NAME, "reason": "Unused"})),
         ("publish", notes("2.0.0")),
         ("edit", with(notes("1.1.0"), json!({"title": "Edited"}))),
-        ("report", report),
         ("crawl", Value::Null),
         ("set-status", json!({"status": "deprecated"})),
         (
