@@ -18,7 +18,8 @@ struct Zoo {
 }
 
 impl Zoo {
-    fn start() -> Self {
+    /// `None` if it does not start. The first start installs packages, which needs a network.
+    fn start() -> Option<Self> {
         let mut process = Command::new(shared("zoo/up").unwrap())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -28,19 +29,27 @@ impl Zoo {
         let mut first_line = String::new();
         let mut stdout = BufReader::new(process.stdout.as_mut().unwrap());
         stdout.read_line(&mut first_line).unwrap();
-        Self {
+        if first_line.is_empty() {
+            process.wait().unwrap();
+            return None;
+        }
+        Some(Self {
             _process: process,
             manifest: serde_json::from_str(&first_line).unwrap(),
-        }
+        })
     }
 }
 
 /// What the manifest says of each server. All tests share one zoo.
 fn members() -> Option<&'static [Value]> {
-    static ZOO: LazyLock<Zoo> = LazyLock::new(Zoo::start);
+    static ZOO: LazyLock<Option<Zoo>> = LazyLock::new(Zoo::start);
     shared("zoo/up")?;
     program("node")?;
-    Some(ZOO.manifest["servers"].as_array().unwrap())
+    let zoo = available(
+        ZOO.as_ref(),
+        "the zoo's packages, or a network to install them",
+    )?;
+    Some(zoo.manifest["servers"].as_array().unwrap())
 }
 
 fn has_sign_in(member: &Value) -> bool {
