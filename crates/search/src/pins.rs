@@ -207,6 +207,9 @@ impl<'a> Finder<'a> {
 
     /// Whether the name is a topic, such as `git`, that none of the claimant's servers is about.
     fn is_claim_by_chance(&self, claim: Claim, vendor: &str) -> Result<bool, SearchError> {
+        if claim == Claim::DotCom {
+            return Ok(false);
+        }
         let Snapshot {
             fields, searcher, ..
         } = self.snapshot;
@@ -215,7 +218,7 @@ impl<'a> Finder<'a> {
         let share = uses as f64 / searcher.num_docs() as f64;
 
         let is_topic = uses >= MIN_USES_OF_TOPIC && share >= MIN_SHARE_OF_TOPIC;
-        if claim == Claim::DotCom || !is_topic {
+        if !is_topic {
             return Ok(false);
         }
         let own_uses = BooleanQuery::intersection(vec![

@@ -3,12 +3,9 @@
 //! Asking for the URL must not get round a decision on its server without the approver's knowing.
 //! Such a request is not refused, because anybody can list a URL.
 
-use mcpdex_model::{
-    ServerName, Slug,
-    collection::{UNLISTED_PREFIX, is_unlisted},
-};
+use mcpdex_model::{ServerName, Slug, collection::is_unlisted};
 
-use crate::{Catalog, Result, collections::member_rows};
+use crate::{Catalog, Result, collections::member_rows, versions::LISTED};
 
 const MAX_LISTINGS: usize = 10;
 
@@ -50,21 +47,19 @@ impl Catalog {
         slug: &Slug,
         requested: &ServerName,
     ) -> Result<Vec<ServerName>> {
-        let query = sql!(
-            "SELECT v.name FROM versions v
-             WHERE v.is_latest AND LOWER(v.name) NOT LIKE ?
-               AND v.name IN (SELECT name FROM subjects
-                              WHERE subject IN (SELECT subject FROM subjects WHERE name = ?))
-             ORDER BY CASE
-                 WHEN EXISTS (SELECT 1 FROM members m WHERE m.slug = ? AND m.name = v.name) THEN 0
-                 WHEN EXISTS (SELECT 1 FROM audit a WHERE a.slug = ? AND a.name = v.name) THEN 0
-                 ELSE 1
-             END, v.name",
-            format!("{UNLISTED_PREFIX}%"),
+        let query = sql!("SELECT name FROM ").push(LISTED).append(sql!(
+            " WHERE is_latest
+                AND name IN (SELECT name FROM subjects
+                             WHERE subject IN (SELECT subject FROM subjects WHERE name = ?))
+              ORDER BY CASE
+                  WHEN EXISTS (SELECT 1 FROM members WHERE slug = ? AND name = listed.name) THEN 0
+                  WHEN EXISTS (SELECT 1 FROM audit WHERE slug = ? AND name = listed.name) THEN 0
+                  ELSE 1
+              END, name",
             requested,
             slug,
             slug,
-        );
+        ));
         query.limit(MAX_LISTINGS).parsed_column(self).await
     }
 }
