@@ -183,7 +183,7 @@ pub struct Folded<'a> {
 }
 
 impl<'a> Folded<'a> {
-    /// Only a search of all servers by relevance folds. Every other list shows each by itself.
+    /// Only a search by relevance folds. Every other list shows each server by itself.
     pub fn take_from(
         matches: &mut Vec<Match<'a>>,
         snapshot: &Snapshot,
@@ -191,8 +191,7 @@ impl<'a> Folded<'a> {
         pins: &Pins,
     ) -> Self {
         let mut folded = Self::default();
-        let is_by_relevance = query.sort == Sort::Relevance && !query.text.trim().is_empty();
-        if !is_by_relevance || query.within.is_some() {
+        if query.sort != Sort::Relevance || query.text.trim().is_empty() {
             return folded;
         }
         let likeness_of = |address: DocAddress| {
