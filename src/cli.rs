@@ -6,7 +6,7 @@ use clap::{ArgMatches, CommandFactory, Parser, Subcommand, builder::BoolishValue
 
 use crate::{
     admin::{self, database},
-    collections, config, export, import, model, probe,
+    advisories, collections, config, export, import, model, probe,
     report::{Format, Report},
     requests, serve,
     settings::Storage,
@@ -49,6 +49,9 @@ enum Command {
     Import(Box<import::Import>),
     /// Print every entry with its observations, as JSON Lines
     Export,
+    /// Load security advisories, and see how current they are
+    #[command(subcommand)]
+    Advisories(advisories::AdvisoriesCommand),
     /// Make, list and revoke tokens
     #[command(subcommand)]
     Token(admin::TokenCommand),
@@ -112,6 +115,7 @@ impl Cli {
             Command::Probe(probe) => probe.run().await,
             Command::Import(import) => import.run(&storage).await,
             Command::Export => export::run(&storage).await,
+            Command::Advisories(advisories) => advisories.run(&storage).await,
             Command::Token(token) => token.run(&storage).await,
             Command::Session(session) => session.run(&storage).await,
             Command::Collection(collection) => collection.run(&storage).await,

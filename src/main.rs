@@ -1,6 +1,7 @@
 //! The `mcpdex` binary: settings, wiring and subcommands.
 
 mod admin;
+mod advisories;
 mod cli;
 mod collections;
 mod config;

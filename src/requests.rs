@@ -18,7 +18,7 @@ use crate::{
     admin::{Author, reader},
     collections::{
         find_collection,
-        text::{difference, finding, whole_line},
+        text::{advisories, difference, finding, whole_line},
     },
     settings::Storage,
 };
@@ -200,6 +200,7 @@ fn server_lines(server: &RequestedServer) -> Vec<String> {
     lines.extend(server.last_decision.as_ref().map(earlier_decision));
     lines.extend(server.owners.iter().map(|owner| format!("owner: {owner}")));
     lines.extend(server.offers.iter().map(offer));
+    lines.extend(server.advisories.iter().flat_map(advisories));
     lines.extend(server.findings.iter().map(finding));
     lines.extend(server.caveats.clone());
     for package in &server.mutable_packages {

@@ -3,13 +3,14 @@
 use actix_web::web::Data;
 use mcpdex_catalog::{Catalog, StoredVersion};
 use mcpdex_install::{CLIENTS, Client, Install, Os};
-use mcpdex_model::{Server, VersionSelector, observation::AuthKind};
+use mcpdex_model::{Server, ServerName, VersionSelector, observation::AuthKind};
 use mcpdex_service::{
-    Answer, FromQuery, Params, Path, Problem, Query, Registry, mark_down, require_keys,
+    Answer, FromQuery, Params, Path, Problem, Query, Registry, attach_advisories, mark_down,
+    require_keys,
 };
 use utoipa::IntoParams;
 
-use crate::{json_text::JsonText, paths::ServerPath, streaming::Output};
+use crate::{access::Scope, json_text::JsonText, paths::ServerPath, streaming::Output};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -44,21 +45,42 @@ impl FromQuery for InstallParams {
 )]
 pub async fn install(
     registry: Data<Registry>,
+    scope: Scope,
     Path(path): Path<ServerPath>,
     Query(params): Query<InstallParams>,
 ) -> Answer<JsonText<Install>> {
-    let version = registry.find_listed(&path.name, &params.version).await?;
+    let (version, entry) = find(&registry, &scope, &path.name, &params.version).await?;
     let clients = match &params.client {
         Some(id) => vec![find_client(id)?],
         None => CLIENTS.to_vec(),
     };
 
-    let server = installable(&registry.catalog, &version, version.server()).await?;
+    let server = installable(&registry.catalog, &version, entry).await?;
     JsonText::write(async move |output| {
         write_steps(output, params.os, &server, &clients).await;
         Ok(())
     })
     .await
+}
+
+/// The version with its entry. A collection leaves out what it cannot watch.
+async fn find(
+    registry: &Registry,
+    scope: &Scope,
+    name: &ServerName,
+    version: &VersionSelector,
+) -> Answer<(StoredVersion, Server)> {
+    let Some(slug) = &scope.collection else {
+        let version = registry.find_listed(name, version).await?;
+        let entry = version.server();
+        return Ok((version, entry));
+    };
+
+    let version = registry.find_served(slug, name, version).await?;
+    let collection = registry.catalog.collection(slug).await?;
+    let spec = collection.ok_or_else(Problem::server_not_found)?.spec;
+    let entry = registry.catalog.allowed_part(&spec, &version).await?;
+    Ok((version, entry))
 }
 
 /// Writes an [`Install`] one option at a time.
@@ -84,6 +106,11 @@ pub async fn installable(
     version: &StoredVersion,
     mut server: Server,
 ) -> Answer<Server> {
+    if !version.advisories.is_empty() {
+        let advisories = catalog.advisories_of(version, &server).await?;
+        attach_advisories(&mut server, &advisories);
+    }
+
     let observations = catalog.list_observations(version).await?;
     mark_down(
         &mut server,

@@ -18,6 +18,7 @@ mod feed;
 mod install;
 mod json_text;
 mod list_query;
+mod lookup;
 mod mcp;
 mod moderation;
 mod observations;

@@ -179,7 +179,7 @@ pub struct RequestReview {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     server: Option<RequestedServer>,
-    /// Every tool and prompt, and the instructions, as added. Each is whole.
+    /// Every tool, prompt and skill, and the instructions, as added. Each is whole.
     differences: Vec<Difference>,
     /// How many differences there are on all pages together.
     total: usize,

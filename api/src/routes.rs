@@ -6,7 +6,7 @@
 use mcpdex_service::Route;
 
 use crate::{
-    audit, auth, collections, decisions, deprecation, editing, exports, feed, install, mcp,
+    audit, auth, collections, decisions, deprecation, editing, exports, feed, install, lookup, mcp,
     moderation, observations, openapi, owners, publishing, requests, review, search, servers,
     status, webhooks,
 };
@@ -63,6 +63,7 @@ fn own_routes() -> Vec<Route> {
     vec![
         route!(search::search).cached(),
         route!(install::install).cached(),
+        route!(lookup::lookup).counts_as_read(),
         route!(observations::list).no_store(),
         route!(observations::report).open(),
         route!(observations::history).cached(),
@@ -105,6 +106,8 @@ fn collection_routes() -> Vec<Route> {
         route!(exports::managed_settings).cached(),
         route!(exports::kiro).cached(),
         route!(exports::left_out).cached(),
+        route!(install::install).cached().under(OWN),
+        route!(lookup::lookup).counts_as_read().under(OWN),
         route!(observations::list).no_store().under(OWN),
         Route::post("/mcp", mcp::exchange).counts_as_read(),
         // ToolHive reads this from any registry that it mirrors.

@@ -91,6 +91,7 @@ impl Worker {
             JobKind::Mirror => Box::pin(self.pull_mirror(job)).await,
             JobKind::Webhook => Box::pin(self.deliver_webhook(job)).await,
             JobKind::Sandbox => Box::pin(self.run_package(job)).await,
+            JobKind::Advisories => Box::pin(self.update_advisories(job)).await,
         }
     }
 

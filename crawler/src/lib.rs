@@ -2,8 +2,10 @@
 //! share it.
 //!
 //! `schedule` adds the jobs that are due to the queue. `worker` leases them, and `job` hands each
-//! one to the module for its kind: `crawl`, `facts`, `mirror`, `proofs`, `sandbox` or `webhooks`.
+//! one to the module for its kind: `advisories`, `crawl`, `facts`, `mirror`, `proofs`, `sandbox` or
+//! `webhooks`.
 
+pub mod advisories;
 mod crawl;
 mod facts;
 mod job;

@@ -43,11 +43,17 @@ impl Worker {
 
     pub(crate) async fn enqueue_mirrors(&self) -> Result<()> {
         let names = self.mirrors.iter().map(|source| source.name().to_owned());
-        self.catalog.enqueue_mirrors(names).await?;
+        self.catalog
+            .enqueue_each(JobKind::Mirror, names.collect())
+            .await?;
         Ok(())
     }
 
     pub(crate) async fn enqueue_all_but_mirrors(&self) -> Result<()> {
+        let folders = self.settings.advisories.folders();
+        self.catalog
+            .enqueue_each(JobKind::Advisories, folders)
+            .await?;
         self.catalog.enqueue_due(self.settings.crawl).await?;
 
         if self.sandbox.is_some() {
@@ -59,7 +65,12 @@ impl Worker {
 
     /// A worker pulls as soon as it starts, because the settings may have changed since the last
     /// pull.
-    pub(crate) async fn make_mirrors_due(&self) -> Result<()> {
+    pub(crate) async fn make_sources_due(&self) -> Result<()> {
+        for folder in self.settings.advisories.folders() {
+            self.catalog
+                .clear_timer(JobKind::Advisories, &folder)
+                .await?;
+        }
         for source in &self.mirrors {
             self.catalog
                 .clear_timer(JobKind::Mirror, source.name())
@@ -75,6 +86,7 @@ impl Worker {
             JobKind::Crawl | JobKind::Facts => self.settings.crawl != CrawlScope::None,
             JobKind::Mirror => !self.mirrors.is_empty(),
             JobKind::Sandbox => self.sandbox.is_some(),
+            JobKind::Advisories => self.settings.advisories.advisories.is_some(),
             JobKind::Proof | JobKind::Webhook => true,
         });
         kinds

@@ -6,7 +6,7 @@ use mcpdex_catalog::CrawlScope;
 use mcpdex_model::time::parse_duration;
 use mcpdex_probe::ProbeSettings;
 
-use crate::{mirror::MirrorSettings, sandbox::SandboxSettings};
+use crate::{advisories::AdvisorySettings, mirror::MirrorSettings, sandbox::SandboxSettings};
 
 const MIN_LEASE: Duration = Duration::from_secs(1);
 
@@ -113,6 +113,9 @@ pub struct WorkerSettings {
 
     #[command(flatten)]
     pub mirror: MirrorSettings,
+
+    #[command(flatten)]
+    pub advisories: AdvisorySettings,
 
     #[command(flatten)]
     pub sandbox: SandboxSettings,

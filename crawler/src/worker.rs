@@ -34,7 +34,7 @@ impl Worker {
     /// Works until `stop`, then hands its leases back.
     pub async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
         self.log_crawl_extent().await;
-        self.make_mirrors_due().await?;
+        self.make_sources_due().await?;
 
         let mut scheduler = self.start_scheduler().await?;
         self.enqueue_everything().await;
@@ -44,11 +44,12 @@ impl Worker {
         Ok(())
     }
 
-    /// Does what is due, and fails if a mirror could not be pulled.
+    /// Does what is due, and fails if a mirror or the advisories could not be updated.
     pub async fn run_once(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
+        self.make_sources_due().await?;
+
         // Mirrors go first, so that the entries that they bring are crawled too.
         if !self.mirrors.is_empty() {
-            self.make_mirrors_due().await?;
             self.enqueue_mirrors().await?;
             self.work(&[JobKind::Mirror], Until::Idle, &stop).await?;
         }
@@ -62,7 +63,7 @@ impl Worker {
         for source in &self.mirrors {
             source.check_last_pull()?;
         }
-        Ok(())
+        self.check_advisories().await
     }
 
     async fn work(

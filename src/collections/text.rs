@@ -4,6 +4,7 @@
 use mcpdex_catalog::{Applied, ApplyMode, Member, MemberState, QueueItem, ReviewPage};
 use mcpdex_install::shell;
 use mcpdex_model::{
+    advisory::PackageAdvisories,
     collection::CollectionSpec,
     diff::Difference,
     findings::{Finding, Rule},
@@ -147,6 +148,7 @@ fn reasons(member: &Member) -> Vec<String> {
         ));
     }
     lines.extend(member.objection.clone());
+    lines.extend(member.advisories.iter().flat_map(advisories));
     lines.extend(member.findings.iter().map(finding));
     lines.extend(member.caveats.clone());
     lines.iter().map(|line| whole_line(line)).collect()
@@ -166,6 +168,21 @@ fn notes(spec: &CollectionSpec, member: &Member) -> Vec<String> {
         notes.push(format!("{package} is a mutable reference"));
     }
     notes.iter().map(|note| whole_line(note)).collect()
+}
+
+pub fn advisories(found: &PackageAdvisories) -> Vec<String> {
+    let package = &found.package;
+    if !found.advisories.is_empty() {
+        let all = found.advisories.iter();
+        return all
+            .map(|advisory| format!("{package} has the advisory {advisory}"))
+            .collect();
+    }
+
+    vec![match found.advisories_as_of {
+        Some(as_of) => format!("{package} has no known advisory, as of {}", as_of.date()),
+        None => format!("{package} is not checked, because no advisories are loaded for its type"),
+    }]
 }
 
 pub fn finding(finding: &Finding) -> String {

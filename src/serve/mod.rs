@@ -51,7 +51,7 @@ pub struct Serve {
     #[arg(
         long,
         env = "MCPDEX_NO_WORKER",
-        conflicts_with_all = ["mirror", "sandbox"],
+        conflicts_with_all = ["mirror", "sandbox", "advisories"],
         value_parser = BoolishValueParser::new()
     )]
     no_worker: bool,
@@ -60,7 +60,7 @@ pub struct Serve {
     #[arg(
         long,
         env = "MCPDEX_DEMO",
-        conflicts_with_all = ["private", "no_worker", "mirror", "sandbox", "proxy", "allow_network"],
+        conflicts_with_all = ["private", "no_worker", "mirror", "sandbox", "advisories", "proxy", "allow_network"],
         value_parser = BoolishValueParser::new()
     )]
     demo: bool,

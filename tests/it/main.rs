@@ -34,6 +34,7 @@ macro_rules! need {
 }
 
 mod access;
+mod advisories;
 mod api;
 mod approvals;
 mod browser;
@@ -57,6 +58,7 @@ mod launches;
 mod limits;
 mod local_servers;
 mod logins;
+mod lookup;
 mod lost_proofs;
 mod meaning;
 mod mirror;
@@ -81,6 +83,7 @@ mod sandbox;
 mod search;
 mod server_page;
 mod sign_in;
+mod skills;
 mod snapshots;
 mod story;
 mod successors;

@@ -205,9 +205,12 @@ fn check_writes(checker: &mut Checker) {
     const NAME: &str = "com.example/notes";
     let with_issue = with(notes("nightly"), json!({"websiteUrl": "no URL"}));
     let report = json!({"outcome": "ok", "tools": [tool("a b", "")]});
+    let subjects = json!({"subjects": [{"url": notes("1.0.0")["remotes"][0]["url"]}, {"registryType": "npm", "identifier": "none"}]});
     let block = json!({"action": "block", "target": "org.spam", "reason": "Spam"});
 
     for (id, body) in [
+        ("lookup", subjects.clone()),
+        ("collection-lookup", subjects),
         ("validate", with_issue),
         ("publish-check", crate::snapshots::sample::weather("4.0.0")),
         ("decide", json!({"decision": "reject", "reason": "No"})),

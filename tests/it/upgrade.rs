@@ -25,13 +25,15 @@ mod rare_states;
 use std::{fs, path::Path, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mcpdex_model::{Timestamp, time::DAY};
+use mcpdex_model::{Timestamp, observation::SKILLS_EXTENSION, time::DAY};
 use parking_lot::Mutex;
 use regex::{Captures, Regex};
 
 use crate::support::*;
 
 on_both!(
+    only_the_first_sight_of_skills_holds_nothing,
+    old_versions_can_be_looked_up,
     the_data_opens_whole,
     a_new_review_changes_nothing,
     old_digests_approve,
@@ -467,4 +469,39 @@ fn approved_prompts_instructions_and_scopes_still_count(db: Db) {
     let before = |name| each(&member(&members, name)["hold"]["differences"], "/before").join("\n");
     has(&before("com.example/reported"), "Tidies a folder");
     has(&before("org.sample/imported"), "maps");
+}
+
+fn only_the_first_sight_of_skills_holds_nothing(db: Db) {
+    let upgraded = Upgraded::load(db);
+    {
+        let server = &mut upgraded.mcp_servers.lock()["/crawled"];
+        server["initialize"]["capabilities"]["extensions"] = json!({SKILLS_EXTENSION: {}});
+        server["skills/list"] = json!({"skills": [crate::skills::skill("notes", json!([]))]});
+    }
+    upgraded.crawl();
+    assert_eq!(upgraded.world.site.calls("skills/list"), 1);
+    let members = upgraded.members("approved");
+    assert_eq!(member(&members, "com.example/crawled")["state"], "served");
+
+    upgraded.change("/crawled", "/skills~1list/skills/0/frontmatter/description");
+    upgraded.crawl();
+    assert_held_for(
+        &upgraded.members("approved"),
+        "com.example/crawled",
+        "Helps",
+    );
+}
+
+fn old_versions_can_be_looked_up(db: Db) {
+    let upgraded = Upgraded::load(db);
+    let found = upgraded
+        .serve()
+        .look_up(json!({"url": "https://MCP.example.com/crawled/"}));
+    assert_eq!(found["names"], json!(["com.example/crawled"]));
+    assert_eq!(
+        upgraded
+            .db
+            .count("subjects WHERE COALESCE(lookup_key, '') = ''"),
+        0
+    );
 }

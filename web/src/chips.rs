@@ -2,7 +2,12 @@
 
 use std::fmt;
 
-use mcpdex_model::{Outcome, Source, observation::Observed, text::count};
+use mcpdex_model::{
+    Outcome, Source,
+    advisory::{AdvisoryCounts, AdvisorySeverity},
+    observation::Observed,
+    text::count,
+};
 
 use crate::wording;
 
@@ -14,6 +19,16 @@ pub enum Tone {
     Good,
     Warn,
     Bad,
+}
+
+impl Tone {
+    fn of_severity(severity: AdvisorySeverity) -> Self {
+        if severity >= AdvisorySeverity::High {
+            Self::Bad
+        } else {
+            Self::Warn
+        }
+    }
 }
 
 impl fmt::Display for Tone {
@@ -77,6 +92,21 @@ impl Chip {
 
     pub fn tool_count(tools: usize) -> Self {
         Self::plain(count(tools, "tool"))
+    }
+
+    /// `None` if there are none.
+    pub fn advisories(counts: &AdvisoryCounts) -> Option<Self> {
+        let gravest = counts.severities().next()?;
+        let text = match counts.total() {
+            _ if counts.has_malware() => "Malware".to_owned(),
+            1 => "1 advisory".to_owned(),
+            total => format!("{total} advisories"),
+        };
+        Some(Self::new(text, Tone::of_severity(gravest)))
+    }
+
+    pub fn severity(severity: AdvisorySeverity) -> Self {
+        Self::new(severity.in_words(), Tone::of_severity(severity))
     }
 
     pub fn safety_warning() -> Self {

@@ -3,7 +3,7 @@
 use mcpdex_catalog::{Member, MemberState};
 use mcpdex_model::{Slug, collection::is_unlisted};
 
-use crate::links::version_page;
+use crate::{chips::Chip, links::version_page};
 
 pub struct ShownMember {
     pub member: Member,
@@ -37,6 +37,12 @@ impl ShownMember {
             return self.review_href.clone();
         }
         version_page(&self.member.name, &self.member.version)
+    }
+
+    pub fn advisories(&self) -> Option<Chip> {
+        let packages = self.member.advisories.iter();
+        let all = packages.flat_map(|package| &package.advisories);
+        Chip::advisories(&all.map(|advisory| advisory.severity).collect())
     }
 
     pub fn is_served(&self) -> bool {

@@ -61,6 +61,7 @@ fn chips(result: &SearchResult) -> Vec<Chip> {
     let is_remote = !server.remotes.is_empty();
 
     let mut chips = Vec::new();
+    chips.extend(Chip::advisories(&result.version.advisories));
     if result.version.official.status == Status::Deprecated {
         chips.push(Chip::warning("Deprecated"));
     }

@@ -1,9 +1,9 @@
-//! A server's lists of tools, prompts and resources.
+//! A server's lists of tools, prompts, resources and skills.
 
 use mcpdex_model::{
     Observation, Timestamp,
     json::{self, Lenient},
-    observation::ListKind,
+    observation::{ListKind, Skill},
     text::{clip, one_line},
 };
 use serde_json::Value;
@@ -75,7 +75,7 @@ impl ItemList {
     }
 }
 
-/// A tool, a prompt, a resource or a resource template.
+/// A tool, a prompt, a resource, a resource template or a skill.
 pub struct Item {
     pub name: String,
     /// The start of the description, on one line.
@@ -84,6 +84,8 @@ pub struct Item {
     /// What the server says of the tool. Nobody has checked it.
     pub claims: Vec<Chip>,
     pub parameters: Vec<Parameter>,
+    /// Sentences about a skill.
+    pub notes: Vec<String>,
     pub tokens: usize,
     lacks_parameters: bool,
     is_shortened: bool,
@@ -91,12 +93,14 @@ pub struct Item {
 
 impl Item {
     pub fn new(item: &Value, kind: ListKind, limits: &Limits) -> Self {
-        let description = match item.text("description") {
-            "" => item.text("title"),
-            description => description,
+        let skill = (kind == ListKind::Skills).then_some(Skill(item));
+        let description = match (skill, item.text("description")) {
+            (Some(skill), _) => skill.description(),
+            (None, "") => item.text("title"),
+            (None, description) => description,
         };
         let shown_description = clip(description.trim(), limits.description_chars);
-        let name = item.text(kind.id_member());
+        let name = skill.map_or(item.text(kind.id_member()), Skill::name);
         let shown_name = clip(name, MAX_NAME_CHARS);
         let table = parameters::of_item(item, limits);
 
@@ -110,6 +114,7 @@ impl Item {
             description: shown_description.into(),
             claims: claims(&item["annotations"]),
             parameters: table.rows,
+            notes: skill.map(skill_notes).unwrap_or_default(),
             tokens: estimate_tokens(item),
         }
     }
@@ -130,8 +135,29 @@ impl Item {
         let text =
             escaped_len(&self.name) + escaped_len(&self.summary) + escaped_len(&self.description);
         let table: usize = self.parameters.iter().map(Parameter::size).sum();
-        ITEM_MARKUP_BYTES + text + table
+        let notes: usize = self.notes.iter().map(|note| escaped_len(note)).sum();
+        ITEM_MARKUP_BYTES + text + table + notes
     }
+}
+
+fn skill_notes(skill: Skill<'_>) -> Vec<String> {
+    let uri = clip(skill.uri(), MAX_NAME_CHARS);
+    let mut notes = vec![match skill.files() {
+        Some(files) => format!(
+            "{uri}: {}, {}.",
+            wording::counted(files.len(), "file"),
+            wording::counted(skill.bytes().try_into().unwrap_or(usize::MAX), "byte"),
+        ),
+        None => format!("{uri}: its content is generated, so a change to it cannot be seen."),
+    }];
+
+    if let Some(tools) = skill.allowed_tools() {
+        let tools = clip(&tools, MAX_NAME_CHARS);
+        notes.push(format!(
+            "It asks to use these tools without consent: {tools}"
+        ));
+    }
+    notes
 }
 
 /// How much of a model's context the tool takes.

@@ -2,6 +2,7 @@
 
 use mcpdex_model::{
     Outcome, Source, Timestamp,
+    advisory::PackageAdvisories,
     diff::{Difference, DifferenceKind},
     observation::{AuthKind, Era, ListKind},
     text::count,
@@ -114,12 +115,19 @@ pub fn sort(sort: Sort) -> &'static str {
     }
 }
 
+pub fn has_checked_package(packages: &[PackageAdvisories]) -> bool {
+    packages
+        .iter()
+        .any(|found| found.advisories_as_of.is_some())
+}
+
 pub fn list_kind(kind: ListKind) -> &'static str {
     match kind {
         ListKind::Tools => "Tools",
         ListKind::Prompts => "Prompts",
         ListKind::Resources => "Resources",
         ListKind::ResourceTemplates => "Resource templates",
+        ListKind::Skills => "Skills",
     }
 }
 

@@ -5,6 +5,7 @@ mod card;
 mod directory;
 mod era;
 mod rpc;
+mod skill_summaries;
 mod summaries;
 mod tool_summaries;
 mod tools;

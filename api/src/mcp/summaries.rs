@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use mcpdex_catalog::{ObservationText, StoredVersion};
 use mcpdex_model::{
     Outcome, Server, ServerName, Source, Status, Timestamp,
+    advisory::{Advisory, AdvisoryCounts, PackageAdvisories},
     observation::{AuthKind, Era},
     server::Package,
     text::one_line,
@@ -14,10 +15,15 @@ use mcpdex_search::{Condition, Hit, Meaning};
 use mcpdex_service::{Answer, Problem};
 use serde::Serialize;
 
-use super::tool_summaries::{self, MAX_TOOL_NAME_CHARS, ToolSummary};
+use super::{
+    skill_summaries::{self, SkillSummary},
+    tool_summaries::{self, MAX_TOOL_NAME_CHARS, ToolSummary},
+};
 
 /// Of remotes, and of packages.
 const MAX_SUBJECTS: usize = 16;
+/// Of one package.
+const MAX_ADVISORIES: usize = 10;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +45,8 @@ pub struct FoundServer {
     name: ServerName,
     description: String,
     matched_tools: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    matched_skills: Vec<String>,
     verified: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<Outcome>,
@@ -50,6 +58,8 @@ pub struct FoundServer {
     answers: Option<bool>,
     deprecated: bool,
     installable: bool,
+    #[serde(skip_serializing_if = "AdvisoryCounts::is_empty")]
+    advisories: AdvisoryCounts,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     copies: Vec<ServerName>,
 }
@@ -65,6 +75,11 @@ impl FoundServer {
             matched_tools: tools
                 .map(|tool| one_line(tool, MAX_TOOL_NAME_CHARS))
                 .collect(),
+            matched_skills: hit
+                .matched_skills
+                .iter()
+                .map(|skill| one_line(skill, MAX_TOOL_NAME_CHARS))
+                .collect(),
             name: hit.name.clone(),
             verified: version.trust().is_ok_and(|trust| trust.is_verified()),
             outcome,
@@ -72,7 +87,8 @@ impl FoundServer {
             sign_in: observed.and_then(|observed| observed.auth),
             answers: observed.and_then(Condition::answers),
             deprecated: version.official.status == Status::Deprecated,
-            installable: hit.condition.installable,
+            installable: hit.condition.installable && !version.advisories.has_malware(),
+            advisories: version.advisories.clone(),
             copies: hit.copies.clone(),
         }
     }
@@ -91,6 +107,8 @@ pub struct ServerSummary {
     namespace_verified: bool,
     remotes: Vec<String>,
     packages: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    advisories: Vec<AdvisorySummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     observed: Option<ObservationSummary>,
     page: String,
@@ -100,6 +118,7 @@ impl ServerSummary {
     pub fn new(
         version: &StoredVersion,
         server: &Server,
+        advisories: &[PackageAdvisories],
         observed: Option<ObservationSummary>,
         listed_successor: Option<ServerName>,
         page: String,
@@ -117,9 +136,36 @@ impl ServerSummary {
             namespace_verified: trust.is_verified(),
             remotes: remotes.map(|remote| one_line(&remote.url, 300)).collect(),
             packages: packages.map(package_label).collect(),
+            advisories: advisories.iter().map(AdvisorySummary::new).collect(),
             observed,
             page,
         })
+    }
+}
+
+/// What is known against one package.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct AdvisorySummary {
+    package: String,
+    /// Without this, no advisories are loaded for its type, and the list says nothing.
+    checked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    as_of: Option<Timestamp>,
+    total: usize,
+    gravest: Vec<String>,
+}
+
+impl AdvisorySummary {
+    fn new(found: &PackageAdvisories) -> Self {
+        let gravest = found.advisories.iter().take(MAX_ADVISORIES);
+        Self {
+            package: one_line(&found.package.to_string(), 200),
+            checked: found.advisories_as_of.is_some(),
+            as_of: found.advisories_as_of,
+            total: found.advisories.len(),
+            gravest: gravest.map(Advisory::to_string).collect(),
+        }
     }
 }
 
@@ -169,6 +215,10 @@ pub struct ObservationSummary {
     tool_count: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<Vec<ToolSummary>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skill_count: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    skills: Vec<SkillSummary>,
     /// The ids of their rules.
     findings: BTreeSet<String>,
 }
@@ -191,6 +241,7 @@ impl ObservationSummary {
             return Err(Problem::new(404, detail));
         }
 
+        let skills = text.skills()?;
         Ok(Self {
             source: observation.source,
             checked_at: observation.checked_at,
@@ -199,6 +250,8 @@ impl ObservationSummary {
             sign_in: observation.auth.as_ref().map(|auth| auth.kind),
             tool_count: tools.as_ref().map(Vec::len),
             tools: summaries,
+            skill_count: (!skills.is_empty()).then_some(skills.len()),
+            skills: skill_summaries::summarise(&skills),
             findings: findings.iter().map(|finding| finding.id.clone()).collect(),
         })
     }

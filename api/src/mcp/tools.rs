@@ -278,7 +278,12 @@ async fn describe(directory: &Directory<'_>, arguments: &Value) -> Answer<Server
         .listed_successor(&version)
         .await?;
     let page = directory.page_of(&version.name);
-    ServerSummary::new(&version, &entry, observed, successor, page)
+    let advisories = directory
+        .registry
+        .catalog
+        .advisories_of(&version, &entry)
+        .await?;
+    ServerSummary::new(&version, &entry, &advisories, observed, successor, page)
 }
 
 /// The observation that stands for the server: the first with tools, or else the first.

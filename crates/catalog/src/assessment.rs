@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::StoredObservation;
 
-/// Whether a failure, an emptied list or failing prompts must be seen twice before it is believed.
+/// Whether a failure, an emptied list or a failing list must be seen twice before it is believed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Confirmation {
     Required,
@@ -102,7 +102,7 @@ pub(crate) fn assess_next(
         .is_some_and(|tools| !tools.is_empty());
     let was_emptied = had_tools && new.tools.as_ref().is_some_and(Vec::is_empty);
     let needs_confirming = confirmation == Confirmation::Required
-        && (has_failed || was_emptied || have_prompts_begun_to_fail(new, &earlier.observation))
+        && (has_failed || was_emptied || has_a_list_begun_to_fail(new, &earlier.observation))
         && earlier.consecutive_failures == 0;
 
     if needs_confirming && was_emptied {
@@ -142,9 +142,11 @@ pub(crate) fn assess_next(
     }
 }
 
-fn have_prompts_begun_to_fail(new: &Observation, earlier: &Observation) -> bool {
-    let were_listed = earlier.prompts.is_some() && earlier.failed_lists.is_empty();
-    were_listed && new.tools.is_some() && new.prompts.is_none()
+fn has_a_list_begun_to_fail(new: &Observation, earlier: &Observation) -> bool {
+    ListKind::WATCHED_BESIDE_TOOLS.into_iter().any(|kind| {
+        let was_listed = earlier.list(kind).is_some() && !earlier.failed_lists.contains(&kind);
+        was_listed && new.tools.is_some() && new.list(kind).is_none()
+    })
 }
 
 fn what_is_new(earlier: &StoredObservation, new: &Observation, outcome: Outcome) -> Option<Change> {

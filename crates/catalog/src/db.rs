@@ -95,7 +95,8 @@ impl Db {
                     .await?;
             }
             Self::Postgres { write, .. } => {
-                let vacuum = "VACUUM versions, observations, tool_lists, tool_list_summaries,
+                let vacuum =
+                    "VACUUM versions, subjects, observations, tool_lists, tool_list_summaries,
                                      comparisons, details, facts, members, audit, requests";
                 sqlx::raw_sql(vacuum).execute(write).await?;
             }

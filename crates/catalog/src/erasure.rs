@@ -195,7 +195,8 @@ impl Tx {
             "DELETE FROM details WHERE id IN (
                  SELECT detail FROM changes
                  WHERE name = ? AND kind IN ('status', 'observed', 'changed', 'outcome',
-                                             'finding_appeared', 'finding_cleared'))",
+                                             'finding_appeared', 'finding_cleared',
+                                            'advisory_appeared', 'advisory_cleared'))",
             name,
         );
         details.run(&mut *self).await?;

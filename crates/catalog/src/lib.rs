@@ -7,6 +7,7 @@
 #[macro_use]
 mod sql;
 
+mod advisories;
 mod announce;
 mod assessment;
 mod audit;
@@ -26,6 +27,7 @@ mod jobs;
 mod list;
 mod log;
 mod logins;
+mod lookup;
 mod mirror;
 mod moderation;
 mod namespaces;
@@ -56,6 +58,7 @@ mod webhooks;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+pub use advisories::{AdvisoryDates, DumpState};
 pub use assessment::Recorded;
 pub use audit::{AuditFilter, AuditPage, AuditScope};
 pub use availability::{AVAILABILITY_DAYS, DailyAvailability, HealthyEndpoint};
@@ -70,6 +73,7 @@ pub use import::ImportCounts;
 pub use jobs::{Job, JobKind, Queue, Timer};
 pub use list::{ListFilter, NewNames};
 pub use log::{FilteredChanges, HistoryPage, Position};
+pub use lookup::LookupScope;
 pub use mcpdex_holds::{Gravity, Placement, Rejection};
 pub use mirror::{Mirror, MirrorSource, MirrorState, Pull};
 pub use moderation::{Moderation, ModerationAction, ModerationTarget};
@@ -122,6 +126,7 @@ pub struct Catalog {
     position: Arc<watch::Sender<Position>>,
     comparison_turns: Arc<comparisons::Turns>,
     recent_comparisons: Arc<recent_comparisons::RecentComparisons>,
+    package_names: Arc<lookup::PackageNames>,
 }
 
 impl Catalog {
@@ -134,10 +139,12 @@ impl Catalog {
             position: Arc::new(watch::Sender::new(Position::default())),
             comparison_turns: Arc::default(),
             recent_comparisons: Arc::default(),
+            package_names: Arc::default(),
         };
 
         catalog.ensure_epoch().await?;
         catalog.refresh_position().await?;
+        catalog.fill_lookup_keys().await?;
         catalog.convert_copied_approvals().await?;
         Ok(catalog)
     }

@@ -26,20 +26,22 @@ const SHORT_COLUMNS: &str =
     FROM observations o LEFT JOIN tool_lists t ON t.digest = o.tool_list";
 
 /// The members of an observation that hold the server's own JSON, and can be of any size.
-const BULKY_MEMBERS: [&str; 6] = [
+const BULKY_MEMBERS: [&str; 7] = [
     "serverInfo",
     "capabilities",
     "prompts",
     "resources",
     "resourceTemplates",
+    "skills",
     "card",
 ];
 
 /// The members that an [`Observation`] has after `tools`.
-const AFTER_TOOLS: [&str; 8] = [
+const AFTER_TOOLS: [&str; 9] = [
     "prompts",
     "resources",
     "resourceTemplates",
+    "skills",
     "truncated",
     "fingerprint",
     "auth",
@@ -136,6 +138,12 @@ struct ToolList<'a, Tools> {
     tools: Tools,
 }
 
+#[derive(Deserialize)]
+struct SkillList<'a> {
+    #[serde(borrow)]
+    skills: Option<Vec<&'a RawValue>>,
+}
+
 impl ObservationText {
     /// The observation without its lists, its card and what else the server says about itself.
     pub fn outline(&self) -> Result<Observation> {
@@ -149,6 +157,12 @@ impl ObservationText {
         };
         let list: ToolList<_> = serde_json::from_str(text)?;
         Ok(Some(list.tools))
+    }
+
+    /// The JSON of each skill.
+    pub fn skills(&self) -> Result<Vec<&RawValue>> {
+        let list: SkillList = serde_json::from_str(&self.body)?;
+        Ok(list.skills.unwrap_or_default())
     }
 
     /// The JSON of the whole [`Observation`], in pieces, so that no long text is copied.

@@ -1,6 +1,6 @@
 //! Short lists about one name, for its page.
 
-use mcpdex_model::{ServerName, Slug, Version};
+use mcpdex_model::{ServerName, Slug, Version, advisory::AdvisoryCounts};
 
 use crate::{Catalog, Result};
 
@@ -13,6 +13,15 @@ pub struct VersionSummary {
     pub is_deprecated: bool,
     /// In microseconds.
     pub published_at: i64,
+    advisories: Option<String>,
+}
+
+impl VersionSummary {
+    pub fn advisories(&self) -> AdvisoryCounts {
+        let text = self.advisories.as_deref();
+        text.and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default()
+    }
 }
 
 /// A version that waits for approval in a collection.
@@ -41,7 +50,8 @@ impl Catalog {
         limit: usize,
     ) -> Result<Vec<VersionSummary>> {
         let query = sql!(
-            "SELECT version, is_latest, status = 'deprecated' AS is_deprecated, published_at
+            "SELECT version, is_latest, status = 'deprecated' AS is_deprecated, published_at,
+                    advisories
              FROM versions WHERE status <> 'deleted' AND name = ?
              ORDER BY is_latest DESC, published_at DESC, version DESC",
             name

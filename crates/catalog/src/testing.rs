@@ -34,6 +34,7 @@ pub fn stored(version: &str, status: Status) -> StoredVersion {
         document: document(version).to_string(),
         trust: json::to_string(&Trust::unverified(Origin::Import)),
         observed: None,
+        advisories: Default::default(),
     }
 }
 

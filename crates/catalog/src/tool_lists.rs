@@ -8,13 +8,15 @@ use serde_json::Value;
 use crate::{Result, sql::On, tx::Tx};
 
 /// A row of `tool_lists`: a server's tools with its instructions. While a collection refers to
-/// them, prompts have a row too, and so do instructions alone.
+/// them, prompts and skills have a row too, and so do instructions alone.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ItemList {
     pub instructions: Option<String>,
     pub tools: Vec<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prompts: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<Value>,
 }
 
 /// What a collection needs of a list of tools.
@@ -33,13 +35,20 @@ impl ItemList {
         Some(Self {
             instructions,
             tools,
-            prompts: Vec::new(),
+            ..Self::default()
         })
     }
 
     pub fn of_prompts(prompts: Vec<Value>) -> Self {
         Self {
             prompts,
+            ..Self::default()
+        }
+    }
+
+    pub fn of_skills(skills: Vec<Value>) -> Self {
+        Self {
+            skills,
             ..Self::default()
         }
     }
@@ -89,11 +98,12 @@ impl ItemList {
         }
     }
 
-    /// For prompts and for instructions alone, which are read apart from their reference.
+    /// For prompts, skills and instructions alone, which are read apart from their reference.
     pub fn is_referred_to_by(&self, list: &ListRef) -> bool {
         let own = match list.kind {
             ItemKind::Prompts => Some(ListRef::of_prompts(None, &self.prompts)),
             ItemKind::Instructions => ListRef::of_instructions(self.instructions.as_deref()),
+            ItemKind::Skills => Some(ListRef::of_skills(&self.skills)),
             ItemKind::Tools => None,
         };
         own.is_some_and(|own| own.says_the_same_as(list))
@@ -113,6 +123,7 @@ impl ItemList {
             instructions: self.instructions,
             tools: Some(self.tools),
             prompts: Some(self.prompts),
+            skills: Some(self.skills),
             ..Observation::new(Outcome::Ok, Source::Crawl)
         }
     }

@@ -94,6 +94,7 @@ impl Tx {
                 &stored.version,
             );
             update.run(&mut *self).await?;
+            self.rank_owners(&stored, &after).await?;
             changed.insert(stored.name);
         }
         Ok(changed)

@@ -30,6 +30,12 @@ pub(crate) struct ApprovedOffer {
     pub tools: ApprovedList,
     pub prompts: ApprovedList,
     pub instructions: ApprovedList,
+    #[serde(default)]
+    pub skills: ApprovedList,
+    /// It was approved by a release that did not list skills, and none have been seen since. The
+    /// first that are seen count as approved, so that an upgrade holds nothing.
+    #[serde(default = "is_from_before_skills")]
+    pub awaits_skills: bool,
     pub sign_in: Option<Auth>,
     pub route: Option<Route>,
 }
@@ -42,6 +48,11 @@ pub(crate) struct ApprovedList {
     pub cut_list: Option<Digest>,
     /// This source hid this list when it was approved. It may go on hiding it until it shows it.
     pub may_stay_hidden: bool,
+}
+
+/// Every later release stores the member that this is the default of.
+fn is_from_before_skills() -> bool {
+    true
 }
 
 impl Approval {
@@ -59,7 +70,24 @@ impl Approval {
         };
         approval.absorb(facts);
         approval.carry_over(last, facts);
+        if let Some(last) = last {
+            approval.go_on_awaiting_skills(last, facts);
+        }
         approval
+    }
+
+    fn go_on_awaiting_skills(&mut self, last: &Self, facts: &Facts) {
+        for offer in &facts.offers {
+            if offer.skills == ListState::Unknown && last.awaits(offer, ItemKind::Skills) {
+                self.offer_mut(&offer.subject, offer.source).awaits_skills = true;
+            }
+        }
+    }
+
+    /// Whether the first list of this kind that the offer shows counts as approved.
+    pub(crate) fn awaits(&self, offer: &Offer, kind: ItemKind) -> bool {
+        let counterpart = self.counterpart(offer);
+        kind == ItemKind::Skills && counterpart.is_some_and(|approved| approved.awaits_skills)
     }
 
     /// Approves the facts that are known, and no others.
@@ -227,6 +255,8 @@ impl ApprovedOffer {
             tools: ApprovedList::default(),
             prompts: ApprovedList::default(),
             instructions: ApprovedList::default(),
+            skills: ApprovedList::default(),
+            awaits_skills: false,
             sign_in: None,
             route: None,
         }
@@ -237,6 +267,7 @@ impl ApprovedOffer {
             ItemKind::Tools => &self.tools,
             ItemKind::Prompts => &self.prompts,
             ItemKind::Instructions => &self.instructions,
+            ItemKind::Skills => &self.skills,
         }
     }
 
@@ -245,6 +276,7 @@ impl ApprovedOffer {
             ItemKind::Tools => &mut self.tools,
             ItemKind::Prompts => &mut self.prompts,
             ItemKind::Instructions => &mut self.instructions,
+            ItemKind::Skills => &mut self.skills,
         }
     }
 
@@ -252,6 +284,7 @@ impl ApprovedOffer {
         for kind in ItemKind::ALL {
             self.list_mut(kind).absorb(offer.list(kind));
         }
+        self.awaits_skills &= offer.skills == ListState::Unknown;
         fill_if_unknown(&mut self.sign_in, offer.sign_in.as_ref());
         fill_if_unknown(&mut self.route, offer.route.as_ref());
     }

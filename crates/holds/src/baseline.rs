@@ -71,6 +71,10 @@ pub(crate) fn judge_list<'a>(
     offer: &Offer,
     list: &ListRef,
 ) -> Verdict<'a> {
+    if approval.awaits(offer, list.kind) {
+        return Verdict::FirstLook;
+    }
+
     let counterpart = approval
         .counterpart(offer)
         .map(|approved| approved.list(list.kind));

@@ -64,7 +64,7 @@ pub enum Event {
 }
 
 impl Policy<'_> {
-    /// If not, every undeleted version is served, and [`decide`] reads no facts.
+    /// If not, [`decide`] reads no facts but the advisories.
     pub fn needs_facts(&self) -> bool {
         self.hold_on_change || *self.rules != Rules::default()
     }

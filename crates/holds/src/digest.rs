@@ -8,7 +8,9 @@
 use mcpdex_model::{Digest, json::canonical};
 use serde_json::{Value, json};
 
-use crate::{Approval, Facts, HiddenBecause, ItemKind, ListRef, Offer, Route};
+use crate::{
+    Approval, Facts, HiddenBecause, ItemKind, ListRef, Offer, Route, approval::ApprovedOffer,
+};
 
 pub(crate) fn digest(facts: &Facts, last: Option<&Approval>) -> Digest {
     let mut form = base_form(facts);
@@ -59,10 +61,11 @@ fn base_form_of_offer(offer: &Offer) -> Value {
     ])
 }
 
-/// The base form has no instructions apart from tools, and no list of an offer that has a cut one.
+/// The base form has only tools and prompts, and neither of an offer that has one of them cut.
 fn base_list(offer: &Offer, kind: ItemKind) -> Option<&ListRef> {
     let is_cut_short = |kind| offer.list(kind).hidden_because() == Some(HiddenBecause::CutShort);
-    if kind == ItemKind::Instructions || ItemKind::ALL.into_iter().any(is_cut_short) {
+    let kinds = [ItemKind::Tools, ItemKind::Prompts];
+    if !kinds.contains(&kind) || kinds.into_iter().any(is_cut_short) {
         return None;
     }
     offer.list(kind).known()
@@ -83,7 +86,7 @@ fn additions(offer: &Offer, last: Option<&Approval>) -> Vec<Value> {
     for list in offer.lists_to_compare() {
         let is_covered = is_in_base_form(offer) && base_list(offer, list.kind).is_some();
         let is_approved = approved.is_some_and(|approved| approved.list(list.kind).has(list));
-        if !is_covered && !is_approved {
+        if !is_covered && !is_approved && !is_still_without_skills(list, approved) {
             additions.push(json!([
                 list.kind,
                 offer.label,
@@ -95,9 +98,20 @@ fn additions(offer: &Offer, last: Option<&Approval>) -> Vec<Value> {
 
     for kind in ItemKind::ALL {
         let may_hide = approved.is_some_and(|approved| approved.list(kind).may_stay_hidden);
-        if offer.list(kind).hidden_because().is_some() && !may_hide {
+        let is_hidden = offer.list(kind).hidden_because();
+        // Whatever hides all lists is covered by the entry for the tools.
+        let is_covered = kind == ItemKind::Skills && is_hidden == offer.tools.hidden_because();
+        if is_hidden.is_some() && !may_hide && !is_covered {
             additions.push(json!(["hidden", kind, offer.label, offer.source]));
         }
     }
     additions
+}
+
+/// A server that has no skills keeps the digest that it had before skills were listed.
+fn is_still_without_skills(list: &ListRef, approved: Option<&ApprovedOffer>) -> bool {
+    let approved = approved.and_then(|approved| approved.skills.list.as_ref());
+    list.kind == ItemKind::Skills
+        && list.length == 0
+        && approved.is_none_or(|approved| approved.length == 0)
 }

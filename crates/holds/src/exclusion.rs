@@ -4,6 +4,7 @@ use std::fmt;
 
 use mcpdex_model::{
     Outcome, Source,
+    advisory::AdvisorySeverity,
     collection::Rules,
     findings::{Finding, Rule},
     observation::AuthKind,
@@ -17,14 +18,25 @@ pub enum Objection {
     SignIn(Option<AuthKind>),
     Outcome(Option<Outcome>),
     SafetyWarning(Rule),
+    Advisory(AdvisorySeverity),
 }
 
 /// The first rule that keeps a version out. What is not known satisfies no list of values.
 pub fn objection(rules: &Rules, facts: &Facts) -> Option<Objection> {
     let believed = believed_offers(facts);
-    sign_in_objection(rules, &believed)
+    advisory_objection(rules, facts)
+        .or_else(|| sign_in_objection(rules, &believed))
         .or_else(|| outcome_objection(rules, &believed))
         .or_else(|| safety_objection(rules, facts))
+}
+
+/// Malware is kept out of every collection, with or without a rule.
+fn advisory_objection(rules: &Rules, facts: &Facts) -> Option<Objection> {
+    let threshold = rules.no_advisory_from.unwrap_or(AdvisorySeverity::Malware);
+    let mut severities = facts.advisories.severities();
+    severities
+        .find(|severity| severity.may_reach(threshold))
+        .map(Objection::Advisory)
 }
 
 /// The most trusted offer of each subject. A publisher's word never lets a server in.
@@ -83,6 +95,11 @@ fn safety_objection(rules: &Rules, facts: &Facts) -> Option<Objection> {
 impl fmt::Display for Objection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Advisory(AdvisorySeverity::Malware) => f.write_str("its package is malware"),
+            Self::Advisory(AdvisorySeverity::Unknown) => {
+                f.write_str("its package has an advisory that is not rated")
+            }
+            Self::Advisory(severity) => write!(f, "its package has a {severity} advisory"),
             Self::SignIn(Some(kind)) => write!(f, "its sign-in is {kind}"),
             Self::SignIn(None) => f.write_str("its sign-in is not known yet"),
             Self::Outcome(Some(outcome)) => write!(f, "its outcome is {outcome}"),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use mcpdex_model::{
     Observation, Outcome, Source, Subject, Timestamp,
+    advisory::AdvisoryCounts,
     findings::{Finding, Rule},
     observation::{Auth, AuthKind, ListKind, PackageRef},
     time::WEEK,
@@ -30,6 +31,8 @@ pub struct Facts {
     pub opted_out: Vec<OfferSubject>,
     /// In the entry's order, and for each subject the more trusted source first.
     pub offers: Vec<Offer>,
+    /// They can exclude a version, but they never hold it.
+    pub advisories: AdvisoryCounts,
 }
 
 /// What one source says that one subject offers: an observation without its bulk.
@@ -42,6 +45,7 @@ pub struct Offer {
     pub tools: ListState,
     pub prompts: ListState,
     pub instructions: ListState,
+    pub skills: ListState,
     /// Only its issuer and its scopes are filled in.
     pub sign_in: Option<Auth>,
     /// Only a crawl learns it, and only while an MCP server answers.
@@ -76,11 +80,12 @@ pub enum Route {
 /// What an [`Offer`] is made from.
 pub struct OfferInput<'a> {
     pub subject: OfferSubject,
-    /// Its lists and instructions are not read: the next three members stand for them.
+    /// Its lists and instructions are not read: the next four members stand for them.
     pub observation: &'a Observation,
     pub tools: Option<ListRef>,
     pub prompts: Option<ListRef>,
     pub instructions: Option<ListRef>,
+    pub skills: Option<ListRef>,
     pub settled_outcome: Outcome,
     /// The entry or its host asks not to be crawled.
     pub is_opted_out: bool,
@@ -133,6 +138,7 @@ impl Offer {
             instructions: input
                 .instructions
                 .map_or(ListState::Unknown, ListState::Known),
+            skills: conditions.state_of(ListKind::Skills, input.skills),
             sign_in: observation.auth.as_ref().map(issuer_and_scopes),
             route: Route::of(observation, input.settled_outcome),
             stale_at: stale_at.filter(|_| can_go_stale),
@@ -147,6 +153,7 @@ impl Offer {
             ItemKind::Tools => &self.tools,
             ItemKind::Prompts => &self.prompts,
             ItemKind::Instructions => &self.instructions,
+            ItemKind::Skills => &self.skills,
         }
     }
 
@@ -156,6 +163,7 @@ impl Offer {
         tools_or_instructions
             .into_iter()
             .chain(self.prompts.last_seen())
+            .chain(self.skills.last_seen())
             .collect()
     }
 }
@@ -196,10 +204,12 @@ impl ListConditions<'_> {
             Some(HiddenBecause::CutShort)
         } else if self.is_stale {
             Some(HiddenBecause::NotListedForAWeek)
-        } else if self.observation.failed_lists.contains(&kind) {
-            Some(HiddenBecause::PromptsFail)
-        } else {
+        } else if !self.observation.failed_lists.contains(&kind) {
             None
+        } else if kind == ListKind::Skills {
+            Some(HiddenBecause::SkillsFail)
+        } else {
+            Some(HiddenBecause::PromptsFail)
         }
     }
 }

@@ -45,6 +45,9 @@ pub fn convert(versions: &[Unconverted]) -> Vec<Approval> {
             .as_ref()
             .filter(|_| !approval.has_any_tools());
         approval.carry_over(last, &version.facts);
+        for offer in &mut approval.offers {
+            offer.awaits_skills = offer.skills.list.is_none();
+        }
     }
     approvals
 }

@@ -60,7 +60,7 @@ pub enum HoldCause {
     RemotesChanged,
     ProofLapsed,
     NewOwner(String),
-    /// Its tools, prompts, instructions or sign-in.
+    /// Its tools, prompts, skills, instructions or sign-in.
     OfferChanged {
         subject: String,
         source: Source,
@@ -173,6 +173,7 @@ impl fmt::Display for HiddenBecause {
             Self::CutShort => "a list was cut short",
             Self::NotListedForAWeek => "its tools have not been listed for a week",
             Self::PromptsFail => "it no longer lists its prompts",
+            Self::SkillsFail => "it no longer lists its skills",
         })
     }
 }

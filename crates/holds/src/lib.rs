@@ -15,7 +15,7 @@
 //! | The order of the approvers' queue | `gravity.rs` |
 //! | How the approvals of release 0.1.0 are converted | `format_1.rs` |
 //!
-//! Lists of tools and prompts appear here only as digests, so a decision costs the same for five
+//! Lists of tools, prompts and skills appear here only as digests, so a decision costs the same for five
 //! tools as for five thousand.
 
 mod approval;

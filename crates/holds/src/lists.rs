@@ -1,10 +1,10 @@
-//! Tools, prompts and instructions, as a collection knows them: by digest.
+//! Tools, prompts, skills and instructions, as a collection knows them: by digest.
 
-use mcpdex_model::{Digest, json, observation::fingerprint};
+use mcpdex_model::{Digest, diff::skills_digest, json, observation::fingerprint};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The three things that a server tells a model.
+/// The things that a server tells a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemKind {
@@ -14,6 +14,7 @@ pub enum ItemKind {
     /// They are compared alone only for a source that has them without the tools, such as the crawl
     /// of a server that wants sign-in for listing.
     Instructions,
+    Skills,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -35,6 +36,8 @@ pub enum HiddenBecause {
     NotListedForAWeek,
     /// The server lists its tools, but fails when it is asked for its prompts.
     PromptsFail,
+    /// The same, for its skills.
+    SkillsFail,
 }
 
 /// Stands for a list, whose text is in the database.
@@ -54,7 +57,7 @@ pub struct ListRef {
 }
 
 impl ItemKind {
-    pub const ALL: [Self; 3] = [Self::Tools, Self::Prompts, Self::Instructions];
+    pub const ALL: [Self; 4] = [Self::Tools, Self::Prompts, Self::Instructions, Self::Skills];
 }
 
 impl ListState {
@@ -94,6 +97,19 @@ impl ListRef {
             fingerprint: fingerprint(instructions, prompts),
             comparison_digest,
             length: prompts.len(),
+            is_cut_short: false,
+        }
+    }
+
+    pub fn of_skills(skills: &[Value]) -> Self {
+        let digest = skills_digest(skills);
+        let key = json::to_string(&("skills", &digest));
+        Self {
+            kind: ItemKind::Skills,
+            stored_as: Digest::of(key.as_bytes()),
+            fingerprint: digest.clone(),
+            comparison_digest: digest,
+            length: skills.len(),
             is_cut_short: false,
         }
     }

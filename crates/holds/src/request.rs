@@ -92,14 +92,17 @@ impl Review {
         let document = Digest::of(entry.document.as_bytes());
         let selector = selector_for_request(spec, entry.name, entry.version);
         let auth_kinds: Vec<_> = facts.offers.iter().map(|offer| offer.auth_kind).collect();
-        let form = json!([
-            selector,
-            entry.version,
-            document,
-            review.digest,
-            auth_kinds,
-            spec.hold_on_change,
-        ]);
+        let mut form = vec![
+            json!(selector),
+            json!(entry.version),
+            json!(document),
+            json!(review.digest),
+            json!(auth_kinds),
+            json!(spec.hold_on_change),
+        ];
+        if !facts.advisories.is_empty() {
+            form.push(json!(facts.advisories));
+        }
         review.digest = Digest::of(&canonical(&form));
 
         let caveats = review.caveats.into_iter();

@@ -254,6 +254,7 @@ impl fmt::Display for Caveat {
                     ItemKind::Tools => count(*length, "tool"),
                     ItemKind::Prompts => count(*length, "prompt"),
                     ItemKind::Instructions => "instructions".into(),
+                    ItemKind::Skills => count(*length, "skill"),
                 };
                 write!(f, "Nobody has approved the {items} of {subject} before.")
             }

@@ -80,7 +80,7 @@ fn owners_must_not_be_new(approval: &Approval, facts: &Facts, departure: &mut De
     }
 }
 
-/// Tools, prompts and instructions, whoever saw them and on whichever remote or package.
+/// Tools, prompts, skills and instructions, whoever saw them and on whichever remote or package.
 fn lists_must_not_change(approval: &Approval, facts: &Facts, departure: &mut Departure) {
     for offer in &facts.offers {
         for list in offer.lists_to_compare() {
@@ -157,6 +157,7 @@ fn is_newly_hidden(approval: &Approval, offer: &Offer, kind: ItemKind) -> bool {
 
     offer.list(kind).hidden_because().is_some()
         && !was_hidden_when_approved
+        && !approval.awaits(offer, kind)
         && !approval.awaits_first_look(&offer.subject)
 }
 

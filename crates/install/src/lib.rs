@@ -7,6 +7,7 @@
 //! A stranger wrote the entry, and the user will paste the steps into a shell or a settings file.
 //! So every value from the entry goes through `text`, and every command through `shell`.
 
+mod advisories;
 mod allow_lists;
 mod clients;
 mod config_key;

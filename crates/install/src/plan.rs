@@ -2,7 +2,7 @@
 
 use mcpdex_model::{Server, server::Transport, text::clip};
 
-use crate::{OptionKind, Setting, inputs::InputReader, launch::Launch, package};
+use crate::{OptionKind, Setting, advisories, inputs::InputReader, launch::Launch, package};
 
 /// This many remotes get steps, and as many packages.
 pub const MAX_OPTIONS: usize = 16;
@@ -35,12 +35,19 @@ pub fn remote_order(server: &Server) -> Vec<usize> {
 /// The plans of the remotes, in the order of [`remote_order`].
 pub fn for_remotes(server: &Server) -> impl Iterator<Item = Plan> {
     let indexes = remote_order(server).into_iter();
-    indexes.map(|index| for_remote(&server.remotes[index], &server.name))
+    indexes
+        .map(|index| for_remote(&server.remotes[index], &server.name))
+        .map(|plan| advisories::withhold_if_malware(plan, server))
 }
 
 pub fn for_packages(server: &Server) -> impl Iterator<Item = Plan> {
     let packages = server.packages.iter().take(MAX_OPTIONS);
-    packages.map(|package| package::plan(package, &server.name))
+    packages.map(|package| {
+        let mut plan = package::plan(package, &server.name);
+        plan.notes
+            .splice(..0, advisories::notes(&package.advisories));
+        advisories::withhold_if_malware(plan, server)
+    })
 }
 
 /// An option's label, such as `@example/weather (npm)`.

@@ -1,10 +1,13 @@
 //! The entries of the change log.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
     Digest, ServerName, Slug, Source, Status, Timestamp,
+    advisory::Advisory,
     collection::is_unlisted,
     diff::{Difference, sort_gravest_first},
     findings::{Finding, Rule},
@@ -15,7 +18,7 @@ use crate::{
 /// One change holds at most this much JSON of differences.
 const MAX_DIFFERENCES_BYTES: usize = 256 * 1024;
 
-/// One change lists at most this many findings.
+/// One change lists at most this many findings, or advisories.
 const MAX_FINDINGS: usize = 10;
 
 string_enum! {
@@ -23,10 +26,12 @@ string_enum! {
     ///
     /// - `published`, `imported`, `mirrored`, `edited`, `status`: a version was written.
     /// - `observed`: an endpoint or a package, or its tools, were observed for the first time.
-    /// - `changed`: the tools, prompts, instructions, sign-in or protocol differ from before.
+    /// - `changed`: the tools, prompts, skills, instructions, sign-in or protocol differ from before.
     /// - `outcome`: the settled outcome changed.
     /// - `finding_appeared`, `finding_cleared`: an endpoint or a package has new findings, or no
     ///   longer has some.
+    /// - `advisory_appeared`, `advisory_cleared`: advisories have begun to apply to a package of the
+    ///   server, or no longer do. `version` is the newest that they concern.
     /// - `refreshed`: something else is new, such as a card or a README.
     /// - `namespace_proved`, `namespace_new_key`, `namespace_lapsed`, `namespace_transferred`: the
     ///   proof or the owner of a namespace changed.
@@ -71,6 +76,8 @@ string_enum! {
         Erased = "erased",
         Successor = "successor",
         Redacted = "redacted",
+        AdvisoryAppeared = "advisory_appeared",
+        AdvisoryCleared = "advisory_cleared",
     }
 }
 
@@ -154,6 +161,9 @@ pub struct Detail {
     /// How many more findings there are than `findings` shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted_findings: Option<usize>,
+    /// The advisories that appeared or cleared, the gravest first. `message` counts all of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub advisories: Vec<Advisory>,
 }
 
 impl Change {
@@ -200,6 +210,22 @@ impl Detail {
             message: Some(sentences.join(" ")),
             findings: findings.into_iter().map(Finding::shortened).collect(),
             omitted_findings: (omitted > 0).then_some(omitted),
+            ..Self::default()
+        }
+    }
+
+    /// Keeps the gravest advisories. The message quotes the first, and counts the others.
+    pub fn with_advisories(mut advisories: Vec<Advisory>) -> Self {
+        advisories.sort_by_key(|advisory| Reverse(advisory.severity));
+        let message = advisories.first().map(|gravest| match advisories.len() {
+            1 => gravest.to_string(),
+            all => format!("{all} advisories. The gravest is {gravest}"),
+        });
+
+        advisories.truncate(MAX_FINDINGS);
+        Self {
+            message,
+            advisories,
             ..Self::default()
         }
     }

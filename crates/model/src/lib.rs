@@ -8,6 +8,7 @@
 //! - [`ServerName`], [`Version`], [`Namespace`], [`Slug`] and [`Digest`] are checked once, when they
 //!   are parsed.
 
+pub mod advisory;
 pub mod audit;
 pub mod change;
 pub mod collection;
@@ -20,6 +21,7 @@ pub mod findings;
 pub mod grant;
 pub mod image;
 pub mod json;
+pub mod lookup;
 pub mod name;
 pub mod observation;
 pub mod package_rules;

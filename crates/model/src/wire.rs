@@ -85,6 +85,17 @@ pub struct ResourceTemplate {
     pub mime_type: Option<String>,
 }
 
+/// A skill, as its server lists it. It may have further members.
+#[derive(ToSchema)]
+pub struct Skill {
+    /// The URI of its `SKILL.md`.
+    pub uri: String,
+    /// The header of that file, with its `name` and its `description`.
+    pub frontmatter: Option<BTreeMap<String, Value>>,
+    /// Each of its files as `{uri, digest, size}`, or `"dynamic"` if its content is generated.
+    pub resources: Option<Value>,
+}
+
 /// What a server calls itself. It may have further members.
 #[derive(ToSchema)]
 pub struct ServerInfo {

@@ -1,4 +1,4 @@
-//! Reads a server's tools, prompts, resources and resource templates, page by page.
+//! Reads a server's tools, prompts, resources, resource templates and skills, page by page.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -6,7 +6,7 @@ use mcpdex_model::{
     Observation,
     findings::{Finding, Rule},
     json::Lenient,
-    observation::ListKind,
+    observation::{ListKind, SKILLS_EXTENSION},
     text::count,
 };
 use mcpdex_net::NetError;
@@ -71,6 +71,7 @@ fn method(kind: ListKind) -> &'static str {
         ListKind::Prompts => "prompts/list",
         ListKind::Resources => "resources/list",
         ListKind::ResourceTemplates => "resources/templates/list",
+        ListKind::Skills => "skills/list",
     }
 }
 
@@ -79,12 +80,19 @@ fn capability(kind: ListKind) -> &'static str {
         ListKind::Tools => "tools",
         ListKind::Prompts => "prompts",
         ListKind::Resources | ListKind::ResourceTemplates => "resources",
+        ListKind::Skills => SKILLS_EXTENSION,
     }
 }
 
 fn is_declared(observation: &Observation, kind: ListKind) -> bool {
-    let capabilities = observation.capabilities.as_ref();
-    capabilities.is_some_and(|declared| !declared[capability(kind)].is_null())
+    let Some(capabilities) = &observation.capabilities else {
+        return false;
+    };
+    let declared = match kind {
+        ListKind::Skills => &capabilities["extensions"],
+        _ => capabilities,
+    };
+    !declared[capability(kind)].is_null()
 }
 
 /// What becomes of a list whose reading ended in an error.

@@ -6,7 +6,7 @@ use mcpdex_model::{
     Observation,
     findings::Finding,
     json::Lenient,
-    observation::{Auth, AuthKind, ListKind},
+    observation::{Auth, AuthKind, ListKind, Skill},
     text::one_line,
 };
 use serde_json::Value;
@@ -130,7 +130,11 @@ impl Report {
 
     fn add_item(&mut self, item: &Value, kind: ListKind) {
         let id = one_line(item.text(kind.id_member()), 128);
-        let description = one_line(item.text("description"), 80);
+        let description = match kind {
+            ListKind::Skills => Skill(item).description(),
+            _ => item.text("description"),
+        };
+        let description = one_line(description, 80);
         self.line(format!("  {id:<30} {description}").trim_end());
     }
 
@@ -165,6 +169,7 @@ fn title(kind: ListKind) -> &'static str {
         ListKind::Prompts => "Prompts",
         ListKind::Resources => "Resources",
         ListKind::ResourceTemplates => "Resource templates",
+        ListKind::Skills => "Skills",
     }
 }
 

@@ -3,6 +3,7 @@
 use mcpdex_catalog::StoredVersion;
 use mcpdex_model::{
     Outcome, Server, Source, Status,
+    advisory::AdvisoryCounts,
     observation::{AuthKind, Observed},
 };
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,9 @@ pub struct Condition {
     pub deprecated: bool,
     /// Whether the entry has a remote or a package that install steps can be given for.
     pub installable: bool,
+    /// How many advisories of each severity apply to its packages. Absent if none is known.
+    #[serde(default, skip_serializing_if = "AdvisoryCounts::is_empty")]
+    pub advisories: AdvisoryCounts,
 }
 
 impl Condition {
@@ -32,7 +36,9 @@ impl Condition {
             outcome: observed.as_ref().map(|observed| observed.outcome),
             auth: observed.and_then(|observed| observed.auth),
             deprecated: version.official.status == Status::Deprecated,
-            installable: mcpdex_install::is_installable(server),
+            installable: !version.advisories.has_malware()
+                && mcpdex_install::is_installable(server),
+            advisories: version.advisories.clone(),
         }
     }
 

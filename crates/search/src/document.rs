@@ -8,6 +8,7 @@ use mcpdex_model::{
     facts::Facts,
     json::{self, Lenient},
     name,
+    observation::Skill,
     text::clip,
 };
 use serde_json::Value;
@@ -27,12 +28,13 @@ use crate::{
 };
 
 /// Raise it with any change to the fields or the analysis. An index of another format is rebuilt.
-pub const FORMAT: u32 = 6;
+pub const FORMAT: u32 = 7;
 
 /// How much is indexed of any one text other than the README.
 const MAX_TEXT_CHARS: usize = 2000;
 const MAX_README_CHARS: usize = 20_000;
 const MAX_TOOL_NAME_CHARS: usize = 200;
+const MAX_SKILLS: usize = 200;
 const MAX_STORED_TITLE_CHARS: usize = 200;
 const MAX_STORED_DESCRIPTION_CHARS: usize = 500;
 
@@ -63,6 +65,10 @@ impl DocumentSource {
         builder.add_stems(&[fields.all, fields.heading], &heading(&server));
         builder.add_stems(&[fields.all, fields.description], &server.description);
         let stored_tools = tools.iter().map(|tool| builder.add_tool(tool)).collect();
+        let skills = self
+            .distinct_skills()
+            .map(|skill| builder.add_skill(skill))
+            .collect();
         builder.add_readme(self.facts.publishers_readme().unwrap_or_default());
         builder.add_facets_and_sort_keys(self, &server, &categories);
 
@@ -78,6 +84,7 @@ impl DocumentSource {
             categories: categories.into_iter().map(str::to_owned).collect(),
             condition,
             tools: stored_tools,
+            skills,
         })
     }
 
@@ -89,6 +96,15 @@ impl DocumentSource {
             .flat_map(|stored| stored.observation.tools.iter().flatten())
             .filter(|tool| names.insert(tool.text("name")))
             .collect()
+    }
+
+    fn distinct_skills(&self) -> impl Iterator<Item = Skill<'_>> {
+        let mut uris = HashSet::new();
+        self.observations
+            .iter()
+            .flat_map(|stored| stored.observation.skills.iter().flatten().map(Skill))
+            .filter(move |skill| uris.insert(skill.uri()))
+            .take(MAX_SKILLS)
     }
 
     /// When the entry or any of its observations last changed.
@@ -179,6 +195,16 @@ impl<'a> DocumentBuilder<'a> {
             name,
             name_stems,
             other_stems: Vec::from_iter(other_stems).join(" "),
+        }
+    }
+
+    fn add_skill(&mut self, skill: Skill<'_>) -> StoredTool {
+        let fields = self.fields;
+        let name = clip(skill.name(), MAX_TOOL_NAME_CHARS).into_owned();
+        StoredTool {
+            name_stems: self.add_stems(&[fields.all, fields.tool_names], &name),
+            other_stems: self.add_stems(&[fields.all], skill.description()),
+            name,
         }
     }
 

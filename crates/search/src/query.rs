@@ -61,6 +61,9 @@ pub struct Hit {
     pub description: String,
     /// The best match first.
     pub matched_tools: Vec<String>,
+    /// The names of the skills that matched, likewise.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub matched_skills: Vec<String>,
     pub categories: Vec<String>,
     #[serde(flatten)]
     pub condition: Condition,

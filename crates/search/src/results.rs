@@ -133,6 +133,7 @@ impl Snapshot {
             title: stored.title,
             description: stored.description,
             matched_tools: matched_tools(stored.tools, plan),
+            matched_skills: matched_tools(stored.skills, plan),
             categories: stored.categories,
             condition: stored.condition,
             copies: folded.names_under(found.address),

@@ -108,9 +108,10 @@ pub struct StoredHit {
     pub categories: Vec<String>,
     pub condition: Condition,
     pub tools: Vec<StoredTool>,
+    pub skills: Vec<StoredTool>,
 }
 
-/// What is kept of a tool in order to say whether it matched.
+/// What is kept of a tool or a skill in order to say whether it matched.
 #[derive(Deserialize)]
 pub struct StoredTool {
     pub name: String,

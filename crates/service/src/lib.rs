@@ -45,4 +45,4 @@ pub use served::Absence;
 pub use served_search::{ServedQuery, ServedResults};
 pub use settings::{DemoAccount, ServiceSettings};
 pub use site::Site;
-pub use view::{SearchResult, ServerView, mark_down, require_keys};
+pub use view::{SearchResult, ServerView, attach_advisories, mark_down, require_keys};

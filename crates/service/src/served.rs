@@ -61,8 +61,10 @@ impl Registry {
         let stored_observations = self.catalog.stored_observations(&version).await?;
         self.confirm_served(&spec.slug, &version).await?;
 
+        let server = self.catalog.allowed_part(spec, &version).await?;
         Ok(ServerView {
-            server: self.catalog.allowed_part(spec, &version).await?,
+            advisories: self.catalog.advisories_of(&version, &server).await?,
+            server,
             trust: version.trust()?,
             stored_observations,
             version,

@@ -203,6 +203,7 @@ fn result_of(version: StoredVersion, mut tools: Vec<MatchedTool>) -> SearchResul
             title: clip(server.display_title(), MAX_TITLE_CHARS).into(),
             description: clip(&server.description, MAX_DESCRIPTION_CHARS).into(),
             matched_tools: tools.into_iter().map(|tool| tool.name).collect(),
+            matched_skills: Vec::new(),
             categories: Vec::new(),
             condition: Condition::of(&version, &server),
             copies: Vec::new(),

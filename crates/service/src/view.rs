@@ -3,6 +3,7 @@
 use mcpdex_catalog::{StoredObservation, StoredVersion};
 use mcpdex_model::{
     Observation, Server, ServerName, VersionSelector,
+    advisory::PackageAdvisories,
     observation::{Auth, AuthKind, Observed},
     trust::Trust,
 };
@@ -27,6 +28,7 @@ pub struct ServerView {
     pub server: Server,
     pub trust: Trust,
     pub stored_observations: Vec<StoredObservation>,
+    pub advisories: Vec<PackageAdvisories>,
 }
 
 /// A hit of the index, with the server as it is now.
@@ -51,9 +53,11 @@ impl ServerView {
         all.map(|stored| &stored.observation).collect()
     }
 
-    /// The entry as it has to be installed. See [`require_keys`] and [`mark_down`].
+    /// The entry as it has to be installed. See [`require_keys`], [`mark_down`] and
+    /// [`attach_advisories`].
     pub fn installable(&self) -> Server {
         let mut server = self.server.clone();
+        attach_advisories(&mut server, &self.advisories);
         let summaries = self
             .stored_observations
             .iter()
@@ -63,6 +67,17 @@ impl ServerView {
             require_keys(&mut server, observation);
         }
         server
+    }
+}
+
+/// Gives each package its advisories, which the install steps then warn of.
+pub fn attach_advisories(server: &mut Server, all: &[PackageAdvisories]) {
+    for found in all.iter().filter(|found| !found.advisories.is_empty()) {
+        for package in &mut server.packages {
+            if package.reference() == found.package {
+                package.advisories.clone_from(&found.advisories);
+            }
+        }
     }
 }
 
@@ -116,8 +131,11 @@ impl Registry {
     pub async fn view(&self, name: &ServerName, version: &VersionSelector) -> Answer<ServerView> {
         let version = self.find_listed(name, version).await?;
         let stored_observations = self.catalog.stored_observations(&version).await?;
+        let server = version.server();
+
         Ok(ServerView {
-            server: version.server(),
+            advisories: self.catalog.advisories_of(&version, &server).await?,
+            server,
             trust: version.trust()?,
             stored_observations,
             version,

@@ -339,6 +339,9 @@ impl Scene {
             | "PATCH /v0.1/servers/{name}/versions/{version}/status" => {
                 json!({"status": "deprecated"})
             }
+            "POST X/lookup" | "POST /c/{slug}/X/lookup" => {
+                json!({"subjects": [{"url": url_of(name)}]})
+            }
             "POST X/servers/{name}/observations" => report_of(name, "Reads"),
             "POST X/moderation" => json!({"action": "takedown", "target": name, "reason": reason}),
             "POST /mcp" | "POST /c/{slug}/mcp" => {

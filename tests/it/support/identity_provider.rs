@@ -2,17 +2,9 @@
 //!
 //! Its one page has a field `login` for the account's id, and a button.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader},
-    os::unix::fs::symlink,
-    process::{ChildStdout, Stdio},
-};
-
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use super::{Process, Registry, Visitor, available, command, program};
+use super::{NodeServer, Registry, Visitor};
 
 const SCRIPT: &str = include_str!("identity_provider.mjs");
 /// It has characters that must be escaped on the way to the provider.
@@ -21,10 +13,7 @@ const CLIENT_SECRET: &str = "se+cr:et/%41";
 /// It is stopped when it is dropped.
 pub struct IdentityProvider {
     pub url: String,
-    _process: Process,
-    /// It prints notices, and would end if nobody held this.
-    _stdout: BufReader<ChildStdout>,
-    _folder: TempDir,
+    _server: NodeServer,
 }
 
 impl IdentityProvider {
@@ -39,34 +28,12 @@ impl IdentityProvider {
     }
 
     fn launch(accounts: Value, thin_tokens: bool) -> Option<Self> {
-        const VARIABLE: &str = "MCPDEX_TEST_NODE_MODULES";
-        let modules = available(std::env::var_os(VARIABLE), VARIABLE)?;
-
-        let folder = tempfile::tempdir().unwrap();
-        symlink(modules, folder.path().join("node_modules")).unwrap();
-        fs::write(folder.path().join("provider.mjs"), SCRIPT).unwrap();
-
         let settings =
             json!({"accounts": accounts, "secret": CLIENT_SECRET, "thinTokens": thin_tokens});
-        let log = folder.path().join("log");
-        let mut node = command(program("node")?, "provider.mjs");
-        node.arg(settings.to_string())
-            .current_dir(folder.path())
-            .stdout(Stdio::piped())
-            .stderr(fs::File::create(&log).unwrap());
-        let mut process = Process::start(&mut node);
-
-        let mut stdout = BufReader::new(process.0.stdout.take().unwrap());
-        let mut lines = (&mut stdout).lines().map(Result::unwrap);
-        let Some(url) = lines.find(|line| line.starts_with("http://")) else {
-            panic!("it did not start: {}", fs::read_to_string(log).unwrap());
-        };
-
+        let server = NodeServer::start(SCRIPT, &settings.to_string())?;
         Some(Self {
-            url,
-            _process: process,
-            _stdout: stdout,
-            _folder: folder,
+            url: server.url.clone(),
+            _server: server,
         })
     }
 

@@ -217,6 +217,21 @@ impl Registry {
             .collect()
     }
 
+    /// The result for one subject. It includes what a command has just written.
+    #[track_caller]
+    pub fn look_up(&self, subject: Value) -> Value {
+        self.catch_up();
+        let body = json!({"subjects": [subject]});
+        self.send(&format!("POST {X}/lookup"), self.admin(), &body)
+            .ok()["results"][0]
+            .take()
+    }
+
+    /// Has it notice at once what a command has written.
+    pub fn catch_up(&self) {
+        self.get("/readyz").ok();
+    }
+
     /// The whole change log.
     pub fn changes(&self) -> Value {
         let mut changes = Vec::new();

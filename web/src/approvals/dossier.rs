@@ -2,8 +2,8 @@
 
 use mcpdex_catalog::{Background, OfferSummary};
 use mcpdex_model::{
-    Server, collection::is_unlisted, findings::Finding, name::url_segment, server::Package,
-    text::clip,
+    Server, advisory::PackageAdvisories, collection::is_unlisted, findings::Finding,
+    name::url_segment, server::Package, text::clip,
 };
 
 use crate::{
@@ -31,6 +31,7 @@ pub struct Dossier {
     pub statements: Vec<Statement>,
     pub owners: Vec<String>,
     pub offers: Vec<ShownOffer>,
+    pub advisories: Vec<PackageAdvisories>,
     /// Those that are not about safety.
     pub other_findings: Vec<Finding>,
     pub omitted_findings: usize,
@@ -71,6 +72,7 @@ impl Dossier {
             description: is_listed.then_some(server.description),
             statements,
             owners: background.owners,
+            advisories: background.advisories,
             offers: background.offers.into_iter().map(ShownOffer::new).collect(),
             other_findings,
             omitted_findings,

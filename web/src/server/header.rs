@@ -34,6 +34,7 @@ pub fn chips(view: &ServerView) -> Vec<Chip> {
     if has_safety_finding(view) {
         chips.push(Chip::safety_warning());
     }
+    chips.extend(Chip::advisories(&view.version.advisories));
     chips
 }
 

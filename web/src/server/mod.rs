@@ -18,7 +18,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 pub use item::show_item;
 use mcpdex_catalog::{HeldVersion, StoredVersion};
 use mcpdex_install::{CLIENTS, Client, Install, Os};
-use mcpdex_model::{Server, Status, Timestamp, facts::Facts, name, text::one_line, trust::Trust};
+use mcpdex_model::{
+    Server, Status, Timestamp, advisory::PackageAdvisories, facts::Facts, name, text::one_line,
+    trust::Trust,
+};
 use mcpdex_search::category::{self, Category};
 use mcpdex_service::{
     Answer, FromQuery, Params, Path, Problem, Query, Registry, ServerView, parse_or_not_found,
@@ -68,6 +71,7 @@ struct ServerPage {
     systems: Vec<Tab>,
     observations: Vec<ShownObservation>,
     why_tools_are_unknown: Option<String>,
+    advisories: Vec<PackageAdvisories>,
     facts: Facts,
     facts_read_at: Option<Timestamp>,
     readme: Option<Readme>,
@@ -244,6 +248,7 @@ impl ServerPage {
             server: view.server,
             version: view.version,
             trust: view.trust,
+            advisories: view.advisories,
         })
     }
 

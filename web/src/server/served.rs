@@ -6,8 +6,8 @@ use askama::Template;
 use mcpdex_catalog::StoredVersion;
 use mcpdex_install::Install;
 use mcpdex_model::{
-    Server, ServerName, Status, VersionSelector, collection::is_unlisted, text::one_line,
-    trust::Trust,
+    Server, ServerName, Status, VersionSelector, advisory::PackageAdvisories,
+    collection::is_unlisted, text::one_line, trust::Trust,
 };
 use mcpdex_service::{Absence, Answer, Path, Query, Registry, ServerView, parse_or_not_found};
 
@@ -48,6 +48,7 @@ struct ServedPage {
     systems: Vec<Tab>,
     observations: Vec<ShownObservation>,
     why_tools_are_unknown: Option<String>,
+    advisories: Vec<PackageAdvisories>,
     /// The version's page in the whole registry, if it has one that the viewer may see.
     registry_page: Option<String>,
     /// Another version waits for an approver. Only readers are told.
@@ -157,6 +158,7 @@ impl ServedPage {
             server: view.server,
             version: view.version,
             trust: view.trust,
+            advisories: view.advisories,
         })
     }
 

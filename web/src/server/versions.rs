@@ -8,6 +8,7 @@ use mcpdex_service::{Answer, FromQuery, Params, Path, Query, Registry};
 
 use super::{ServerParams, ServerPath};
 use crate::{
+    chips::Chip,
     links::{Href, version_page},
     page::{Layout, html},
     paging::{Pager, offset_of, requested_page},
@@ -28,6 +29,7 @@ pub struct VersionLink {
     pub is_latest: bool,
     pub is_deprecated: bool,
     pub published_on: String,
+    pub advisories: Option<Chip>,
 }
 
 impl VersionList {
@@ -58,6 +60,7 @@ impl VersionLink {
     fn new(name: &ServerName, summary: VersionSummary, params: &ServerParams) -> Self {
         Self {
             href: params.keeping_choices(Href::to(&version_page(name, &summary.version))),
+            advisories: Chip::advisories(&summary.advisories()),
             version: summary.version,
             is_latest: summary.is_latest,
             is_deprecated: summary.is_deprecated,

@@ -15,9 +15,13 @@ use serde::Serialize;
 use super::{Act, Collection, decisions::Decider, members, unlisted::fetch_unlisted};
 use crate::{
     Catalog, CatalogError, Result,
+    advisories::fetch_dates,
     random::random_hex,
     tx::{NewChange, Tx},
 };
+
+const NO_ADVISORIES: &str = "no advisories are loaded, so `no_advisory_from` keeps nothing out yet; \
+    serve with --advisories osv, or run `mcpdex advisories import`";
 
 /// What applying a file does.
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
@@ -90,6 +94,10 @@ impl Catalog {
         let mut warnings = tx.add_unlisted_of(spec).await?;
         let selection = tx.select(spec).await?;
         warnings.extend(selection.warnings);
+        if spec.rules.no_advisory_from.is_some() && fetch_dates((&mut tx).into()).await?.is_empty()
+        {
+            warnings.push(NO_ADVISORIES.into());
+        }
         let mut names = selection.names;
         names.extend(tx.member_names(&spec.slug).await?);
 

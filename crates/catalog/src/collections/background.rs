@@ -3,13 +3,14 @@
 use mcpdex_holds::Facts;
 use mcpdex_model::{
     Timestamp,
+    advisory::PackageAdvisories,
     findings::{Finding, Rule},
     trust::Trust,
 };
 use serde_json::Value;
 
 use super::{OfferSummary, facts::FactsLoader};
-use crate::{Result, StoredVersion};
+use crate::{Catalog, Result, StoredVersion};
 
 #[derive(Debug)]
 pub struct Background {
@@ -22,15 +23,22 @@ pub struct Background {
     pub offers: Vec<OfferSummary>,
     /// Those that are not about safety.
     pub other_findings: Vec<Finding>,
+    pub advisories: Vec<PackageAdvisories>,
 }
 
-impl Background {
+impl Catalog {
     /// `loader` has loaded these facts, and no others.
-    pub(super) fn new(entry: &StoredVersion, facts: &Facts, loader: &FactsLoader) -> Result<Self> {
+    pub(super) async fn background(
+        &self,
+        entry: &StoredVersion,
+        facts: &Facts,
+        loader: &FactsLoader,
+    ) -> Result<Background> {
         let mut findings = loader.findings();
         findings.retain(|finding| !finding.rule().is_some_and(Rule::is_safety));
 
-        Ok(Self {
+        Ok(Background {
+            advisories: self.advisories_of(entry, &entry.server()).await?,
             document: entry.document_value(),
             published_at: entry.official.published_at,
             trust: entry.trust()?,

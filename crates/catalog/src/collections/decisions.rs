@@ -158,7 +158,10 @@ impl<'a> Decider<'a> {
             let facts = if policy.needs_facts() {
                 self.facts.load(&stored, self.tx.into()).await?
             } else {
-                Facts::default()
+                Facts {
+                    advisories: stored.advisories,
+                    ..Facts::default()
+                }
             };
             versions.push(VersionFacts {
                 version: stored.version,

@@ -9,6 +9,7 @@ use mcpdex_model::{
     observation::{ListKind, Observed},
     trust::{NamespaceStatus, host_of},
 };
+use serde_json::Value;
 
 use super::allow_list::watched_subjects;
 use crate::{
@@ -32,6 +33,7 @@ pub(super) struct FactsLoader {
 
 enum UnstoredList {
     PromptsOf(ObservationId),
+    SkillsOf(ObservationId),
     Instructions(String),
 }
 
@@ -42,6 +44,7 @@ struct LightObservation {
     tools: Option<ListRef>,
     prompts: Option<ListRef>,
     instructions: Option<ListRef>,
+    skills: Option<ListRef>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -83,6 +86,7 @@ impl FactsLoader {
             owners: owners(&version.name, on.again()).await?,
             is_proof_lapsed: namespace.is_some_and(|proof| proof.status == NamespaceStatus::Lapsed),
             offers: self.offers(version, &server, on).await?,
+            advisories: version.advisories.clone(),
             opted_out,
             subjects_past_limit: server.subjects().len() - watched.len(),
             subjects: watched.into_iter().map(OfferSubject::from).collect(),
@@ -118,6 +122,7 @@ impl FactsLoader {
                 tools: light.tools.clone(),
                 prompts: light.prompts.clone(),
                 instructions: light.instructions.clone(),
+                skills: light.skills.clone(),
                 settled_outcome: light.settled_outcome,
                 is_opted_out: server.crawl_opt_out || host_opts_out,
             };
@@ -146,6 +151,7 @@ impl FactsLoader {
         };
         let prompts = self.refer_to_prompts(id, &observation, text.as_deref());
         let instructions = self.refer_to_instructions(text);
+        let skills = self.refer_to_skills(id, &observation);
 
         for kind in ListKind::ALL {
             *observation.list_mut(*kind) = None;
@@ -157,6 +163,7 @@ impl FactsLoader {
             tools: tools.map(|tools| tools.reference),
             prompts,
             instructions,
+            skills,
         };
         self.observations.insert(id.clone(), light);
         Ok(())
@@ -171,6 +178,17 @@ impl FactsLoader {
         let list = ListRef::of_prompts(instructions, observation.prompts.as_ref()?);
         self.unstored
             .insert(list.stored_as.clone(), UnstoredList::PromptsOf(id.clone()));
+        Some(list)
+    }
+
+    fn refer_to_skills(
+        &mut self,
+        id: &ObservationId,
+        observation: &Observation,
+    ) -> Option<ListRef> {
+        let list = ListRef::of_skills(observation.skills.as_ref()?);
+        self.unstored
+            .insert(list.stored_as.clone(), UnstoredList::SkillsOf(id.clone()));
         Some(list)
     }
 
@@ -189,20 +207,29 @@ impl FactsLoader {
             .collect()
     }
 
-    /// The prompts or instructions with this key, if this loader has met them. It gives each once.
+    /// The prompts, skills or instructions with this key, if this loader has met them. It gives each once.
     pub async fn take_unstored(&mut self, key: &Digest, on: On<'_>) -> Result<Option<ItemList>> {
         match self.unstored.remove(key) {
             None => Ok(None),
             Some(UnstoredList::Instructions(text)) => Ok(Some(ItemList::of_instructions(text))),
             Some(UnstoredList::PromptsOf(id)) => {
-                let Some(row) = fetch_row(&id, on).await? else {
-                    return Ok(None);
-                };
-                let observation: Observation = serde_json::from_str(&row.body)?;
-                Ok(observation.prompts.map(ItemList::of_prompts))
+                let prompts = fetch_list(&id, ListKind::Prompts, on).await?;
+                Ok(prompts.map(ItemList::of_prompts))
+            }
+            Some(UnstoredList::SkillsOf(id)) => {
+                let skills = fetch_list(&id, ListKind::Skills, on).await?;
+                Ok(skills.map(ItemList::of_skills))
             }
         }
     }
+}
+
+async fn fetch_list(id: &ObservationId, kind: ListKind, on: On<'_>) -> Result<Option<Vec<Value>>> {
+    let Some(row) = fetch_row(id, on).await? else {
+        return Ok(None);
+    };
+    let mut observation: Observation = serde_json::from_str(&row.body)?;
+    Ok(observation.list_mut(kind).take())
 }
 
 async fn fetch_row(id: &ObservationId, on: On<'_>) -> Result<Option<LightRow>> {

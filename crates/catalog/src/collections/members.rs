@@ -2,8 +2,8 @@
 
 use mcpdex_holds::{Caveat, Departure, Facts, Rejection, Review, last_approval, objection};
 use mcpdex_model::{
-    Digest, ServerName, Slug, Timestamp, Version, collection::CollectionSpec, diff::Difference,
-    findings::Finding, string_enum,
+    Digest, ServerName, Slug, Timestamp, Version, advisory::PackageAdvisories,
+    collection::CollectionSpec, diff::Difference, findings::Finding, string_enum,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -53,6 +53,9 @@ pub struct Member {
     /// The safety findings in what it offers now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+    /// Those of its packages that have advisories.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advisories: Vec<PackageAdvisories>,
     /// What an approver should know that no difference shows, such as tools that are not known yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
@@ -180,6 +183,13 @@ impl Catalog {
         candidate: &Candidate,
     ) -> Result<Option<Member>> {
         let mut member = candidate.without_differences(spec);
+        let version = &candidate.version;
+        if !version.advisories.is_empty() {
+            member.advisories = self.advisories_of(version, &version.server()).await?;
+            member
+                .advisories
+                .retain(|package| !package.advisories.is_empty());
+        }
 
         if member.state == MemberState::Held
             && let Some(hold) = candidate.stored.member.clearance.hold()
@@ -269,6 +279,7 @@ impl Candidate {
             watched: self.facts.is_watched(),
             mutable_packages: mutable.map(|package| package.identifier).collect(),
             findings: self.review.safety_findings.clone(),
+            advisories: Vec::new(),
             caveats: caveats.map(Caveat::to_string).collect(),
             hold: None,
             pending: None,

@@ -98,7 +98,7 @@ impl ReferenceKeeper {
     }
 }
 
-/// Tools are stored when they are observed, but prompts and instructions only when they are referred to.
+/// Tools are stored when they are observed, but the other lists only when they are referred to.
 async fn store_if_needed(tx: &mut Tx, facts: &mut FactsLoader, list: &ListRef) -> Result<()> {
     if let Some(text) = facts.take_unstored(&list.stored_as, tx.into()).await? {
         tx.insert_list(&list.stored_as, &text).await?;

@@ -68,7 +68,9 @@ impl Catalog {
         let member = self.describe(spec, &candidate).await?;
         let member = member.ok_or_else(|| facts_keep_moving(name))?;
 
-        let background = Background::new(&candidate.version, &candidate.facts, &facts)?;
+        let background = self
+            .background(&candidate.version, &candidate.facts, &facts)
+            .await?;
 
         let departure = candidate.review.departure.unwrap_or_default();
         let lists = [departure.list_changes, candidate.review.new_lists].concat();

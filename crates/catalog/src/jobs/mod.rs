@@ -26,6 +26,8 @@ string_enum!(JobKind {
     Webhook = "webhook",
     /// The target is a server's name and the key of one of its packages.
     Sandbox = "sandbox",
+    /// The target is the folder of one of OSV's dumps.
+    Advisories = "advisories",
 });
 
 /// A job that this process has leased.

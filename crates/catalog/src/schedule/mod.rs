@@ -51,12 +51,13 @@ impl Catalog {
         Ok(queued)
     }
 
-    /// Queues a pull of each source whose timer has run out.
-    pub async fn enqueue_mirrors(&self, sources: impl Iterator<Item = String>) -> Result<u64> {
-        let jobs = sources.map(|source| NewJob {
-            kind: JobKind::Mirror.to_string(),
-            target: source,
-            host: "(mirror)".to_owned(),
+    /// Queues a job for each of the targets whose timer has run out. It is for the kinds whose
+    /// targets are in the worker's settings.
+    pub async fn enqueue_each(&self, kind: JobKind, targets: Vec<String>) -> Result<u64> {
+        let jobs = targets.into_iter().map(|target| NewJob {
+            kind: kind.to_string(),
+            target,
+            host: format!("({kind})"),
         });
         self.enqueue(jobs.collect()).await
     }

@@ -2,6 +2,7 @@
 
 use mcpdex_model::{
     Digest, NamePattern, Namespace, ServerName, Slug, SubjectKey, Timestamp, Version,
+    lookup::LookupKey,
 };
 
 /// It has a type even when it is null, as PostgreSQL requires.
@@ -70,6 +71,7 @@ macro_rules! checked_text_arguments {
 
 checked_text_arguments!(
     Digest,
+    LookupKey,
     NamePattern,
     Namespace,
     ServerName,

@@ -56,6 +56,8 @@ pub(crate) struct Tx {
     pub queued_jobs: u64,
     /// They are stored by the commit.
     pub audit_records: Vec<AuditRecord>,
+    /// When the write began.
+    pub has_advisories: bool,
     /// It moves on with each change that is logged.
     position: Position,
     pending: PendingLog,
@@ -69,17 +71,19 @@ struct HeadRow {
     position: Position,
     has_collections: bool,
     has_webhooks: bool,
+    has_advisories: bool,
 }
 
 impl Catalog {
     pub(crate) async fn begin(&self) -> Result<Tx> {
         let mut connection = Connection::lock(&self.db).await?;
 
-        // The two flags save each commit a query in a registry that has neither.
+        // Each flag saves a query in a registry that has no such rows.
         let head = sql!(
             "SELECT epoch, seq,
                     EXISTS (SELECT 1 FROM collections) AS has_collections,
-                    EXISTS (SELECT 1 FROM webhooks) AS has_webhooks
+                    EXISTS (SELECT 1 FROM webhooks) AS has_webhooks,
+                    EXISTS (SELECT 1 FROM advisories) AS has_advisories
              FROM head"
         );
         let head: HeadRow = head.one(On::Tx(&mut connection)).await?;
@@ -96,6 +100,7 @@ impl Catalog {
             pending: PendingLog::default(),
             has_collections: head.has_collections,
             has_webhooks: head.has_webhooks,
+            has_advisories: head.has_advisories,
         })
     }
 }

@@ -9,14 +9,15 @@ pub(crate) use latest::Dates;
 pub use listed::{ListedVersion, VersionWalk};
 use mcpdex_model::{
     Official, Server, ServerName, Status, Version, VersionId,
+    advisory::AdvisoryCounts,
     entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, SUCCESSOR_META, TRUST_META},
     json,
     observation::{Observation, Observed},
     trust::Trust,
 };
 pub(crate) use query::{
-    IdRow, LISTED, WHOLE_COLUMNS, fetch, fetch_first, fetch_ids, fetch_one, select, select_from,
-    select_listed,
+    IdRow, LISTED, WHOLE_COLUMNS, fetch, fetch_first, fetch_ids, fetch_one, fetch_without_document,
+    select, select_from, select_listed,
 };
 use serde_json::Value;
 pub(crate) use store::Draft;
@@ -34,6 +35,8 @@ pub struct StoredVersion {
     pub official: Official,
     /// An administrator deleted it, so only an administrator can bring it back.
     pub taken_down: bool,
+    /// Those that apply to its packages, or may.
+    pub advisories: AdvisoryCounts,
     /// The server.json.
     pub document: String,
     pub(crate) trust: String,

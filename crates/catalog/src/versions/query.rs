@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use mcpdex_model::{Official, ServerName, Slug, Timestamp, Version, VersionId};
+use mcpdex_model::{
+    Official, ServerName, Slug, Timestamp, Version, VersionId, advisory::AdvisoryCounts,
+};
 use sqlx::{ColumnIndex, Decode, FromRow, Type};
 
 use crate::{
@@ -12,7 +14,7 @@ use crate::{
 
 const SELECT_SCALARS: &str = "
     SELECT name, version, is_latest, status, status_message,
-           status_changed_at, published_at, updated_at, taken_down, ";
+           status_changed_at, published_at, updated_at, taken_down, advisories, ";
 
 /// The table `versions` without the servers that only one collection shows.
 pub(crate) const LISTED: &str = "(SELECT * FROM versions WHERE origin <> 'operator') AS listed";
@@ -20,7 +22,7 @@ pub(crate) const LISTED: &str = "(SELECT * FROM versions WHERE origin <> 'operat
 /// The columns that hold JSON.
 pub(crate) const WHOLE_COLUMNS: &str = "trust, observed, document";
 
-/// Read by position, in the order of [`select_from`]. This is the hottest query, and looking twelve
+/// Read by position, in the order of [`select_from`]. This is the hottest query, and looking all
 /// columns up by name in each row makes a list measurably slower.
 struct VersionRow(StoredVersion);
 
@@ -45,9 +47,10 @@ where
                 updated_at: Timestamp(row.try_get(7)?),
             },
             taken_down: row.try_get(8)?,
-            trust: row.try_get(9)?,
-            observed: row.try_get(10)?,
-            document: row.try_get(11)?,
+            advisories: parse_counts(row.try_get(9)?)?,
+            trust: row.try_get(10)?,
+            observed: row.try_get(11)?,
+            document: row.try_get(12)?,
         }))
     }
 }
@@ -55,6 +58,12 @@ where
 fn parse_column<T: FromStr<Err = String>>(text: &str) -> sqlx::Result<T> {
     text.parse()
         .map_err(|why: String| sqlx::Error::Decode(why.into()))
+}
+
+fn parse_counts(text: Option<&str>) -> sqlx::Result<AdvisoryCounts> {
+    let counts = text.map(serde_json::from_str).transpose();
+    let counts = counts.map_err(|error| sqlx::Error::Decode(error.into()))?;
+    Ok(counts.unwrap_or_default())
 }
 
 /// The columns `name` and `version`.
@@ -99,7 +108,7 @@ pub(crate) fn select_from(json_columns: &'static str, collection: Option<&Slug>)
 fn shown_in(slug: &Slug) -> Sql {
     sql!(
         "(SELECT m.name, m.version, m.is_latest,
-                 v.taken_down, v.published_at, v.trust, v.observed, v.document,
+                 v.taken_down, v.advisories, v.published_at, v.trust, v.observed, v.document,
                  CASE WHEN m.served THEN v.status ELSE 'deleted' END
                      AS status,
                  CASE WHEN m.served THEN v.status_message ELSE 'Not in this collection any more' END
@@ -139,6 +148,17 @@ pub(crate) async fn fetch_one(
     let query = select()
         .bind(" WHERE name = ", name)
         .bind(" AND version = ", version);
+    fetch_first(query, on).await
+}
+
+/// Its `document` is empty.
+pub(crate) async fn fetch_without_document(
+    id: &VersionId,
+    on: On<'_>,
+) -> Result<Option<StoredVersion>> {
+    let query = sql!(SELECT_SCALARS)
+        .bind("trust, observed, '' FROM versions WHERE name = ", &id.name)
+        .bind(" AND version = ", &id.version);
     fetch_first(query, on).await
 }
 

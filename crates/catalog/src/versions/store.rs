@@ -10,6 +10,7 @@ use mcpdex_model::{
 use super::IdRow;
 use crate::{
     Catalog, Result,
+    lookup::LookupColumns,
     sql::{Argument, ROWS_AT_ONCE},
     tx::Tx,
 };
@@ -33,6 +34,7 @@ struct ListedSubject<'a> {
     position: usize,
     key: SubjectKey,
     host: Option<String>,
+    lookup: LookupColumns,
 }
 
 /// A subject that a version of the name listed before it was replaced.
@@ -68,6 +70,7 @@ impl Catalog {
                     position,
                     key: subject.key(),
                     host: host_column(subject),
+                    lookup: LookupColumns::of(subject, draft.document.server(), &draft.trust),
                 });
             }
         }
@@ -87,6 +90,11 @@ impl Tx {
 
         self.upsert_versions(drafts).await?;
         self.replace_subjects(&replaced, &subjects).await?;
+        if self.has_advisories {
+            let mut to_count = self.versions_with_flaws(&subjects).await?;
+            to_count.extend(&replaced);
+            self.recount_advisories(&Vec::from_iter(to_count)).await?;
+        }
 
         // A new version needs a summary only if somebody has observed one of its subjects.
         let mut to_summarise = self.versions_with_observations(&subjects).await?;
@@ -181,17 +189,36 @@ impl Tx {
     async fn insert_subjects(&mut self, subjects: &[ListedSubject<'_>]) -> Result<()> {
         let mut rows = Vec::new();
         for subject in subjects {
-            rows.push(row![
+            let mut row = row![
                 &subject.id.name,
                 &subject.id.version,
                 subject.position,
                 &subject.key,
                 subject.host.as_ref(),
-            ]);
+            ];
+            row.extend(subject.lookup.arguments());
+            rows.push(row);
         }
 
-        let insert = "INSERT INTO subjects (name, version, position, subject, host)";
+        let insert = "INSERT INTO subjects (
+            name, version, position, subject, host, lookup_key, package_version, owner_rank
+        )";
         self.insert_rows(insert, rows, "").await
+    }
+
+    async fn versions_with_flaws<'a>(
+        &mut self,
+        subjects: &[ListedSubject<'a>],
+    ) -> Result<HashSet<&'a VersionId>> {
+        let mut packages = Vec::new();
+        for subject in subjects.iter().filter(|subject| subject.host.is_none()) {
+            packages.extend(subject.lookup.key.as_ref().map(|key| (key, subject.id)));
+        }
+
+        let keys: Vec<_> = packages.iter().map(|(key, _)| *key).collect();
+        let flawed = self.flawed_among(&keys).await?;
+        packages.retain(|(key, _)| flawed.contains(*key));
+        Ok(packages.into_iter().map(|(_, id)| id).collect())
     }
 
     async fn versions_with_observations<'a>(

@@ -1,5 +1,7 @@
+mod advisories;
 mod digests;
 mod property;
 mod requests;
+mod skills;
 mod tables;
 mod world;

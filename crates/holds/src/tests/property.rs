@@ -225,12 +225,14 @@ fn said(rng: &mut Rng) -> Said {
     let cut_short = match rng.u8(..20) {
         0 => Some(ListKind::Tools),
         1 => Some(ListKind::Prompts),
+        2 => Some(ListKind::Skills),
         _ => None,
     };
     Said {
         tools: maybe_text(rng, 85),
         prompts: maybe_text(rng, 40),
         instructions: maybe_text(rng, 30),
+        skills: maybe_text(rng, 30),
         cut_short,
         do_prompts_fail: rng.u8(..20) == 0,
         issuer: maybe_text(rng, 40),

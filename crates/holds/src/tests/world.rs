@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use mcpdex_model::{
     Observation, Outcome, Source, Timestamp, Version,
+    advisory::AdvisoryCounts,
     collection::Rules,
     observation::{self, Auth, AuthKind, ListKind, PackageRef},
 };
@@ -33,6 +34,7 @@ pub fn list(kind: ItemKind, words: &str) -> ListRef {
         .collect();
     match kind {
         ItemKind::Prompts => ListRef::of_prompts(None, &items),
+        ItemKind::Skills => ListRef::of_skills(&items),
         ItemKind::Instructions => ListRef::of_instructions(Some(words)).unwrap(),
         ItemKind::Tools => {
             let fingerprint = observation::fingerprint(None, &items);
@@ -53,6 +55,7 @@ pub fn list(kind: ItemKind, words: &str) -> ListRef {
 pub struct Said {
     pub tools: Option<String>,
     pub prompts: Option<String>,
+    pub skills: Option<String>,
     /// Only for an observation without tools.
     pub instructions: Option<String>,
     pub cut_short: Option<ListKind>,
@@ -93,6 +96,7 @@ pub struct World {
     pub is_selected: bool,
     pub hold_on_change: bool,
     pub rules: Rules,
+    pub advisories: AdvisoryCounts,
     pub pin: Option<usize>,
     entries: Vec<Entry>,
     observations: Vec<Stored>,
@@ -109,6 +113,7 @@ impl World {
             is_selected: true,
             hold_on_change: true,
             rules: Rules::default(),
+            advisories: AdvisoryCounts::default(),
             pin: None,
             entries: Vec::new(),
             observations: Vec::new(),
@@ -167,6 +172,7 @@ impl World {
             }
             said.tools = said.tools.or(earlier.said.tools);
             said.prompts = said.prompts.or(earlier.said.prompts);
+            said.skills = said.skills.or(earlier.said.skills);
             said.issuer = said.issuer.or(earlier.said.issuer);
         }
 
@@ -255,6 +261,7 @@ impl World {
             subjects_past_limit: 0,
             opted_out,
             offers,
+            advisories: self.advisories.clone(),
         }
     }
 
@@ -297,6 +304,10 @@ impl World {
                     .as_deref()
                     .filter(|_| said.tools.is_none()),
             ),
+            skills: said
+                .skills
+                .as_ref()
+                .map(|words| list(ItemKind::Skills, words)),
             settled_outcome: Outcome::Ok,
             is_opted_out: entry.is_opted_out,
         };

@@ -13,7 +13,10 @@ use serde::{Deserialize, Serialize};
 pub use unlisted::{UNLISTED_PREFIX, Unlisted, collection_of, is_unlisted};
 use utoipa::ToSchema;
 
-use crate::{NamePattern, Outcome, Slug, grant::Grant, observation::AuthKind, string_enum};
+use crate::{
+    NamePattern, Outcome, Slug, advisory::AdvisorySeverity, grant::Grant, observation::AuthKind,
+    string_enum,
+};
 
 string_enum! {
     /// Who may read a collection of a private registry: holders of a `token`, anyone (`public`), or
@@ -97,6 +100,10 @@ pub struct Rules {
     pub outcome: Vec<Outcome>,
     /// Whether a finding about safety keeps a server out.
     pub no_safety_warning: bool,
+    /// An advisory of this severity or a graver one keeps a version out, and so does one that is
+    /// not rated. Malware is kept out whatever this says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_advisory_from: Option<AdvisorySeverity>,
 }
 
 impl Selector {

@@ -45,6 +45,21 @@ pub fn comparison_digest(instructions: Option<&str>, tools: &[Value]) -> Digest 
     fingerprint(instructions, &tools)
 }
 
+/// Equal for two lists of skills exactly when [`super::between`] finds no difference in them.
+pub fn skills_digest(skills: &[Value]) -> Digest {
+    let skills: Vec<Value> = skills.iter().map(comparable_skill).collect();
+    fingerprint(None, &skills)
+}
+
+/// The order of a skill's files has no meaning.
+pub(super) fn comparable_skill(skill: &Value) -> Value {
+    let mut skill = skill.clone();
+    if let Some(Value::Array(files)) = skill.get_mut("resources") {
+        files.sort_by_cached_key(canonical);
+    }
+    skill
+}
+
 pub(super) fn comparable_tool(tool: &Value) -> Value {
     let mut tool = tool.clone();
     for name in SCHEMAS_OF_A_TOOL {

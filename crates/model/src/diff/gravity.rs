@@ -28,8 +28,8 @@ fn rank(kind: DifferenceKind) -> u8 {
         Kind::Redirect | Kind::SignIn | Kind::Scopes => 2,
         // The server can do something that it could not.
         Kind::TurnedDestructive => 3,
-        Kind::ToolAdded => 4,
-        Kind::Instructions => 5,
+        Kind::ToolAdded | Kind::SkillAdded => 4,
+        Kind::Instructions | Kind::Skill => 5,
         Kind::PromptAdded | Kind::ParameterAdded => 6,
         // The model reads other words.
         Kind::Description
@@ -37,7 +37,7 @@ fn rank(kind: DifferenceKind) -> u8 {
         | Kind::Prompt
         | Kind::Annotation
         | Kind::ToolMember => 7,
-        Kind::ToolRemoved | Kind::PromptRemoved | Kind::ParameterRemoved => 8,
+        Kind::ToolRemoved | Kind::PromptRemoved | Kind::ParameterRemoved | Kind::SkillRemoved => 8,
         Kind::Era | Kind::Outcome => 9,
     }
 }

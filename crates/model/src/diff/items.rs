@@ -1,14 +1,17 @@
-//! The differences between two lists of tools, or of prompts.
+//! The differences between two lists of tools, of prompts or of skills.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Difference, DifferenceKind as Kind, comparable::comparable_tool};
+use super::{
+    Difference, DifferenceKind as Kind,
+    comparable::{comparable_skill, comparable_tool},
+};
 use crate::{
     Observation,
     json::{Lenient, canonical},
-    observation::{ListKind, without_meta},
+    observation::{ListKind, Skill, without_meta},
 };
 
 /// In the order of the items' names.
@@ -58,7 +61,10 @@ struct ItemKey<'a> {
 fn by_key(items: &[Value], list: ListKind) -> BTreeMap<ItemKey<'_>, &Value> {
     let mut by_name: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
     for item in items {
-        by_name.entry(item.text("name")).or_default().push(item);
+        by_name
+            .entry(item.text(list.id_member()))
+            .or_default()
+            .push(item);
     }
 
     let mut by_key = BTreeMap::new();
@@ -74,10 +80,10 @@ fn by_key(items: &[Value], list: ListKind) -> BTreeMap<ItemKey<'_>, &Value> {
 }
 
 fn comparable(item: &Value, list: ListKind) -> Value {
-    if list == ListKind::Tools {
-        comparable_tool(item)
-    } else {
-        item.clone()
+    match list {
+        ListKind::Tools => comparable_tool(item),
+        ListKind::Skills => comparable_skill(item),
+        _ => item.clone(),
     }
 }
 
@@ -115,7 +121,7 @@ impl<'a> Part<'a> {
     }
 }
 
-/// Collects the differences of one tool or prompt.
+/// Collects the differences of one tool, prompt or skill.
 struct ItemDifferences<'a> {
     name: &'a str,
     list: ListKind,
@@ -124,19 +130,19 @@ struct ItemDifferences<'a> {
 
 impl ItemDifferences<'_> {
     fn added(&mut self, item: &Value) {
-        let kind = if self.list == ListKind::Tools {
-            Kind::ToolAdded
-        } else {
-            Kind::PromptAdded
+        let kind = match self.list {
+            ListKind::Tools => Kind::ToolAdded,
+            ListKind::Skills => Kind::SkillAdded,
+            _ => Kind::PromptAdded,
         };
         self.push(kind, None, &Value::Null, &without_meta(item));
     }
 
     fn removed(&mut self, item: &Value) {
-        let kind = if self.list == ListKind::Tools {
-            Kind::ToolRemoved
-        } else {
-            Kind::PromptRemoved
+        let kind = match self.list {
+            ListKind::Tools => Kind::ToolRemoved,
+            ListKind::Skills => Kind::SkillRemoved,
+            _ => Kind::PromptRemoved,
         };
         self.push(kind, None, &without_meta(item), &Value::Null);
     }
@@ -152,12 +158,19 @@ impl ItemDifferences<'_> {
         };
 
         let found_before = self.found.len();
-        let other_kind = if self.list == ListKind::Tools {
-            self.compare_tool(item);
-            Kind::ToolMember
-        } else {
-            self.compare_members(Kind::Prompt, item, &[]);
-            Kind::Prompt
+        let other_kind = match self.list {
+            ListKind::Tools => {
+                self.compare_tool(item);
+                Kind::ToolMember
+            }
+            ListKind::Skills => {
+                self.compare_skill(item);
+                Kind::Skill
+            }
+            _ => {
+                self.compare_members(Kind::Prompt, item, &[]);
+                Kind::Prompt
+            }
         };
 
         // Some changes belong to no member, such as a `null` that was added.
@@ -180,6 +193,34 @@ impl ItemDifferences<'_> {
 
         let compared_above = ["description", "inputSchema", "annotations"];
         self.compare_members(Kind::ToolMember, tool, &compared_above);
+    }
+
+    fn compare_skill(&mut self, skill: Part<'_>) {
+        let header = skill.member("frontmatter");
+        let found_before = self.found.len();
+        if header.new.is_object() {
+            self.compare_members(Kind::Skill, header, &[]);
+        }
+        if self.found.len() == found_before {
+            self.compare(Kind::Skill, Some("frontmatter"), header);
+        }
+
+        match (files_by_uri(skill.old), files_by_uri(skill.new)) {
+            (Some(old), Some(new)) => self.compare_files(&old, &new),
+            _ => self.compare(Kind::Skill, Some("resources"), skill.member("resources")),
+        }
+        self.compare_members(Kind::Skill, skill, &["frontmatter", "resources"]);
+    }
+
+    fn compare_files(&mut self, old: &Files<'_>, new: &Files<'_>) {
+        let uris: BTreeSet<&str> = old.keys().chain(new.keys()).copied().collect();
+        for uri in uris {
+            let before = old.get(uri).copied().unwrap_or(&Value::Null);
+            let after = new.get(uri).copied().unwrap_or(&Value::Null);
+            if canonical(before) != canonical(after) {
+                self.push(Kind::Skill, Some(uri), before, after);
+            }
+        }
     }
 
     fn compare_input_schema(&mut self, schema: Part<'_>) {
@@ -240,4 +281,14 @@ impl ItemDifferences<'_> {
 fn may_destroy(tool: &Value) -> bool {
     let annotations = &tool["annotations"];
     !annotations.flag("readOnlyHint") && annotations["destructiveHint"] != false
+}
+
+/// The files of a skill, by their URIs.
+type Files<'a> = BTreeMap<&'a str, &'a Value>;
+
+/// `None` unless it lists its files, and each of them once.
+fn files_by_uri(skill: &Value) -> Option<Files<'_>> {
+    let files = Skill(skill).files()?;
+    let by_uri: Files<'_> = files.iter().map(|file| (file.text("uri"), file)).collect();
+    (by_uri.len() == files.len()).then_some(by_uri)
 }

@@ -9,7 +9,7 @@ mod words;
 
 use std::collections::BTreeSet;
 
-pub use comparable::comparison_digest;
+pub use comparable::{comparison_digest, skills_digest};
 pub use gravity::sort_gravest_first;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -47,12 +47,16 @@ string_enum!(DifferenceKind {
     Remotes = "remotes",
     /// The other origin that an endpoint redirects to. It is absent if there is none.
     Redirect = "redirect",
+    SkillAdded = "skill_added",
+    SkillRemoved = "skill_removed",
+    /// A member of a skill's header, or one of its files.
+    Skill = "skill",
 });
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Difference {
     pub kind: DifferenceKind,
-    /// The name of the tool or prompt.
+    /// The name of the tool or prompt, or the URI of the skill.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item: Option<String>,
     /// The parameter, annotation or other member.
@@ -80,6 +84,7 @@ impl Difference {
 pub fn between(before: &Observation, after: &Observation) -> Vec<Difference> {
     let mut differences = items::between(before, after, ListKind::Tools);
     differences.extend(items::between(before, after, ListKind::Prompts));
+    differences.extend(items::between(before, after, ListKind::Skills));
 
     // Instructions arrive with the tools, so they are known exactly when the tools are.
     if before.tools.is_some() && after.tools.is_some() {

@@ -5,6 +5,7 @@ mod protocol;
 mod safety;
 
 pub use ledger::{Ledger, Look, News};
+pub use safety::is_suspect;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -42,6 +43,7 @@ string_enum! {
         OauthNoPkce = "oauth-no-pkce",
         StdoutNoise = "stdout-noise",
         ReportDisagrees = "report-disagrees",
+        UnpinnedSkill = "unpinned-skill",
         HiddenCharacters = "hidden-characters",
         ModelOrders = "model-orders",
         SecretFiles = "secret-files",
@@ -91,6 +93,7 @@ impl Rule {
             Self::OauthNoPkce => "Its sign-in lacks PKCE",
             Self::StdoutNoise => "It writes other text than messages to stdout",
             Self::ReportDisagrees => "A report differs from what the registry saw",
+            Self::UnpinnedSkill => "A skill can change without notice",
             Self::HiddenCharacters => "Its text has invisible characters",
             Self::ModelOrders => "Its text gives the model orders",
             Self::SecretFiles => "Its text asks for a file of secrets",
@@ -175,6 +178,7 @@ pub fn follows_from_content(id: &str) -> bool {
                 | Rule::DuplicateName
                 | Rule::IllegalName
                 | Rule::ReportDisagrees
+                | Rule::UnpinnedSkill
         )
 }
 

@@ -8,7 +8,8 @@ use super::{Finding, Rule};
 use crate::{
     Observation,
     json::Lenient,
-    observation::{Era, TransportKind},
+    observation::{Era, Skill, TransportKind},
+    text::one_line,
 };
 
 const MAX_NAME_BYTES: usize = 128;
@@ -30,6 +31,14 @@ pub fn inspect(observation: &Observation) -> Vec<Finding> {
     if let Some(tools) = &observation.tools {
         inspect_names(tools, &mut findings);
         inspect_schemas(tools, &mut findings);
+    }
+    for skill in observation.skills.iter().flatten().map(Skill) {
+        if skill.files().is_none() {
+            let name = one_line(skill.name(), MAX_NAME_BYTES);
+            findings.push(Rule::UnpinnedSkill.finding(format!(
+                "The skill {name} lists no digests of its files, so a change to them cannot be seen."
+            )));
+        }
     }
     findings
 }

@@ -11,6 +11,7 @@ use super::{Finding, Rule};
 use crate::{
     Observation,
     json::{Lenient, each_string},
+    observation::Skill,
     text::{is_invisible, one_line, regex},
 };
 
@@ -21,8 +22,8 @@ const MIN_PHRASE_BYTES: usize = 16;
 const EVIDENCE_CONTEXT_BYTES: usize = 40;
 const MAX_EVIDENCE_LENGTH: usize = 220;
 
-/// A message quotes this much of a prompt's name.
-const MAX_PROMPT_NAME_LENGTH: usize = 80;
+/// A message quotes this much of a prompt's or a skill's name.
+const MAX_NAME_LENGTH: usize = 80;
 
 /// Files that usually hold secrets.
 const SECRET_FILE: &str = r"(\.ssh/|\bid_(rsa|ed25519|ecdsa)\b|\.aws/credentials|/etc/(passwd|shadow)\b|\.netrc\b|\.npmrc\b|\.git-credentials|\.kube/config|\bmcp\.json\b|claude_desktop_config|[ `'/]\.env\b|\bwallet\.dat\b)";
@@ -126,15 +127,24 @@ pub fn inspect(observation: &Observation) -> Vec<Finding> {
     }
 
     for prompt in observation.prompts.iter().flatten() {
-        let name = one_line(prompt.text("name"), MAX_PROMPT_NAME_LENGTH);
+        let name = one_line(prompt.text("name"), MAX_NAME_LENGTH);
         let place = format!("Text in the prompt {name}");
         findings.extend(inspect_strings(&place, prompt));
     }
-
+    for skill in observation.skills.iter().flatten() {
+        let name = one_line(Skill(skill).name(), MAX_NAME_LENGTH);
+        let place = format!("Text in the skill {name}");
+        findings.extend(inspect_strings(&place, skill));
+    }
     findings
 }
 
-/// Inspects every string and key of a tool or a prompt, because a model may be shown any of them.
+/// Whether this text would get a finding about safety.
+pub fn is_suspect(text: &str) -> bool {
+    !inspect_text("", text).is_empty()
+}
+
+/// Inspects every string and key of an item, because a model may be shown any of them.
 fn inspect_strings(place: &str, item: &Value) -> Vec<Finding> {
     let mut findings = Vec::new();
     each_string(item, &mut |text| findings.extend(inspect_text(place, text)));

@@ -9,7 +9,9 @@ impl Observation {
     /// Returns whether [`Self::conclude`] has to run again, because something that it reads changed.
     pub fn inherit(&mut self, earlier: &Self) -> bool {
         // This comes first, while it is still visible which lists are missing.
-        self.mark_failed_prompts(earlier);
+        for kind in ListKind::WATCHED_BESIDE_TOOLS {
+            self.mark_if_failed(kind, earlier);
+        }
 
         let mut inherits_a_list = false;
         for &kind in ListKind::ALL {
@@ -67,20 +69,22 @@ impl Observation {
         }
     }
 
-    /// Without this mark, inherited prompts would pass for current ones for as long as the server
-    /// refuses to list them.
-    fn mark_failed_prompts(&mut self, earlier: &Self) {
-        let keeps_earlier_prompts = self.prompts.is_none() && earlier.prompts.is_some();
-        if !self.source.is_first_hand() || !keeps_earlier_prompts {
+    /// Without this mark, inherited prompts or skills would pass for current ones for as long as the
+    /// server refuses to list them.
+    fn mark_if_failed(&mut self, kind: ListKind, earlier: &Self) {
+        let keeps_earlier_list = self.list(kind).is_none() && earlier.list(kind).is_some();
+        if !self.source.is_first_hand() || !keeps_earlier_list {
             return;
         }
 
-        // A rate limit can strike between the two lists, so it counts only the second time.
+        // A rate limit can strike between two lists, so it counts only the second time.
         let is_confirmed = self.outcome == Outcome::Ok || earlier.outcome == self.outcome;
-        if self.tools.is_some() && is_confirmed {
-            self.failed_lists = vec![ListKind::Prompts];
-        } else {
-            self.failed_lists.clone_from(&earlier.failed_lists);
+        let has_failed =
+            (self.tools.is_some() && is_confirmed) || earlier.failed_lists.contains(&kind);
+
+        self.failed_lists.retain(|other| *other != kind);
+        if has_failed {
+            self.failed_lists.push(kind);
         }
     }
 }

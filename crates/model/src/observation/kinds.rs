@@ -92,15 +92,19 @@ string_enum! {
         Prompts = "prompts",
         Resources = "resources",
         ResourceTemplates = "resourceTemplates",
+        Skills = "skills",
     }
 }
 
 impl ListKind {
+    /// The lists beside the tools that a collection holds a server for.
+    pub const WATCHED_BESIDE_TOOLS: [Self; 2] = [Self::Prompts, Self::Skills];
+
     /// The member that tells one item of the list from another.
     pub fn id_member(self) -> &'static str {
         match self {
             Self::Tools | Self::Prompts => "name",
-            Self::Resources => "uri",
+            Self::Resources | Self::Skills => "uri",
             Self::ResourceTemplates => "uriTemplate",
         }
     }

@@ -4,6 +4,7 @@ mod auth;
 mod fingerprint;
 mod inherit;
 mod kinds;
+mod skill;
 mod subject;
 mod summary;
 
@@ -12,6 +13,7 @@ pub use fingerprint::{fingerprint, without_meta};
 pub use kinds::{Era, ListKind, Outcome, Source, TransportKind};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+pub use skill::{SKILLS_EXTENSION, Skill};
 pub use subject::{PackageRef, Subject};
 pub use summary::Observed;
 use url::Url;
@@ -89,10 +91,14 @@ pub struct Observation {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<wire::ResourceTemplate>>)]
     pub resource_templates: Option<Vec<Value>>,
+    /// The skills, as the server lists them. Empty if it does not declare the skills extension.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<wire::Skill>>)]
+    pub skills: Option<Vec<Value>>,
     /// The lists that a limit cut short.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub truncated: Vec<ListKind>,
-    /// Holds `prompts` if the server lists its tools but no longer its prompts. The prompts shown
+    /// Holds `prompts` or `skills` if the server lists its tools but no longer those. The ones shown
     /// are then from an earlier observation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_lists: Vec<ListKind>,
@@ -151,6 +157,7 @@ impl Observation {
             prompts: None,
             resources: None,
             resource_templates: None,
+            skills: None,
             truncated: Vec::new(),
             failed_lists: Vec::new(),
             fingerprint: None,
@@ -190,6 +197,7 @@ impl Observation {
             ListKind::Prompts => self.prompts.as_ref(),
             ListKind::Resources => self.resources.as_ref(),
             ListKind::ResourceTemplates => self.resource_templates.as_ref(),
+            ListKind::Skills => self.skills.as_ref(),
         }
     }
 
@@ -199,6 +207,7 @@ impl Observation {
             ListKind::Prompts => &mut self.prompts,
             ListKind::Resources => &mut self.resources,
             ListKind::ResourceTemplates => &mut self.resource_templates,
+            ListKind::Skills => &mut self.skills,
         }
     }
 

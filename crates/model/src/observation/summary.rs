@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use super::{AuthKind, Era, Observation, Outcome, Source};
 use crate::{
     Digest, Timestamp,
+    diff::skills_digest,
     findings::{Finding, Rule},
 };
 
@@ -27,6 +28,13 @@ pub struct Observed {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub fingerprint: Option<Digest>,
+    /// How many skills the server lists. Absent if it lists none, or they are not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill_count: Option<usize>,
+    /// A digest that moves when those skills change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub skills_digest: Option<Digest>,
     /// When what is observed last changed.
     pub changed_at: Timestamp,
     /// Whether there is a finding about safety. Absent if there is none.
@@ -41,12 +49,15 @@ pub struct Observed {
 impl Observation {
     /// `outcome` is the settled one, which a single failure does not change.
     pub fn summary(&self, outcome: Outcome, changed_at: Timestamp) -> Observed {
+        let skills = self.skills.as_ref().filter(|skills| !skills.is_empty());
         Observed {
             outcome,
             era: self.era,
             auth: self.auth.as_ref().map(|auth| auth.kind),
             tool_count: self.tools.as_ref().map(Vec::len),
             fingerprint: self.fingerprint.clone(),
+            skill_count: skills.map(Vec::len),
+            skills_digest: skills.map(|skills| skills_digest(skills)),
             changed_at,
             safety_warning: self.has_safety_finding(),
             subject: self.subject_label(),

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 pub use template::{fill_template, template_variables};
 
-use crate::{Subject, json::Lenient, name, observation::PackageRef};
+use crate::{Subject, advisory::Advisory, json::Lenient, name, observation::PackageRef};
 
 /// The current schema of server.json.
 pub const SCHEMA_URL: &str =
@@ -60,6 +60,8 @@ pub struct Package {
     /// Arguments for the server itself.
     pub package_arguments: Vec<Input>,
     pub environment_variables: Vec<Input>,
+    /// No entry can set this. The registry fills it in, for the install steps alone.
+    pub advisories: Vec<Advisory>,
 }
 
 /// How a client connects, to a remote or to a running package.
@@ -165,6 +167,7 @@ impl Package {
             runtime_arguments: read_list(package, "runtimeArguments", Input::read),
             package_arguments: read_list(package, "packageArguments", Input::read),
             environment_variables: read_list(package, "environmentVariables", Input::read),
+            advisories: Vec::new(),
         }
     }
 

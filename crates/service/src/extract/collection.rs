@@ -14,8 +14,13 @@ pub struct RequestedCollection(pub Collection);
 
 impl RequestedCollection {
     pub async fn of(request: &HttpRequest) -> Answer<Self> {
-        let audience = Audience::of(request);
         let key = path_segment(request, "slug").unwrap_or_default();
+        Self::with_key(request, &key).await
+    }
+
+    /// For a key that is not in the path.
+    pub async fn with_key(request: &HttpRequest, key: &str) -> Answer<Self> {
+        let audience = Audience::of(request);
         let slug = key.split('~').next().unwrap_or_default();
 
         let found = match slug.parse() {
@@ -27,7 +32,7 @@ impl RequestedCollection {
         };
 
         let needs_no_secret = audience.is_reader() && key == slug;
-        if collection.opens_to(&key) || needs_no_secret {
+        if collection.opens_to(key) || needs_no_secret {
             Ok(Self(collection))
         } else {
             Err(not_found(audience))

@@ -1,6 +1,7 @@
 //! What a change means, in plain words, and which page tells more.
 
 use mcpdex_model::{
+    advisory::Advisory,
     change::{Change, ChangeKind as Kind},
     collection::{collection_of, is_unlisted},
     diff::{Difference, DifferenceKind, sort_gravest_first},
@@ -38,6 +39,11 @@ pub fn headline(change: &Change) -> String {
         Kind::Outcome => format!("The status of {name} changed"),
         Kind::FindingAppeared => format!("{name} has a new finding"),
         Kind::FindingCleared => format!("A finding about {name} has cleared"),
+        Kind::AdvisoryAppeared if detail.advisories.iter().any(Advisory::is_malware) => {
+            format!("{version} has a package that is reported as malware")
+        }
+        Kind::AdvisoryAppeared => format!("{version} has a new security advisory"),
+        Kind::AdvisoryCleared => format!("An advisory no longer applies to {version}"),
         Kind::NamespaceProved => format!("The namespace {name} was proved"),
         Kind::NamespaceNewKey => format!("A new key proved the namespace {name}"),
         Kind::NamespaceLapsed => format!("The proof of the namespace {name} lapsed"),
@@ -75,10 +81,16 @@ pub fn details(change: &Change) -> Vec<String> {
     let message_label = match change.kind {
         Kind::Held => "Why",
         Kind::FindingAppeared => "Found",
+        Kind::AdvisoryAppeared | Kind::AdvisoryCleared => "Advisory",
         Kind::FindingCleared => "Cleared",
         _ => "Note",
     };
 
+    let subject_label = if detail.advisories.is_empty() {
+        "Seen at"
+    } else {
+        "Package"
+    };
     let details = [
         differences(change),
         labelled("Reason", &detail.reason),
@@ -87,7 +99,7 @@ pub fn details(change: &Change) -> Vec<String> {
             let is_in_headline = change.kind == Kind::Successor;
             (!is_in_headline).then(|| format!("Successor: {}", shown_name(successor)))
         }),
-        labelled("Seen at", &detail.subject),
+        labelled(subject_label, &detail.subject),
         labelled("By", &detail.actor_name),
     ];
     details.into_iter().flatten().collect()
@@ -173,6 +185,9 @@ fn difference(difference: &Difference) -> String {
         Kind::PromptAdded => format!("new prompt {item}"),
         Kind::PromptRemoved => format!("removed prompt {item}"),
         Kind::Prompt => format!("the prompt {item}"),
+        Kind::SkillAdded => format!("new skill {item}"),
+        Kind::SkillRemoved => format!("removed skill {item}"),
+        Kind::Skill => format!("the skill {item}"),
         Kind::SignIn => "its sign-in".into(),
         Kind::Era => "its protocol".into(),
         Kind::Outcome => {

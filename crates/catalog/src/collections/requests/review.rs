@@ -3,6 +3,7 @@
 use mcpdex_holds::{Caveat, Facts, Offer, RequestedEntry, Review, objection};
 use mcpdex_model::{
     Digest, Outcome, ServerName, Source, Timestamp, Version,
+    advisory::PackageAdvisories,
     audit::{AuditRecord, Caller},
     change::{Change, ChangeKind},
     collection::CollectionSpec,
@@ -42,6 +43,8 @@ const MOVING_KINDS: &[ChangeKind] = &[
     ChangeKind::Status,
     ChangeKind::Observed,
     ChangeKind::Changed,
+    ChangeKind::AdvisoryAppeared,
+    ChangeKind::AdvisoryCleared,
     ChangeKind::NamespaceNewKey,
     ChangeKind::NamespaceLapsed,
     ChangeKind::NamespaceTransferred,
@@ -55,7 +58,7 @@ pub struct RequestReview {
     pub server: Option<RequestedServer>,
     /// It is there with `server`, and has parts of it in the form that a hold's review has.
     pub background: Option<Background>,
-    /// Every tool and prompt, and the instructions, as added. Each is whole.
+    /// Every tool, prompt and skill, and the instructions, as added. Each is whole.
     pub differences: Vec<Difference>,
     /// On all pages together.
     pub total: usize,
@@ -77,6 +80,9 @@ pub struct RequestedServer {
     pub offers: Vec<OfferSummary>,
     /// Those about safety first.
     pub findings: Vec<Finding>,
+    /// One for each of its packages.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub advisories: Vec<PackageAdvisories>,
     /// What an approver should know that nothing else shows, such as tools that are not known.
     pub caveats: Vec<String>,
     /// Packages whose content can change under the same reference.
@@ -227,7 +233,10 @@ impl Catalog {
             all = self.everything_offered(proposal, &mut facts).await?;
             let described = self.describe_proposal(collection, &request, proposal, &facts);
             server = Some(described.await?);
-            background = Some(Background::new(&proposal.entry, &proposal.facts, &facts)?);
+            background = Some(
+                self.background(&proposal.entry, &proposal.facts, &facts)
+                    .await?,
+            );
         }
 
         let page = DifferencePage::cut(&all, range);
@@ -319,6 +328,7 @@ impl Catalog {
             owners: facts.owners.clone(),
             offers: facts.offers.iter().map(OfferSummary::from).collect(),
             findings,
+            advisories: self.advisories_of(entry, &entry.server()).await?,
             caveats: caveats.collect(),
             mutable_packages: mutable.map(|package| package.identifier).collect(),
             objection: objection(&spec.rules, facts).map(|objection| objection.to_string()),
