@@ -105,10 +105,7 @@ fn a_record_of_the_host_makes_its_owner_first() {
     let server = Mcp::new(&[tool("read", "Reads")]);
     let dns = Dns::start();
     dns.address_of("mcp.example.com", "127.0.0.1");
-    dns.txt(
-        "_mcpdex.mcp.example.com",
-        &["name=org.owner/notes"],
-    );
+    dns.txt("_mcpdex.mcp.example.com", &["name=org.owner/notes"]);
     let url = format!("http://mcp.example.com:{}/mcp", server.mock.port);
 
     let registry = Registry::start(&format!("--dns {}", dns.address));
