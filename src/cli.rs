@@ -48,7 +48,7 @@ enum Command {
     /// Store the entries of a file, or of another registry
     Import(Box<import::Import>),
     /// Print every entry with its observations, as JSON Lines
-    Export,
+    Export(export::Export),
     /// Load security advisories, and see how current they are
     #[command(subcommand)]
     Advisories(advisories::AdvisoriesCommand),
@@ -114,7 +114,7 @@ impl Cli {
             Command::Worker(work) => work.run(&storage).await,
             Command::Probe(probe) => probe.run().await,
             Command::Import(import) => import.run(&storage).await,
-            Command::Export => export::run(&storage).await,
+            Command::Export(export) => export.run(&storage).await,
             Command::Advisories(advisories) => advisories.run(&storage).await,
             Command::Token(token) => token.run(&storage).await,
             Command::Session(session) => session.run(&storage).await,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use mcpdex_catalog::{Catalog, Limits};
+use mcpdex_model::limit::parse_limit;
 use mcpdex_net::{Net, NetSettings};
 
 #[derive(Clone, clap::Args)]
@@ -35,7 +36,8 @@ pub struct Storage {
         env = "MCPDEX_MAX_SUBJECTS",
         value_name = "N",
         default_value_t = 16,
-        hide_short_help = true
+        hide_short_help = true,
+        value_parser = parse_limit
     )]
     pub max_subjects: usize,
 }

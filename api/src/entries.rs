@@ -67,6 +67,12 @@ struct ExportedEntryMeta {
     successor: Option<String>,
     #[schema(rename = "dev.mcpdex/observations", nullable = false)]
     observations: Option<Vec<Observation>>,
+    /// In a compact export, in place of the observations: the ids of the lines that have them.
+    #[schema(rename = "dev.mcpdex/observationIds", nullable = false)]
+    observation_ids: Option<Vec<usize>>,
+    /// Present if an administrator deleted the version.
+    #[schema(rename = "dev.mcpdex/takenDown", nullable = false)]
+    taken_down: Option<bool>,
 }
 
 impl Entry {

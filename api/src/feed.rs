@@ -1,15 +1,18 @@
 //! Everything once, and then every change: what a marketplace follows.
 
+use std::collections::BTreeMap;
+
 use actix_web::{HttpResponse, web::Data};
 use mcpdex_catalog::{
-    Catalog, FilteredChanges, ListFilter, Position, StoredVersion, WebhookFilter,
+    Catalog, ExportForm, FilteredChanges, Position, StoredVersion, WebhookFilter,
 };
 use mcpdex_model::{
-    NamePattern, ServerName, Slug, VersionSelector,
+    NamePattern, Observation, ServerName, Slug, VersionSelector,
     change::{Change, ChangeKind},
     json,
 };
 use mcpdex_service::{Answer, FromQuery, Params, Problem, Query, Registry};
+use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
@@ -227,13 +230,52 @@ async fn version_of(catalog: &Catalog, change: &Change) -> Answer<Option<StoredV
     Ok(catalog.find(&name, &selector).await?)
 }
 
-/// One line of an export. The first is the position, and all others are entries.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ExportParams {
+    /// State each observation and each list of tools once, on a line that entries refer to.
+    #[param(required = false)]
+    compact: bool,
+}
+
+impl FromQuery for ExportParams {
+    fn from_query(params: &mut Params) -> Answer<Self> {
+        Ok(Self {
+            compact: params.flag("compact").unwrap_or(false),
+        })
+    }
+}
+
+/// One line of an export. The first is the position, and the others are entries. With
+/// `compact=true`, observations and lists of tools have lines of their own.
 #[derive(ToSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "only its schema is used")]
 enum ExportLine {
     Position { epoch: String, seq: i64 },
     Entry(Box<ExportedEntry>),
+    Observation(Box<ObservationLine>),
+    ToolList(ToolListLine),
+}
+
+/// An observation, whose tools and instructions are in the list that it names.
+#[derive(ToSchema)]
+#[schema(rename_all = "camelCase")]
+#[expect(dead_code, reason = "only its schema is used")]
+struct ObservationLine {
+    observation_id: usize,
+    #[schema(nullable = false)]
+    tool_list_id: Option<String>,
+    observation: Observation,
+}
+
+#[derive(ToSchema)]
+#[schema(rename_all = "camelCase")]
+#[expect(dead_code, reason = "only its schema is used")]
+struct ToolListLine {
+    tool_list_id: String,
+    /// It has `instructions` and `tools`.
+    tool_list: BTreeMap<String, Value>,
 }
 
 /// JSON Lines: {epoch, seq} to follow the log from, then every entry with its observations
@@ -241,9 +283,16 @@ enum ExportLine {
     get,
     path = "/export",
     operation_id = "export",
+    params(ExportParams),
     responses((status = 200, body = ExportLine, content_type = "application/x-ndjson"))
 )]
-pub async fn export(registry: Data<Registry>) -> Answer {
+pub async fn export(registry: Data<Registry>, Query(params): Query<ExportParams>) -> Answer {
+    let form = if params.compact {
+        ExportForm::Compact
+    } else {
+        ExportForm::Whole
+    };
+
     // The position is taken first, so a write during the export is at worst seen twice.
     let position = registry.catalog.refresh_position().await?;
 
@@ -253,21 +302,22 @@ pub async fn export(registry: Data<Registry>) -> Answer {
         .insert_header(("mcpdex-epoch", position.epoch.as_str()))
         .insert_header(("mcpdex-seq", position.seq));
     Ok(response.body(streamed(async move |output| {
-        write_export(output, &registry.catalog, &position).await
+        write_export(output, &registry.catalog, &position, form).await
     })))
 }
 
-async fn write_export(output: &mut Output, catalog: &Catalog, position: &Position) -> Answer<()> {
+async fn write_export(
+    output: &mut Output,
+    catalog: &Catalog,
+    position: &Position,
+    form: ExportForm,
+) -> Answer<()> {
     output.write_json(position).await;
     output.write("\n").await;
 
-    let mut versions = catalog.walk_by_name(ListFilter {
-        include_deleted: true,
-        ..ListFilter::default()
-    });
-    while let Some(version) = versions.next().await? {
-        write_exported_entry(output, catalog, &version).await?;
-        output.write("\n").await;
+    let mut export = catalog.export(form);
+    while let Some(piece) = export.next_piece().await? {
+        output.write(&piece).await;
     }
     Ok(())
 }

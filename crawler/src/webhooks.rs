@@ -67,7 +67,7 @@ impl Worker {
     async fn deliver_batch(&self, mut webhook: Webhook) -> Result<Option<JobEnd>> {
         let changes = self
             .catalog
-            .unconcealed_changes_after(webhook.position, CHANGES_PER_BATCH)
+            .backlog(&webhook.filter, webhook.position, CHANGES_PER_BATCH)
             .await?;
         if changes.is_empty() {
             return Ok(Some(JobEnd::Done));
@@ -122,7 +122,7 @@ impl Worker {
         while position < through {
             let mut changes = self
                 .catalog
-                .unconcealed_changes_after(position, CHANGES_PER_SCAN)
+                .backlog(&webhook.filter, position, CHANGES_PER_SCAN)
                 .await?;
             position = changes.last().map_or(through, |last| last.seq);
 

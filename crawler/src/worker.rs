@@ -9,7 +9,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::Worker;
+use crate::{Worker, mirror::LEASE_POLL};
 
 /// How often to look for jobs that another process queued without a change in the log.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -49,10 +49,7 @@ impl Worker {
         self.make_sources_due().await?;
 
         // Mirrors go first, so that the entries that they bring are crawled too.
-        if !self.mirrors.is_empty() {
-            self.enqueue_mirrors().await?;
-            self.work(&[JobKind::Mirror], Until::Idle, &stop).await?;
-        }
+        self.pull_each_source_once(&stop).await?;
 
         let mut other_kinds = self.job_kinds();
         other_kinds.retain(|kind| *kind != JobKind::Mirror);
@@ -60,10 +57,40 @@ impl Worker {
         self.enqueue_all_but_mirrors().await?;
         self.work(&other_kinds, Until::Idle, &stop).await?;
 
-        for source in &self.mirrors {
-            source.check_last_pull()?;
+        if !stop.is_cancelled() {
+            for source in &self.mirrors {
+                source.check_last_pull()?;
+            }
         }
         self.check_advisories().await
+    }
+
+    /// A worker that was killed still holds its pull, so this waits for as long as a lease lasts.
+    async fn pull_each_source_once(self: &Arc<Self>, stop: &CancellationToken) -> Result<()> {
+        let deadline = Instant::now() + self.settings.lease + LEASE_POLL;
+        let mut waiting = self.sources_not_pulled();
+        let mut has_said_so = false;
+
+        while !waiting.is_empty() && !stop.is_cancelled() {
+            let is_last_try = Instant::now() > deadline;
+            self.enqueue_pulls_now(waiting).await?;
+            self.work(&[JobKind::Mirror], Until::Idle, stop).await?;
+
+            waiting = self.sources_not_pulled();
+            if waiting.is_empty() || is_last_try || stop.is_cancelled() {
+                break;
+            }
+            if !has_said_so {
+                let sources = waiting.join(", ");
+                tracing::info!(
+                    sources,
+                    "Another worker holds a pull; waiting for its lease."
+                );
+                has_said_so = true;
+            }
+            sleep(LEASE_POLL).await;
+        }
+        Ok(())
     }
 
     async fn work(

@@ -1,5 +1,7 @@
 //! `mcpdex import`.
 
+mod batch;
+mod compact;
 mod file;
 mod reader;
 
@@ -12,21 +14,19 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use mcpdex_catalog::{Catalog, ImportCounts};
-use mcpdex_crawler::mirror::{Upstream, VisitedCursors};
+use mcpdex_crawler::mirror::{Upstream, Walk};
 use mcpdex_model::{Entry, text::one_line};
 use mcpdex_net::NetSettings;
 use serde::Serialize;
 use tokio::sync::mpsc;
 use url::Url;
 
-use self::file::Input;
+use self::{batch::Batch, file::Input};
 use crate::{
     report::Report,
     settings::{self, Storage},
 };
 
-/// Other writers have to wait while a batch is stored, so it cannot be very large.
-const ENTRIES_PER_BATCH: usize = 1000;
 const MAX_ERRORS_SHOWN: usize = 100;
 const MAX_ERROR_CHARS: usize = 600;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -102,22 +102,21 @@ impl<'a> Importer<'a> {
     }
 
     async fn import_registry(&mut self, upstream: &Upstream) -> Result<()> {
-        let mut visited = VisitedCursors::default();
-        let mut cursor = None;
+        let mut walk = Walk::new(upstream, None, None);
 
         loop {
-            let page = upstream
-                .page(cursor.as_deref(), None)
+            let batch = walk
+                .next_batch()
                 .await
                 .with_context(|| format!("{} could not be read", upstream.name))?;
-            cursor = visited.next_after(&page);
+            let is_last = batch.is_last();
 
-            for error in &page.errors {
-                self.report_error(error);
+            for skipped in &batch.skipped {
+                self.report_error(&skipped.to_string());
             }
-            self.store(page.entries).await?;
+            self.store(batch.entries).await?;
 
-            if cursor.is_none() {
+            if is_last {
                 return Ok(());
             }
         }
@@ -125,25 +124,15 @@ impl<'a> Importer<'a> {
 
     async fn import_file(&mut self, input: Input, file_name: &str) -> Result<()> {
         // Another thread parses the next batch while this one is being stored.
-        let (sender, mut receiver) = mpsc::channel(ENTRIES_PER_BATCH);
-        let reading = thread::spawn(move || {
-            reader::read(input, &mut |item| match sender.blocking_send(item) {
-                Ok(()) => ControlFlow::Continue(()),
-                Err(_) => ControlFlow::Break(()),
-            });
-        });
+        let (sender, mut receiver) = mpsc::channel(1);
+        let reading = thread::spawn(move || send_batches(input, &sender));
 
-        let mut batch = Vec::new();
-        while let Some(item) = receiver.recv().await {
-            match item {
-                Ok(entry) => batch.push(entry),
-                Err(error) => self.report_error(&error),
+        while let Some(batch) = receiver.recv().await {
+            for error in &batch.errors {
+                self.report_error(error);
             }
-            if batch.len() == ENTRIES_PER_BATCH {
-                self.store(mem::take(&mut batch)).await?;
-            }
+            self.store(batch.entries).await?;
         }
-        self.store(batch).await?;
 
         ensure!(
             reading.join().is_ok(),
@@ -175,6 +164,21 @@ impl<'a> Importer<'a> {
     }
 }
 
+/// It stops early if nobody receives them any more.
+fn send_batches(input: Input, sender: &mpsc::Sender<Batch>) {
+    let mut batch = Batch::default();
+
+    reader::read(input, &mut |item| {
+        batch.add(item);
+        if batch.is_full() && sender.blocking_send(mem::take(&mut batch)).is_err() {
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    });
+    // The receiver has gone only if storing failed, and it reports that.
+    let _ = sender.blocking_send(batch);
+}
+
 #[derive(Default, Serialize)]
 struct ImportOutput {
     #[serde(flatten)]
@@ -197,6 +201,7 @@ impl ImportOutput {
             updated,
             unchanged,
             kept,
+            taken_down,
         } = self.counts;
         let failed = self.failed;
 
@@ -206,6 +211,11 @@ impl ImportOutput {
             text += &format!(
                 "\n{kept} were left as they are here: published here, taken down here, or newer"
             );
+        }
+
+        if taken_down > 0 {
+            text +=
+                &format!("\n{taken_down} were taken down where they come from, and now are here");
         }
 
         let report = Report::new(text, self);

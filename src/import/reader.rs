@@ -1,18 +1,20 @@
 //! Reads the entries of a file. The file has one JSON value on each line, or one over many lines.
 //!
-//! A value is an entry, a list of entries, or a page of the API.
+//! A value is an entry, a list of entries, a page of the API, or a statement of a compact export.
 
 use std::{
     io::{self, BufRead, Read},
     ops::ControlFlow,
 };
 
-use mcpdex_model::{
-    Entry,
-    json::{self, JsonError},
-};
+use mcpdex_model::json::{self, JsonError};
 use serde::de::IgnoredAny;
 use serde_json::Value;
+
+use super::{
+    batch::SizedEntry,
+    compact::{Statements, is_statement},
+};
 
 /// Of a line, or of a document. An entry with its observations can be far larger than a publish.
 const MAX_MIB: usize = 256;
@@ -21,7 +23,7 @@ const MAX_BYTES: usize = MAX_MIB << 20;
 const MAX_DEPTH: usize = 100;
 
 /// Takes each entry, or an error that names its place in the file. It can stop the reading.
-type Sink<'a> = &'a mut dyn FnMut(Result<Entry, String>) -> ControlFlow<()>;
+type Sink<'a> = &'a mut dyn FnMut(Result<SizedEntry, String>) -> ControlFlow<()>;
 
 pub fn read(input: impl BufRead, sink: Sink) {
     // The sink already knows if it stopped the reading.
@@ -30,6 +32,7 @@ pub fn read(input: impl BufRead, sink: Sink) {
 
 fn read_lines(mut input: impl BufRead, sink: Sink) -> ControlFlow<()> {
     let mut is_first_value = true;
+    let mut statements = Statements::default();
 
     for number in 1.. {
         let line = match next_line(&mut input) {
@@ -55,7 +58,7 @@ fn read_lines(mut input: impl BufRead, sink: Sink) -> ControlFlow<()> {
         }
 
         is_first_value = false;
-        read_line(text, number, sink)?;
+        read_line(text, number, &mut statements, sink)?;
     }
 
     ControlFlow::Continue(())
@@ -87,12 +90,19 @@ fn begins_document(first_line: &[u8], rest: &mut impl BufRead) -> bool {
     opens_list || !next_begins_object
 }
 
-fn read_line(text: &[u8], number: usize, sink: Sink) -> ControlFlow<()> {
+fn read_line(
+    text: &[u8],
+    number: usize,
+    statements: &mut Statements,
+    sink: Sink,
+) -> ControlFlow<()> {
     let place = format!("line {number}");
+    let values = parse_line(text);
+    let bytes = text.len() / values.len().max(1);
 
-    for parsed in parse_line(text) {
+    for parsed in values {
         match parsed {
-            Ok(value) => read_value(value, &place, sink)?,
+            Ok(value) => read_value(value, bytes, &place, statements, sink)?,
             Err(error) => {
                 // The parser sees only this line, so it would call every line the first.
                 let why = explain_json_error(&error, text).replace("at line 1 column", "at column");
@@ -117,28 +127,44 @@ fn parse_line(text: &[u8]) -> Vec<Result<Value, JsonError>> {
         .collect()
 }
 
-fn read_document(start: Vec<u8>, rest: impl Read, sink: Sink) -> ControlFlow<()> {
-    match parse_document(start, rest) {
-        Ok(value) => read_value(value, "the file", sink),
+fn read_document(mut text: Vec<u8>, rest: impl Read, sink: Sink) -> ControlFlow<()> {
+    let parsed = parse_document(&mut text, rest);
+    let bytes = text.len();
+    drop(text);
+
+    match parsed {
+        Ok(value) => read_value(value, bytes, "the file", &mut Statements::default(), sink),
         Err(why) => sink(Err(why)),
     }
 }
 
-fn parse_document(start: Vec<u8>, rest: impl Read) -> Result<Value, String> {
-    let mut bytes = start;
-
-    match rest.take(MAX_BYTES as u64).read_to_end(&mut bytes) {
+/// `text` has its start, and gets the rest.
+fn parse_document(text: &mut Vec<u8>, rest: impl Read) -> Result<Value, String> {
+    match rest.take(MAX_BYTES as u64).read_to_end(text) {
         Ok(MAX_BYTES) => Err(format!(
             "the document is larger than {MAX_MIB} MiB; write it as JSON Lines"
         )),
-        Ok(_) => json::parse(&bytes, MAX_DEPTH).map_err(|error| explain_json_error(&error, &bytes)),
+        Ok(_) => json::parse(text, MAX_DEPTH).map_err(|error| explain_json_error(&error, text)),
         Err(error) => Err(explain_io_error(&error)),
     }
 }
 
-fn read_value(mut value: Value, place: &str, sink: Sink) -> ControlFlow<()> {
+/// `bytes` is the length of the value's text.
+fn read_value(
+    mut value: Value,
+    bytes: usize,
+    place: &str,
+    statements: &mut Statements,
+    sink: Sink,
+) -> ControlFlow<()> {
     if is_export_header(&value) {
         return ControlFlow::Continue(());
+    }
+    if is_statement(&value) {
+        return match statements.add(&value) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(why) => sink(Err(format!("{place}: {why}"))),
+        };
     }
 
     if let Some(servers) = value.get_mut("servers")
@@ -148,10 +174,13 @@ fn read_value(mut value: Value, place: &str, sink: Sink) -> ControlFlow<()> {
     }
 
     let Value::Array(items) = value else {
-        return sink(Entry::read(value).map_err(|why| format!("{place}: {why}")));
+        let entry = statements.read_entry(value, bytes);
+        return sink(entry.map_err(|why| format!("{place}: {why}")));
     };
+    let bytes_of_each = bytes / items.len().max(1);
     for (number, item) in (1..).zip(items) {
-        sink(Entry::read(item).map_err(|why| format!("{place}, entry {number}: {why}")))?;
+        let entry = statements.read_entry(item, bytes_of_each);
+        sink(entry.map_err(|why| format!("{place}, entry {number}: {why}")))?;
     }
     ControlFlow::Continue(())
 }
@@ -200,7 +229,7 @@ mod tests {
 
         read(bytes, &mut |item| {
             results.push(match item {
-                Ok(entry) => entry.name().short().to_owned(),
+                Ok(sized) => sized.entry.name().short().to_owned(),
                 Err(error) => error,
             });
             ControlFlow::Continue(())

@@ -1,10 +1,12 @@
 //! Puts the API and the website into one web server.
 
-use std::{io, net::TcpListener};
+use std::{io, net::TcpListener, num::NonZeroUsize, thread};
 
 use actix_web::{App, HttpServer, dev::Server, middleware::from_fn, web::Data};
 use mcpdex_service::{Registry, Router, ServiceSettings, Site};
 use tokio_util::sync::CancellationToken;
+
+use super::open_files;
 
 /// How long the requests that are running may take after a signal to stop.
 const SHUTDOWN_SECONDS: u64 = 20;
@@ -32,8 +34,14 @@ pub fn server(
             .configure(|config| registry.router.mount(config))
     };
 
+    // Further clients wait in the kernel's queue, where they take no file descriptor.
+    let connections = open_files::max_connections(open_files::raise_limit());
+    let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    mcpdex_service::lengthen_queue(&listener)?;
+
     let timeout = settings.request_timeout;
     let server = HttpServer::new(app)
+        .max_connections((connections / threads).max(1))
         .client_request_timeout(timeout)
         .tcp_nodelay(true)
         .on_connect(move |stream, data| mcpdex_service::watch_connection(stream, data, timeout))

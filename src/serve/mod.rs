@@ -2,6 +2,7 @@
 
 mod common;
 mod http;
+mod open_files;
 mod worker;
 
 use std::{

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
 
-use super::{common::Common, stop_on_signal};
+use super::{common::Common, open_files, stop_on_signal};
 use crate::{report::Report, settings::Storage};
 
 /// Where `serve` is found if it runs with its defaults.
@@ -21,6 +21,7 @@ pub struct Work {
 
 impl Work {
     pub async fn run(self, storage: &Storage) -> Result<Report> {
+        open_files::raise_limit();
         let stop = stop_on_signal();
         let catalog = storage.open().await?;
 

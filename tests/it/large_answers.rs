@@ -139,7 +139,6 @@ fn assert_is_gzipped_on_request(registry: &Registry, path: &str) {
     assert!(unpacked == registry.get(path).text);
 }
 
-/// The route writes the export piece by piece, and the command writes it from parsed values.
 fn assert_export_is_complete(registry: &Registry) {
     let served = registry.get(&format!("{X}/export")).text;
     let (_position, entries) = served.split_once('\n').unwrap();

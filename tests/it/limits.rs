@@ -1,6 +1,7 @@
 //! Each limit is a quick refusal. On Linux the server runs under a cap on memory.
 
 use std::{
+    collections::VecDeque,
     io::{ErrorKind, Read, Write},
     net::TcpStream,
     time::Duration,
@@ -80,10 +81,10 @@ fn check_large_invalid_documents(registry: &Registry) {
 }
 
 fn check_large_valid_documents(registry: &Registry) {
-    // Filled in, this URL would be 8 GB long.
+    // Filled in, this URL would be 500 MB long.
     let template = json!({
         "type": "sse",
-        "url": format!("https://a.example/{}", "{v}".repeat(20_000)),
+        "url": format!("https://a.example/{}", "{v}".repeat(1300)),
         "variables": {"v": {"default": "x".repeat(400_000)}},
     });
     registry.publish(&with_remotes("com.example/template", vec![template; 2]));
@@ -99,6 +100,68 @@ fn check_large_valid_documents(registry: &Registry) {
         registry.get(&format!("/servers/{name}")).is(200, "");
         registry.about(name, "install");
     }
+}
+
+#[test]
+fn a_new_url_has_at_most_4096_characters() {
+    let registry = Registry::start("--no-worker");
+    let with_url_of = |version: &str, length: usize| {
+        let url = format!("{:x<length$}", "https://a.example/");
+        remote("com.example/app", version, &url)
+    };
+
+    registry.publish(&with_url_of("1", 4096));
+
+    let publish = registry.try_publish(registry.admin(), &with_url_of("2", 4097));
+    publish.is(422, "shorten it to 4096");
+    let route = format!("PUT {}/1", versions_path("com.example/app"));
+    let edit = registry.send(&route, registry.admin(), &with_url_of("1", 4097));
+    edit.is(422, "shorten it to 4096");
+}
+
+#[test]
+fn a_limit_at_which_nothing_works_is_refused() {
+    let flags = "max-page-size max-body-bytes max-query-chars max-versions max-subjects \
+        request-timeout session-lifetime provider-timeout sandbox-install-timeout probe-timeout \
+        probe-max-bytes probe-max-pages probe-max-items probe-buffer-bytes max-probes";
+
+    for flag in flags.split_whitespace() {
+        let refused = run(&mut mcpdex(&format!("config --{flag} 0")));
+        assert_eq!(refused.code, 2, "{flag}");
+        has(&refused.err, &format!("invalid value '0' for '--{flag}"));
+    }
+}
+
+#[test]
+fn idle_clients_leave_file_descriptors_for_the_index() {
+    let db = Db::sqlite();
+    let mut serve = command("sh", "-c 'ulimit -n 1024; exec \"$0\" \"$@\"'");
+    serve
+        .arg(env!("CARGO_BIN_EXE_mcpdex"))
+        .args(["serve", "--no-worker", "--listen", "127.0.0.1:0"])
+        .args(["--request-timeout", "10m"])
+        .current_dir(db.folder.path());
+    let registry = Registry::launch(&db, serve);
+    registry.get("/livez").is(200, "");
+
+    let address = registry.url.trim_start_matches("http://");
+    let mut clients: VecDeque<_> = (0..600)
+        .map(|_| TcpStream::connect(address).unwrap())
+        .collect();
+    db.import(&[entry("com.example/tides", "1")]);
+
+    // A new client would have to wait, so the earliest of the idle ones ask.
+    until("the index has the entry", || {
+        let mut client = clients.pop_front().unwrap();
+        let head = "HTTP/1.1\r\nhost: x\r\nconnection: close\r\n\r\n";
+        write!(client, "GET {X}/search?q=tides {head}").unwrap();
+
+        let mut answer = String::new();
+        client.read_to_string(&mut answer).unwrap();
+        answer.contains("com.example/tides")
+    });
+    has(&registry.log(), "256 clients at once");
+    lacks(&registry.log(), "Too many open files");
 }
 
 const READ: &str = "GET /v0/ping";

@@ -1,5 +1,7 @@
 //! Mirroring another mcpdex, and a source that behaves like the official registry.
 
+mod wedges;
+
 use std::{
     sync::{
         Arc,

@@ -4,7 +4,7 @@
 
 use mcpdex_model::{NamePattern, ServerName, Version};
 
-use crate::{Result, sql::On, tx::Tx};
+use crate::{Catalog, Result, sql::On, tx::Tx};
 
 /// The `version` of a block that covers every version.
 const EVERY_VERSION: &str = "";
@@ -62,6 +62,19 @@ impl Blocks {
         self.0
             .iter()
             .any(|block| block.is_takedown && block.covers(name, version))
+    }
+}
+
+impl Catalog {
+    /// The names and patterns that are closed to new versions, which an export does not tell.
+    pub async fn blocked_patterns(&self) -> Result<Vec<String>> {
+        let query = sql!(
+            "SELECT DISTINCT pattern FROM blocks
+             WHERE version = ? OR NOT is_takedown
+             ORDER BY pattern",
+            EVERY_VERSION,
+        );
+        query.column(self).await
     }
 }
 

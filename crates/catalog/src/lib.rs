@@ -21,6 +21,7 @@ mod db;
 mod epoch;
 mod erasure;
 mod error;
+mod export;
 mod facts;
 mod import;
 mod jobs;
@@ -68,6 +69,7 @@ pub use collections::{
     ReviewPage, ReviewRange, Ruling, ServerPlacement,
 };
 pub use error::{CatalogError, Result};
+pub use export::{Export, ExportForm};
 pub use facts::StoredFacts;
 pub use import::ImportCounts;
 pub use jobs::{Job, JobKind, Queue, Timer};

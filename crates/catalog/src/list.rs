@@ -1,4 +1,4 @@
-//! Walking through the catalogue: lists of versions and of names, and the export.
+//! Walking through the catalogue: lists of versions and of names.
 
 use std::collections::HashMap;
 
@@ -13,10 +13,6 @@ use crate::{
 
 /// Below this many recent writes, finding them by their time is quicker than walking every name.
 const FEW_WRITES: usize = 300;
-
-const EXPORT_PAGE_VERSIONS: usize = 200;
-/// A page of the export ends early once it is this large.
-const EXPORT_PAGE_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct ListFilter {
@@ -77,34 +73,6 @@ impl Catalog {
         let names = query.limit(FEW_WRITES).column(self).await?;
 
         Ok((names.len() < FEW_WRITES).then_some(names))
-    }
-
-    /// The next entries as JSON Lines, with their observations. It moves `after` past them, and is
-    /// empty at the end.
-    pub async fn export_page(&self, after: &mut Option<VersionId>) -> Result<String> {
-        let everything = ListFilter {
-            include_deleted: true,
-            ..ListFilter::default()
-        };
-        let versions = self
-            .list(&everything, after.as_ref(), EXPORT_PAGE_VERSIONS)
-            .await?;
-
-        let mut lines = String::new();
-        for version in versions {
-            let observations = self.observations(&version).await?;
-            lines += &version.export_json(&observations);
-            lines.push('\n');
-
-            *after = Some(VersionId {
-                name: version.name,
-                version: version.version,
-            });
-            if lines.len() > EXPORT_PAGE_BYTES {
-                break;
-            }
-        }
-        Ok(lines)
     }
 
     /// The names that have an undeleted version, in order.

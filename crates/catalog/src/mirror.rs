@@ -1,5 +1,7 @@
 //! Keeping the entries of other registries, and how far each has been pulled.
 
+use std::collections::{BTreeMap, HashMap};
+
 use mcpdex_model::{
     Entry, ServerName, Status, Timestamp, Version, VersionId,
     change::{ChangeKind, Detail},
@@ -11,9 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Catalog, ImportCounts, Result,
+    error::parse_text,
     sql::ROWS_AT_ONCE,
     tx::{NewChange, Tx},
-    versions::{Dates, IdRow, fetch_ids},
+    versions::{Dates, fetch_ids},
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -63,35 +66,34 @@ struct MirrorRow {
     state: String,
 }
 
-/// A version, and the source that brought it.
 #[derive(sqlx::FromRow)]
-struct Mirrored {
-    #[sqlx(flatten, try_from = "IdRow")]
-    id: VersionId,
-    source: String,
+struct SourceStatusRow {
+    #[sqlx(try_from = "String")]
+    version: Version,
+    source_status: Option<String>,
 }
 
 /// Who else supplies a name.
 struct OtherSuppliers {
     is_published_here: bool,
-    mirrored: Vec<Mirrored>,
+    sources: Vec<String>,
 }
 
 impl OtherSuppliers {
     /// A name has one supplier: this registry if anything was published to it, or else the highest
     /// source that has it.
     fn outrank(&self, source: &MirrorSource<'_>) -> bool {
-        let is_higher = |other: &Mirrored| source.outranked_by.contains(&other.source);
-        self.is_published_here || self.mirrored.iter().any(is_higher)
+        let is_higher = |other: &String| source.outranked_by.contains(other);
+        self.is_published_here || self.sources.iter().any(is_higher)
     }
 }
 
 /// Those of the versions that the source brought earlier which it has deleted now.
-fn deleted_at_source(entries: &[Entry], brought: &[Version]) -> Vec<VersionId> {
+fn deleted_at_source(entries: &[Entry], brought: &[Version]) -> Vec<Version> {
     entries
         .iter()
         .filter(|entry| entry.status == Some(Status::Deleted) && brought.contains(entry.version()))
-        .map(|entry| entry.document.id().clone())
+        .map(|entry| entry.version().clone())
         .collect()
 }
 
@@ -129,7 +131,6 @@ impl Catalog {
                 tx.follow_deletions(name, of_name, source).await?;
                 counts.kept += of_name.len();
             } else {
-                tx.displace(others).await?;
                 tx.mark_as_pulled(of_name, source, pulled_at).await?;
                 taken.extend(of_name);
             }
@@ -158,12 +159,41 @@ impl Catalog {
         fetch_ids(query, self).await
     }
 
+    /// The versions that lower or earlier sources brought, of the names that this one supplies.
+    pub async fn displaced_by(&self, source: &MirrorSource<'_>) -> Result<Vec<VersionId>> {
+        let mut query = sql!(
+            "SELECT name, version FROM mirrored
+             WHERE source <> ? AND name IN (SELECT name FROM mirrored WHERE source = ?)",
+            source.name,
+            source.name,
+        );
+        for higher in source.outranked_by {
+            query = query.bind(" AND source <> ", higher);
+        }
+        fetch_ids(query, self).await
+    }
+
     /// Marks mirrored versions as deleted, so that those who follow this registry learn of it too.
     pub async fn retire_mirrored(&self, versions: &[VersionId], why: &str) -> Result<()> {
-        // A few at a time, so that other writes get a turn.
-        for versions in versions.chunks(ROWS_AT_ONCE) {
+        let mut by_name: BTreeMap<ServerName, Vec<Version>> = BTreeMap::new();
+        for VersionId { name, version } in versions {
+            by_name
+                .entry(name.clone())
+                .or_default()
+                .push(version.clone());
+        }
+
+        // A few names at a time, so that other writes get a turn. A name is never split, because
+        // each write has to look at all of its versions.
+        while !by_name.is_empty() {
             let mut tx = self.begin().await?;
-            tx.retire(versions, why).await?;
+            let mut retired = 0;
+            while retired < ROWS_AT_ONCE
+                && let Some((name, versions)) = by_name.pop_first()
+            {
+                tx.retire(&name, &versions, why).await?;
+                retired += versions.len();
+            }
             tx.commit().await?;
         }
         Ok(())
@@ -171,6 +201,27 @@ impl Catalog {
 }
 
 impl Tx {
+    /// The status of each version of the name that a source still supplies, as it is there.
+    pub async fn statuses_at_source(
+        &mut self,
+        name: &ServerName,
+    ) -> Result<HashMap<Version, Status>> {
+        let query = sql!(
+            "SELECT version, source_status FROM mirrored WHERE name = ?",
+            name
+        );
+
+        let mut statuses = HashMap::new();
+        for row in query.all::<SourceStatusRow>(self).await? {
+            let status = match &row.source_status {
+                Some(text) => parse_text(text)?,
+                None => Status::Active,
+            };
+            statuses.insert(row.version, status);
+        }
+        Ok(statuses)
+    }
+
     async fn other_suppliers(
         &mut self,
         name: &ServerName,
@@ -180,8 +231,8 @@ impl Tx {
             "SELECT 1 FROM servers WHERE lower_name = ? AND claimed_at IS NOT NULL",
             name.to_ascii_lowercase(),
         );
-        let mirrored = sql!(
-            "SELECT name, version, source FROM mirrored WHERE name = ? AND source <> ?",
+        let sources = sql!(
+            "SELECT DISTINCT source FROM mirrored WHERE name = ? AND source <> ?",
             name,
             source.name,
         );
@@ -189,7 +240,7 @@ impl Tx {
         Ok(OtherSuppliers {
             // A reserved name is as much this registry's own as one that was published here.
             is_published_here: is_unlisted(name) || claims.exists(&mut *self).await?,
-            mirrored: mirrored.all(self).await?,
+            sources: sources.column(self).await?,
         })
     }
 
@@ -208,13 +259,7 @@ impl Tx {
         let brought: Vec<Version> = brought.parsed_column(&mut *self).await?;
 
         let deleted = deleted_at_source(entries, &brought);
-        self.retire(&deleted, "Deleted at its source").await
-    }
-
-    async fn displace(&mut self, others: OtherSuppliers) -> Result<()> {
-        let versions: Vec<_> = others.mirrored.into_iter().map(|other| other.id).collect();
-        self.retire(&versions, "This name now comes from another source")
-            .await
+        self.retire(name, &deleted, "Deleted at its source").await
     }
 
     async fn mark_as_pulled(
@@ -226,13 +271,16 @@ impl Tx {
         // One at a time, because a page may have the same version twice.
         for entry in entries {
             let upsert = sql!(
-                "INSERT INTO mirrored (name, version, source, seen_at) VALUES (?, ?, ?, ?)
+                "INSERT INTO mirrored (name, version, source, seen_at, source_status)
+                 VALUES (?, ?, ?, ?, ?)
                  ON CONFLICT (name, version) DO UPDATE
-                 SET source = excluded.source, seen_at = excluded.seen_at",
+                 SET source = excluded.source, seen_at = excluded.seen_at,
+                     source_status = excluded.source_status",
                 entry.name(),
                 entry.version(),
                 source.name,
                 pulled_at,
+                entry.status.map(|status| status.as_str()),
             );
             upsert.run(&mut *self).await?;
         }
@@ -255,40 +303,16 @@ impl Tx {
     }
 
     /// Forgets where the versions came from, and marks them as deleted.
-    async fn retire(&mut self, versions: &[VersionId], why: &str) -> Result<()> {
-        for VersionId { name, version } in versions {
-            let forget = sql!(
-                "DELETE FROM mirrored WHERE name = ? AND version = ?",
-                name,
-                version,
-            );
+    async fn retire(&mut self, name: &ServerName, versions: &[Version], why: &str) -> Result<()> {
+        let mut deleted = Vec::new();
+        for versions in versions.chunks(ROWS_AT_ONCE) {
+            let forget = sql!("DELETE FROM mirrored WHERE name = ?", name)
+                .bind_list(" AND version IN ", versions);
             forget.run(&mut *self).await?;
 
-            self.delete_mirrored(name, version, why).await?;
+            deleted.extend(self.delete_mirrored(name, versions, why).await?);
         }
-        Ok(())
-    }
-
-    /// It leaves a version that is deleted already, or that an import has replaced since.
-    async fn delete_mirrored(
-        &mut self,
-        name: &ServerName,
-        version: &Version,
-        why: &str,
-    ) -> Result<()> {
-        let update = sql!(
-            "UPDATE versions
-             SET status = 'deleted', status_message = ?,
-                 status_changed_at = ?, updated_at = ?, written_at = ?
-             WHERE name = ? AND version = ? AND origin = 'mirror' AND status <> 'deleted'",
-            why,
-            self.now,
-            self.now,
-            self.now,
-            name,
-            version,
-        );
-        if update.run(&mut *self).await? == 0 {
+        if deleted.is_empty() {
             return Ok(());
         }
 
@@ -297,16 +321,43 @@ impl Tx {
             message: Some(why.to_owned()),
             ..Detail::by("mirror".into())
         };
-        let change = NewChange::new(ChangeKind::Status, name, Some(version));
-        self.log(change, Some(&detail));
+        let detail = self.add_detail(None, &detail);
+        for version in &deleted {
+            let change = NewChange::new(ChangeKind::Status, name, Some(version));
+            self.log_sharing(change, Some(detail));
+        }
         self.elect_latest(&[name], Dates::Keep).await
+    }
+
+    /// It leaves those that are deleted already, or that an import has replaced since. Returns the
+    /// others.
+    async fn delete_mirrored(
+        &mut self,
+        name: &ServerName,
+        versions: &[Version],
+        why: &str,
+    ) -> Result<Vec<Version>> {
+        let update = sql!(
+            "UPDATE versions
+             SET status = 'deleted', status_message = ?,
+                 status_changed_at = ?, updated_at = ?, written_at = ?
+             WHERE name = ? AND origin = 'mirror' AND status <> 'deleted'",
+            why,
+            self.now,
+            self.now,
+            self.now,
+            name,
+        )
+        .bind_list(" AND version IN ", versions)
+        .push(" RETURNING version");
+        update.parsed_column(self).await
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{document, stored};
+    use crate::testing::document;
 
     fn entry(version: &str, status: Status) -> Entry {
         Entry {
@@ -321,10 +372,6 @@ mod tests {
             name: "this",
             outranked_by: &["higher".to_owned()],
         };
-        let mirrored = |source: &str| Mirrored {
-            id: stored("1", Status::Active).id(),
-            source: source.to_owned(),
-        };
 
         // Published here, mirrored from, outranked.
         let cases = [
@@ -336,7 +383,7 @@ mod tests {
         for (is_published_here, sources, expected) in cases {
             let others = OtherSuppliers {
                 is_published_here,
-                mirrored: sources.iter().copied().map(mirrored).collect(),
+                sources: sources.iter().copied().map(String::from).collect(),
             };
             assert_eq!(others.outrank(&source), expected, "{sources:?}");
         }
@@ -353,7 +400,7 @@ mod tests {
 
         assert_eq!(
             deleted_at_source(&entries, &brought),
-            [entries[1].document.id().clone()]
+            [entries[1].version().clone()]
         );
     }
 }

@@ -57,6 +57,12 @@ pub struct ListedObservation {
     disagreement: Option<Finding>,
 }
 
+impl ListedObservation {
+    pub(crate) fn id(&self) -> &ObservationId {
+        &self.row.id
+    }
+}
+
 /// An observation as it is stored.
 pub struct ObservationText {
     /// Without its tools and instructions.
@@ -157,6 +163,11 @@ impl ObservationText {
         };
         let list: ToolList<_> = serde_json::from_str(text)?;
         Ok(Some(list.tools))
+    }
+
+    /// Takes the tools and the instructions out, as the JSON of an object with those two members.
+    pub(crate) fn take_list(&mut self) -> Option<String> {
+        self.list.take()
     }
 
     /// The JSON of each skill.

@@ -18,6 +18,10 @@ pub const TRUST_META: &str = "dev.mcpdex/trust";
 pub const OBSERVATIONS_META: &str = "dev.mcpdex/observations";
 /// The key of a deprecated version's successor in an exported entry's `_meta`.
 pub const SUCCESSOR_META: &str = "dev.mcpdex/successor";
+/// The key of the mark on an exported version that an administrator deleted.
+pub const TAKEN_DOWN_META: &str = "dev.mcpdex/takenDown";
+/// In a compact export, the key that takes the place of [`OBSERVATIONS_META`].
+pub const OBSERVATION_IDS_META: &str = "dev.mcpdex/observationIds";
 
 /// The most characters in a version.
 pub const MAX_VERSION_LENGTH: usize = 255;
@@ -60,6 +64,7 @@ pub struct Entry {
     pub published_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
     pub successor: Option<ServerName>,
+    pub is_taken_down: bool,
     pub observations: Vec<Observation>,
 }
 
@@ -99,6 +104,7 @@ impl Entry {
             published_at: parse_optional(official, "publishedAt")?,
             updated_at: parse_optional(official, "updatedAt")?,
             successor: parse_optional(&meta, SUCCESSOR_META)?,
+            is_taken_down: meta.flag(TAKEN_DOWN_META),
             observations,
         })
     }

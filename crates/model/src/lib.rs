@@ -21,6 +21,7 @@ pub mod findings;
 pub mod grant;
 pub mod image;
 pub mod json;
+pub mod limit;
 pub mod lookup;
 pub mod name;
 pub mod observation;

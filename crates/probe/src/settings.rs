@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpdex_model::time::parse_duration;
+use mcpdex_model::limit::{parse_limit, parse_time_limit};
 use mcpdex_net::header::{HeaderName, HeaderValue};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -14,7 +14,7 @@ pub struct ProbeSettings {
         env = "MCPDEX_PROBE_TIMEOUT",
         value_name = "DURATION",
         default_value = "30s",
-        value_parser = parse_duration
+        value_parser = parse_time_limit
     )]
     pub probe_timeout: Duration,
 
@@ -23,7 +23,8 @@ pub struct ProbeSettings {
         long,
         env = "MCPDEX_PROBE_MAX_BYTES",
         value_name = "N",
-        default_value_t = 16 << 20
+        default_value_t = 16 << 20,
+        value_parser = parse_limit
     )]
     pub probe_max_bytes: usize,
 
@@ -32,7 +33,8 @@ pub struct ProbeSettings {
         long,
         env = "MCPDEX_PROBE_MAX_PAGES",
         value_name = "N",
-        default_value_t = 100
+        default_value_t = 100,
+        value_parser = parse_limit
     )]
     pub probe_max_pages: usize,
 
@@ -41,7 +43,8 @@ pub struct ProbeSettings {
         long,
         env = "MCPDEX_PROBE_MAX_ITEMS",
         value_name = "N",
-        default_value_t = 5000
+        default_value_t = 5000,
+        value_parser = parse_limit
     )]
     pub probe_max_items: usize,
 
@@ -59,7 +62,8 @@ pub struct ProbeSettings {
         long,
         env = "MCPDEX_PROBE_BUFFER_BYTES",
         value_name = "N",
-        default_value_t = 64 << 20
+        default_value_t = 64 << 20,
+        value_parser = parse_limit
     )]
     pub probe_buffer_bytes: usize,
 }

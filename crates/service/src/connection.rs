@@ -6,7 +6,8 @@
 use std::{
     any::Any,
     cell::Cell,
-    net::Shutdown,
+    io,
+    net::{Shutdown, TcpListener},
     rc::{Rc, Weak},
     time::{Duration, Instant},
 };
@@ -19,11 +20,17 @@ const KEEP_ALIVE: Duration = Duration::from_secs(5);
 /// The kernel closes a connection whose client has taken none of our data for this long.
 #[cfg(target_os = "linux")]
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+/// The standard library lets only 128 clients wait to be accepted.
+const WAITING_CLIENTS: i32 = 2048;
 
 struct Connection {
     socket: Socket,
     /// `None` while a request is being answered.
     idle_since: Cell<Option<Instant>>,
+}
+
+pub fn lengthen_queue(listener: &TcpListener) -> io::Result<()> {
+    SockRef::from(listener).listen(WAITING_CLIENTS)
 }
 
 /// For `HttpServer::on_connect`.

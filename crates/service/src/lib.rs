@@ -26,7 +26,7 @@ mod settings;
 mod site;
 mod view;
 
-pub use connection::watch_connection;
+pub use connection::{lengthen_queue, watch_connection};
 pub use cookie::Cookie;
 pub use extract::{
     Admin, Approver, Audience, Body, Form, FromQuery, Json, MAX_FILTERS, Params, Path, Principal,

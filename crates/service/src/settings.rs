@@ -7,7 +7,11 @@ use clap::{
     builder::{BoolishValueParser, RangedU64ValueParser},
 };
 use ipnet::IpNet;
-use mcpdex_model::{grant::LoginMethod, json::DEFAULT_MAX_DEPTH, time::parse_duration};
+use mcpdex_model::{
+    grant::LoginMethod,
+    json::DEFAULT_MAX_DEPTH,
+    limit::{parse_limit, parse_time_limit},
+};
 use mcpdex_net::parse_network;
 use url::Url;
 
@@ -43,7 +47,7 @@ pub struct ServiceSettings {
         env = "MCPDEX_SESSION_LIFETIME",
         value_name = "DURATION",
         default_value = "12h",
-        value_parser = parse_duration
+        value_parser = parse_time_limit
     )]
     pub session_lifetime: Duration,
 
@@ -109,7 +113,8 @@ pub struct ServiceSettings {
         long,
         env = "MCPDEX_MAX_VERSIONS",
         value_name = "N",
-        default_value_t = 10_000
+        default_value_t = 10_000,
+        value_parser = parse_limit
     )]
     pub max_versions: usize,
 
@@ -134,7 +139,13 @@ pub struct ServiceSettings {
     pub mcp_origin: Vec<String>,
 
     /// A request's body must be smaller than this
-    #[arg(long, env = "MCPDEX_MAX_BODY_BYTES", value_name = "N", default_value_t = 1 << 20)]
+    #[arg(
+        long,
+        env = "MCPDEX_MAX_BODY_BYTES",
+        value_name = "N",
+        default_value_t = 1 << 20,
+        value_parser = parse_limit
+    )]
     pub max_body_bytes: usize,
 
     /// Time for a client to send its headers, and again its body
@@ -143,7 +154,7 @@ pub struct ServiceSettings {
         env = "MCPDEX_REQUEST_TIMEOUT",
         value_name = "DURATION",
         default_value = "5s",
-        value_parser = parse_duration
+        value_parser = parse_time_limit
     )]
     pub request_timeout: Duration,
 
@@ -162,7 +173,8 @@ pub struct ServiceSettings {
         long,
         env = "MCPDEX_MAX_QUERY_CHARS",
         value_name = "N",
-        default_value_t = 1000
+        default_value_t = 1000,
+        value_parser = parse_limit
     )]
     pub max_query_chars: usize,
 
@@ -171,7 +183,8 @@ pub struct ServiceSettings {
         long,
         env = "MCPDEX_MAX_PAGE_SIZE",
         value_name = "N",
-        default_value_t = 100
+        default_value_t = 100,
+        value_parser = RangedU64ValueParser::<usize>::new().range(1..=10_000)
     )]
     pub max_page_size: usize,
 

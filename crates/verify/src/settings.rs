@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
-use mcpdex_model::{name::parse_pattern, server::fill_template, time::parse_duration};
+use mcpdex_model::{limit::parse_time_limit, name::parse_pattern, server::fill_template};
 use url::Url;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -156,7 +156,7 @@ pub struct LoginSettings {
         env = "MCPDEX_PROVIDER_TIMEOUT",
         value_name = "DURATION",
         default_value = "10s",
-        value_parser = parse_duration
+        value_parser = parse_time_limit
     )]
     pub provider_timeout: Duration,
 }

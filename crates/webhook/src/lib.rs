@@ -5,6 +5,7 @@
 
 pub mod chat;
 mod send;
+mod shorten;
 mod signature;
 
 pub use send::{Failure, Notice, Sender};

@@ -13,6 +13,7 @@ use url::{Position, Url};
 
 use crate::{
     chat::{self, Burst, Message},
+    shorten::shortened,
     signature::sign,
 };
 
@@ -76,6 +77,9 @@ struct Payload<'a, Data> {
     kind: &'a str,
     timestamp: Timestamp,
     epoch: &'a str,
+    /// The receiver refused the whole body as too large.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    shortened: bool,
     data: Data,
 }
 
@@ -102,19 +106,24 @@ impl<'a> Sender<'a> {
 
     /// For the standard format.
     pub async fn send_change(&self, change: &Change) -> Result<(), Failure> {
-        let body = json::to_string(&Payload {
-            kind: change.kind.as_str(),
-            timestamp: change.at,
-            epoch: &self.epoch,
-            data: change,
-        });
-        self.post(&change.seq.to_string(), body).await
+        let key = change.seq.to_string();
+        let short_body = || self.change_body(&shortened(change), true);
+        self.post_or_shorten(&key, self.change_body(change, false), short_body)
+            .await
     }
 
     /// For a chat format. `site` is the registry's public URL, without a final slash.
     pub async fn send_burst(&self, burst: &Burst, site: &str) -> Result<(), Failure> {
+        let key = burst.last_seq().to_string();
         let body = self.chat_body(burst.message(site));
-        self.post(&burst.last_seq().to_string(), body).await
+        let short_body = || {
+            let words = format!(
+                "A message from mcpdex was too large for this chat. Its changes end at number {key} \
+                 of the change log"
+            );
+            self.chat_body(Message::saying(&words))
+        };
+        self.post_or_shorten(&key, body, short_body).await
     }
 
     /// For any format.
@@ -129,6 +138,7 @@ impl<'a> Sender<'a> {
                 kind: notice.kind(),
                 timestamp: now,
                 epoch: &self.epoch,
+                shortened: false,
                 data: NoticeData {
                     webhook: &self.webhook.id,
                     message: &words,
@@ -136,7 +146,18 @@ impl<'a> Sender<'a> {
             })
         };
         let key = format!("{}_{}", notice.kind(), now.0);
-        self.post(&key, body).await
+        let response = self.post(&key, body).await?;
+        self.check(response).await
+    }
+
+    fn change_body(&self, change: &Change, shortened: bool) -> String {
+        json::to_string(&Payload {
+            kind: change.kind.as_str(),
+            timestamp: change.at,
+            epoch: &self.epoch,
+            shortened,
+            data: change,
+        })
     }
 
     fn chat_body(&self, message: Message) -> String {
@@ -146,8 +167,22 @@ impl<'a> Sender<'a> {
         }
     }
 
+    /// A body that is too large would be so at every attempt, and hold up all later changes.
+    async fn post_or_shorten(
+        &self,
+        key: &str,
+        body: String,
+        short_body: impl FnOnce() -> String,
+    ) -> Result<(), Failure> {
+        let mut response = self.post(key, body).await?;
+        if response.status() == StatusCode::PAYLOAD_TOO_LARGE {
+            response = self.post(key, short_body()).await?;
+        }
+        self.check(response).await
+    }
+
     /// `key` tells this delivery from the others of its epoch.
-    async fn post(&self, key: &str, body: String) -> Result<(), Failure> {
+    async fn post(&self, key: &str, body: String) -> Result<Response, Failure> {
         let webhook = self.webhook;
         let url =
             Url::parse(&webhook.url).map_err(|_| Failure::temporary("the URL is malformed"))?;
@@ -170,15 +205,17 @@ impl<'a> Sender<'a> {
             .body("application/json", body)
             .redirects(0)
             .timeout(TIMEOUT);
-        match request.send().await {
-            Ok(response) if response.status().is_success() => Ok(()),
-            Ok(response) => Err(self.refusal(response).await),
-            Err(error) => {
-                let host = &url[Position::BeforeHost..Position::AfterPort];
-                let why = error.to_string().replace(url.as_str(), host);
-                Err(Failure::temporary(why))
-            }
+        request.send().await.map_err(|error| {
+            let host = &url[Position::BeforeHost..Position::AfterPort];
+            Failure::temporary(error.to_string().replace(url.as_str(), host))
+        })
+    }
+
+    async fn check(&self, response: Response) -> Result<(), Failure> {
+        if response.status().is_success() {
+            return Ok(());
         }
+        Err(self.refusal(response).await)
     }
 
     async fn refusal(&self, response: Response) -> Failure {

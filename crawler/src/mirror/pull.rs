@@ -1,14 +1,19 @@
 //! One pull from one source, from its first page to its end.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use mcpdex_catalog::{ImportCounts, MirrorState, Pull};
 use mcpdex_model::{Entry, Timestamp, VersionId};
 
 use super::{
-    Page, Source, VisitedCursors, rules,
+    Batch, Source, Walk, rules,
     upstream::{Lookup, refused_with},
 };
 use crate::Worker;
+
+/// After this many look-ups in a row have failed, the source is asked for no more in this pull.
+const MAX_FAILED_LOOKUPS: usize = 10;
 
 pub async fn run(worker: &Worker, source: &Source) -> Result<()> {
     let settings = &worker.settings.mirror;
@@ -22,11 +27,13 @@ pub async fn run(worker: &Worker, source: &Source) -> Result<()> {
         source,
         state,
         counts: ImportCounts::default(),
+        unreadable: HashSet::new(),
     };
     puller.pull_pages(&mut pull).await?;
     if rules::is_full(&pull) {
         puller.reconcile(&pull).await?;
     }
+    puller.displace_other_sources().await?;
     puller.finish(&pull).await
 }
 
@@ -45,39 +52,55 @@ struct Puller<'a> {
     /// Stored with each page, so that a crash costs at most one page.
     state: MirrorState,
     counts: ImportCounts,
+    /// The source lists these, but their entries were skipped.
+    unreadable: HashSet<VersionId>,
+}
+
+/// The versions that the source did not give when it was asked for them by name.
+#[derive(Default)]
+struct NotGiven {
+    gone: Vec<VersionId>,
+    /// It gave no clear answer.
+    unknown: Vec<VersionId>,
 }
 
 impl Puller<'_> {
     async fn pull_pages(&mut self, pull: &mut Pull) -> Result<()> {
         let settings = &self.worker.settings.mirror;
-        let mut visited = VisitedCursors::default();
+        let source = self.source;
+        let mut walk = Walk::new(&source.upstream, pull.cursor.clone(), pull.since);
 
         loop {
-            let mut page = self.fetch_page(pull).await?;
-            for why in &page.errors {
-                tracing::warn!(source = self.source.name(), why, "An entry was skipped.");
+            let mut batch = self.fetch_batch(&mut walk, pull).await?;
+            for skipped in &batch.skipped {
+                let why = skipped.to_string();
+                tracing::warn!(source = source.name(), why, "An entry was skipped.");
+                self.unreadable.extend(skipped.id.clone());
             }
 
-            rules::advance(pull, &page, &mut visited);
+            if let Some(end) = &batch.end {
+                rules::advance(pull, end);
+            }
             self.state.pull = Some(pull.clone());
-            page.entries.retain(|entry| settings.includes(entry.name()));
-            self.store(&page.entries).await?;
+            batch
+                .entries
+                .retain(|entry| settings.includes(entry.name()));
+            self.store(&batch.entries).await?;
 
-            if pull.cursor.is_none() {
+            if batch.is_last() {
                 return Ok(());
             }
         }
     }
 
-    async fn fetch_page(&mut self, pull: &Pull) -> Result<Page> {
-        let cursor = pull.cursor.as_deref();
-        let error = match self.source.upstream.page(cursor, pull.since).await {
-            Ok(page) => return Ok(page),
+    async fn fetch_batch(&mut self, walk: &mut Walk<'_>, pull: &Pull) -> Result<Batch> {
+        let error = match walk.next_batch().await {
+            Ok(batch) => return Ok(batch),
             Err(error) => error,
         };
 
         let refused_cursor =
-            cursor.is_some() && matches!(refused_with(&error), Some(400 | 410 | 422));
+            pull.cursor.is_some() && matches!(refused_with(&error), Some(400 | 410 | 422));
         if !refused_cursor {
             return Err(error);
         }
@@ -95,13 +118,14 @@ impl Puller<'_> {
         let not_pulled = catalog
             .not_mirrored_since(self.source.name(), pull.started_at)
             .await?;
-        let (missing, excluded): (Vec<_>, Vec<_>) = not_pulled
+        let (mut missing, excluded): (Vec<_>, Vec<_>) = not_pulled
             .into_iter()
             .partition(|id| settings.includes(&id.name));
         catalog
             .retire_mirrored(&excluded, "This name is no longer mirrored")
             .await?;
 
+        missing.retain(|id| !self.unreadable.contains(id));
         if rules::has_lost_most_entries(pull, missing.len()) {
             tracing::warn!(
                 source = self.source.name(),
@@ -111,25 +135,66 @@ impl Puller<'_> {
             return Ok(());
         }
 
-        for id in missing {
-            self.recheck(id).await?;
+        let not_given = self.ask_by_name(missing).await?;
+        if !not_given.unknown.is_empty() {
+            tracing::warn!(
+                source = self.source.name(),
+                versions = not_given.unknown.len(),
+                "Some versions that the source no longer lists are kept until the next full pull."
+            );
         }
+        catalog
+            .retire_mirrored(&not_given.gone, "The source no longer has this version")
+            .await?;
         Ok(())
     }
 
-    /// A list that changes between pages can skip a version, so the source is asked for it by name.
-    async fn recheck(&mut self, id: VersionId) -> Result<()> {
-        match self.source.upstream.version(&id).await? {
-            Lookup::Found(entry) => self.store(&[*entry]).await?,
-            Lookup::NotFound => {
-                self.worker
-                    .catalog
-                    .retire_mirrored(&[id], "The source no longer has this version")
-                    .await?;
-            }
-            Lookup::Unusable => {}
-        }
+    /// A name has one source. What another brought of this one's names goes only when the pull has
+    /// ended, since the other may be this same registry under an earlier URL.
+    async fn displace_other_sources(&mut self) -> Result<()> {
+        let catalog = &self.worker.catalog;
+        let source = self.source.for_catalog();
+
+        let displaced = catalog.displaced_by(&source).await?;
+        let NotGiven { gone, unknown } = self.ask_by_name(displaced).await?;
+        let versions = [gone, unknown].concat();
+        catalog
+            .retire_mirrored(&versions, "This name now comes from another source")
+            .await?;
         Ok(())
+    }
+
+    /// A list that changes between pages can skip a version. Those that the source has are stored.
+    async fn ask_by_name(&mut self, versions: Vec<VersionId>) -> Result<NotGiven> {
+        let source = self.source;
+        let mut not_given = NotGiven::default();
+        let mut failures = 0;
+
+        for id in versions {
+            if failures == MAX_FAILED_LOOKUPS {
+                not_given.unknown.push(id);
+                continue;
+            }
+
+            let lookup = source.upstream.version(&id).await;
+            failures = if lookup.is_ok() { 0 } else { failures + 1 };
+            let why = match lookup {
+                Ok(Lookup::Found(entry)) => {
+                    self.store(&[*entry]).await?;
+                    continue;
+                }
+                Ok(Lookup::Gone(status)) => {
+                    tracing::info!(source = source.name(), %id, status, "A version is gone.");
+                    not_given.gone.push(id);
+                    continue;
+                }
+                Ok(Lookup::Unusable) => "the answer is not that version".to_owned(),
+                Err(error) => format!("{error:#}"),
+            };
+            tracing::warn!(source = source.name(), %id, why, "A version could not be looked up.");
+            not_given.unknown.push(id);
+        }
+        Ok(not_given)
     }
 
     async fn finish(mut self, pull: &Pull) -> Result<()> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mcpdex_catalog::{MirrorState, Pull};
 use mcpdex_model::{Timestamp, json, time::MINUTE};
 
-use super::{MirrorSettings, Page, VisitedCursors};
+use super::{MirrorSettings, page::PageEnd};
 
 /// An incremental pull starts this long before the last one did. A source may commit a write, or
 /// stop serving a cached list, well after the time that it gives the write.
@@ -59,14 +59,14 @@ pub fn start_or_resume(
 }
 
 /// Moves the pull past a page. After the last page it has no cursor.
-pub fn advance(pull: &mut Pull, page: &Page, visited: &mut VisitedCursors) {
+pub fn advance(pull: &mut Pull, page: &PageEnd) {
     // The source's clock may differ from ours, and `updated_since` is read by the source's.
     if pull.watermark.is_none() {
         pull.watermark = Some(page.served_at.unwrap_or(pull.started_at));
     }
 
-    pull.entries += page.entries.len();
-    pull.cursor = visited.next_after(page);
+    pull.entries += page.entries;
+    pull.cursor.clone_from(&page.next_cursor);
 }
 
 /// Whether so many versions are missing from a full pull that the source is probably broken.
@@ -109,10 +109,9 @@ mod tests {
         state
     }
 
-    fn page(next: Option<&str>, served_at: Option<Timestamp>) -> Page {
-        Page {
-            entries: Vec::new(),
-            errors: Vec::new(),
+    fn page(next: Option<&str>, served_at: Option<Timestamp>) -> PageEnd {
+        PageEnd {
+            entries: 0,
             next_cursor: next.map(str::to_owned),
             served_at,
         }
@@ -148,7 +147,7 @@ mod tests {
         let mut state = pulled_at(NOW - HOUR);
         let mut pull = start_or_resume(&state, "old".into(), DAY, NOW);
 
-        advance(&mut pull, &page(None, None), &mut VisitedCursors::default());
+        advance(&mut pull, &page(None, None));
         complete(&mut state, &pull, NOW);
 
         assert_eq!(state.watermark, Some(NOW));
@@ -184,23 +183,11 @@ mod tests {
     #[test]
     fn the_watermark_is_the_sources_time_on_the_first_page() {
         let mut pull = Pull::default();
-        let mut visited = VisitedCursors::default();
 
-        advance(&mut pull, &page(Some("2"), Some(NOW)), &mut visited);
-        advance(&mut pull, &page(None, Some(NOW + HOUR)), &mut visited);
+        advance(&mut pull, &page(Some("2"), Some(NOW)));
+        advance(&mut pull, &page(None, Some(NOW + HOUR)));
 
         assert_eq!(pull.watermark, Some(NOW));
-    }
-
-    #[test]
-    fn cursors_that_go_in_a_circle_end_the_pull() {
-        let mut pull = Pull::default();
-        let mut visited = VisitedCursors::default();
-
-        for (next, expected) in [("a", Some("a")), ("b", Some("b")), ("a", None)] {
-            advance(&mut pull, &page(Some(next), None), &mut visited);
-            assert_eq!(pull.cursor.as_deref(), expected);
-        }
     }
 
     #[test]

@@ -7,11 +7,9 @@ use mcpdex_model::{Entry, Timestamp, VersionId, name::url_segment, time::HOUR};
 use mcpdex_net::{Net, NetError, Reach, Response, StatusCode};
 use url::Url;
 
-use super::page::{Page, parse_entry};
+use super::{page::parse_entry, splitter::MAX_ENTRY_BYTES};
 
-const PAGE_SIZE: &str = "100";
 const PAGE_TIMEOUT: Duration = Duration::from_secs(90);
-const MAX_PAGE_BYTES: usize = 128 << 20;
 const MAX_ATTEMPTS: u32 = 5;
 const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
 const MAX_RETRY_WAIT: Duration = HOUR;
@@ -29,7 +27,8 @@ pub struct Upstream {
 /// What the source says about one version.
 pub(super) enum Lookup {
     Found(Box<Entry>),
-    NotFound,
+    /// With the status that says so.
+    Gone(u16),
     /// It answered with something else than that version.
     Unusable,
 }
@@ -41,15 +40,8 @@ struct Refused {
     status: u16,
 }
 
-/// An answer with the status 200.
-struct Answer {
-    /// By the source's own clock.
-    served_at: Option<Timestamp>,
-    body: Vec<u8>,
-}
-
 /// Why one attempt at a request failed.
-enum Failure {
+pub(super) enum Failure {
     Permanent(Error),
     Temporary {
         why: String,
@@ -68,10 +60,15 @@ impl Upstream {
         }
     }
 
-    /// One page of all versions, or with `since` of those that changed after that time.
-    pub async fn page(&self, cursor: Option<&str>, since: Option<Timestamp>) -> Result<Page> {
+    pub(super) fn page_url(
+        &self,
+        size: usize,
+        cursor: Option<&str>,
+        since: Option<Timestamp>,
+    ) -> Result<Url> {
         let mut url = self.url("servers")?;
-        url.query_pairs_mut().append_pair("limit", PAGE_SIZE);
+        url.query_pairs_mut()
+            .append_pair("limit", &size.to_string());
         if let Some(cursor) = cursor {
             url.query_pairs_mut().append_pair("cursor", cursor);
         }
@@ -79,28 +76,24 @@ impl Upstream {
             url.query_pairs_mut()
                 .append_pair("updated_since", &since.to_string());
         }
-
-        let answer = self.get(&url).await.map_err(add_advice)?;
-        let page = Page::parse(&answer.body, answer.served_at)?;
-
-        if cursor.is_some() && page.next_cursor.as_deref() == cursor {
-            bail!("it gave the same cursor again");
-        }
-        Ok(page)
+        Ok(url)
     }
 
+    /// For a version that the source's list lacks.
     pub(super) async fn version(&self, id: &VersionId) -> Result<Lookup> {
         let name = url_segment(&id.name);
         let version = url_segment(&id.version);
         let url = self.url(&format!("servers/{name}/versions/{version}"))?;
 
-        let answer = match self.get(&url).await {
-            Ok(answer) => answer,
-            Err(error) if refused_with(&error) == Some(404) => return Ok(Lookup::NotFound),
-            Err(error) => return Err(error),
+        let body = match self.get(&url).await {
+            Ok(body) => body,
+            Err(error) => {
+                let status = refused_with(&error).filter(|status| means_gone(*status));
+                return status.map(Lookup::Gone).ok_or(error);
+            }
         };
 
-        match parse_entry(&answer.body) {
+        match parse_entry(&body) {
             Ok(entry) if entry.document.id() == id => Ok(Lookup::Found(Box::new(entry))),
             _ => Ok(Lookup::Unusable),
         }
@@ -115,25 +108,25 @@ impl Upstream {
     }
 
     /// Tries again a few times after a 429, a 5xx or a broken connection.
-    async fn get(&self, url: &Url) -> Result<Answer> {
+    async fn get(&self, url: &Url) -> Result<Vec<u8>> {
         let mut attempt = 1;
 
         loop {
             match self.get_once(url).await {
-                Ok(answer) => return Ok(answer),
-                Err(Failure::Permanent(error)) => return Err(error),
-                Err(Failure::Temporary { why, retry_after }) => {
-                    if attempt == MAX_ATTEMPTS {
-                        bail!(why);
-                    }
-                    tokio::time::sleep(retry_wait(attempt, retry_after)).await;
-                    attempt += 1;
-                }
+                Ok(body) => return Ok(body),
+                Err(failure) => failure.wait_to_retry(attempt).await?,
             }
+            attempt += 1;
         }
     }
 
-    async fn get_once(&self, url: &Url) -> Result<Answer, Failure> {
+    async fn get_once(&self, url: &Url) -> Result<Vec<u8>, Failure> {
+        let body = self.send(url).await?.bytes(MAX_ENTRY_BYTES).await;
+        body.map_err(Failure::from_net_error)
+    }
+
+    /// One attempt. Only an answer with the status 200 is a success.
+    pub(super) async fn send(&self, url: &Url) -> Result<Response, Failure> {
         let request = self
             .net
             .get(url.clone(), &Reach::operator(&self.base))
@@ -142,28 +135,32 @@ impl Upstream {
             .timeout(PAGE_TIMEOUT);
         let response = request.send().await.map_err(Failure::from_net_error)?;
 
-        let retry_after = retry_after(&response);
-        if response.status() != StatusCode::OK {
-            return Err(Failure::from_status(response.status(), retry_after));
-        }
-
-        let served_at = response.header("date").and_then(Timestamp::from_http_date);
-        match response.bytes(MAX_PAGE_BYTES).await {
-            Ok(body) => Ok(Answer { served_at, body }),
-            Err(error) => Err(Failure::Temporary {
-                why: error.to_string(),
-                retry_after,
-            }),
+        match response.status() {
+            StatusCode::OK => Ok(response),
+            status => Err(Failure::from_status(status, retry_after(&response))),
         }
     }
 }
 
 impl Failure {
-    fn from_net_error(error: NetError) -> Self {
+    /// Fails if no further attempt is to be made. The first attempt is 1.
+    pub async fn wait_to_retry(self, attempt: u32) -> Result<()> {
+        match self {
+            Self::Permanent(error) => Err(error),
+            Self::Temporary { why, .. } if attempt >= MAX_ATTEMPTS => bail!(why),
+            Self::Temporary { retry_after, .. } => {
+                tokio::time::sleep(retry_wait(attempt, retry_after)).await;
+                Ok(())
+            }
+        }
+    }
+
+    pub fn from_net_error(error: NetError) -> Self {
         match error {
             NetError::Refused(_)
             | NetError::Setup(_)
             | NetError::NoSuchHost(_)
+            | NetError::TooLarge(_)
             | NetError::Tls(_) => Self::Permanent(error.into()),
             _ => Self::Temporary {
                 why: error.to_string(),
@@ -189,7 +186,12 @@ pub(super) fn refused_with(error: &Error) -> Option<u16> {
     Some(refused.status)
 }
 
-fn add_advice(error: Error) -> Error {
+/// A store of files answers 403 for what it lacks, and some registries answer 400 or 422.
+fn means_gone(status: u16) -> bool {
+    matches!(status, 400 | 403 | 404 | 410 | 422 | 451)
+}
+
+pub(super) fn add_advice(error: Error) -> Error {
     match refused_with(&error) {
         Some(401 | 403) => error.context("it wants a token that it accepts"),
         Some(404) => {

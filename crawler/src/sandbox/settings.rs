@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{builder::BoolishValueParser, value_parser};
 use mcpdex_catalog::{CrawlScope, SandboxScope};
-use mcpdex_model::{NamePattern, time::parse_duration};
+use mcpdex_model::{NamePattern, limit::parse_time_limit};
 
 use super::jail::Limits;
 
@@ -76,7 +76,7 @@ pub struct SandboxSettings {
         env = "MCPDEX_SANDBOX_INSTALL_TIMEOUT",
         value_name = "DURATION",
         default_value = "5m",
-        value_parser = parse_duration
+        value_parser = parse_time_limit
     )]
     pub sandbox_install_timeout: Duration,
 }

@@ -11,6 +11,8 @@ use crate::{Result, StoredVersion, blocks::Blocks, versions::Draft};
 pub(super) enum Decision<'a> {
     Add(Draft<'a>),
     Update(Draft<'a>),
+    /// The same mirrored version, from a source with another URL.
+    Relabel(Draft<'a>),
     /// The stored version says the same.
     Unchanged,
     /// What is here wins over the entry.
@@ -20,7 +22,7 @@ pub(super) enum Decision<'a> {
 impl<'a> Decision<'a> {
     pub fn into_draft(self) -> Option<Draft<'a>> {
         match self {
-            Self::Add(draft) | Self::Update(draft) => Some(draft),
+            Self::Add(draft) | Self::Update(draft) | Self::Relabel(draft) => Some(draft),
             Self::Unchanged | Self::Keep => None,
         }
     }
@@ -74,12 +76,14 @@ impl Rules<'_> {
 
         // A mirror takes a version over from an import or another source, even if it is the same.
         let changes_source = is_mirror && stored_trust != draft.trust;
-        if !changes_source
-            && stored.official == draft.official
+        let says_the_same = stored.official == draft.official
             && stored_trust.successor == draft.trust.successor
-            && stored.document_value() == *entry.document.value()
-        {
+            && stored.document_value() == *entry.document.value();
+        if says_the_same && !changes_source {
             return Ok(Decision::Unchanged);
+        }
+        if says_the_same && stored_trust.origin == Origin::Mirror && !stored.taken_down {
+            return Ok(Decision::Relabel(draft));
         }
 
         // A mirror's source has the last word, whatever the dates say.
@@ -258,6 +262,7 @@ mod tests {
         match decision {
             Decision::Add(_) => "add",
             Decision::Update(_) => "update",
+            Decision::Relabel(_) => "relabel",
             Decision::Unchanged => "unchanged",
             Decision::Keep => "keep",
         }

@@ -2,6 +2,7 @@
 
 mod decision;
 mod observations;
+mod takedowns;
 
 use std::collections::HashSet;
 
@@ -29,6 +30,9 @@ pub struct ImportCounts {
     /// The stored version differs and stays: it was published here, taken down here, or is newer.
     /// A name that is blocked or reserved counts here too.
     pub kept: usize,
+    /// Of all those, how many the file marks as taken down, and are now taken down here.
+    #[serde(rename = "takenDown")]
+    pub taken_down: usize,
 }
 
 impl ImportCounts {
@@ -36,7 +40,7 @@ impl ImportCounts {
         match decision {
             Decision::Add(_) => self.added += 1,
             Decision::Update(_) => self.updated += 1,
-            Decision::Unchanged => self.unchanged += 1,
+            Decision::Unchanged | Decision::Relabel(_) => self.unchanged += 1,
             Decision::Keep => self.kept += 1,
         }
     }
@@ -60,6 +64,7 @@ impl Catalog {
         let trust = Trust::unverified(Origin::Import);
         tx.import_versions(&Vec::from_iter(&entries), &trust, counts)
             .await?;
+        counts.taken_down += tx.import_takedowns(&entries).await?;
         tx.import_observations(entries).await?;
 
         tx.commit().await
@@ -90,7 +95,13 @@ impl Tx {
                 });
                 let decision = rules.decide(entry, stored)?;
                 counts.count(&decision);
-                drafts.extend(decision.into_draft());
+
+                let kind = change_kind(&decision, trust);
+                if let Some(draft) = decision.into_draft() {
+                    let change = NewChange::new(kind, entry.name(), Some(entry.version()));
+                    self.log(change, None);
+                    drafts.push(draft);
+                }
             }
             self.store_imported(&drafts).await?;
         }
@@ -114,16 +125,7 @@ impl Tx {
             return Ok(());
         }
 
-        let mut names = Vec::new();
-        for draft in drafts {
-            let kind = match draft.trust.origin {
-                Origin::Mirror => ChangeKind::Mirrored,
-                Origin::Import | Origin::Published | Origin::Operator => ChangeKind::Imported,
-            };
-            let id = draft.document.id();
-            self.log(NewChange::new(kind, &id.name, Some(&id.version)), None);
-            names.push(&id.name);
-        }
+        let mut names: Vec<_> = drafts.iter().map(|draft| draft.document.name()).collect();
         names.dedup();
 
         self.put_versions(drafts).await?;
@@ -142,6 +144,14 @@ impl Tx {
 
         upsert.run(self).await?;
         Ok(())
+    }
+}
+
+fn change_kind(decision: &Decision<'_>, trust: &Trust) -> ChangeKind {
+    match (decision, trust.origin) {
+        (Decision::Relabel(_), _) => ChangeKind::Refreshed,
+        (_, Origin::Mirror) => ChangeKind::Mirrored,
+        (_, Origin::Import | Origin::Published | Origin::Operator) => ChangeKind::Imported,
     }
 }
 

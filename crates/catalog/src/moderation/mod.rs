@@ -1,5 +1,6 @@
 //! What only an administrator may do. Each action is logged with who did it.
 
+mod restore;
 mod rules;
 
 use mcpdex_model::{
@@ -114,7 +115,7 @@ impl Tx {
         match moderation.action {
             ModerationAction::Block => {}
             ModerationAction::Takedown => self.take_down(&affected, moderation).await?,
-            ModerationAction::Restore => self.restore(&affected, moderation).await?,
+            ModerationAction::Restore => self.restore(&affected, &moderation.actor.id).await?,
             ModerationAction::Erase => {
                 self.erase(&affected).await?;
                 self.take_down(&affected, moderation).await?;
@@ -197,21 +198,6 @@ impl Tx {
             actor: &moderation.actor.id,
         };
         self.write_statuses(versions, &deleted).await
-    }
-
-    async fn restore(
-        &mut self,
-        versions: &[StoredVersion],
-        moderation: &Moderation<'_>,
-    ) -> Result<()> {
-        let active = NewStatus {
-            status: Status::Active,
-            message: None,
-            successor: None,
-            taken_down: false,
-            actor: &moderation.actor.id,
-        };
-        self.write_statuses(versions, &active).await
     }
 
     /// The successor as it is spelt here. It must be another server than `name`.

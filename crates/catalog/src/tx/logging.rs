@@ -19,6 +19,8 @@ use crate::{Result, sql::Argument};
 
 /// Of the details of one topic, this many are kept.
 const DETAILS_KEPT: usize = 50;
+/// Up to this many are kept while a working webhook of the operator has yet to pass them.
+const DETAILS_KEPT_FOR_WEBHOOKS: usize = 500;
 
 /// It is stored in the log, and is how [`is_side_effect`] knows such a change.
 const SIDE_EFFECT_MESSAGE: &str = "Affected by a write to another version";
@@ -196,10 +198,16 @@ impl Tx {
              WHERE topic = ?
                AND id <= (
                    SELECT id FROM details WHERE topic = ? ORDER BY id DESC LIMIT 1 OFFSET ?
-               )",
+               )
+               AND (id <= (SELECT id FROM details WHERE topic = ? ORDER BY id DESC LIMIT 1 OFFSET ?)
+                    OR NOT EXISTS (
+                        SELECT 1 FROM webhooks w
+                        WHERE w.owner IS NULL AND NOT w.is_stopped AND w.position < details.id))",
             topic,
             topic,
             DETAILS_KEPT,
+            topic,
+            DETAILS_KEPT_FOR_WEBHOOKS,
         );
         delete.run(self).await?;
         Ok(())

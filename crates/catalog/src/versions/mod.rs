@@ -10,9 +10,12 @@ pub use listed::{ListedVersion, VersionWalk};
 use mcpdex_model::{
     Official, Server, ServerName, Status, Version, VersionId,
     advisory::AdvisoryCounts,
-    entry::{OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, SUCCESSOR_META, TRUST_META},
+    entry::{
+        OBSERVATION_IDS_META, OBSERVATIONS_META, OBSERVED_META, OFFICIAL_META, SUCCESSOR_META,
+        TAKEN_DOWN_META, TRUST_META,
+    },
     json,
-    observation::{Observation, Observed},
+    observation::Observed,
     trust::Trust,
 };
 pub(crate) use query::{
@@ -100,24 +103,21 @@ impl StoredVersion {
     }
 
     /// The entry as it is exported. It has no trust block, since another registry cannot take over
-    /// what this one verified.
-    pub fn export_json(&self, observations: &[Observation]) -> String {
+    /// what this one verified. Only a compact export has `observation_ids`.
+    pub fn export_json(&self, observation_ids: &[usize]) -> String {
         let mut text = String::new();
 
         self.open_export(&mut text);
-        if !observations.is_empty() {
-            add_meta(
-                &mut text,
-                OBSERVATIONS_META,
-                &json::to_string(&observations),
-            );
+        if !observation_ids.is_empty() {
+            let ids = json::to_string(&observation_ids);
+            add_meta(&mut text, OBSERVATION_IDS_META, &ids);
         }
         close_entry(&mut text);
         text
     }
 
-    /// What [`Self::export_json`] has before the observations, for a caller that writes them one
-    /// at a time. [`Self::EXPORT_END`] follows them.
+    /// The start of an exported entry with its observations, which the caller writes one at a time.
+    /// [`Self::EXPORT_END`] follows them.
     pub fn export_start(&self) -> String {
         let mut text = String::new();
         self.open_export(&mut text);
@@ -144,6 +144,9 @@ impl StoredVersion {
             && let Some(successor) = trust.declared_successor()
         {
             add_meta(text, SUCCESSOR_META, &json::to_string(successor));
+        }
+        if self.taken_down {
+            add_meta(text, TAKEN_DOWN_META, "true");
         }
     }
 

@@ -1,5 +1,6 @@
 //! A webhook is a position in the log, a filter and a receiver.
 
+mod backlog;
 mod owned;
 mod scopes;
 

@@ -9,6 +9,9 @@ use url::{ParseError, Url};
 use super::Issues;
 use crate::{Server, json::Lenient, text::regex};
 
+/// Real URLs have a few hundred at most.
+const MAX_URL_CHARS: usize = 4096;
+
 /// The rule ids for the three ways in which a text can fail to be an https URL.
 struct HttpsRules {
     invalid: &'static str,
@@ -123,31 +126,50 @@ fn check_https(issues: &mut Issues, path: &str, url: &str, rules: &HttpsRules) {
     }
 }
 
-pub fn check_no_passwords(issues: &mut Issues, server: &Server) {
+/// What holds for any URL, whatever it is for.
+pub fn check_every_url(issues: &mut Issues, server: &Server) {
     if let Some(url) = &server.website_url {
-        check_no_password(issues, "websiteUrl", url);
+        check_url(issues, "websiteUrl", url);
     }
     if let Some(url) = &server.repository_url {
-        check_no_password(issues, "repository.url", url);
+        check_url(issues, "repository.url", url);
     }
 
     for (index, package) in server.packages.iter().enumerate() {
+        let path = format!("packages[{index}]");
         if let Some(url) = &package.registry_base_url {
-            check_no_password(issues, &format!("packages[{index}].registryBaseUrl"), url);
+            check_url(issues, &format!("{path}.registryBaseUrl"), url);
         }
+        // A bundle's identifier is a URL.
+        check_length(issues, &format!("{path}.identifier"), &package.identifier);
+        check_length(
+            issues,
+            &format!("{path}.transport.url"),
+            &package.transport.url,
+        );
     }
     for (index, remote) in server.remotes.iter().enumerate() {
-        check_no_password(issues, &format!("remotes[{index}].url"), &remote.url);
+        check_url(issues, &format!("remotes[{index}].url"), &remote.url);
     }
 }
 
-fn check_no_password(issues: &mut Issues, path: &str, url: &str) {
+fn check_url(issues: &mut Issues, path: &str, url: &str) {
+    check_length(issues, path, url);
+
     if has_password(url) {
         issues.error(
             "url-has-password",
             path,
             "the URL holds a password, which everyone could read; take it out",
         );
+    }
+}
+
+fn check_length(issues: &mut Issues, path: &str, url: &str) {
+    let length = url.chars().count();
+    if length > MAX_URL_CHARS {
+        let message = format!("it has {length} characters; shorten it to {MAX_URL_CHARS} at most");
+        issues.error("url-too-long", path, &message);
     }
 }
 

@@ -46,7 +46,7 @@ pub fn check(document: &Value, server: &Server, policy: Policy) -> Vec<Issue> {
 
     // These mistakes cannot be taken back, because a version is published for ever.
     identity::check_version_is_usable(&mut issues, &server.version);
-    links::check_no_passwords(&mut issues, server);
+    links::check_every_url(&mut issues, server);
 
     issues.0
 }
