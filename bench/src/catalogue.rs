@@ -32,12 +32,18 @@ pub const CROWDED_ENDPOINTS: usize = 1300;
 pub const HOSTS: usize = 2000;
 pub const CROWDED_HOST: usize = 0;
 
+/// The port of endpoints that nothing is to crawl.
+pub const CLOSED_PORT: u16 = 9;
+
 const SEED: u64 = 2026;
 
 /// The numbers of versions that servers have, in turn.
 const VERSION_COUNTS: [usize; 3] = [1, 2, 7];
-/// The number of versions at scale 1.
-pub const VERSIONS: usize = SERVERS / 3 * 10;
+
+/// How many versions this many servers have.
+pub fn versions(servers: usize) -> usize {
+    VERSION_COUNTS.iter().cycle().take(servers).sum()
+}
 
 /// Writes this many servers as JSON Lines. Their endpoints are on loopback, at `port`.
 ///
@@ -92,7 +98,7 @@ pub fn name(server: usize) -> String {
 }
 
 /// The URL of the server's remote, if it has one. Its path is the server's number.
-fn endpoint(server: usize, port: u16) -> Option<String> {
+pub fn endpoint(server: usize, port: u16) -> Option<String> {
     let position = server % SERVERS;
     if position >= ENDPOINTS {
         return None;

@@ -2,36 +2,90 @@
 //! a timetable. Each request has a number that never repeats, from which the caller makes it.
 
 use std::{
+    collections::BTreeMap,
+    fmt,
     thread::{self, ScopedJoinHandle},
     time::{Duration, Instant},
 };
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 
 use crate::client::Client;
 
 const CONNECTIONS: usize = 16;
-const THROUGHPUT_TIME: Duration = Duration::from_secs(3);
+pub const THROUGHPUT_TIME: Duration = Duration::from_secs(3);
 const LATENCY_REQUESTS: usize = 500;
-const PACED_SECONDS: usize = 20;
 /// Time for the connections to open before the first paced request is due.
 const PACED_START_DELAY: Duration = Duration::from_millis(100);
 
-/// Requests a second, when every connection asks as fast as it can.
-pub fn throughput(address: &str, path: impl Fn(usize) -> String + Sync) -> anyhow::Result<f64> {
+/// Adds a parameter that the route ignores, so that no cache has the answer.
+pub fn uncached(path: &str, number: usize) -> String {
+    let separator = if path.contains('?') { '&' } else { '?' };
+    format!("{path}{separator}n={number}")
+}
+
+/// The answers to a load.
+pub struct Tally {
+    /// Of the answers with status 200.
+    per_second: f64,
+    /// How often each other outcome came.
+    failures: BTreeMap<String, usize>,
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:.0}/s", self.per_second)?;
+        for (failure, count) in &self.failures {
+            write!(formatter, "; not counted: {count} × {failure}")?;
+        }
+        Ok(())
+    }
+}
+
+/// Every connection asks as fast as it can, until the time is up or there is no further path.
+pub fn tally(
+    address: &str,
+    time: Duration,
+    path: impl Fn(usize) -> Option<String> + Sync,
+) -> anyhow::Result<Tally> {
     let started = Instant::now();
 
-    let counts = on_each_connection(address, |connection, client| {
-        let mut count = 0;
-        while started.elapsed() < THROUGHPUT_TIME {
-            client.get(&path(count * CONNECTIONS + connection))?;
-            count += 1;
+    let outcomes = on_each_connection(address, CONNECTIONS, |connection, client| {
+        let mut answered = 0;
+        let mut failures = Vec::new();
+
+        for path in (connection..).step_by(CONNECTIONS).map_while(&path) {
+            match client.try_get(&path) {
+                Ok(reply) if reply.status == 200 => answered += 1,
+                Ok(reply) => failures.push(format!("status {}", reply.status)),
+                Err(error) => failures.push(error.to_string()),
+            }
+            if started.elapsed() > time {
+                break;
+            }
         }
-        Ok(count)
+        Ok((answered, failures))
     })?;
 
-    let total: usize = counts.iter().sum();
-    Ok(total as f64 / started.elapsed().as_secs_f64())
+    let seconds = started.elapsed().as_secs_f64();
+    let mut tally = Tally {
+        per_second: 0.0,
+        failures: BTreeMap::new(),
+    };
+    for (answered, failures) in outcomes {
+        tally.per_second += f64::from(answered) / seconds;
+        for failure in failures {
+            *tally.failures.entry(failure).or_default() += 1;
+        }
+    }
+    Ok(tally)
+}
+
+/// Requests a second, when every connection asks as fast as it can. None may fail.
+pub fn throughput(address: &str, path: impl Fn(usize) -> String + Sync) -> anyhow::Result<f64> {
+    let tally = tally(address, THROUGHPUT_TIME, |number| Some(path(number)))?;
+    ensure!(tally.failures.is_empty(), "{tally}");
+    Ok(tally.per_second)
 }
 
 /// The time of each request, when one client makes them one after another.
@@ -56,12 +110,13 @@ pub fn latencies(
 pub fn paced(
     address: &str,
     per_second: usize,
+    time: Duration,
     request: impl Fn(usize, &mut Client) -> anyhow::Result<()> + Sync,
 ) -> anyhow::Result<Vec<Duration>> {
     let started = Instant::now() + PACED_START_DELAY;
-    let request_count = per_second * PACED_SECONDS;
+    let request_count = per_second * time.as_secs() as usize;
 
-    let times = on_each_connection(address, |connection, client| {
+    let times = on_each_connection(address, CONNECTIONS, |connection, client| {
         let mut times = Vec::new();
         for number in (connection..request_count).step_by(CONNECTIONS) {
             let due = started + Duration::from_secs_f64(number as f64 / per_second as f64);
@@ -92,15 +147,16 @@ pub fn join<T>(thread: ScopedJoinHandle<anyhow::Result<T>>) -> anyhow::Result<T>
 }
 
 /// Runs `work` on all connections at once. It gets the connection's number and its client.
-fn on_each_connection<T: Send>(
+pub fn on_each_connection<T: Send>(
     address: &str,
+    connections: usize,
     work: impl Fn(usize, &mut Client) -> anyhow::Result<T> + Sync,
 ) -> anyhow::Result<Vec<T>> {
     let work = &work;
 
     thread::scope(|scope| {
         let mut threads = Vec::new();
-        for connection in 0..CONNECTIONS {
+        for connection in 0..connections {
             threads.push(scope.spawn(move || work(connection, &mut Client::connect(address)?)));
         }
         threads.into_iter().map(join).collect()

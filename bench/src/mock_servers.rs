@@ -105,29 +105,58 @@ async fn endpoint(
     let hangs = !is_crowded && (server + 1).is_multiple_of(HANGS_ONE_IN);
     rt::time::sleep(if hangs { HANG_TIME } else { REPLY_TIME }).await;
 
-    reply(&message, server)
+    reply(&message, |method| match method {
+        "initialize" => Some(greeting(&json!({"tools": {}}))),
+        "tools/list" => {
+            let tools = catalogue::tools(&mut Rng::with_seed(server as u64));
+            Some(json!({"tools": tools}).to_string())
+        }
+        _ => None,
+    })
 }
 
-fn reply(message: &Value, server: usize) -> HttpResponse {
+/// The result of `initialize`.
+pub fn greeting(capabilities: &Value) -> String {
+    json!({"protocolVersion": "2025-11-25", "capabilities": capabilities}).to_string()
+}
+
+/// Answers an MCP message. `result_of` gives the JSON for each method that the server has.
+pub fn reply(message: &Value, result_of: impl FnOnce(&str) -> Option<String>) -> HttpResponse {
     let Some(method) = message["method"].as_str() else {
         return HttpResponse::NotFound().finish();
     };
-
-    let mut reply = json!({"jsonrpc": "2.0", "id": message["id"]});
-    match method {
-        "notifications/initialized" => return HttpResponse::Accepted().finish(),
-        "initialize" => {
-            let capabilities = json!({"tools": {}});
-            reply["result"] =
-                json!({"protocolVersion": "2025-11-25", "capabilities": capabilities});
-        }
-        "tools/list" => {
-            let tools = catalogue::tools(&mut Rng::with_seed(server as u64));
-            reply["result"] = json!({"tools": tools});
-        }
-        _ => reply["error"] = json!({"code": -32601, "message": "Method not found"}),
+    if method == "notifications/initialized" {
+        return HttpResponse::Accepted().finish();
     }
-    HttpResponse::Ok().json(reply)
+
+    let id = &message["id"];
+    let outcome = match result_of(method) {
+        Some(result) => format!(r#""result":{result}"#),
+        None => r#""error":{"code":-32601,"message":"Method not found"}"#.to_owned(),
+    };
+    HttpResponse::Ok()
+        .content_type("application/json")
+        .body(format!(r#"{{"jsonrpc":"2.0","id":{id},{outcome}}}"#))
+}
+
+/// Starts a server that gives each request and its body to `answer`, and returns its URL.
+pub fn start(
+    answer: impl Fn(&HttpRequest, &[u8]) -> HttpResponse + Clone + Send + 'static,
+) -> anyhow::Result<String> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let url = format!("http://{}", listener.local_addr()?);
+
+    let handler =
+        move |request: HttpRequest, body: web::Bytes| std::future::ready(answer(&request, &body));
+    let app = move || App::new().default_service(web::to(handler.clone()));
+
+    thread::spawn(move || {
+        rt::System::new().block_on(async {
+            let server = HttpServer::new(app).workers(1).disable_signals();
+            server.listen(listener)?.run().await
+        })
+    });
+    Ok(url)
 }
 
 /// Starts an actix-web handler that only returns `body` from memory, and returns its address. No

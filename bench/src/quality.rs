@@ -11,16 +11,19 @@ use flate2::read::GzDecoder;
 use mcpdex_model::{entry::OBSERVATIONS_META, json::Lenient, name::url_segment};
 use serde_json::{Value, json};
 
-use crate::{client::Client, product::Product};
+use crate::{
+    client::Client,
+    product::{Product, Programs},
+};
 
 /// How many results of each query are scored.
 const DEPTH: usize = 10;
 
-pub fn run(folder: &Path, model: Option<&Path>) -> anyhow::Result<()> {
+pub fn run(folder: &Path, programs: &Programs) -> anyhow::Result<()> {
     let corpus = read_json_lines(GzDecoder::new(open(folder, "corpus.jsonl.gz")?))?;
     let queries = read_json_lines(open(folder, "queries.jsonl")?)?;
 
-    let product = Product::new(None, model)?;
+    let product = Product::new(programs, None)?;
     import(&product, &corpus)?;
     let server = product.serve("--no-worker")?;
     eprintln!("Meaning is {}.", server.wait_for_vectors()?);

@@ -38,6 +38,16 @@ pub fn words(random: &mut Rng, count: Range<usize>, separator: &str) -> String {
     words.join(separator)
 }
 
+/// Words of at least this many bytes in all.
+pub fn text(random: &mut Rng, bytes: usize) -> String {
+    let mut text = word(random);
+    while text.len() < bytes {
+        text.push(' ');
+        text += &word(random);
+    }
+    text
+}
+
 /// Spells the rank with syllables for digits, so that each rank has a word of its own.
 fn made_up_word(rank: usize) -> String {
     let mut word = String::new();

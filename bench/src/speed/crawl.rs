@@ -8,17 +8,20 @@ use std::{
 use anyhow::ensure;
 use fastrand::Rng;
 
-use super::{paths, table::Column};
+use super::paths;
 use crate::{
     catalogue::{self, CROWDED_ENDPOINTS, ENDPOINTS},
     client::Client,
-    load::{join, p99_ms, paced},
+    load::{join, p99_ms, paced, uncached},
     mock_servers::{CrowdedHost, REPLY_TIME},
     product::{Product, Server},
+    table::Column,
+    targets,
 };
 
 const READS_PER_SECOND: usize = 500;
 const PUBLISHES_PER_SECOND: usize = 50;
+const MIXED_LOAD_TIME: Duration = Duration::from_secs(20);
 
 /// How many endpoints of one host the crawler visits at once.
 const SLOTS_PER_HOST: usize = 2;
@@ -26,29 +29,28 @@ const SLOTS_PER_HOST: usize = 2;
 const FIRST_TOOL_LISTS: usize = 4;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
-const END_TIMEOUT: Duration = Duration::from_secs(1200);
+const END_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub fn measure(
     product: &Product,
     crowded_host: &CrowdedHost,
+    servers: usize,
     column: &mut Column,
 ) -> anyhow::Result<()> {
     let token = product.create_admin_token()?;
     let crawl = Crawl::start(product, crowded_host)?;
 
-    column.add(
-        "500 reads a second, during a crawl and 50 publishes a second",
-        measure_mixed_load(&crawl.server.address, &token)?,
-    );
+    measure_mixed_load(&crawl.server.address, &token, servers, column);
 
-    let peak_megabytes = crawl.wait_for_other_hosts()?;
+    crawl.wait_for_other_hosts()?;
+    let peak_megabytes = crawl.server.process.take_peak_megabytes();
     let seconds = crawl.started.elapsed().as_secs_f64();
     let busy_seconds = REPLY_TIME.as_secs_f64() * crowded_host.requests() as f64;
     let pace = 100.0 * busy_seconds / (SLOTS_PER_HOST as f64 * seconds);
 
     column.add(
         "A first crawl of 16,000 endpoints, the crowded host aside",
-        format!("{seconds:.0} s"),
+        column.judge(&targets::FIRST_CRAWL, seconds),
     );
     column.add(
         "The crowded host's pace",
@@ -87,60 +89,53 @@ impl<'a> Crawl<'a> {
     }
 
     /// Waits until only the crowded host is left, whose time the limit for one host decides.
-    /// Returns the most memory that the server used meanwhile, in MB.
-    fn wait_for_other_hosts(&self) -> anyhow::Result<f64> {
-        let mut peak_megabytes: f64 = 0.0;
-
+    fn wait_for_other_hosts(&self) -> anyhow::Result<()> {
         while self.has_other_hosts_queued()? {
             ensure!(
                 self.started.elapsed() < END_TIMEOUT,
                 "the crawl did not end"
             );
-            peak_megabytes = peak_megabytes.max(self.server.anonymous_megabytes());
             thread::sleep(Duration::from_secs(1));
         }
-        Ok(peak_megabytes)
+        Ok(())
     }
 
     /// Each endpoint of the crowded host is queued or has been listed, and one in each slot may be
     /// both. Anything beyond that is another host's.
     fn has_other_hosts_queued(&self) -> anyhow::Result<bool> {
-        let queued_or_listed = self.queue_depth()? + self.crowded_host.tool_lists();
+        let queued_or_listed = self.server.queued_crawls()? + self.crowded_host.tool_lists();
         Ok(queued_or_listed > CROWDED_ENDPOINTS + SLOTS_PER_HOST)
-    }
-
-    fn queue_depth(&self) -> anyhow::Result<usize> {
-        let mut client = Client::connect(&self.server.address)?;
-        let metrics = str::from_utf8(client.get("/metrics")?)?;
-
-        let depth = metrics
-            .lines()
-            .find_map(|line| line.strip_prefix("mcpdex_queue_depth{kind=\"crawl\"} "));
-        Ok(depth.and_then(|depth| depth.parse().ok()).unwrap_or(0))
     }
 }
 
-fn measure_mixed_load(address: &str, token: &str) -> anyhow::Result<String> {
+fn measure_mixed_load(address: &str, token: &str, servers: usize, column: &mut Column) {
+    let read = |number, client: &mut Client| read(number, client, servers);
     let publish = |number, client: &mut Client| publish(number, client, token);
 
-    thread::scope(|scope| {
-        let publisher = scope.spawn(|| paced(address, PUBLISHES_PER_SECOND, publish));
-        let read_times = paced(address, READS_PER_SECOND, read)?;
-        let publish_times = join(publisher)?;
+    let (reads, publishes) = thread::scope(|scope| {
+        let publisher =
+            scope.spawn(|| paced(address, PUBLISHES_PER_SECOND, MIXED_LOAD_TIME, publish));
+        let reads = paced(address, READS_PER_SECOND, MIXED_LOAD_TIME, read);
+        (reads, join(publisher))
+    });
 
-        let reads = p99_ms(read_times);
-        let publishes = p99_ms(publish_times);
-        Ok(format!("p99 {reads:.1} ms (publishes {publishes:.0} ms)"))
-    })
+    column.add_result(
+        "500 reads a second, during a crawl and 50 publishes a second",
+        reads.map(|times| format!("p99 {:.1} ms", p99_ms(times))),
+    );
+    column.add_result(
+        "Those publishes, p99",
+        publishes.map(|times| column.judge(&targets::PUBLISH_DURING_CRAWL, p99_ms(times))),
+    );
 }
 
 /// Of ten reads, one is a search, one a server's page, three are lists and five are look-ups.
-fn read(number: usize, client: &mut Client) -> anyhow::Result<()> {
+fn read(number: usize, client: &mut Client, servers: usize) -> anyhow::Result<()> {
     let path = match number % 10 {
         0 => paths::text_search(&mut Rng::with_seed(number as u64)),
-        1 => paths::server_page(number, catalogue::SERVERS),
-        2..5 => paths::uncached("/v0.1/servers?version=latest", number),
-        _ => paths::look_up(number, catalogue::SERVERS),
+        1 => paths::server_page(number, servers),
+        2..5 => uncached("/v0.1/servers?version=latest", number),
+        _ => paths::look_up(number, servers),
     };
 
     client.get(&path)?;

@@ -5,12 +5,12 @@ use std::{fs, time::Instant};
 use anyhow::ensure;
 use fastrand::Rng;
 
-use super::{
-    paths::{self, uncached},
-    reads::describe_p99,
+use super::{paths, reads::describe_p99};
+use crate::{
+    load::uncached,
+    product::{Product, Server},
     table::Column,
 };
-use crate::product::{Product, Server};
 
 /// The server must be the first on its catalogue, and have just started.
 pub fn measure_making(server: &Server, servers: usize, column: &mut Column) -> anyhow::Result<()> {
@@ -34,7 +34,7 @@ pub fn measure_making(server: &Server, servers: usize, column: &mut Column) -> a
     let seconds = started.elapsed().as_secs_f64();
     column.add("Making the vectors", format!("{seconds:.0} s"));
 
-    let memory = format!("{:.0} MB", server.anonymous_megabytes());
+    let memory = format!("{:.0} MB", server.process.anonymous_megabytes());
     column.add("Memory after making them (anonymous RSS)", memory);
     Ok(())
 }
@@ -57,18 +57,16 @@ pub fn measure_restart(product: &Product, column: &mut Column) -> anyhow::Result
     Ok(server)
 }
 
-pub fn measure_search(server: &Server, servers: usize, column: &mut Column) -> anyhow::Result<()> {
-    let figure = describe_queries(server, 3)?;
-    column.add("Distinct queries, with facets", figure);
+pub fn measure_search(server: &Server, servers: usize, column: &mut Column) {
+    column.add_result("Distinct queries, with facets", describe_queries(server, 3));
 
     let figure = describe_p99(&server.address, |number| {
-        paths::server_page(number, servers)
-    })?;
-    column.add("A server's page, in no cache", figure);
+        uncached(&paths::server_page(number, servers), number)
+    });
+    column.add_result("A server's page, in no cache", figure);
 
-    let memory = format!("{:.0} MB", server.anonymous_megabytes());
+    let memory = format!("{:.0} MB", server.process.anonymous_megabytes());
     column.add("Memory after all of that (anonymous RSS)", memory);
-    Ok(())
 }
 
 fn describe_queries(server: &Server, seed: u64) -> anyhow::Result<String> {

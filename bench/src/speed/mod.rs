@@ -1,20 +1,27 @@
 //! Measures speed and memory, and prints them as a table.
 
+mod advisories;
+mod audit;
 mod crawl;
 mod meaning;
 mod paths;
 mod reads;
-mod table;
 
-use std::{num::NonZero, path::Path, sync::Arc};
+use std::{
+    num::NonZero,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::ensure;
 
-use self::table::Column;
 use crate::{
     catalogue,
     mock_servers::{self, CrowdedHost},
-    product::{Product, Server},
+    product::{Product, Programs, Server},
+    table::{self, Column},
+    targets::{self, Database},
+    worst,
 };
 
 const METHOD: &str = "The catalogue is generated from a seed. Client and server share the cores, \
@@ -24,8 +31,30 @@ const METHOD: &str = "The catalogue is generated from a seed. Client and server 
     of the crawl, and each time counts from when its request was due. The crowded host's pace is \
     the share of its two slots' time that was spent on replies.";
 
+const EXPORT_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Part {
+    /// The official API's lists and look-ups
+    Reads,
+    /// The vectors, queries and a server's page
+    Search,
+    /// A first crawl, with reads and publishes meanwhile; only at size 1
+    Crawl,
+    /// The size of each form of export
+    Export,
+    /// Loading advisories, and an audit by mcpdex-client; only at size 1
+    Client,
+    /// The worst entries that the limits allow; on --database-url only if it is the only part
+    Worst,
+}
+
 #[derive(clap::Args)]
 pub struct Settings {
+    /// What to measure. All but `worst` share one import and one index
+    #[arg(long, value_delimiter = ',', default_value = "reads,search,crawl")]
+    parts: Vec<Part>,
+
     /// Sizes, as multiples of today's official registry
     #[arg(long, value_delimiter = ',', default_value = "1,10")]
     sizes: Vec<usize>,
@@ -38,83 +67,182 @@ pub struct Settings {
     #[arg(long)]
     no_crawl: bool,
 
-    /// Measure only the index, its vectors, queries and a server's page
-    #[arg(long)]
+    /// The same as --parts search
+    #[arg(long, conflicts_with = "parts")]
     only_search: bool,
 
-    /// With --only-search, the servers at size 1, for a quick trial
-    #[arg(long, value_name = "N", requires = "only_search")]
+    /// The servers at size 1, for a quick trial
+    #[arg(long, value_name = "N")]
     servers: Option<NonZero<usize>>,
+
+    #[command(flatten)]
+    worst: worst::WorstSettings,
 }
 
-pub fn run(settings: &Settings, model: Option<&Path>) -> anyhow::Result<()> {
-    let uses_sqlite = settings.database_url.is_empty();
-    ensure!(
-        uses_sqlite || settings.database_url.len() == settings.sizes.len(),
-        "give one --database-url for each of --sizes"
-    );
-    let database = if uses_sqlite { "SQLite" } else { "PostgreSQL" };
+impl Settings {
+    pub fn has(&self, part: Part) -> bool {
+        if self.only_search {
+            return part == Part::Search;
+        }
+        self.parts.contains(&part) && !(self.no_crawl && part == Part::Crawl)
+    }
 
-    let crowded_host = Arc::new(CrowdedHost::default());
-    let port = mock_servers::start_endpoints(crowded_host.clone())?;
+    fn has_at(&self, part: Part, size: usize) -> bool {
+        let runs_at_any_size = matches!(part, Part::Reads | Part::Search | Part::Export);
+        self.has(part) && (size == 1 || runs_at_any_size)
+    }
 
+    fn needs_catalogue(&self, size: usize) -> bool {
+        let mut parts = self.parts.iter().filter(|&&part| part != Part::Worst);
+        parts.any(|&part| self.has_at(part, size))
+    }
+}
+
+pub fn run(settings: &Settings, programs: &Programs) -> anyhow::Result<()> {
     let mut columns = Vec::new();
-    for (index, &scale) in settings.sizes.iter().enumerate() {
-        let product = Product::new(settings.database_url.get(index).cloned(), model)?;
-        let mut column = Column::new(format!("{database}, ×{scale}"));
-        let servers = scale * settings.servers.map_or(catalogue::SERVERS, NonZero::get);
+    let mut worst_database = settings.database_url.first();
 
-        measure_import(&product, servers, port, &mut column)?;
-        let server = measure_starts(&product, servers, &mut column)?;
-        if !settings.only_search {
-            let token = product.create_admin_token()?;
-            reads::measure(&server, &token, scale, &mut column)?;
-        }
-        meaning::measure_search(&server, servers, &mut column)?;
-        drop(server);
-
-        if scale == 1 && !settings.no_crawl && !settings.only_search {
-            crawl::measure(&product, &crowded_host, &mut column)?;
-        }
+    if settings.parts != [Part::Worst] {
+        columns = measure_sizes(settings, programs)?;
+        table::print(&columns);
+        println!("{METHOD}\n");
+        // That database is no longer empty.
+        worst_database = None;
+    }
+    if settings.has(Part::Worst) {
+        let column = worst::measure(&settings.worst, programs, worst_database)?;
+        table::print(std::slice::from_ref(&column));
         columns.push(column);
     }
-
-    let cores = std::thread::available_parallelism()?.get();
-    println!("{}\n\n{METHOD}", table::markdown(cores, &columns));
-    Ok(())
+    table::ensure_measured(&columns)
 }
 
-fn measure_import(
-    product: &Product,
+fn measure_sizes(settings: &Settings, programs: &Programs) -> anyhow::Result<Vec<Column>> {
+    ensure!(
+        settings.database_url.is_empty() || settings.database_url.len() == settings.sizes.len(),
+        "give one --database-url for each of --sizes"
+    );
+
+    let crowded_host = Arc::new(CrowdedHost::default());
+    let port = if settings.has(Part::Crawl) {
+        mock_servers::start_endpoints(crowded_host.clone())?
+    } else {
+        catalogue::CLOSED_PORT
+    };
+
+    let mut columns = Vec::new();
+    for (index, &size) in settings.sizes.iter().enumerate() {
+        if !settings.needs_catalogue(size) {
+            continue;
+        }
+
+        let url = settings.database_url.get(index);
+        let database = Database::of(url);
+        let servers = size * settings.servers.map_or(catalogue::SERVERS, NonZero::get);
+        let run = Run {
+            product: Product::new(programs, url.cloned())?,
+            servers,
+            port,
+        };
+
+        let heading = format!("{}, ×{size}", database.name());
+        let targets = (servers == catalogue::SERVERS).then_some(database);
+        let mut column = Column::new(heading, targets);
+        let has = |part| settings.has_at(part, size);
+        run.measure(has, &crowded_host, &mut column);
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+/// An installation with the generated catalogue of one size.
+struct Run {
+    product: Product,
     servers: usize,
+    /// Of the catalogue's endpoints.
     port: u16,
-    column: &mut Column,
-) -> anyhow::Result<()> {
-    let path = product.path("entries.jsonl");
-    catalogue::write(&path, servers, port)?;
-
-    column.add_time("Import", || product.run("import entries.jsonl"))?;
-
-    std::fs::remove_file(path)?;
-    Ok(())
 }
 
-/// Returns the server of the second start.
-fn measure_starts(
-    product: &Product,
-    servers: usize,
-    column: &mut Column,
-) -> anyhow::Result<Server> {
-    let start = || product.serve("--no-worker");
+impl Run {
+    fn measure(&self, has: impl Fn(Part) -> bool, crowded_host: &CrowdedHost, column: &mut Column) {
+        let Some(()) = column.attempt("Import", |column| self.import(column)) else {
+            return;
+        };
 
-    // The first start after an import builds the search index.
-    let first_server = column.add_time("Rebuilding the index", start)?;
-    if product.model.is_none() {
-        drop(first_server);
-        return column.add_time("Start with an existing index", start);
+        if let Some(server) = column.attempt("Starting", |column| self.start(column)) {
+            if has(Part::Reads) {
+                column.attempt("Reads", |column| {
+                    let token = self.product.create_admin_token()?;
+                    reads::measure(&server, &token, self.servers, column);
+                    Ok(())
+                });
+            }
+            if has(Part::Search) {
+                meaning::measure_search(&server, self.servers, column);
+            }
+        }
+
+        if has(Part::Crawl) {
+            column.attempt("The crawl", |column| {
+                crawl::measure(&self.product, crowded_host, self.servers, column)
+            });
+        }
+        if has(Part::Export) {
+            self.export(column);
+        }
+        if has(Part::Client) {
+            column.attempt("Advisories", |column| advisories::measure(self, column));
+            column.attempt("Audit", |column| audit::measure(self, column));
+        }
     }
 
-    meaning::measure_making(&first_server, servers, column)?;
-    drop(first_server);
-    meaning::measure_restart(product, column)
+    fn import(&self, column: &mut Column) -> anyhow::Result<()> {
+        let path = self.product.path("entries.jsonl");
+        catalogue::write(&path, self.servers, self.port)?;
+
+        let import = self.product.measure("import entries.jsonl")?;
+        column.add("Import", format!("{:.2} s", import.seconds));
+        let memory = format!("{:.0} MB", import.peak_megabytes);
+        column.add("Most memory during the import", memory);
+
+        Ok(std::fs::remove_file(path)?)
+    }
+
+    /// Returns the server of the second start.
+    fn start(&self, column: &mut Column) -> anyhow::Result<Server> {
+        // The first start after an import builds the search index.
+        let started = Instant::now();
+        let first_server = self.serve()?;
+        let figure = column.judge(&targets::INDEX_REBUILD, started.elapsed().as_secs_f64());
+        column.add("Rebuilding the index of words", figure);
+
+        if !self.product.has_model() {
+            drop(first_server);
+            return column.add_time("Start with an existing index", || self.serve());
+        }
+
+        column.attempt("Vectors", |column| {
+            meaning::measure_making(&first_server, self.servers, column)
+        });
+        drop(first_server);
+        meaning::measure_restart(&self.product, column)
+    }
+
+    /// Returns once every server can be found.
+    fn serve(&self) -> anyhow::Result<Server> {
+        let server = self.product.serve("--no-worker")?;
+        server.wait_for_index(self.servers)?;
+        Ok(server)
+    }
+
+    fn export(&self, column: &mut Column) {
+        for command in ["export", "export --compact"] {
+            let export = self.product.with_timeout(EXPORT_TIMEOUT).measure(command);
+            let figure = export.map(|export| {
+                let megabytes = export.printed_bytes as f64 / 1e6;
+                format!("{megabytes:.0} MB in {:.1} s", export.seconds)
+            });
+            column.add_result(&format!("`mcpdex {command}`"), figure);
+        }
+    }
 }

@@ -13,12 +13,6 @@ pub fn scattered(number: usize, count: usize) -> usize {
     number * STRIDE % count
 }
 
-/// Adds a parameter that the route ignores, so that no cache has the answer.
-pub fn uncached(path: &str, number: usize) -> String {
-    let separator = if path.contains('?') { '&' } else { '?' };
-    format!("{path}{separator}n={number}")
-}
-
 pub fn server_name(number: usize, servers: usize) -> String {
     catalogue::name(scattered(number, servers))
 }

@@ -1,19 +1,20 @@
 //! Measures reads, on a server that is doing nothing else.
 
+use std::thread;
+
 use anyhow::ensure;
 use fastrand::Rng;
 use mcpdex_model::Timestamp;
 
-use super::{
-    paths::{self, scattered, uncached},
-    table::Column,
-};
+use super::paths::{self, scattered};
 use crate::{
-    catalogue::{self, SERVERS, VERSIONS},
+    catalogue,
     client::Client,
-    load::{latencies, p99_ms, throughput},
+    load::{THROUGHPUT_TIME, join, latencies, p99_ms, paced, throughput, uncached},
     mock_servers::start_bare_handler,
     product::Server,
+    table::Column,
+    targets::{self, Target},
 };
 
 const PAGE_SIZE: usize = 100;
@@ -21,39 +22,113 @@ const PAGE_SIZE: usize = 100;
 const PAGE_TAIL_BYTES: usize = 600;
 /// How many versions `updated_since` finds.
 const RECENT_VERSIONS: usize = 5;
+const WRITES_PER_SECOND: usize = 20;
+/// How many servers are read again and again during the writes.
+const UNTOUCHED_SERVERS: usize = 100;
 
-pub fn measure(
-    server: &Server,
+pub fn measure(server: &Server, token: &str, servers: usize, column: &mut Column) {
+    let address = &server.address;
+
+    column.attempt("Lists", |column| measure_lists(address, servers, column));
+    column.attempt("Look-ups", |column| {
+        measure_look_ups(address, token, servers, column)
+    });
+    column.attempt("Filters", |column| {
+        measure_latencies(address, token, servers, column)
+    });
+}
+
+fn measure_lists(address: &str, servers: usize, column: &mut Column) -> anyhow::Result<()> {
+    let cursors = column.add_time("Walking every version, 100 a page", || {
+        walk_all_pages(address, servers)
+    })?;
+    let page = |number| {
+        let cursor = &cursors[scattered(number, cursors.len())];
+        uncached(&format!("/v0.1/servers?cursor={cursor}"), number)
+    };
+
+    let one_page = page(1);
+    let bare = Bare::measure(address, &one_page)?;
+
+    let rate = throughput(address, |_| one_page.clone());
+    bare.compare(
+        "A repeated list page",
+        rate,
+        &targets::REPEATED_READ,
+        column,
+    );
+    let rate = throughput(address, page);
+    bare.compare(
+        "A list page in no cache",
+        rate,
+        &targets::UNCACHED_LIST,
+        column,
+    );
+    Ok(())
+}
+
+fn measure_look_ups(
+    address: &str,
     token: &str,
-    scale: usize,
+    servers: usize,
     column: &mut Column,
 ) -> anyhow::Result<()> {
-    let address = &server.address;
-    let servers = SERVERS * scale;
+    // They are made ahead, because making a name would take the cores from the server.
+    let look_ups: Vec<String> = (0..servers)
+        .map(|number| paths::look_up(number, servers))
+        .collect();
+    let look_up = |number: usize| uncached(&look_ups[number % servers], number);
 
-    let cursors = column.add_time("Walking every version, 100 a page", || {
-        walk_all_pages(address, scale)
-    })?;
+    let one_look_up = look_up(1);
+    let bare = Bare::measure(address, &one_look_up)?;
 
-    // The route ignores `n`, which only keeps each request out of the cache.
-    let list_pages = Throughput::measure(address, |number| {
-        let cursor = &cursors[scattered(number, cursors.len())];
-        format!("/v0.1/servers?cursor={cursor}&n={number}")
-    })?;
-    column.add("A repeated list page", list_pages.describe_repeated());
-    column.add("A list page in no cache", list_pages.describe_distinct());
+    let rate = throughput(address, |_| one_look_up.clone());
+    bare.compare("A repeated look-up", rate, &targets::REPEATED_READ, column);
+    let rate = throughput(address, look_up);
+    bare.compare(
+        "A look-up in no cache",
+        rate,
+        &targets::UNCACHED_LOOK_UP,
+        column,
+    );
 
-    let look_ups = Throughput::measure(address, |number| {
-        uncached(&paths::look_up(number, servers), number)
-    })?;
-    column.add("A repeated look-up", look_ups.describe_repeated());
-    column.add("A look-up in no cache", look_ups.describe_distinct());
+    let untouched = &look_ups[..UNTOUCHED_SERVERS.min(servers)];
+    bare.compare(
+        "Repeated look-ups of untouched servers, during 20 writes a second",
+        throughput_during_writes(address, token, untouched, servers),
+        &targets::REPEATED_READ,
+        column,
+    );
+    Ok(())
+}
 
-    measure_latencies(address, token, servers, column)
+/// The writes are new versions of the servers that come after those of `paths`.
+fn throughput_during_writes(
+    address: &str,
+    token: &str,
+    paths: &[String],
+    servers: usize,
+) -> anyhow::Result<f64> {
+    let publish = |number: usize, client: &mut Client| {
+        let name = paths::server_name(paths.len() + number, servers);
+        let mut random = Rng::with_seed(number as u64);
+        let version = format!("1.8.{number}");
+        client.publish(
+            token,
+            &catalogue::document(&mut random, &name, &version, None),
+        )
+    };
+
+    thread::scope(|scope| {
+        let publisher = scope.spawn(|| paced(address, WRITES_PER_SECOND, THROUGHPUT_TIME, publish));
+        let rate = throughput(address, |number| paths[number % paths.len()].clone());
+        join(publisher)?;
+        rate
+    })
 }
 
 /// Returns the cursor of each page. That of the first is empty.
-fn walk_all_pages(address: &str, scale: usize) -> anyhow::Result<Vec<String>> {
+fn walk_all_pages(address: &str, servers: usize) -> anyhow::Result<Vec<String>> {
     let mut client = Client::connect(address)?;
     let mut cursors = Vec::new();
 
@@ -66,7 +141,7 @@ fn walk_all_pages(address: &str, scale: usize) -> anyhow::Result<Vec<String>> {
 
     let page_count = cursors.len();
     ensure!(
-        page_count == VERSIONS * scale / PAGE_SIZE,
+        page_count == catalogue::versions(servers).div_ceil(PAGE_SIZE),
         "the walk had {page_count} pages"
     );
     Ok(cursors)
@@ -80,38 +155,27 @@ fn next_cursor(page: &[u8]) -> Option<String> {
     from_cursor.split('"').next().map(str::to_owned)
 }
 
-/// Requests a second, for one route.
-struct Throughput {
-    /// Of a handler that only returns the same bytes.
-    bare: f64,
-    /// Of one request, repeated.
-    repeated: f64,
-    /// Of requests that all differ.
-    distinct: f64,
-}
+/// Requests a second, of a handler that only returns the same bytes as a route.
+struct Bare(f64);
 
-impl Throughput {
-    fn measure(address: &str, path: impl Fn(usize) -> String + Sync) -> anyhow::Result<Self> {
-        let one_path = path(1);
-        let bare_address = start_bare_handler(Client::connect(address)?.get(&one_path)?)?;
-
-        Ok(Self {
-            bare: throughput(&bare_address, |_| one_path.clone())?,
-            repeated: throughput(address, |_| one_path.clone())?,
-            distinct: throughput(address, path)?,
-        })
+impl Bare {
+    fn measure(address: &str, path: &str) -> anyhow::Result<Self> {
+        let bare_address = start_bare_handler(Client::connect(address)?.get(path)?)?;
+        Ok(Self(throughput(&bare_address, |_| path.to_owned())?))
     }
 
-    fn describe_repeated(&self) -> String {
-        self.describe(self.repeated)
-    }
-
-    fn describe_distinct(&self) -> String {
-        self.describe(self.distinct)
-    }
-
-    fn describe(&self, rate: f64) -> String {
-        format!("{rate:.0}/s, {:.0}% of bare", 100.0 * rate / self.bare)
+    fn compare(
+        &self,
+        label: &str,
+        rate: anyhow::Result<f64>,
+        target: &Target,
+        column: &mut Column,
+    ) {
+        let figure = rate.map(|rate| {
+            let share = column.judge(target, 100.0 * rate / self.0);
+            format!("{rate:.0}/s, {share}")
+        });
+        column.add_result(label, figure);
     }
 }
 
