@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds an archive with both binaries, the manual and the deployment files, and prints its path.
+# Builds an archive with the three binaries, the manual and the deployment files, and prints its path.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -7,14 +7,14 @@ cd "$(dirname "$0")/.."
 MCPDEX_GIT_COMMIT="$(git rev-parse HEAD)"
 MCPDEX_BUILD_TIME="$(git log -1 --format=%cI)"
 export MCPDEX_GIT_COMMIT MCPDEX_BUILD_TIME
-cargo build --release --locked --bin mcpdex --bin mcpdex-publisher
+cargo build --release --locked --bin mcpdex --bin mcpdex-publisher --bin mcpdex-client
 
 built="$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')/release"
 name="$("$built/mcpdex" --version | tr ' ' -)-$(rustc -vV | sed -n 's/^host: //p')"
 staging="$(mktemp -d)"
 trap 'rm -rf "$staging"' EXIT
 mkdir -p "$staging/$name" dist
-cp -r "$built/mcpdex" "$built/mcpdex-publisher" README.md LICENSE-* docs "$staging/$name"
+cp -r "$built/mcpdex" "$built/mcpdex-publisher" "$built/mcpdex-client" README.md LICENSE-* docs "$staging/$name"
 cp deploy/mcpdex.service deploy/nginx.conf "$staging/$name"
 tar -czf "dist/$name.tar.gz" -C "$staging" "$name"
 echo "dist/$name.tar.gz"

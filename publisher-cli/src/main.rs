@@ -11,7 +11,6 @@ mod login;
 mod logins;
 mod probe;
 mod publish;
-mod refusal;
 mod registry;
 mod report;
 mod single_dash;
@@ -23,6 +22,7 @@ mod whoami;
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::BoolishValueParser};
+use mcpdex_cli::{parse_url, with_global_flags};
 use mcpdex_model::{text::reveal, time::parse_duration, validate::Policy};
 use mcpdex_net::{Net, NetSettings};
 use serde_json::json;
@@ -34,7 +34,7 @@ use crate::{context::Context, document::Document, report::Report};
 #[command(name = "mcpdex-publisher", version, about)]
 struct Cli {
     /// The registry [default: that of the last login, or else http://127.0.0.1:8080]
-    #[arg(long, env = "MCPDEX_REGISTRY", value_name = "URL", value_parser = registry::parse_url)]
+    #[arg(long, env = "MCPDEX_REGISTRY", value_name = "URL", value_parser = parse_url)]
     registry: Option<Url>,
 
     /// Print the result as JSON
@@ -124,13 +124,8 @@ fn parse_arguments() -> Cli {
     Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
-/// The top-level flags also work after a subcommand. Those under a heading are rarely needed, so
-/// only the long help shows them.
 fn command() -> clap::Command {
-    Cli::command().mut_args(|flag| {
-        let is_rare = flag.get_help_heading().is_some();
-        flag.hide_short_help(is_rare).global(true)
-    })
+    with_global_flags(Cli::command())
 }
 
 async fn run(cli: Cli) -> anyhow::Result<Report> {

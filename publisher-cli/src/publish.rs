@@ -3,6 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context as _, bail, ensure};
+use mcpdex_cli::Refusal;
 use mcpdex_model::{
     entry::{OFFICIAL_META, TRUST_META},
     json::{Lenient, canonical},
@@ -18,7 +19,6 @@ use crate::{
     context::Context,
     document::{ALLOW_LOCAL_REMOTES, Document, LocalEntry},
     probe::{self, Target},
-    refusal::Refusal,
     registry::{PUBLISH_CHECK_PATH, Registry, version_path},
     report::Report,
 };

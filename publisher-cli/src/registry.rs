@@ -1,6 +1,7 @@
 //! Requests to the chosen registry.
 
 use anyhow::{Context as _, bail};
+use mcpdex_cli::{DEFAULT_REGISTRY, Refusal};
 use mcpdex_model::{ServerName, Version, name::url_segment};
 use mcpdex_net::Method;
 use serde_json::Value;
@@ -9,10 +10,7 @@ use url::Url;
 use crate::{
     context::{Context, JsonResponse, fetch_json},
     logins::Logins,
-    refusal::Refusal,
 };
-
-const DEFAULT_REGISTRY: &str = "http://127.0.0.1:8080";
 
 /// The prefix of the routes that the official registry lacks.
 pub const OWN_PATH: &str = "/v0.1/x/dev.mcpdex";
@@ -36,27 +34,6 @@ pub fn observations_path(name: &ServerName, version: &Version) -> String {
     let name = url_segment(name);
     let version = url_segment(version);
     format!("/v0.1/x/dev.mcpdex/servers/{name}/observations?version={version}")
-}
-
-/// Reads `--registry`. The API's version at its end is dropped, because each path adds its own.
-pub fn parse_url(text: &str) -> Result<Url, String> {
-    const EXPECTED: &str =
-        "expected a URL such as https://registry.example, with no credentials in it";
-
-    let mut url = Url::parse(text).map_err(|_| EXPECTED)?;
-    let is_http = matches!(url.scheme(), "http" | "https");
-    if !is_http || url.query().is_some() || !url.username().is_empty() {
-        return Err(EXPECTED.to_owned());
-    }
-
-    let base_path = url
-        .path()
-        .trim_end_matches('/')
-        .trim_end_matches("/v0.1")
-        .trim_end_matches("/v0")
-        .to_owned();
-    url.set_path(&base_path);
-    Ok(url)
 }
 
 pub struct Registry<'a> {
@@ -159,33 +136,5 @@ impl<'a> Registry<'a> {
             .context("the login has expired, and could not be renewed; log in again")?;
 
         self.send(method, path, body, Some(&renewed.token)).await
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_registrys_url_loses_the_version_of_the_api() {
-        for (typed, expected) in [
-            ("https://r.example", "https://r.example/"),
-            ("https://r.example/v0.1/", "https://r.example/"),
-            ("http://r.example/c/team/v0", "http://r.example/c/team"),
-        ] {
-            assert_eq!(parse_url(typed).unwrap().as_str(), expected);
-        }
-    }
-
-    #[test]
-    fn a_registrys_url_is_plain_http_or_https() {
-        for typed in [
-            "r.example",
-            "ftp://r.example",
-            "https://r.example/?a=1",
-            "https://user:secret@r.example",
-        ] {
-            assert!(parse_url(typed).is_err(), "{typed}");
-        }
     }
 }

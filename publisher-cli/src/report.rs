@@ -1,7 +1,8 @@
 //! A command's result, as text for a person and as JSON for a program.
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
+use mcpdex_cli::print_line;
 use mcpdex_model::text::one_line;
 use serde_json::Value;
 
@@ -64,9 +65,4 @@ pub fn joined(list: &[Value]) -> String {
     let texts = list.iter().filter_map(Value::as_str);
     let lines: Vec<String> = texts.map(|text| one_line(text, MAX_LINE_CHARS)).collect();
     lines.join(", ")
-}
-
-/// Unlike `println!`, this does not panic when the reader has gone, as it has after `| head`.
-fn print_line(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{text}");
 }

@@ -1,13 +1,13 @@
 //! `mcpdex-publisher token`: the token of the login, with which an owner signs in to the website.
 
 use anyhow::Context as _;
+use mcpdex_cli::Refusal;
 use mcpdex_net::Method;
 use serde_json::json;
 
 use crate::{
     context::Context,
     logins::Logins,
-    refusal::Refusal,
     registry::{PUBLISH_CHECK_PATH, Registry},
     report::Report,
 };

@@ -40,6 +40,7 @@ mod approvals;
 mod browser;
 mod browsing;
 mod categories;
+mod client;
 mod collections;
 mod crawling;
 mod database_errors;

@@ -1,11 +1,12 @@
 //! Logs in with the key of a domain, by signing the current time.
 
 use anyhow::anyhow;
+use mcpdex_cli::Refusal;
 use mcpdex_model::{Timestamp, proof::bound_message};
 use serde_json::json;
 
 use super::{IssuedToken, exchange_proof, signer::Signer};
-use crate::{refusal::Refusal, registry::Registry};
+use crate::registry::Registry;
 
 /// It refuses any member that it does not know, so its proof cannot have an `audience`.
 const OFFICIAL_REGISTRY: &str = "https://registry.modelcontextprotocol.io";

@@ -3,14 +3,12 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{bail, ensure};
+use mcpdex_cli::Refusal;
 use mcpdex_net::Method;
 use serde_json::json;
 
 use super::{IssuedToken, environment_variable};
-use crate::{
-    refusal::Refusal,
-    registry::{PUBLISH_CHECK_PATH, Registry},
-};
+use crate::registry::{PUBLISH_CHECK_PATH, Registry};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 

@@ -1,0 +1,119 @@
+//! `search` and `add`.
+
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
+
+use super::{Project, load_real_advisories, npx};
+use crate::{lookup::local, support::*};
+
+const NAME: &str = "com.example/notes";
+
+fn registry() -> Registry {
+    let mut notes = local(NAME, "1.2.0", "npm", "notes");
+    notes["packages"][0]["environmentVariables"] =
+        json!([{"name": "NOTES_KEY", "isSecret": true, "isRequired": true}]);
+
+    let db = Db::sqlite();
+    db.import(&[
+        notes,
+        local("org.other/mail", "1.0.16", "npm", "postmark-mcp"),
+    ]);
+    db.serve("--no-worker --rate-limit off")
+}
+
+#[test]
+fn each_client_gets_the_server_once_and_an_audit_finds_it() {
+    let registry = registry();
+    registry.finds("notes", NAME);
+    has(&Project::new(&registry.url).run("search notes").ok(), NAME);
+
+    let in_project =
+        "claude-code vscode cursor codex gemini windsurf zed opencode copilot-cli kiro";
+    let for_user = "claude-desktop vscode cursor codex gemini windsurf zed cline goose pi opencode copilot-cli kiro";
+    for (clients, flag) in [(in_project, ""), (for_user, "--user")] {
+        for client in clients.split(' ') {
+            let project = Project::new(&registry.url);
+            let add = format!("add {NAME} --client {client} {flag}");
+            has(&project.run(&add).ok(), "Added");
+            has(&project.run(&add).ok(), "already has");
+
+            let report = project.run(&format!("audit --format json --fail-on warning {flag}"));
+            assert_eq!(
+                report.json()["servers"][0]["listed"],
+                json!([NAME]),
+                "{add}"
+            );
+            report.ok();
+        }
+    }
+}
+
+#[test]
+fn every_other_byte_stays_and_so_do_a_link_and_its_mode() {
+    let registry = registry();
+    let project = Project::new(&registry.url);
+    let before = "\u{FEFF}// Ours\r\n{\r\n\t\"servers\": {\r\n\t\t\"old\": {\"url\": \"https://a.example/?private\"} // why\r\n\t},\r\n}";
+    project.write(".vscode/real.json", before);
+    let real = project.folder.path().join(".vscode/real.json");
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&real, real.with_file_name("mcp.json")).unwrap();
+
+    let diff = project
+        .run(&format!("add {NAME} --client vscode --dry-run"))
+        .ok();
+    has(&diff, "+\t\t\t\t\"notes@1.2.0\"");
+    lacks(&diff, "private");
+    assert_eq!(project.read(".vscode/real.json"), before);
+
+    project.run(&format!("add {NAME} --client vscode")).ok();
+    let after = project.read(".vscode/real.json");
+    has(&after, "\"NOTES_KEY\": \"${input:NOTES_KEY}\"\r\n");
+    has(&after, "\"password\": true");
+    let mut remaining = after.chars();
+    assert!(
+        before.chars().all(|old| remaining.any(|new| new == old)),
+        "{after}"
+    );
+    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_refusal_writes_nothing_and_says_why() {
+    let registry = registry();
+    need!(load_real_advisories(&registry.db));
+    let collection = "slug = 'approved'\nservers = [{name = 'com.example/*'}]";
+    registry
+        .db
+        .run_with_file("collection apply FILE", collection)
+        .ok();
+    let project = Project::new(&registry.url);
+    let add = |rest: &str| project.run(&format!("add --client claude-code {rest}"));
+    let approved = format!("--registry {}/c/approved", registry.url);
+
+    add("org.other/mail").fails("malware");
+    add("org.other/none").fails("does not list");
+    add(&format!("org.other/mail {approved}")).fails("the collection does not serve");
+    add(&format!("{NAME} --user")).fails("claude mcp add");
+    assert_eq!(project.run(&format!("add {NAME} --client goose")).code, 2);
+    assert!(!project.has_file(".mcp.json"));
+    has(&project.run(&format!("search notes {approved}")).ok(), NAME);
+
+    for (text, why) in [
+        ("{\n\"mcpServers\": {".to_owned(), ".mcp.json:2: "),
+        (json!({"bare": npx("a")}).to_string(), "at the top level"),
+        (
+            json!({"mcpServers": {"notes": npx("a")}}).to_string(),
+            "--key",
+        ),
+    ] {
+        project.write(".mcp.json", &text);
+        add(NAME).fails(why);
+        assert_eq!(project.read(".mcp.json"), text);
+    }
+    add(&format!("{NAME} --key mine {approved}")).ok();
+    project
+        .run(&format!("audit {approved}"))
+        .fails("error[not-allowed]: notes: ");
+}
