@@ -3,7 +3,7 @@
 use std::{process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use mcpdex_cli::{DEFAULT_REGISTRY, parse_url, with_global_flags};
+use mcpdex_cli::{DEFAULT_REGISTRY, parse_url, with_global_flags, with_short_help};
 use mcpdex_model::{text::reveal, time::parse_duration};
 use mcpdex_net::{Net, NetSettings};
 use url::Url;
@@ -59,7 +59,8 @@ enum Command {
 }
 
 pub async fn run() -> ExitCode {
-    let matches = with_global_flags(Cli::command()).get_matches();
+    let command = with_global_flags(Cli::command()).mut_subcommands(with_short_help);
+    let matches = command.get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
 
     let exit = run_command(cli).await.unwrap_or_else(|failure| {

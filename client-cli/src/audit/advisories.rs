@@ -77,7 +77,7 @@ fn advisory_finding(package: &Package, advisory: &Advisory, is_certain: bool) ->
         _ if advisory.is_malware() => finding,
         Some(fixed) => finding.with_help(format!("Use version {fixed} or later.")),
         None if is_certain => {
-            finding.with_help("No fix is known. Remove the server, or waive this in mcpdex.toml.")
+            finding.with_help("It names no fix. Try a newer version, or waive this in mcpdex.toml.")
         }
         None => finding.with_help("Write an exact version, so that this can be decided."),
     }

@@ -35,11 +35,17 @@ pub struct Audit {
     #[arg(long)]
     user: bool,
 
+    /// How to print the report
     #[arg(long, env = "MCPDEX_FORMAT", default_value = "text")]
     format: Format,
 
     /// The mildest finding that makes the audit fail
-    #[arg(long, env = "MCPDEX_FAIL_ON", default_value = "error")]
+    #[arg(
+        long,
+        env = "MCPDEX_FAIL_ON",
+        value_name = "SEVERITY",
+        default_value = "error"
+    )]
     fail_on: FailOn,
 
     #[command(flatten)]
@@ -109,7 +115,7 @@ impl Auditor<'_> {
             self.check_launch(server, &mut report);
             match project.lock_for(file) {
                 Some((lock, name)) => {
-                    self.check_lock(server, lock.find(&name, &server.key), &mut report)
+                    self.check_lock(server, lock.find(&name, server), &mut report)
                         .await;
                 }
                 None => report.findings.extend(self.unknown_tools(server)),

@@ -299,6 +299,11 @@ impl Reader {
             return Launch::new(Target::Package(package));
         }
 
+        // Some files repeat the command as its own first argument.
+        if package.kind == PackageType::Npm && package.spec.text == "npx" {
+            return self.command(&[std::slice::from_ref(&package.spec), arguments].concat());
+        }
+
         let name = package.identifier.as_str();
         let behind = match (package.kind, name) {
             (PackageType::Npm, name) if INTERPRETERS.contains(&name) => {

@@ -34,6 +34,7 @@ fn a_launch_is_followed_to_its_server() {
         ("npx --token value a", "npm:a"),
         ("npm exec --yes -- a@beta", "npm:a beta"),
         ("pnpm --silent dlx a", "npm:a"),
+        ("npx npx -y a", "npm:a"),
         ("bun x a", "npm:a"),
         (
             "uvx.exe -p 3.12 'My_Server[cli]==1.0'",

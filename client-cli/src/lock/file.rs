@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
+    config::Server,
     document::{Fault, Unreadable, read_text},
     launch::Launch,
     offer::Offer,
@@ -71,10 +72,11 @@ impl LockFile {
         serde_json::from_slice(bytes).map_err(damaged)
     }
 
-    pub fn find(&self, file: &str, key: &str) -> Option<&LockedServer> {
-        self.servers
-            .iter()
-            .find(|server| server.file == file && server.key == key)
+    /// Two sections of one file can have the same key, so an entry that matches is preferred.
+    pub fn find(&self, file: &str, server: &Server) -> Option<&LockedServer> {
+        let all = self.servers.iter();
+        all.filter(|locked| locked.file == file && locked.key == server.key)
+            .max_by_key(|locked| locked.is_same_as(&server.launch))
     }
 
     /// Invisible characters are escaped, so that a reviewer sees them.

@@ -143,7 +143,10 @@ impl Locker<'_> {
         let Server { key, launch, .. } = server;
         let identity = launch.target.identity();
 
-        let earlier = self.earlier.as_ref().and_then(|lock| lock.find(&file, key));
+        let earlier = self
+            .earlier
+            .as_ref()
+            .and_then(|lock| lock.find(&file, server));
         let earlier = earlier.filter(|earlier| earlier.identity == identity);
         let earlier = earlier.and_then(|earlier| earlier.offer.as_ref());
 

@@ -120,6 +120,17 @@ fn summary(report: &Report) -> String {
             count(disabled, "disabled server")
         );
     }
+    let without_identity = report
+        .servers
+        .iter()
+        .filter(|server| server.identity.is_null() && !server.disabled);
+    let without_identity = without_identity.count();
+    if without_identity > 0 {
+        summary += &format!(
+            " No package or URL is known for {}.",
+            count(without_identity, "server")
+        );
+    }
     if !report.is_complete() {
         summary += " The audit is not complete.";
     }

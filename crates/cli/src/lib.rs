@@ -8,12 +8,16 @@ use std::io::Write;
 pub use refusal::Refusal;
 pub use registry_url::{DEFAULT_REGISTRY, parse_url};
 
-/// The top-level flags also work after a subcommand. Those under a heading are rarely needed, so
-/// only the long help shows them.
+/// The top-level flags also work after a subcommand.
 pub fn with_global_flags(command: clap::Command) -> clap::Command {
+    with_short_help(command).mut_args(|flag| flag.global(true))
+}
+
+/// The flags under a heading are rarely needed, so only the long help shows them.
+pub fn with_short_help(command: clap::Command) -> clap::Command {
     command.mut_args(|flag| {
         let is_rare = flag.get_help_heading().is_some();
-        flag.hide_short_help(is_rare).global(true)
+        flag.hide_short_help(is_rare)
     })
 }
 
