@@ -10,9 +10,11 @@ const SECRET: &str = "q7Zp2Lm9Vt4Rk8Wn";
 
 fn sarif_schema() -> Option<Value> {
     let modules = env::var_os("MCPDEX_TEST_NODE_MODULES");
-    let text = modules.and_then(|folder| fs::read(Path::new(&folder).join(SARIF_SCHEMA)).ok());
+    let text =
+        modules.and_then(|folder| fs::read_to_string(Path::new(&folder).join(SARIF_SCHEMA)).ok());
     let text = available(text, "@microsoft/jest-sarif in MCPDEX_TEST_NODE_MODULES")?;
-    Some(serde_json::from_slice(&text).unwrap())
+    // Its pattern for a language has a stray bracket, which strict regular expressions must escape.
+    Some(serde_json::from_str(&text.replace("{2}]?$", r"{2}\\]?$")).unwrap())
 }
 
 #[test]
