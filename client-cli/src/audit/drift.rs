@@ -24,11 +24,11 @@ const MAX_QUOTE_CHARS: usize = 200;
 const MAX_DIFF_STEPS: usize = 100_000;
 
 pub fn not_locked(launch: &Launch, locked: Option<&LockedServer>) -> Finding {
-    let now = launch.target.label();
+    let now = label(&launch.target.identity());
     Rule::NotLocked.finding(match locked {
-        None => format!("{now} is not in mcpdex.lock"),
+        None => format!("{} is not in mcpdex.lock", launch.target.label()),
         Some(locked) if locked.identity == launch.target.identity() => {
-            format!("the packages that run with {now} are not those in mcpdex.lock")
+            "the packages that run with it are not those in mcpdex.lock".to_owned()
         }
         Some(locked) => format!(
             "this is now {now}, but mcpdex.lock has {}",
@@ -41,7 +41,8 @@ fn label(identity: &Value) -> String {
     if identity.is_null() {
         return "neither a package nor a URL".into();
     }
-    let parts = ["url", "identifier", "version"].map(|member| identity.text(member));
+    let parts =
+        ["url", "identifier", "version", "registryBaseUrl"].map(|member| identity.text(member));
     parts.join(" ").trim().to_owned()
 }
 

@@ -15,7 +15,7 @@ use mcpdex_model::Timestamp;
 
 use self::project::Project;
 use crate::{
-    config::{ConfigFile, Server},
+    config::{ConfigFile, Server, confirm_indexes},
     document::shown_path,
     exit::{Exit, Failure},
     finding::{Finding, Rule, Severity},
@@ -61,7 +61,12 @@ enum FailOn {
 impl Audit {
     pub async fn run(self, registry: &Registry) -> Result<Exit, Failure> {
         let mut report = Report::default();
-        let projects = project::read_all(&self.paths, self.user, &mut report.unreadable)?;
+        let mut projects = project::read_all(&self.paths, self.user, &mut report.unreadable)?;
+        let files = projects.iter_mut().flat_map(|project| &mut project.files);
+        if let Err(error) = confirm_indexes(files, registry).await {
+            report.unchecked.push(format!("{error:#}"));
+        }
+
         let files = || projects.iter().flat_map(|project| &project.files);
         report.file_count = files().count();
 
@@ -91,6 +96,8 @@ impl Audit {
             report.unchecked.extend(server.unchecked.take());
         }
 
+        report.unchecked.dedup();
+
         print_line(&report.render(self.format));
         Ok(report.exit(match self.fail_on {
             FailOn::Error => Severity::Error,
@@ -111,7 +118,8 @@ impl Auditor<'_> {
         let mut report = ServerReport::new(shown_path(&file.path), server);
         report.findings.extend(secret_findings(file, server));
 
-        if !server.is_disabled {
+        // If `indexed` is still there, the registry could not be asked what the server is.
+        if !server.is_disabled && server.launch.indexed.is_none() {
             self.check_launch(server, &mut report);
             match project.lock_for(file) {
                 Some((lock, name)) => {

@@ -1,5 +1,6 @@
 //! Clients' configuration files, and the servers in them.
 
+mod indexes;
 pub mod places;
 mod sections;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use indexes::confirm_indexes;
 use mcpdex_model::lookup::LookupSubject;
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! Follows a command line through shells, wrappers, runners and bridges.
 
 use super::{
-    Launch, Package, PackageType, Target, Word,
+    Indexed, Launch, Package, PackageType, Target, Word,
     runners::{Arguments, DNX, DOCKER, NPX, Runner, UVX},
     shell,
 };
@@ -241,9 +241,27 @@ impl Reader {
 
     fn run(&mut self, runner: &Runner, words: &[Word]) -> Launch {
         let arguments = runner.arguments(words);
-        if self.has_other_index(runner, &arguments) {
-            return Launch::unknown(OTHER_INDEX);
+        let launch = self.fetched(runner, &arguments);
+        if !self.has_other_index(runner, &arguments) {
+            return launch;
         }
+
+        let is_alone = launch.companions.is_empty() && !arguments.has(runner.additions);
+        let indexed = match (launch.target, arguments.indexes(runner).as_slice()) {
+            (Target::Package(package), [index])
+                if is_alone && !self.redirected.contains(&runner.kind) =>
+            {
+                Indexed::new(package, &index.text)
+            }
+            _ => None,
+        };
+        Launch {
+            indexed,
+            ..Launch::unknown(OTHER_INDEX)
+        }
+    }
+
+    fn fetched(&mut self, runner: &Runner, arguments: &Arguments<'_>) -> Launch {
         if runner.kind == PackageType::Npm && arguments.has(&["--no", "--no-install"]) {
             return Launch::new(Target::Local);
         }
@@ -265,7 +283,7 @@ impl Reader {
         for source in sources {
             launch = with_package(launch, runner, source);
         }
-        self.with_additions(launch, runner, &arguments)
+        self.with_additions(launch, runner, arguments)
     }
 
     fn has_other_index(&self, runner: &Runner, arguments: &Arguments<'_>) -> bool {

@@ -2,6 +2,7 @@
 
 mod command;
 mod endpoint;
+mod indexed;
 mod package;
 mod runners;
 mod shell;
@@ -12,6 +13,7 @@ mod version;
 use std::ops::Range;
 
 pub use endpoint::Endpoint;
+pub use indexed::Indexed;
 use mcpdex_model::lookup::LookupSubject;
 pub use package::{Package, PackageType};
 use serde_json::Value;
@@ -30,6 +32,8 @@ pub struct Launch {
     pub target: Target,
     /// The other packages that run with it.
     pub companions: Vec<Companion>,
+    /// What the target may be, until the registry has been asked about its index.
+    pub indexed: Option<Indexed>,
 }
 
 /// The server itself.
@@ -65,8 +69,11 @@ impl Launch {
     }
 
     fn new(target: Target) -> Self {
-        let companions = Vec::new();
-        Self { target, companions }
+        Self {
+            target,
+            companions: Vec::new(),
+            indexed: None,
+        }
     }
 
     /// Takes the packages of another launch as companions.

@@ -47,6 +47,8 @@ pub struct Package {
     /// An image has its tag or digest in it. A Python name is in its normal form.
     pub identifier: String,
     pub wanted: Wanted,
+    /// The base URL of its index, if the command line chooses one.
+    pub index: Option<String>,
     /// The whole of it as it was written.
     pub spec: Word,
     /// As it was written, with any extras.
@@ -101,6 +103,7 @@ impl Package {
             kind,
             identifier,
             wanted,
+            index: None,
             spec: spec.clone(),
             written_name: name.to_owned(),
         })
@@ -133,7 +136,11 @@ impl Package {
     }
 
     pub fn identity(&self) -> Value {
-        json!(self.subject())
+        let mut identity = json!(self.subject());
+        if let Some(index) = &self.index {
+            identity["registryBaseUrl"] = json!(index);
+        }
+        identity
     }
 }
 

@@ -136,11 +136,13 @@ impl Arguments<'_> {
     }
 
     /// npm also takes a registry for one scope, as `--@scope:registry`.
+    pub fn indexes(&self, runner: &Runner) -> Vec<&Word> {
+        let is_index = |name: &str| runner.indexes.contains(&name) || name.ends_with(":registry");
+        let options = self.options.iter().filter(|(name, _)| is_index(name));
+        options.map(|(_, value)| value).collect()
+    }
+
     pub fn chooses_index(&self, runner: &Runner) -> bool {
-        self.has(runner.indexes)
-            || self
-                .options
-                .iter()
-                .any(|(name, _)| name.ends_with(":registry"))
+        !self.indexes(runner).is_empty()
     }
 }

@@ -31,6 +31,10 @@ pub struct Indexes {
 impl Indexes {
     /// `None` if no index was named for this type of package.
     pub fn url_of(&self, package: &Package) -> Option<String> {
+        if package.index.is_some() {
+            return None;
+        }
+
         let name = &package.identifier;
         let (base, path) = match package.kind {
             PackageType::Npm => (self.npm_url.as_ref()?, name.replace('/', "%2f")),

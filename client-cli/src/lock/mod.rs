@@ -16,7 +16,7 @@ use self::{
     index::Indexes,
 };
 use crate::{
-    config::{ConfigFile, Server, places},
+    config::{ConfigFile, Server, confirm_indexes, places},
     document::{Unreadable, shown_path, write_text},
     exit::{Exit, Failure},
     offer::{AT_ONCE, Observer, Offer, ProbeFlags, Tools, probe_failure},
@@ -60,9 +60,11 @@ impl Lock {
                 folder.display()
             )));
         }
+        confirm_indexes(files.iter_mut(), registry).await?;
         if self.pin {
             pin::pin_all(&files, registry, &self.indexes).await?;
             files = self.read_files()?;
+            confirm_indexes(files.iter_mut(), registry).await?;
         }
 
         let subjects = files.iter().flat_map(ConfigFile::subjects).collect();

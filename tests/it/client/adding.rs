@@ -117,3 +117,34 @@ fn a_refusal_writes_nothing_and_says_why() {
         .run(&format!("audit {approved}"))
         .fails("error[not-allowed]: notes: ");
 }
+
+#[test]
+fn a_package_of_another_index_is_that_server_only_at_that_index() {
+    let mut notes = local(NAME, "1.2.0", "npm", "notes");
+    notes["packages"][0]["registryBaseUrl"] = json!("https://npm.example");
+    let db = Db::sqlite();
+    db.import(&[notes]);
+    let registry = db.serve("--no-worker");
+    let project = Project::new(&registry.url);
+    let audited = || project.run("audit --format json").json()["servers"][0].take();
+
+    project
+        .run(&format!("add {NAME} --client claude-code"))
+        .ok();
+    project.run("lock").ok();
+    project.run("audit").ok();
+    assert_eq!(audited()["listed"], json!([NAME]));
+    assert_eq!(
+        audited()["identity"]["registryBaseUrl"],
+        "https://npm.example"
+    );
+
+    project.write(
+        ".mcp.json",
+        project
+            .read(".mcp.json")
+            .replace("npm.example", "other.example"),
+    );
+    assert_eq!(audited()["identity"], Value::Null);
+    project.run("audit").fails("not-locked");
+}
