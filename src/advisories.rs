@@ -50,12 +50,15 @@ impl AdvisoriesCommand {
 
 async fn import(catalog: &Catalog, path: PathBuf) -> Result<Report> {
     let shown = path.display().to_string();
+    let is_one_record = path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let loaded = load(catalog, path)
         .await
         .with_context(|| format!("{shown} cannot be loaded"))?;
 
-    // A dump is as old as its newest record, whenever it is loaded.
-    for ecosystem in loaded.ecosystems {
+    // A dump is as old as its newest record. One record alone says nothing of other packages.
+    for ecosystem in loaded.ecosystems.into_iter().filter(|_| !is_one_record) {
         catalog
             .date_advisories(ecosystem, loaded.newest.unwrap_or_default())
             .await?;
@@ -96,6 +99,12 @@ async fn status(catalog: &Catalog) -> Result<Report> {
 
     let mut lines = date_lines(&output.as_of);
     for (folder, state) in &output.dumps {
+        if state.skipped > 0 {
+            let skipped = count(state.skipped, "record");
+            lines.push(format!(
+                "{skipped} of {folder} could not be read; the log names them"
+            ));
+        }
         if let Some(why) = &state.failure {
             lines.push(format!(
                 "The last update of {folder} failed: {}",

@@ -2,7 +2,11 @@
 
 use std::marker::PhantomData;
 
-use actix_web::{HttpRequest, HttpResponse, Responder, body::BoxBody, http::header::ContentType};
+use actix_web::{
+    HttpRequest, HttpResponse, Responder,
+    body::{BoxBody, MessageBody},
+    http::header::ContentType,
+};
 use mcpdex_service::Answer;
 
 use crate::streaming::{Output, whole_or_streamed};
@@ -14,7 +18,7 @@ pub struct JsonText<T> {
 }
 
 impl<T> JsonText<T> {
-    pub fn new(text: String) -> Self {
+    pub fn new(text: impl MessageBody + 'static) -> Self {
         Self {
             body: BoxBody::new(text),
             schema: PhantomData,

@@ -32,8 +32,8 @@ fn entry_routes() -> Vec<Route> {
     vec![
         route!(servers::list).cached(),
         // On a private registry, a publisher may read the names that it may publish.
-        route!(servers::versions).open().cached(),
-        route!(servers::version).open().cached(),
+        route!(servers::versions).open().cached_by_name(),
+        route!(servers::version).open().cached_by_name(),
     ]
 }
 

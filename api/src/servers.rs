@@ -223,9 +223,18 @@ pub async fn version(
     Path(path): Path<VersionPath>,
 ) -> Answer<JsonText<Entry>> {
     for selector in path.version.spellings() {
+        let is_of_catalogue = scope.collection.is_none();
+        if is_of_catalogue && let Some(json) = registry.latest_entries.get(&path.name, &selector) {
+            return Ok(JsonText::new(json));
+        }
+
+        let read_at = registry.catalog.freshness().now();
         let Some(found) = find(&registry.catalog, &scope, &path.name, selector).await? else {
             continue;
         };
+        if is_of_catalogue {
+            registry.latest_entries.offer(&found, read_at);
+        }
         if found.is_deleted() && !params.include_deleted {
             break;
         }

@@ -46,6 +46,7 @@ pub struct Worker {
     address_limit: AddressLimit,
     outage_detector: OutageDetector,
     github_rate_limit: GitHubRateLimit,
+    swept: parking_lot::Mutex<Option<schedule::Swept>>,
 }
 
 impl Worker {
@@ -65,6 +66,7 @@ impl Worker {
             address_limit: AddressLimit::new(settings.max_probes_per_address.get()),
             outage_detector: OutageDetector::default(),
             github_rate_limit: GitHubRateLimit::default(),
+            swept: Default::default(),
             catalog,
             net,
             verifier,

@@ -1,12 +1,20 @@
 //! Adds the jobs that are due to the queue. The schedule never runs a job itself.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
-use mcpdex_catalog::{CrawlExtent, CrawlScope, JobKind, Result};
+use mcpdex_catalog::{CrawlExtent, CrawlScope, JobKind, Position, Result, Sweep};
+use mcpdex_model::time::HOUR;
 use tokio::sync::Mutex;
 use tokio_cron_scheduler::JobScheduler;
 
 use crate::Worker;
+
+/// How far the schedule has looked for work that has never been done.
+pub(crate) struct Swept {
+    through: Position,
+    /// When it last looked at every server. It does so each hour, for jobs that ended with no timer.
+    everything_at: Instant,
+}
 
 impl Worker {
     /// Queues what is due at each time of `--schedule`, until the scheduler is shut down.
@@ -54,7 +62,21 @@ impl Worker {
         self.catalog
             .enqueue_each(JobKind::Advisories, folders)
             .await?;
-        self.catalog.enqueue_due(self.settings.crawl).await?;
+
+        let position = self.catalog.position();
+        let (sweep, everything_at) = match &*self.swept.lock() {
+            Some(last)
+                if last.through.epoch == position.epoch && last.everything_at.elapsed() < HOUR =>
+            {
+                (Sweep::After(last.through.seq), last.everything_at)
+            }
+            _ => (Sweep::Everything, Instant::now()),
+        };
+        self.catalog.enqueue_due(self.settings.crawl, sweep).await?;
+        *self.swept.lock() = Some(Swept {
+            through: position,
+            everything_at,
+        });
 
         if self.sandbox.is_some() {
             let scope = self.settings.sandbox.scope(self.settings.crawl);

@@ -13,10 +13,8 @@ use crate::{Worker, mirror::LEASE_POLL};
 
 /// How often to look for jobs that another process queued without a change in the log.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// Jobs are claimed a few at a time. A claim waits for the write lock behind the results that are
-/// being stored, so the worker starts no more jobs than it can finish. Otherwise a publish, or the
-/// next job on a busy host, would wait behind hundreds of results.
-const MAX_JOBS_PER_CLAIM: usize = 8;
+/// Jobs are claimed a few at a time, so that their requests and their results are spread out.
+const MAX_JOBS_PER_CLAIM: usize = 16;
 const PAUSE_BETWEEN_CLAIMS: Duration = Duration::from_millis(40);
 const PAUSE_AFTER_FAILED_CLAIM: Duration = Duration::from_secs(2);
 const RENEWALS_PER_LEASE: u32 = 4;

@@ -172,17 +172,26 @@ fn notes(spec: &CollectionSpec, member: &Member) -> Vec<String> {
 
 pub fn advisories(found: &PackageAdvisories) -> Vec<String> {
     let package = &found.package;
-    if !found.advisories.is_empty() {
-        let all = found.advisories.iter();
-        return all
-            .map(|advisory| format!("{package} has the advisory {advisory}"))
-            .collect();
-    }
+    let all = found.advisories.iter();
+    let mut lines: Vec<String> = all
+        .map(|advisory| format!("{package} has the advisory {advisory}"))
+        .collect();
 
-    vec![match found.advisories_as_of {
-        Some(as_of) => format!("{package} has no known advisory, as of {}", as_of.date()),
-        None => format!("{package} is not checked, because no advisories are loaded for its type"),
-    }]
+    if lines.is_empty() {
+        lines.push(match found.advisories_as_of {
+            Some(as_of) => format!("{package} has no known advisory, as of {}", as_of.date()),
+            None => {
+                format!("{package} is not checked, because no advisories are loaded for its type")
+            }
+        });
+    }
+    lines.extend(
+        found
+            .not_checked
+            .iter()
+            .map(|other| format!("not checked: {other}")),
+    );
+    lines
 }
 
 pub fn finding(finding: &Finding) -> String {

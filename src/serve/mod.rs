@@ -19,7 +19,7 @@ use mcpdex_crawler::Worker;
 use mcpdex_model::{json, validate::Policy};
 use mcpdex_net::Net;
 use mcpdex_search::Follower;
-use mcpdex_service::{Parts, Registry, ServiceSettings, Site};
+use mcpdex_service::{LatestEntries, Parts, Registry, ServiceSettings, Site};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -125,11 +125,12 @@ impl Serve {
         }
 
         let embedder = self.model.start_loading(&net);
-        let opening = Follower::open(storage.data.clone(), background, embedder);
+        let opening = Follower::open(storage.data.clone(), background.clone(), embedder);
         // Spawned, so that the index's threads inherit the low priority of the runtime's threads.
         let follower = tokio::spawn(opening).await??;
         let registry = self.registry(&catalog, &follower, &net, &urls.public);
 
+        let filling = tokio::spawn(fill_entries(registry.latest_entries.clone(), background));
         let stop = stop_on_signal();
         let server = http::server(listener, registry, &self.service, stop.clone())?;
         self.print_greeting(urls, format)?;
@@ -138,6 +139,7 @@ impl Serve {
         run_until_stopped(server, worker, &catalog, stop).await?;
 
         // The work is done, so neither a cancelled task nor a time-out is a failure.
+        filling.abort();
         indexing.abort();
         let _ = indexing.await;
         let _ = tokio::time::timeout(CLOSE_TIMEOUT, catalog.close()).await;
@@ -240,6 +242,13 @@ impl Serve {
             }
         }
         Ok(())
+    }
+}
+
+/// A look-up that comes earlier reads the database.
+async fn fill_entries(entries: Arc<LatestEntries>, catalog: Catalog) {
+    if let Err(error) = entries.fill(&catalog).await {
+        tracing::warn!(%error, "The latest entries could not be read into memory.");
     }
 }
 

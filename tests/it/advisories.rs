@@ -325,9 +325,17 @@ fn the_worker_updates_in_steps_and_survives_a_failure(db: Db) {
     assert_eq!(ids(&registry, "1.0.0"), ["GHSA-1", "GHSA-2"]);
     assert_eq!(as_of(), last_good);
 
+    // Nor does a dump of another ecosystem replace it.
+    let reload = r#"UPDATE advisory_dumps SET state = '{"loadedAt": "2026-01-01T00:00:00Z"}'"#;
+    db.sql(reload);
+    records
+        .lock()
+        .push(record("GHSA-9", 1, json!({"affected": []})));
+    work().fails("no record about npm");
+    assert_eq!(ids(&registry, "1.0.0"), ["GHSA-1", "GHSA-2"]);
+
     // A day later, the whole dump shows that the first has vanished.
     records.lock().push(record("GHSA-2", 2, json!({})));
-    db.sql(r#"UPDATE advisory_dumps SET state = '{"loadedAt": "2026-01-01T00:00:00Z"}'"#);
     work().ok();
     assert_eq!(ids(&registry, "1.0.0"), ["GHSA-2"]);
     assert_ne!(as_of(), last_good);

@@ -42,6 +42,7 @@ mod browsing;
 mod categories;
 mod client;
 mod collections;
+mod costs;
 mod crawling;
 mod database_errors;
 mod exact_search;

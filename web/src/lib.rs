@@ -73,7 +73,7 @@ pub fn routes(openapi: serde_json::Value) -> Vec<Route> {
         page(of_server("/versions"), server::show_versions).cached(),
         page(of_server("/history"), history::of_server).cached(),
         page(of_server("/feed.atom"), feeds::of_server).cached(),
-        Route::get(of_server("/badge.svg"), badge::show).cached(),
+        Route::get(of_server("/badge.svg"), badge::show).cached_by_name(),
         Route::get(of_server("/icon"), server::icon).cached(),
         page("/changes", history::of_registry).cached(),
         page("/changes/{seq}", change::show).cached(),

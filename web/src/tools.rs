@@ -2,8 +2,11 @@
 
 use mcpdex_model::{
     Observation, Timestamp,
-    json::{self, Lenient},
-    observation::{ListKind, Skill},
+    json::Lenient,
+    observation::{
+        ListKind, Skill,
+        excerpt::{ListExtent, MAX_EXCERPT_ITEMS, estimate_tokens},
+    },
     text::{clip, one_line},
 };
 use serde_json::Value;
@@ -15,11 +18,9 @@ use crate::{
     wording,
 };
 
-/// Of one list. The page links to the API for the rest.
-const MAX_ITEMS: usize = 400;
 const MAX_NAME_CHARS: usize = 300;
 const MAX_SUMMARY_CHARS: usize = 140;
-const BYTES_PER_TOKEN: usize = 4;
+
 /// About how much markup goes around an item.
 const ITEM_MARKUP_BYTES: usize = 400;
 
@@ -31,39 +32,47 @@ pub struct ItemList {
     pub length: usize,
     /// A limit stopped the listing before its end.
     pub is_truncated: bool,
-    /// Of all its items together.
-    pub tokens: usize,
+    /// Of all its items together. `None` if the page had no room to read them.
+    pub tokens: Option<usize>,
     pub listed_at: Option<Timestamp>,
     pub items: Vec<Item>,
 }
 
 impl ItemList {
-    /// `None` if the list is not known. An empty list is shown only for tools.
-    pub fn new(observation: &Observation, kind: ListKind, budget: &mut PageBudget) -> Option<Self> {
+    /// The observation may have only the first items. `None` if the list is not known.
+    /// An empty list is shown only for tools.
+    pub fn new(
+        observation: &Observation,
+        kind: ListKind,
+        extent: &ListExtent,
+        budget: &mut PageBudget,
+    ) -> Option<Self> {
         let listed = observation.list(kind)?;
         let is_tools = kind == ListKind::Tools;
-        if listed.is_empty() && !is_tools {
+        if extent.length == 0 && !is_tools {
             return None;
         }
 
         let mut items = Vec::new();
-        for item in listed.iter().take(MAX_ITEMS) {
-            let item = Item::new(item, kind, &Limits::IN_LIST);
+        for (position, item) in listed.iter().take(MAX_EXCERPT_ITEMS).enumerate() {
+            let mut item = Item::new(item, kind, &Limits::IN_LIST);
+            if let Some(tokens) = extent.abridged.get(&position) {
+                item.tokens = *tokens;
+                item.is_shortened = true;
+            }
             if !budget.try_spend(item.size()) {
                 break;
             }
             items.push(item);
         }
 
-        let shown_tokens: usize = items.iter().map(|item| item.tokens).sum();
-        let other_tokens: usize = listed[items.len()..].iter().map(estimate_tokens).sum();
         Some(Self {
             kind,
             title: wording::list_kind(kind),
             is_tools,
-            length: listed.len(),
+            length: extent.length,
             is_truncated: observation.truncated.contains(&kind),
-            tokens: shown_tokens + other_tokens,
+            tokens: extent.tokens,
             listed_at: observation.tools_checked_at.or(observation.checked_at),
             items,
         })
@@ -160,13 +169,6 @@ fn skill_notes(skill: Skill<'_>) -> Vec<String> {
     notes
 }
 
-/// How much of a model's context the tool takes.
-fn estimate_tokens(tool: &Value) -> usize {
-    let schema = json::to_string(&tool["inputSchema"]);
-    let bytes = tool.text("name").len() + tool.text("description").len() + schema.len();
-    bytes.div_ceil(BYTES_PER_TOKEN)
-}
-
 fn claims(annotations: &Value) -> Vec<Chip> {
     let mut chips = Vec::new();
     match annotations["readOnlyHint"].as_bool() {
@@ -227,7 +229,13 @@ mod tests {
 
         for (bytes, expected_omitted) in [(1_000_000, 100), (5000, 497), (0, 500)] {
             let mut budget = PageBudget::with_bytes(bytes);
-            let list = ItemList::new(&observation, ListKind::Tools, &mut budget).unwrap();
+            let list = ItemList::new(
+                &observation,
+                ListKind::Tools,
+                &ListExtent::of(observation.tools.as_ref().unwrap()),
+                &mut budget,
+            )
+            .unwrap();
             assert_eq!(list.omitted(), expected_omitted);
             assert_eq!(list.tokens, 500 * 250);
         }

@@ -154,6 +154,8 @@ struct AdvisorySummary {
     as_of: Option<Timestamp>,
     total: usize,
     gravest: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    not_checked: Vec<String>,
 }
 
 impl AdvisorySummary {
@@ -164,6 +166,7 @@ impl AdvisorySummary {
             checked: found.advisories_as_of.is_some(),
             as_of: found.advisories_as_of,
             total: found.advisories.len(),
+            not_checked: found.not_checked.clone(),
             gravest: gravest.map(Advisory::to_string).collect(),
         }
     }

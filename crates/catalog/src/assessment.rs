@@ -265,7 +265,6 @@ mod tests {
 
         for members in crawls {
             let earlier = StoredObservation {
-                subject_key: last.subject().unwrap().key(),
                 summary: last.summary(assessment.settled_outcome, Default::default()),
                 consecutive_failures: assessment.recorded.consecutive_failures,
                 observation: last,

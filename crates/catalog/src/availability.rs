@@ -24,6 +24,26 @@ pub struct HealthyEndpoint {
     pub subject_key: SubjectKey,
 }
 
+/// One crawl, as it counts towards availability.
+#[derive(Clone)]
+pub(crate) struct Check {
+    subject_key: SubjectKey,
+    is_up: bool,
+    latency_ms: u32,
+}
+
+impl Check {
+    /// Being throttled, blocked or refused is neither up nor down, and is not counted.
+    pub fn new(subject_key: SubjectKey, outcome: Outcome, latency_ms: Option<u32>) -> Option<Self> {
+        let is_up = outcome.is_alive();
+        (is_up || outcome.is_down()).then(|| Self {
+            subject_key,
+            is_up,
+            latency_ms: latency_ms.filter(|_| is_up).unwrap_or(0),
+        })
+    }
+}
+
 impl Catalog {
     /// The days on which the endpoint was checked, oldest first.
     pub async fn availability(&self, subject_key: &SubjectKey) -> Result<Vec<DailyAvailability>> {
@@ -64,33 +84,27 @@ impl Catalog {
 }
 
 impl Tx {
-    /// Being throttled, blocked or refused is neither up nor down, and is not counted.
-    pub async fn count_check(
-        &mut self,
-        subject_key: &SubjectKey,
-        outcome: Outcome,
-        latency_ms: Option<u32>,
-    ) -> Result<()> {
-        let is_up = outcome.is_alive();
-        if !is_up && !outcome.is_down() {
-            return Ok(());
-        }
-        let latency_ms = if is_up { latency_ms } else { None };
-
-        let upsert = sql!(
-            "INSERT INTO availability AS a (subject, day, checks, up, latency_ms)
-             VALUES (?, ?, 1, ?, ?)
-             ON CONFLICT (subject, day) DO UPDATE SET
+    /// No two may be of one endpoint.
+    pub async fn count_checks(&mut self, checks: Vec<Check>) -> Result<()> {
+        let day = self.now.day();
+        let rows = checks.into_iter().map(|check| {
+            row![
+                check.subject_key,
+                day,
+                1_i64,
+                i64::from(check.is_up),
+                i64::from(check.latency_ms)
+            ]
+        });
+        self.insert_rows(
+            "INSERT INTO availability AS a (subject, day, checks, up, latency_ms)",
+            rows.collect(),
+            " ON CONFLICT (subject, day) DO UPDATE SET
                  checks = a.checks + 1,
                  up = a.up + excluded.up,
                  latency_ms = a.latency_ms + excluded.latency_ms",
-            subject_key,
-            self.now.day(),
-            i64::from(is_up),
-            i64::from(latency_ms.unwrap_or(0)),
-        );
-        upsert.run(self).await?;
-        Ok(())
+        )
+        .await
     }
 
     pub async fn delete_old_availability(&mut self) -> Result<()> {

@@ -14,6 +14,7 @@ use mcpdex_model::{
     observation::ListKind,
 };
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::{
     sync::Mutex,
     task::{JoinError, spawn_blocking},
@@ -42,6 +43,38 @@ pub(crate) struct Turns {
 pub(crate) struct Excerpt {
     pub differences: Vec<Difference>,
     pub omitted: usize,
+}
+
+/// How much of the stored differences a reader wants. Those beyond it are only counted.
+#[derive(Debug, Clone, Copy)]
+pub struct ExcerptBudget {
+    /// Of one comparison.
+    pub max_length: usize,
+    /// Of all that are read with this budget.
+    pub bytes_left: usize,
+}
+
+impl ExcerptBudget {
+    pub const WHOLE: Self = Self {
+        max_length: EXCERPT_LENGTH,
+        bytes_left: usize::MAX,
+    };
+
+    /// Parses the first differences of a JSON array.
+    fn take(&mut self, text: &str) -> Result<Vec<Difference>> {
+        let mut differences = Vec::new();
+        for json in serde_json::from_str::<Vec<&RawValue>>(text)?
+            .into_iter()
+            .take(self.max_length)
+        {
+            let Some(bytes_left) = self.bytes_left.checked_sub(json.get().len()) else {
+                break;
+            };
+            self.bytes_left = bytes_left;
+            differences.push(serde_json::from_str(json.get())?);
+        }
+        Ok(differences)
+    }
 }
 
 /// The detail of a `held` change as it is stored.
@@ -172,7 +205,12 @@ impl Catalog {
             return Ok(());
         };
         let total = differences.len();
-        let gravest = json::to_string(&Excerpt::of(differences).differences);
+        let (gravest, differences) = spawn_blocking(move || sort_and_cut(differences))
+            .await
+            .map_err(comparison_failed)?;
+        // Its review is likely to be read next.
+        self.recent_comparisons
+            .keep(row.digest.clone(), differences.into());
         let lists = row.list_before.iter().chain([&row.list_after]);
         let lists: Vec<Digest> = lists.filter_map(|digest| digest.parse().ok()).collect();
 
@@ -257,16 +295,21 @@ impl Catalog {
     }
 
     /// `None` if a list of the departure has been replaced meanwhile.
-    pub(crate) async fn excerpt(&self, departure: &Departure) -> Result<Option<Excerpt>> {
+    pub(crate) async fn excerpt(
+        &self,
+        departure: &Departure,
+        budget: &mut ExcerptBudget,
+    ) -> Result<Option<Excerpt>> {
         let differences = departure.differences.clone();
         let keys: Vec<Digest> = departure.list_changes.iter().map(ListChange::key).collect();
-        self.excerpt_with(differences, &keys).await
+        self.excerpt_with(differences, &keys, budget).await
     }
 
     async fn excerpt_with(
         &self,
         differences: Vec<Difference>,
         comparisons: &[Digest],
+        budget: &mut ExcerptBudget,
     ) -> Result<Option<Excerpt>> {
         let own = Excerpt {
             differences,
@@ -279,7 +322,7 @@ impl Catalog {
 
         let mut parts = vec![own];
         for digest in comparisons {
-            match self.comparison(digest).await? {
+            match self.comparison(digest, budget).await? {
                 Some(part) => parts.push(part),
                 None => return Ok(None),
             }
@@ -287,7 +330,11 @@ impl Catalog {
         Ok(Some(Excerpt::merged(parts)))
     }
 
-    async fn comparison(&self, digest: &Digest) -> Result<Option<Excerpt>> {
+    async fn comparison(
+        &self,
+        digest: &Digest,
+        budget: &mut ExcerptBudget,
+    ) -> Result<Option<Excerpt>> {
         let query = || {
             sql!(
                 "SELECT total, gravest FROM comparisons WHERE digest = ?",
@@ -307,7 +354,7 @@ impl Catalog {
         else {
             return Ok(None);
         };
-        let differences: Vec<Difference> = serde_json::from_str(&gravest)?;
+        let differences = budget.take(&gravest)?;
         let omitted = usize::try_from(total)
             .unwrap_or(0)
             .saturating_sub(differences.len());
@@ -318,7 +365,11 @@ impl Catalog {
     }
 
     /// The detail of a `held` change, with the gravest differences of its lists.
-    pub(crate) async fn read_held_detail(&self, body: &str) -> Result<Detail> {
+    pub(crate) async fn read_held_detail(
+        &self,
+        body: &str,
+        mut budget: ExcerptBudget,
+    ) -> Result<Detail> {
         let HeldDetail {
             mut detail,
             comparisons,
@@ -327,7 +378,7 @@ impl Catalog {
         // A comparison is missing only while the change is being erased.
         let own = std::mem::take(&mut detail.differences);
         let excerpt = self
-            .excerpt_with(own, &comparisons)
+            .excerpt_with(own, &comparisons, &mut budget)
             .await?
             .unwrap_or_default();
 
@@ -336,6 +387,13 @@ impl Catalog {
         detail.differences = excerpt.differences;
         Ok(detail)
     }
+}
+
+/// The JSON of the gravest, and all of them with the gravest first.
+fn sort_and_cut(mut differences: Vec<Difference>) -> (String, Vec<Difference>) {
+    diff::sort_gravest_first(&mut differences);
+    let length = fitting(&differences, EXCERPT_LENGTH, EXCERPT_BYTES);
+    (json::to_string(&&differences[..length]), differences)
 }
 
 fn comparison_failed(error: JoinError) -> CatalogError {

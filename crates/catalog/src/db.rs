@@ -3,7 +3,7 @@
 use std::{fs, mem, os::unix::fs::DirBuilderExt, path::Path, str::FromStr, time::Duration};
 
 use sqlx::{
-    ConnectOptions, PgPool, SqlitePool,
+    ConnectOptions, Connection, PgPool, SqlitePool,
     migrate::MigrateError,
     postgres::{PgConnectOptions, PgPoolOptions},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
@@ -13,9 +13,13 @@ use crate::{CatalogError, Result};
 
 const REQUEST_WAIT: Duration = Duration::from_secs(3);
 const BACKGROUND_WAIT: Duration = Duration::from_secs(10);
-const WRITE_WAIT: Duration = Duration::from_secs(10);
+/// Longer than another process can hold the lock while it is frozen.
+const WRITE_WAIT: Duration = Duration::from_secs(15);
 
-/// Three pools of connections: for the reads of requests, for those of jobs, and for writes.
+/// A connection that was in use more recently is not tested before its next use.
+const TEST_AFTER_IDLE: Duration = Duration::from_millis(50);
+
+/// Pools of connections: for the reads of requests, for those of jobs, and for writes.
 #[derive(Clone)]
 pub(crate) enum Db {
     /// SQLite has one writer at a time, so writes queue for one connection instead of failing.
@@ -28,7 +32,10 @@ pub(crate) enum Db {
     Postgres {
         read: PgPool,
         background: PgPool,
+        /// It has one connection, so a process that freezes can stall the log only once.
         write: PgPool,
+        /// For the writes that do not take the log's lock.
+        unlogged: PgPool,
     },
 }
 
@@ -78,9 +85,9 @@ impl Db {
     /// Renews PostgreSQL's statistics on the queue. With old ones, it would sort the whole queue
     /// for every claim.
     pub async fn analyze_queue(&self) -> Result<()> {
-        if let Self::Postgres { write, .. } = self {
+        if let Self::Postgres { unlogged, .. } = self {
             sqlx::raw_sql("ANALYZE (SKIP_LOCKED) jobs")
-                .execute(write)
+                .execute(unlogged)
                 .await?;
         }
         Ok(())
@@ -94,11 +101,12 @@ impl Db {
                     .execute(write)
                     .await?;
             }
-            Self::Postgres { write, .. } => {
+            Self::Postgres { unlogged, .. } => {
                 let vacuum =
                     "VACUUM versions, subjects, observations, tool_lists, tool_list_summaries,
-                                     comparisons, details, facts, members, audit, requests";
-                sqlx::raw_sql(vacuum).execute(write).await?;
+                                     tool_list_previews, observation_previews, comparisons, details,
+                              facts, members, audit, requests";
+                sqlx::raw_sql(vacuum).execute(unlogged).await?;
             }
         }
         Ok(())
@@ -119,8 +127,9 @@ impl Db {
                 read,
                 background,
                 write,
+                unlogged,
             } => {
-                for pool in [read, background, write] {
+                for pool in [read, background, write, unlogged] {
                     pool.close().await;
                 }
             }
@@ -206,7 +215,8 @@ async fn open_postgres(options: PgConnectOptions) -> Result<Db> {
     Ok(Db::Postgres {
         read: postgres_pool(&options, 6, REQUEST_WAIT),
         background: postgres_pool(&options, 2, BACKGROUND_WAIT),
-        write: postgres_pool(&options, 2, WRITE_WAIT),
+        write: postgres_pool(&options, 1, WRITE_WAIT),
+        unlogged: postgres_pool(&options, 2, BACKGROUND_WAIT),
     })
 }
 
@@ -215,6 +225,15 @@ fn postgres_pool(options: &PgConnectOptions, connections: u32, wait: Duration) -
     PgPoolOptions::new()
         .max_connections(connections)
         .acquire_timeout(wait)
+        .test_before_acquire(false)
+        .before_acquire(|connection, about| {
+            Box::pin(async move {
+                if about.idle_for > TEST_AFTER_IDLE {
+                    connection.ping().await?;
+                }
+                Ok(true)
+            })
+        })
         .connect_lazy_with(options.clone())
 }
 

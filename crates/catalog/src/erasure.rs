@@ -45,8 +45,8 @@ impl Tx {
         let subjects = self.subjects_of(versions).await?;
         let affected = self.versions_that_show(name, versions, &subjects).await?;
 
-        for stored in versions {
-            self.blank_document(stored).await?;
+        for versions in versions.chunks(ROWS_AT_ONCE) {
+            self.blank_documents(versions).await?;
         }
         let erased_lists = self.delete_observations(name, &subjects).await?;
         self.delete_history(name).await?;
@@ -74,14 +74,21 @@ impl Tx {
     /// Their remotes and packages, and each version as a whole.
     async fn subjects_of(&mut self, versions: &[StoredVersion]) -> Result<Vec<SubjectKey>> {
         let mut subjects = HashSet::new();
-        for stored in versions {
+        for versions in versions.chunks(ROWS_AT_ONCE) {
             let listed = sql!(
-                "SELECT subject FROM subjects WHERE name = ? AND version = ?",
-                &stored.name,
-                &stored.version,
+                "SELECT subject FROM subjects WHERE name = ?",
+                &versions[0].name
+            )
+            .bind_list(
+                " AND version IN ",
+                versions.iter().map(|stored| &stored.version),
             );
             subjects.extend(listed.parsed_column::<SubjectKey>(&mut *self).await?);
-            subjects.insert(whole_version_key(&stored.version));
+            subjects.extend(
+                versions
+                    .iter()
+                    .map(|stored| whole_version_key(&stored.version)),
+            );
         }
         Ok(subjects.into_iter().collect())
     }
@@ -110,23 +117,30 @@ impl Tx {
         Ok(affected)
     }
 
-    async fn blank_document(&mut self, stored: &StoredVersion) -> Result<()> {
-        let document =
-            ServerJson::read(erased_document(stored)).map_err(CatalogError::Unreadable)?;
-        let draft = Draft {
-            document: &document,
-            official: Official {
-                status_message: None,
-                ..stored.official.clone()
-            },
-            trust: Trust {
-                endpoints: Vec::new(),
-                packages: Vec::new(),
-                ..stored.trust()?
-            },
-            is_new: false,
-        };
-        self.put_versions(&[draft]).await
+    async fn blank_documents(&mut self, versions: &[StoredVersion]) -> Result<()> {
+        let mut documents = Vec::new();
+        for stored in versions {
+            documents
+                .push(ServerJson::read(erased_document(stored)).map_err(CatalogError::Unreadable)?);
+        }
+
+        let mut drafts = Vec::new();
+        for (stored, document) in versions.iter().zip(&documents) {
+            drafts.push(Draft {
+                document,
+                official: Official {
+                    status_message: None,
+                    ..stored.official.clone()
+                },
+                trust: Trust {
+                    endpoints: Vec::new(),
+                    packages: Vec::new(),
+                    ..stored.trust()?
+                },
+                is_new: false,
+            });
+        }
+        self.put_versions(&drafts).await
     }
 
     /// Returns the digests of their tool lists.

@@ -17,6 +17,7 @@ mod blocks;
 mod collections;
 mod comparisons;
 mod copy;
+mod crawl_results;
 mod db;
 mod epoch;
 mod erasure;
@@ -37,6 +38,7 @@ mod observations;
 mod overview;
 mod owned;
 mod party;
+mod previews;
 mod publish;
 mod random;
 mod read;
@@ -44,6 +46,7 @@ mod recent_comparisons;
 mod recording;
 mod reports;
 mod retention;
+mod room;
 mod schedule;
 mod sessions;
 mod status;
@@ -68,29 +71,31 @@ pub use collections::{
     MemberFilter, MemberState, OfferSummary, QueueItem, QueuePage, RequestReview, RequestedServer,
     ReviewPage, ReviewRange, Ruling, ServerPlacement,
 };
+pub use comparisons::ExcerptBudget;
 pub use error::{CatalogError, Result};
 pub use export::{Export, ExportForm};
 pub use facts::StoredFacts;
 pub use import::ImportCounts;
 pub use jobs::{Job, JobKind, Queue, Timer};
 pub use list::{ListFilter, NewNames};
-pub use log::{FilteredChanges, HistoryPage, Position};
+pub use log::{FilteredChanges, Freshness, HistoryPage, Moment, NameSlot, Position};
 pub use lookup::LookupScope;
 pub use mcpdex_holds::{Gravity, Placement, Rejection};
 pub use mirror::{Mirror, MirrorSource, MirrorState, Pull};
 pub use moderation::{Moderation, ModerationAction, ModerationTarget};
 pub use namespaces::{DomainProof, ProofCheck, StoredNamespace};
-pub use observation_text::{ListedObservation, ObservationText};
-pub use observations::StoredObservation;
+pub use observation_text::{ListedItem, ListedObservation, ObservationText};
+pub(crate) use observations::StoredObservation;
 pub use overview::{HeldVersion, VersionSummary};
 pub use owned::{BriefObservation, BriefReport};
+pub use previews::{Preview, Previews};
 pub use publish::Publication;
 pub use reports::{SandboxScope, SandboxTarget};
-pub use schedule::{CrawlExtent, CrawlScope, DeclaredRemote};
+pub use schedule::{CrawlExtent, CrawlScope, DeclaredRemote, Sweep};
 pub use sessions::{SessionInfo, StartedSession};
 pub use status::StatusChange;
 pub use tokens::{IssuedToken, TokenInfo};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 pub use versions::{ListedVersion, StoredVersion, VersionWalk};
 pub use webhooks::{NewWebhook, Webhook, WebhookFilter, WebhookOwner};
 
@@ -129,6 +134,11 @@ pub struct Catalog {
     comparison_turns: Arc<comparisons::Turns>,
     recent_comparisons: Arc<recent_comparisons::RecentComparisons>,
     package_names: Arc<lookup::PackageNames>,
+    freshness: Arc<Freshness>,
+    rooms: Arc<room::Rooms>,
+    crawl_results: Arc<crawl_results::CrawlResults>,
+    /// Only the catalogue of [`Catalog::for_background`] has it.
+    background_turn: Option<Arc<Mutex<()>>>,
 }
 
 impl Catalog {
@@ -142,6 +152,10 @@ impl Catalog {
             comparison_turns: Arc::default(),
             recent_comparisons: Arc::default(),
             package_names: Arc::default(),
+            freshness: Arc::default(),
+            rooms: Arc::default(),
+            crawl_results: Arc::default(),
+            background_turn: None,
         };
 
         catalog.ensure_epoch().await?;
@@ -151,10 +165,11 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// The same catalogue with read connections of its own, so that no request waits behind a job.
+    /// The same catalogue with read connections of its own, and whose writes let requests go first.
     pub fn for_background(&self) -> Self {
         Self {
             db: self.db.clone().for_background(),
+            background_turn: Some(Arc::default()),
             ..self.clone()
         }
     }

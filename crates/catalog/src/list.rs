@@ -40,16 +40,20 @@ impl Catalog {
         after: Option<&VersionId>,
         limit: usize,
     ) -> Result<Vec<StoredVersion>> {
-        self.list_columns(WHOLE_COLUMNS, filter, after, limit).await
+        fetch(
+            self.list_query(WHOLE_COLUMNS, filter, after, limit).await?,
+            self,
+        )
+        .await
     }
 
-    pub(crate) async fn list_columns(
+    pub(crate) async fn list_query(
         &self,
         json_columns: &'static str,
         filter: &ListFilter,
         after: Option<&VersionId>,
         limit: usize,
-    ) -> Result<Vec<StoredVersion>> {
+    ) -> Result<Sql> {
         let mut query = filter.query(json_columns, after);
 
         // A collection's rows have times of their own, so the shortcut would miss some.
@@ -65,7 +69,7 @@ impl Catalog {
             Some(VersionSelector::Latest) => " ORDER BY name",
             _ => " ORDER BY name, version",
         };
-        fetch(query.push(order).limit(limit), self).await
+        Ok(query.push(order).limit(limit))
     }
 
     async fn names_written_if_few(&self, after: Timestamp) -> Result<Option<Vec<String>>> {

@@ -4,25 +4,33 @@
 //! memory of its text. So the query leaves long texts out, each observation is loaded when its turn
 //! comes, and its lists stay text.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, collections::HashMap, fmt};
 
-use mcpdex_model::{Observation, findings::Finding, json, observation::Observed};
+use mcpdex_model::{
+    Observation,
+    findings::Finding,
+    json,
+    observation::{ListKind, Observed},
+};
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor},
 };
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use crate::{
     Catalog, Result, StoredVersion,
     observations::{COLUMNS, ObservationId, ObservationRow, disagreement, of_version},
+    previews::ObservationPreview,
+    room::Reservation,
 };
 
 /// The columns of an [`ObservationRow`]. A text that is left out reads as empty.
 const SHORT_COLUMNS: &str =
     "SELECT o.subject, o.owner, o.source, o.setbacks, o.summary, o.tool_list,
         CASE WHEN octet_length(o.body) > 32768 THEN '' ELSE o.body END AS body,
-        CASE WHEN octet_length(t.body) > 131072 THEN '' ELSE t.body END AS list_body
+        CASE WHEN octet_length(t.body) > 131072 THEN '' ELSE t.body END AS list_body,
+            CAST(octet_length(o.body) + COALESCE(octet_length(t.body), 0) AS BIGINT) AS bytes
     FROM observations o LEFT JOIN tool_lists t ON t.digest = o.tool_list";
 
 /// The members of an observation that hold the server's own JSON, and can be of any size.
@@ -53,6 +61,8 @@ const AFTER_TOOLS: [&str; 9] = [
 pub struct ListedObservation {
     pub summary: Observed,
     row: ObservationRow,
+    /// Of all its text.
+    bytes: usize,
     /// The finding that a report gets if we saw other tools ourselves. It is not stored.
     disagreement: Option<Finding>,
 }
@@ -70,10 +80,18 @@ pub struct ObservationText {
     /// Its row of `tool_lists`.
     list: Option<String>,
     disagreement: Option<Finding>,
+    _reservation: Reservation,
+}
+
+#[derive(sqlx::FromRow)]
+struct ShortRow {
+    #[sqlx(flatten)]
+    row: ObservationRow,
+    bytes: i64,
 }
 
 impl Catalog {
-    /// The same observations as [`Catalog::stored_observations`] gives, in the same order.
+    /// The same observations as [`Catalog::previews`] gives, in the same order.
     pub async fn list_observations(
         &self,
         version: &StoredVersion,
@@ -84,8 +102,9 @@ impl Catalog {
 
         let query = of_version(sql!(SHORT_COLUMNS), &version.name, &version.version);
         let mut listed = Vec::new();
-        for row in query.all::<ObservationRow>(self).await? {
+        for ShortRow { row, bytes } in query.all(self).await? {
             listed.push(ListedObservation {
+                bytes: bytes as usize,
                 summary: serde_json::from_str(&row.summary)?,
                 row,
                 disagreement: None,
@@ -102,11 +121,12 @@ impl Catalog {
         Ok(listed)
     }
 
-    /// `None` if it was erased since it was listed.
+    /// `None` if it was erased since it was listed. Drop the result before you load another.
     pub async fn load_observation(
         &self,
         listed: ListedObservation,
     ) -> Result<Option<ObservationText>> {
+        let reservation = self.rooms.text.reserve(listed.bytes).await;
         let mut row = listed.row;
         if row.body.is_empty() || row.list_body.as_deref() == Some("") {
             match row.id.find(sql!(COLUMNS)).optional(self).await? {
@@ -119,21 +139,17 @@ impl Catalog {
             body: row.body,
             list: row.list_body,
             disagreement: listed.disagreement,
+            _reservation: reservation,
         }))
     }
 
     /// Like [`ObservationText::outline`], for a caller that needs no tools.
     pub async fn load_outline(&self, listed: ListedObservation) -> Result<Option<Observation>> {
-        let mut body = Some(listed.row.body);
-        if body.as_deref() == Some("") {
-            body = self.body_of(&listed.row.id).await?;
+        if !listed.row.body.is_empty() {
+            return outline(&listed.row.body).map(Some);
         }
-        body.map(|body| outline(&body)).transpose()
-    }
-
-    async fn body_of(&self, id: &ObservationId) -> Result<Option<String>> {
-        let query = id.find(sql!("SELECT o.body FROM observations o"));
-        query.value(self).await
+        let preview = ObservationPreview::fetch(&listed.row.id, self.into()).await?;
+        Ok(preview.map(|preview| preview.observation))
     }
 }
 
@@ -144,10 +160,10 @@ struct ToolList<'a, Tools> {
     tools: Tools,
 }
 
-#[derive(Deserialize)]
-struct SkillList<'a> {
-    #[serde(borrow)]
-    skills: Option<Vec<&'a RawValue>>,
+pub enum ListedItem {
+    Found(Value),
+    TooLong,
+    Absent,
 }
 
 impl ObservationText {
@@ -170,10 +186,30 @@ impl ObservationText {
         self.list.take()
     }
 
+    /// One item of a list. Only that is parsed, and only if it is not longer than `max_bytes`.
+    pub fn item(&self, kind: ListKind, position: usize, max_bytes: usize) -> Result<ListedItem> {
+        let items = match kind {
+            ListKind::Tools => self.tools()?.unwrap_or_default(),
+            _ => self.items_in_body(kind)?,
+        };
+        Ok(match items.get(position).map(|item| item.get()) {
+            None => ListedItem::Absent,
+            Some(json) if json.len() > max_bytes => ListedItem::TooLong,
+            Some(json) => ListedItem::Found(serde_json::from_str(json)?),
+        })
+    }
+
+    fn items_in_body(&self, kind: ListKind) -> Result<Vec<&RawValue>> {
+        let mut members: HashMap<&str, &RawValue> = serde_json::from_str(&self.body)?;
+        match members.remove(kind.as_str()) {
+            Some(list) => Ok(serde_json::from_str::<Option<_>>(list.get())?.unwrap_or_default()),
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// The JSON of each skill.
     pub fn skills(&self) -> Result<Vec<&RawValue>> {
-        let list: SkillList = serde_json::from_str(&self.body)?;
-        Ok(list.skills.unwrap_or_default())
+        self.items_in_body(ListKind::Skills)
     }
 
     /// The JSON of the whole [`Observation`], in pieces, so that no long text is copied.

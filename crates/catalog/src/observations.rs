@@ -14,8 +14,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone)]
-pub struct StoredObservation {
-    pub subject_key: SubjectKey,
+pub(crate) struct StoredObservation {
     pub observation: Observation,
     /// Its outcome is the settled one, which one failure does not move.
     pub summary: Observed,
@@ -60,11 +59,16 @@ pub(crate) struct ObservationRow {
     /// A `Ledger` as JSON. The queries that only show an observation leave it out.
     #[sqlx(default)]
     pub logged_findings: Option<String>,
+    #[sqlx(default)]
+    pub has_preview: bool,
 }
 
 pub(crate) const COLUMNS: &str =
     "SELECT o.subject, o.owner, o.source, o.setbacks, o.summary, o.tool_list, o.body,
-        o.logged_findings, t.body AS list_body
+        o.logged_findings, t.body AS list_body,
+            EXISTS (SELECT 1 FROM observation_previews p
+                    WHERE p.subject = o.subject AND p.owner = o.owner AND p.source = o.source)
+                AS has_preview
     FROM observations o LEFT JOIN tool_lists t ON t.digest = o.tool_list";
 
 /// The entry's order, and then the more trusted source first.
@@ -101,7 +105,6 @@ impl ObservationRow {
         }
 
         Ok(StoredObservation {
-            subject_key: self.id.subject.clone(),
             observation,
             summary: serde_json::from_str(&self.summary)?,
             consecutive_failures: self.setbacks.try_into().unwrap_or(0),
@@ -132,15 +135,6 @@ pub(crate) fn of_version(query: Sql, name: &ServerName, version: &Version) -> Sq
         .push(IN_ORDER)
 }
 
-pub(crate) async fn fetch_of_version(
-    name: &ServerName,
-    version: &Version,
-    on: On<'_>,
-) -> Result<Vec<StoredObservation>> {
-    let rows: Vec<ObservationRow> = of_version(sql!(COLUMNS), name, version).all(on).await?;
-    rows.into_iter().map(|row| row.parse()).collect()
-}
-
 /// Those of them that exist, in any order.
 pub(crate) async fn fetch_rows(ids: &[ObservationId], on: On<'_>) -> Result<Vec<ObservationRow>> {
     let wanted = ids
@@ -153,17 +147,6 @@ pub(crate) async fn fetch_rows(ids: &[ObservationId], on: On<'_>) -> Result<Vec<
         .push(" WHERE (o.subject, o.owner, o.source) IN (SELECT * FROM wanted)")
         .all(on)
         .await
-}
-
-/// Adds a finding to each report whose tools differ from those that we saw ourselves.
-fn note_disagreements(of_one_subject: &mut [StoredObservation]) {
-    let Some((most_trusted, others)) = of_one_subject.split_first_mut() else {
-        return;
-    };
-    for other in others {
-        let finding = disagreement(&most_trusted.summary, &other.summary);
-        other.observation.findings.extend(finding);
-    }
 }
 
 /// The finding for a report, if the most trusted observation of its subject is ours and differs.
@@ -180,34 +163,23 @@ pub(crate) fn disagreement(ours: &Observed, report: &Observed) -> Option<Finding
 }
 
 impl Catalog {
-    /// The latest for each subject of the version and each source: in the entry's order, and the
-    /// more trusted first.
-    pub async fn stored_observations(
-        &self,
-        version: &StoredVersion,
-    ) -> Result<Vec<StoredObservation>> {
-        if version.observed.is_none() {
-            return Ok(Vec::new());
-        }
-
-        let mut stored = fetch_of_version(&version.name, &version.version, self.into()).await?;
-        for of_one_subject in stored.chunk_by_mut(|a, b| a.subject_key == b.subject_key) {
-            note_disagreements(of_one_subject);
-        }
-        Ok(stored)
-    }
-
+    /// Whole, in the entry's order, and the more trusted first.
     pub async fn observations(&self, version: &StoredVersion) -> Result<Vec<Observation>> {
-        let stored = self.stored_observations(version).await?;
-        Ok(stored
-            .into_iter()
-            .map(|stored| stored.observation)
-            .collect())
+        let mut all = Vec::new();
+        for listed in self.list_observations(version).await? {
+            if let Some(text) = self.load_observation(listed).await? {
+                all.push(serde_json::from_str(&text.json_pieces()?.concat())?);
+            }
+        }
+        Ok(all)
     }
 
-    pub async fn last_crawl(&self, subject_key: &SubjectKey) -> Result<Option<StoredObservation>> {
+    /// Without its tools and instructions.
+    pub async fn last_crawl(&self, subject_key: &SubjectKey) -> Result<Option<Observation>> {
         let id = ObservationId::new(subject_key.clone(), None, Source::Crawl);
-        self.stored_observation(&id).await
+        id.find(sql!("SELECT body FROM observations o"))
+            .json(self)
+            .await
     }
 
     pub(crate) async fn stored_observation(

@@ -107,7 +107,7 @@ impl Catalog {
         fetch(query.limit(limit).bind(" OFFSET ", offset), self).await
     }
 
-    /// The first of [`Catalog::stored_observations`].
+    /// The first of [`Catalog::previews`].
     pub async fn brief_observations(
         &self,
         version: &StoredVersion,

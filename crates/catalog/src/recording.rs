@@ -3,6 +3,8 @@
 //! Comparing and serialising long lists is slow. So it is done first, by [`prepare`], which needs no
 //! write lock, and the transaction only stores the result.
 
+use std::collections::HashMap;
+
 use mcpdex_model::{
     Digest, Observation, ServerName, Subject, SubjectKey, Timestamp,
     change::{ChangeKind, Detail},
@@ -18,7 +20,8 @@ use crate::{
     assessment::{self, Assessment, Recorded},
     error::parse_text,
     observations::{self, ObservationId, ObservationRow},
-    sql::{Argument, On},
+    previews::{ListPreview, MAX_SMALL_BODY_BYTES, MAX_SMALL_LIST_BYTES, ObservationPreview},
+    sql::{Argument, On, Sql},
     tool_lists::{self, ItemList, ToolListSummary},
     tx::Tx,
     versions::fetch_ids,
@@ -42,17 +45,20 @@ pub(crate) struct Recording {
     pub recorded: Recorded,
 }
 
-struct Prepared {
-    recorded: Recorded,
+pub(crate) struct Prepared {
+    pub recorded: Recorded,
     /// `None` if the stored observation stays.
     update: Option<Update>,
 }
 
 struct Update {
     row: Vec<Argument>,
+    /// The statements that store or delete previews.
+    previews: Vec<Sql>,
     new_list: Option<NewList>,
     replaced_list: Option<Digest>,
     change: Option<ObservedChange>,
+    bytes: usize,
 }
 
 struct NewList {
@@ -67,11 +73,47 @@ struct FindingsUpdate {
     news: News,
 }
 
-/// The columns that tell whether a row has been written since it was read.
-#[derive(PartialEq, sqlx::FromRow)]
-struct RowContent {
-    tool_list: Option<String>,
-    body: String,
+/// An observation that has been compared with the stored one, outside the write lock.
+pub(crate) struct Pending {
+    pub id: ObservationId,
+    pub prepared: Prepared,
+    /// The `tool_list` and the `body` that it was compared with.
+    read: Option<(Option<String>, String)>,
+}
+
+/// What it takes to start again. Many crawls wait for the lock at once, and text is small.
+pub(crate) struct Spare {
+    subject: Subject,
+    owner: Option<ServerName>,
+    text: String,
+}
+
+impl Spare {
+    pub fn of(new: &NewObservation) -> Self {
+        Self {
+            subject: new.subject.clone(),
+            owner: new.owner.clone(),
+            text: json::to_string(&new.observation),
+        }
+    }
+
+    pub fn restore(self) -> Result<NewObservation> {
+        Ok(NewObservation {
+            observation: serde_json::from_str(&self.text)?,
+            subject: self.subject,
+            owner: self.owner,
+        })
+    }
+}
+
+impl Pending {
+    /// About how much it writes.
+    pub fn bytes(&self) -> usize {
+        self.prepared
+            .update
+            .as_ref()
+            .map_or(0, |update| update.bytes)
+    }
 }
 
 impl NewObservation {
@@ -85,29 +127,21 @@ impl NewObservation {
 }
 
 impl Catalog {
-    /// Stores a crawl, ends its job and sets the timer that `plan` gives, all at once.
-    pub async fn finish_crawl(
+    pub(crate) async fn compare_with_stored(
         &self,
-        job: &Job,
-        url: &str,
-        observation: Observation,
-        plan: impl FnOnce(Recorded) -> Timer,
-    ) -> Result<()> {
-        let subject = Subject::Url(url.to_owned());
-        let subject_key = subject.key();
-        let outcome = observation.outcome;
-        let latency_ms = observation.latency_ms;
-        let new = NewObservation {
-            subject,
-            owner: None,
-            observation,
-        };
-
-        let Recording { mut tx, recorded } =
-            self.begin_recording(new, Confirmation::Required).await?;
-        tx.count_check(&subject_key, outcome, latency_ms).await?;
-        tx.finish(job, Some(plan(recorded))).await?;
-        tx.commit().await
+        new: NewObservation,
+        confirmation: Confirmation,
+    ) -> Result<Pending> {
+        let id = new.id();
+        let earlier = observations::fetch_rows(std::slice::from_ref(&id), self.into())
+            .await?
+            .pop();
+        let prepared = prepare(new, earlier.as_ref(), confirmation, self.into()).await?;
+        Ok(Pending {
+            id,
+            prepared,
+            read: earlier.map(|row| (row.tool_list, row.body)),
+        })
     }
 
     pub(crate) async fn begin_recording(
@@ -115,42 +149,60 @@ impl Catalog {
         new: NewObservation,
         confirmation: Confirmation,
     ) -> Result<Recording> {
-        let id = new.id();
-        let subject = new.subject.clone();
-        let owner = new.owner.clone();
-        // In case it has to start again. Many crawls wait for the lock at once, and text is small.
-        let as_text = json::to_string(&new.observation);
-
-        let earlier = observations::fetch_rows(std::slice::from_ref(&id), self.into())
-            .await?
-            .pop();
-        let prepared = prepare(new, earlier.as_ref(), confirmation, self.into()).await?;
-        let read = earlier.map(|row| RowContent {
-            tool_list: row.tool_list,
-            body: row.body,
-        });
+        let spare = Spare::of(&new);
+        let pending = self.compare_with_stored(new, confirmation).await?;
 
         let mut tx = self.begin().await?;
-        let current = id.find(sql!("SELECT tool_list, body FROM observations o"));
-        let recorded = if current.optional(&mut tx).await? == read {
-            let recorded = prepared.recorded;
-            tx.store(prepared.update.into_iter().collect()).await?;
+        let recorded = if tx.are_still_current(&[&pending]).await? {
+            let recorded = pending.prepared.recorded;
+            tx.store_pending(vec![pending]).await?;
             recorded
         } else {
             // Another write came between, which is rare. Start again, this time under the lock.
-            let observation = serde_json::from_str(&as_text)?;
-            let new = NewObservation {
-                subject,
-                owner,
-                observation,
-            };
-            tx.record_together(vec![new], confirmation).await?[0]
+            tx.record_together(vec![spare.restore()?], confirmation)
+                .await?[0]
         };
         Ok(Recording { tx, recorded })
     }
 }
 
+#[derive(sqlx::FromRow)]
+struct ContentRow {
+    #[sqlx(flatten)]
+    id: ObservationId,
+    tool_list: Option<String>,
+    body: String,
+}
+
 impl Tx {
+    /// Whether no other write has come since they were compared.
+    pub async fn are_still_current(&mut self, all: &[&Pending]) -> Result<bool> {
+        let ids = all.iter().map(|pending| &pending.id);
+        let wanted = ids.map(|id| row![&id.subject, &id.owner, id.source.as_str()]);
+        let query = sql!("WITH wanted (subject, owner, source) AS (")
+            .values(wanted)
+            .push(
+                ") SELECT subject, owner, source, tool_list, body FROM observations
+             WHERE (subject, owner, source) IN (SELECT * FROM wanted)",
+            );
+
+        let mut stored = HashMap::new();
+        for row in query.all::<ContentRow>(self).await? {
+            stored.insert(row.id, (row.tool_list, row.body));
+        }
+        Ok(all
+            .iter()
+            .all(|pending| stored.get(&pending.id) == pending.read.as_ref()))
+    }
+
+    /// No two may replace the same row.
+    pub async fn store_pending(&mut self, all: Vec<Pending>) -> Result<()> {
+        let updates = all
+            .into_iter()
+            .filter_map(|pending| pending.prepared.update);
+        self.store(updates.collect()).await
+    }
+
     /// None of them sees the others, so no two may be of one server or replace the same row.
     pub async fn record_together(
         &mut self,
@@ -177,8 +229,10 @@ impl Tx {
         let mut rows = Vec::new();
         let mut new_lists = Vec::new();
         let mut replaced_lists = Vec::new();
+        let mut previews = Vec::new();
         let mut changes = Vec::new();
         for update in updates {
+            previews.extend(update.previews);
             rows.push(update.row);
             new_lists.extend(update.new_list);
             replaced_lists.extend(update.replaced_list);
@@ -197,6 +251,9 @@ impl Tx {
                   logged_findings = excluded.logged_findings",
         )
         .await?;
+        for statement in previews {
+            statement.run(&mut *self).await?;
+        }
         self.delete_lists_if_unused(&replaced_lists).await?;
         self.announce(&changes).await
     }
@@ -262,6 +319,7 @@ async fn prepare(
             findings,
             earlier.as_ref(),
             earlier_list,
+            earlier_row.is_some_and(|row| row.has_preview),
         )),
     })
 }
@@ -282,6 +340,7 @@ impl Update {
         findings: FindingsUpdate,
         earlier: Option<&StoredObservation>,
         earlier_list: Option<Digest>,
+        had_preview: bool,
     ) -> Self {
         let id = new.id();
         let NewObservation {
@@ -303,6 +362,25 @@ impl Update {
             _ => None,
         };
 
+        let body = json::to_string(&observation);
+        let bytes = body.len() + new_list.as_ref().map_or(0, |list| list.text.len());
+
+        let instructions = match &list {
+            Some(list) => list.instructions.clone(),
+            None => observation.instructions.clone(),
+        };
+        let mut previews = Vec::new();
+        if body.len().max(instructions.as_ref().map_or(0, String::len)) > MAX_SMALL_BODY_BYTES {
+            previews.push(ObservationPreview::of(observation, instructions.as_deref()).upsert(&id));
+        } else if had_preview {
+            previews.push(id.find(sql!("DELETE FROM observation_previews AS o")));
+        }
+        if let (Some(list), Some(new)) = (&list, &new_list)
+            && new.text.len() > MAX_SMALL_LIST_BYTES
+        {
+            previews.push(ListPreview::of(list).insert(&new.digest));
+        }
+
         let row = row![
             &id.subject,
             id.owner,
@@ -310,7 +388,7 @@ impl Update {
             i64::from(assessment.recorded.consecutive_failures),
             json::to_string(&summary),
             digest,
-            json::to_string(&observation),
+            body,
             json::to_string(&findings.ledger),
         ];
         let entries = log_entries(assessment.change, findings.news, &summary);
@@ -323,6 +401,8 @@ impl Update {
         });
         Self {
             row,
+            previews,
+            bytes,
             new_list,
             replaced_list: earlier_list.filter(|_| !is_same_list),
             change,
@@ -333,14 +413,15 @@ impl Update {
 impl NewList {
     /// A list that was cut short comes without a fingerprint.
     fn new(list: &ItemList, digest: Digest, fingerprint: Option<&Digest>) -> Self {
+        let text = json::to_string(list);
         let mut summary = None;
-        if list.tools.len() >= LONG_LIST {
+        if list.tools.len() >= LONG_LIST || text.len() > MAX_SMALL_BODY_BYTES {
             let fingerprint = fingerprint.cloned().unwrap_or_else(|| list.fingerprint());
             summary = Some(list.summary(digest.clone(), fingerprint));
         }
         Self {
             digest,
-            text: json::to_string(list),
+            text,
             summary,
         }
     }
@@ -405,9 +486,17 @@ async fn find_predecessor(new: &NewObservation, mut on: On<'_>) -> Result<Option
 
     let key = new.subject.key();
     for id in fetch_ids(versions_without(&key, new.owner.as_ref()), on.again()).await? {
-        for stored in observations::fetch_of_version(&id.name, &id.version, on.again()).await? {
-            if could_precede(&stored.observation, &new.observation) {
-                return Ok(Some(stored.observation));
+        let listed = sql!("SELECT o.subject, o.owner, o.source FROM observations o");
+        let listed = observations::of_version(listed, &id.name, &id.version);
+        for id in listed.all::<ObservationId>(on.again()).await? {
+            if id.source != new.observation.source {
+                continue;
+            }
+            for row in observations::fetch_rows(&[id], on.again()).await? {
+                let stored = row.parse()?;
+                if could_precede(&stored.observation, &new.observation) {
+                    return Ok(Some(stored.observation));
+                }
             }
         }
     }

@@ -5,7 +5,7 @@ use mcpdex_model::{Digest, Observation, Outcome, Source, diff, json, observation
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Result, sql::On, tx::Tx};
+use crate::{Result, previews::MAX_SMALL_BODY_BYTES, sql::On, tx::Tx};
 
 /// A row of `tool_lists`: a server's tools with its instructions. While a collection refers to
 /// them, prompts and skills have a row too, and so do instructions alone.
@@ -25,6 +25,9 @@ pub(crate) struct ToolListSummary {
     pub reference: ListRef,
     /// The fingerprint of the prompts covers them too.
     pub instructions: Option<String>,
+    /// They are left out here, because an observation with such long ones has a preview.
+    #[serde(default)]
+    pub has_long_instructions: bool,
 }
 
 impl ItemList {
@@ -92,9 +95,12 @@ impl ItemList {
             length: self.tools.len(),
             is_cut_short: false,
         };
+        let has_long_instructions =
+            instructions.is_some_and(|text| text.len() > MAX_SMALL_BODY_BYTES);
         ToolListSummary {
             reference,
-            instructions: self.instructions.clone(),
+            instructions: self.instructions.clone().filter(|_| !has_long_instructions),
+            has_long_instructions,
         }
     }
 

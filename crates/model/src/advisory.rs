@@ -82,6 +82,9 @@ pub struct PackageAdvisories {
     /// package, so that an empty list says nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advisories_as_of: Option<Timestamp>,
+    /// What else the entry would run, which the advisories do not cover.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_checked: Vec<String>,
 }
 
 /// How many advisories of each severity apply to the packages of a version.

@@ -5,13 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use mcpdex_model::{
-    Server, ServerName,
-    json::{self, Lenient},
-    name,
-    server::Package,
-};
-use serde_json::Value;
+use mcpdex_model::{Server, ServerName, json, name, server::Package};
 use sha2::{Digest, Sha256};
 use tantivy::{DocAddress, SegmentReader, TantivyDocument};
 
@@ -43,12 +37,7 @@ pub struct Likeness {
 }
 
 impl Likeness {
-    pub fn new(
-        server: &Server,
-        tools: &[&Value],
-        identity: &Identity,
-        is_deprecated: bool,
-    ) -> Self {
+    pub fn new(server: &Server, tools: &[&str], identity: &Identity, is_deprecated: bool) -> Self {
         let repository = server.repository_url.as_deref().unwrap_or_default();
         Self {
             content: content_hash(server, tools),
@@ -89,12 +78,12 @@ impl Likeness {
 
 /// Neither half is enough. Unrelated servers keep a template's description, and one package can
 /// hold many servers.
-fn content_hash(server: &Server, tools: &[&Value]) -> u64 {
+fn content_hash(server: &Server, tools: &[&str]) -> u64 {
     let mut parts = BTreeSet::new();
     parts.extend(server.remotes.iter().map(|remote| remote.endpoint()));
     parts.extend(server.packages.iter().map(launch_of));
     if parts.is_empty() {
-        parts.extend(tools.iter().map(|tool| tool.text("name").to_owned()));
+        parts.extend(tools.iter().map(|tool| (*tool).to_owned()));
     }
 
     if parts.is_empty() {

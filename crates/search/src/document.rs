@@ -1,17 +1,9 @@
 //! What is indexed for one server.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{collections::HashSet, sync::Arc};
 
-use mcpdex_catalog::{StoredObservation, StoredVersion};
-use mcpdex_model::{
-    Server, Timestamp,
-    facts::Facts,
-    json::{self, Lenient},
-    name,
-    observation::Skill,
-    text::clip,
-};
-use serde_json::Value;
+use mcpdex_catalog::{Preview, StoredVersion};
+use mcpdex_model::{Server, Timestamp, facts::Facts, json, name, observation::Skill, text::clip};
 use tantivy::{TantivyDocument, schema::Field};
 
 use crate::{
@@ -24,14 +16,13 @@ use crate::{
     meaning::{self, Model},
     quality::QualitySignals,
     schema::{Fields, StoredHit, StoredTool},
+    tool_terms::{Analysed, MAX_NAME_BYTES, MAX_TEXT_BYTES, ToolTerms},
     vendor,
 };
 
 /// Raise it with any change to the fields or the analysis. An index of another format is rebuilt.
 pub const FORMAT: u32 = 7;
 
-/// How much is indexed of any one text other than the README.
-const MAX_TEXT_CHARS: usize = 2000;
 const MAX_README_CHARS: usize = 20_000;
 const MAX_TOOL_NAME_CHARS: usize = 200;
 const MAX_SKILLS: usize = 200;
@@ -41,7 +32,9 @@ const MAX_STORED_DESCRIPTION_CHARS: usize = 500;
 /// Everything that a server's document is made from.
 pub struct DocumentSource {
     pub version: StoredVersion,
-    pub observations: Vec<StoredObservation>,
+    pub observations: Vec<Preview>,
+    /// The lists of those observations, each once.
+    pub tool_lists: Vec<Arc<Vec<ToolTerms>>>,
     pub facts: Facts,
     /// When the server's first version was published.
     pub first_published: Timestamp,
@@ -50,7 +43,8 @@ pub struct DocumentSource {
 impl DocumentSource {
     pub fn to_document(&self, fields: &Fields, model: Option<&Model>) -> TantivyDocument {
         let server = self.version.server();
-        let tools = self.distinct_tools();
+        let terms = self.distinct_tools();
+        let tools: Vec<&str> = terms.iter().map(|tool| tool.name.as_str()).collect();
         let vector_text = meaning::text::of_server(&server, &tools);
         let stored_vector = model.and_then(|model| model.stored_vector(&vector_text));
         let affinity = model
@@ -64,7 +58,7 @@ impl DocumentSource {
         builder.add_identity(&server, &tools, &self.facts, condition.deprecated);
         builder.add_stems(&[fields.all, fields.heading], &heading(&server));
         builder.add_stems(&[fields.all, fields.description], &server.description);
-        let stored_tools = tools.iter().map(|tool| builder.add_tool(tool)).collect();
+        let stored_tools = terms.iter().map(|tool| builder.add_tool(tool)).collect();
         let skills = self
             .distinct_skills()
             .map(|skill| builder.add_skill(skill))
@@ -89,13 +83,17 @@ impl DocumentSource {
     }
 
     /// The tools of all observations. Of those that share a name, the first is taken.
-    fn distinct_tools(&self) -> Vec<&Value> {
+    fn distinct_tools(&self) -> Vec<&ToolTerms> {
         let mut names = HashSet::new();
-        self.observations
-            .iter()
-            .flat_map(|stored| stored.observation.tools.iter().flatten())
-            .filter(|tool| names.insert(tool.text("name")))
-            .collect()
+        let mut name_bytes = 0;
+        let mut tools = Vec::new();
+        for tool in self.tool_lists.iter().flat_map(|list| list.iter()) {
+            if name_bytes <= MAX_NAME_BYTES && names.insert(&tool.name) {
+                name_bytes += tool.name.len();
+                tools.push(tool);
+            }
+        }
+        tools
     }
 
     fn distinct_skills(&self) -> impl Iterator<Item = Skill<'_>> {
@@ -121,6 +119,8 @@ struct DocumentBuilder<'a> {
     document: TantivyDocument,
     /// Every word that was added as a stem, as it was written.
     spellings: HashSet<String>,
+    /// Of the descriptions and parameters of tools so far.
+    tool_text_bytes: usize,
 }
 
 impl<'a> DocumentBuilder<'a> {
@@ -129,6 +129,7 @@ impl<'a> DocumentBuilder<'a> {
             fields,
             document: TantivyDocument::new(),
             spellings: HashSet::new(),
+            tool_text_bytes: 0,
         }
     }
 
@@ -146,7 +147,7 @@ impl<'a> DocumentBuilder<'a> {
     fn add_identity(
         &mut self,
         server: &Server,
-        tools: &[&Value],
+        tools: &[&str],
         facts: &Facts,
         is_deprecated: bool,
     ) {
@@ -166,36 +167,35 @@ impl<'a> DocumentBuilder<'a> {
 
     /// Adds the stems of a text to each of the fields, and returns them.
     fn add_stems(&mut self, fields: &[Field], text: &str) -> String {
-        let words = words(&clip(text, MAX_TEXT_CHARS));
-        let stems = joined_stems(&words);
-
-        for &field in fields {
-            self.document.add_text(field, &stems);
-        }
-        self.spellings
-            .extend(words.into_iter().map(|word| word.text));
-        stems
+        let analysed = Analysed::of(text);
+        self.add_analysed(fields, &analysed);
+        analysed.stems
     }
 
-    fn add_tool(&mut self, tool: &Value) -> StoredTool {
-        let fields = self.fields;
-        let name = clip(tool.text("name"), MAX_TOOL_NAME_CHARS).into_owned();
-        let about = format!("{} {}", tool.text("title"), tool.text("description"));
-
-        self.document.add_text(fields.exact_tool, squash(&name));
-        let name_stems = self.add_stems(&[fields.all, fields.tool_names], &name);
-        let about_stems = self.add_stems(&[fields.all], &about);
-        let parameter_stems = self.add_stems(&[fields.parameters], &parameter_text(tool));
-
-        let other_stems: BTreeSet<&str> = about_stems
-            .split(' ')
-            .chain(parameter_stems.split(' '))
-            .collect();
-        StoredTool {
-            name,
-            name_stems,
-            other_stems: Vec::from_iter(other_stems).join(" "),
+    fn add_analysed(&mut self, fields: &[Field], analysed: &Analysed) {
+        for &field in fields {
+            self.document.add_text(field, &analysed.stems);
         }
+        for spelling in &analysed.spellings {
+            if !self.spellings.contains(spelling) {
+                self.spellings.insert(spelling.clone());
+            }
+        }
+    }
+
+    fn add_tool(&mut self, tool: &ToolTerms) -> StoredTool {
+        let fields = self.fields;
+        self.document
+            .add_text(fields.exact_tool, &tool.squashed_name);
+        self.add_analysed(&[fields.all, fields.tool_names], &tool.of_name);
+
+        let with_text = self.tool_text_bytes <= MAX_TEXT_BYTES;
+        if with_text {
+            self.tool_text_bytes += tool.text_bytes;
+            self.add_analysed(&[fields.all], &tool.about);
+            self.add_analysed(&[fields.parameters], &tool.parameters);
+        }
+        tool.to_stored(with_text)
     }
 
     fn add_skill(&mut self, skill: Skill<'_>) -> StoredTool {
@@ -278,17 +278,6 @@ fn owner_of(namespace: &str) -> &str {
         Some((_top_level_domain, rest)) => rest,
         None => namespace,
     }
-}
-
-/// The names and descriptions of a tool's parameters.
-fn parameter_text(tool: &Value) -> String {
-    let Some(parameters) = tool["inputSchema"]["properties"].as_object() else {
-        return String::new();
-    };
-    parameters
-        .iter()
-        .flat_map(|(name, schema)| [name, " ", schema.text("description"), " "])
-        .collect()
 }
 
 #[cfg(test)]

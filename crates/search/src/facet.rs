@@ -1,6 +1,6 @@
 //! The properties that results can be filtered and counted by.
 
-use mcpdex_catalog::StoredObservation;
+use mcpdex_catalog::Preview;
 use mcpdex_model::{Server, name, observation::Observed, string_enum, text::clip};
 
 const MAX_VALUE_CHARS: usize = 200;
@@ -72,7 +72,7 @@ impl FacetTerms {
         }
     }
 
-    pub fn add_extensions(&mut self, observations: &[StoredObservation]) {
+    pub fn add_extensions(&mut self, observations: &[Preview]) {
         let extensions = observations
             .iter()
             .flat_map(|stored| stored.observation.extensions());

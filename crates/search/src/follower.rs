@@ -9,13 +9,13 @@ use tokio::{sync::oneshot, task::block_in_place, time::sleep};
 
 use crate::{
     Search, SearchError,
-    document::DocumentSource,
     meaning::{Maker, Meaning, Model, Progress},
     snapshot::Snapshot,
+    sources::{ListCache, load_sources},
     store::{IndexFolder, Store},
 };
 
-/// Few, because their tools are held parsed, which takes many times the memory of their text.
+/// Few, because the terms of their tools take many times the memory of their text.
 const SERVERS_PER_BATCH: usize = 40;
 /// Under a stream of writes, changes are gathered for this long between commits.
 pub const COMMIT_PAUSE: Duration = Duration::from_millis(400);
@@ -159,9 +159,28 @@ impl Follower {
             ModelState::Loaded(model) => Some(&**model),
             ModelState::Absent | ModelState::Awaited => None,
         };
-        for names in changed_names.chunks(SERVERS_PER_BATCH) {
-            let sources = self.load_sources(names).await?;
+        let mut lists = ListCache::default();
+        let mut batches = changed_names.chunks(SERVERS_PER_BATCH).peekable();
+        let mut sources = match batches.peek() {
+            Some(names) => load_sources(&self.catalog, names, &mut lists).await?,
+            None => Vec::new(),
+        };
+        while let Some(names) = batches.next() {
+            // The next batch is loaded while this one is indexed.
+            let catalog = self.catalog.clone();
+            let next = batches
+                .peek()
+                .map(|names| names.to_vec())
+                .unwrap_or_default();
+            let loading = tokio::spawn(async move {
+                let sources = load_sources(&catalog, &next, &mut lists).await;
+                (sources, lists)
+            });
             block_in_place(|| self.store.replace(names, &sources, model))?;
+
+            let loaded = loading.await.map_err(std::io::Error::from)?;
+            sources = loaded.0?;
+            lists = loaded.1;
         }
 
         let snapshot = block_in_place(|| {
@@ -204,26 +223,6 @@ impl Follower {
         }
         // A deleted document stays in the index's files, and erased text must not.
         Ok(indexed.seq > 0 && self.catalog.has_erasure_after(indexed.seq).await?)
-    }
-
-    /// A name that is no longer listed gets no source.
-    async fn load_sources(&self, names: &[ServerName]) -> Result<Vec<DocumentSource>, SearchError> {
-        let mut facts = self.catalog.facts_of(names).await?;
-        let first_published = self.catalog.first_published(names).await?;
-
-        let mut sources = Vec::new();
-        for version in self.catalog.latest_of(names).await? {
-            sources.push(DocumentSource {
-                observations: self.catalog.stored_observations(&version).await?,
-                facts: facts.remove(&version.name).unwrap_or_default(),
-                first_published: first_published
-                    .get(&version.name)
-                    .copied()
-                    .unwrap_or(version.official.published_at),
-                version,
-            });
-        }
-        Ok(sources)
     }
 }
 

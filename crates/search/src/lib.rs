@@ -32,8 +32,10 @@ mod results;
 mod schema;
 mod similar;
 mod snapshot;
+mod sources;
 mod spelling;
 mod store;
+mod tool_terms;
 mod vendor;
 mod word_match;
 

@@ -14,6 +14,7 @@ use actix_web::{
     },
     web::Bytes,
 };
+use mcpdex_catalog::{Freshness, Moment, NameSlot};
 use parking_lot::Mutex;
 
 use crate::{gzip, header_text};
@@ -30,7 +31,7 @@ const EXPECTED_ANSWERS: usize = 256;
 /// How far the catalogue and the index had got when an answer was begun.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Stamp {
-    pub catalog_seq: i64,
+    pub catalog: Moment,
     pub index_generation: i64,
 }
 
@@ -38,6 +39,8 @@ pub struct PreparedAnswer {
     /// The pattern of the route that made it.
     pub route: Arc<str>,
     pub stamp: Stamp,
+    /// The one server that it depends on, if it depends on nothing else.
+    pub server: Option<NameSlot>,
     made_at: Instant,
     headers: HeaderMap,
     etag: String,
@@ -58,6 +61,7 @@ impl PreparedAnswer {
         Self {
             route,
             stamp,
+            server: None,
             made_at: Instant::now(),
             headers,
             etag,
@@ -110,33 +114,53 @@ impl quick_cache::Weighter<String, Arc<PreparedAnswer>> for BySize {
     }
 }
 
+type Answers = quick_cache::sync::Cache<String, Arc<PreparedAnswer>, BySize>;
+
 pub struct Cache {
-    answers: quick_cache::sync::Cache<String, Arc<PreparedAnswer>, BySize>,
+    /// Any change ends all of these.
+    of_anything: Answers,
     last_stamp: Mutex<Stamp>,
+    of_one_server: Answers,
 }
 
 impl Cache {
     pub fn new(bytes: u64) -> Self {
+        let quarter = bytes / 4;
         Self {
-            answers: quick_cache::sync::Cache::with_weighter(EXPECTED_ANSWERS, bytes, BySize),
+            of_anything: Answers::with_weighter(EXPECTED_ANSWERS, bytes - quarter, BySize),
             last_stamp: Mutex::default(),
+            of_one_server: Answers::with_weighter(EXPECTED_ANSWERS, quarter, BySize),
         }
     }
 
-    pub fn get(&self, key: &str, now: Stamp) -> Option<Arc<PreparedAnswer>> {
-        let answer = self.answers.get(key)?;
-        let is_fresh = answer.stamp == now && answer.made_at.elapsed() < LIFETIME;
-        is_fresh.then_some(answer)
+    pub fn get(&self, key: &str, now: Stamp, freshness: &Freshness) -> Option<Arc<PreparedAnswer>> {
+        let answer = self
+            .of_one_server
+            .get(key)
+            .or_else(|| self.of_anything.get(key))?;
+        let is_current = match answer.server {
+            Some(server) => freshness.is_untouched_since(server, answer.stamp.catalog),
+            None => answer.stamp == now,
+        };
+        (is_current && answer.made_at.elapsed() < LIFETIME).then_some(answer)
     }
 
-    pub fn put(&self, key: String, answer: Arc<PreparedAnswer>) {
+    /// `now` tells whether a write has come while the answer was made.
+    pub fn put(&self, key: String, answer: Arc<PreparedAnswer>, now: Stamp) {
+        if answer.server.is_some() {
+            return self.of_one_server.insert(key, answer);
+        }
+        if answer.stamp != now {
+            return;
+        }
+
         // An answer with an older stamp can never be sent again. Under a stream of writes, such
         // answers would fill the cache.
         let last_stamp = std::mem::replace(&mut *self.last_stamp.lock(), answer.stamp);
         if last_stamp != answer.stamp {
-            self.answers.clear();
+            self.of_anything.clear();
         }
-        self.answers.insert(key, answer);
+        self.of_anything.insert(key, answer);
     }
 }
 
@@ -146,9 +170,9 @@ mod tests {
 
     use super::*;
 
-    fn stamp(catalog_seq: i64, index_generation: i64) -> Stamp {
+    fn stamp(index_generation: i64) -> Stamp {
         Stamp {
-            catalog_seq,
+            catalog: Moment::default(),
             index_generation,
         }
     }
@@ -165,25 +189,31 @@ mod tests {
     }
 
     #[test]
-    fn an_answer_is_stale_once_the_catalogue_or_the_index_moves() {
+    fn an_answer_is_stale_once_the_index_moves() {
         let cache = Cache::new(32 << 20);
-        cache.put("/a".into(), answer(stamp(2, 1), 1));
+        let has = |key, generation| {
+            cache
+                .get(key, stamp(generation), &Freshness::default())
+                .is_some()
+        };
+        cache.put("/a".into(), answer(stamp(1), 1), stamp(1));
+        cache.put("/late".into(), answer(stamp(0), 1), stamp(1));
 
-        assert!(cache.get("/a", stamp(2, 1)).is_some());
-        assert!(cache.get("/a", stamp(3, 1)).is_none());
-        assert!(cache.get("/a", stamp(2, 2)).is_none());
-        assert!(cache.get("/b", stamp(2, 1)).is_none());
+        assert!(has("/a", 1));
+        assert!(!has("/a", 2));
+        assert!(!has("/b", 1));
+        assert!(!has("/late", 0));
     }
 
     #[test]
     fn a_newer_answer_clears_the_stale_ones() {
         let cache = Cache::new(32 << 20);
-        cache.put("/a".into(), answer(stamp(1, 1), 1));
-        cache.put("/b".into(), answer(stamp(1, 1), 1));
-        assert_eq!(cache.answers.len(), 2);
+        cache.put("/a".into(), answer(stamp(1), 1), stamp(1));
+        cache.put("/b".into(), answer(stamp(1), 1), stamp(1));
+        assert_eq!(cache.of_anything.len(), 2);
 
-        cache.put("/c".into(), answer(stamp(2, 1), 1));
-        assert_eq!(cache.answers.len(), 1);
+        cache.put("/c".into(), answer(stamp(2), 1), stamp(2));
+        assert_eq!(cache.of_anything.len(), 1);
     }
 
     #[test]

@@ -22,7 +22,7 @@ use actix_web::{
     },
     middleware::Next,
 };
-use mcpdex_catalog::SessionInfo;
+use mcpdex_catalog::{NameSlot, SessionInfo};
 
 use crate::{
     Answer, Audience, Cookie, Problem, Registry,
@@ -32,6 +32,7 @@ use crate::{
     extract::{bearer_token, sign_in_location},
     gzip, header_text,
     limits::RequestKind,
+    path_segment,
     proxied_path::has_final_slash,
     registry_of,
     route::{Access, Caching},
@@ -293,7 +294,7 @@ async fn answer(
     let stamp = current_stamp(registry);
     let key = cache_key(registry, request.request());
     if let Some(key) = &key
-        && let Some(cached) = registry.cache.get(key, stamp)
+        && let Some(cached) = registry.cache.get(key, stamp, registry.catalog.freshness())
     {
         let response = cached.respond(request.request());
         return Ok(Answered {
@@ -318,7 +319,7 @@ async fn answer(
             Ok(body) => {
                 let answer =
                     PreparedAnswer::new(route.clone(), stamp, head.headers().clone(), body);
-                keep_if_allowed(registry, key, answer).respond(&request)
+                keep_if_allowed(registry, &request, key, answer).respond(&request)
             }
             // A long answer is sent while it is made. It has no ETag, and is never kept.
             Err(stream) => gzip::stream(&request, head, stream),
@@ -331,22 +332,31 @@ async fn answer(
 
 fn keep_if_allowed(
     registry: &Registry,
+    request: &HttpRequest,
     key: Option<String>,
-    answer: PreparedAnswer,
+    mut answer: PreparedAnswer,
 ) -> Arc<PreparedAnswer> {
     let route = registry.router.find(&answer.route, &Method::GET);
-    let is_cached = route.is_some_and(|route| route.caching == Caching::Cached);
-    // A write may have come while the answer was made.
-    let is_current = answer.stamp == current_stamp(registry);
+    let caching = route.map_or(Caching::NoStore, |route| route.caching);
+    if caching == Caching::CachedByName {
+        answer.server = server_in_path(request).as_deref().map(NameSlot::of);
+    }
 
     let answer = Arc::new(answer);
     if let Some(key) = key
-        && is_cached
-        && is_current
+        && matches!(caching, Caching::Cached | Caching::CachedByName)
     {
-        registry.cache.put(key, answer.clone());
+        registry
+            .cache
+            .put(key, answer.clone(), current_stamp(registry));
     }
     answer
+}
+
+/// The API has it in one segment, and the website in two.
+fn server_in_path(request: &HttpRequest) -> Option<String> {
+    let segment = |name| path_segment(request, name);
+    segment("name").or_else(|| Some(format!("{}/{}", segment("namespace")?, segment("short")?)))
 }
 
 fn is_read(request: &HttpRequest) -> bool {
@@ -355,7 +365,7 @@ fn is_read(request: &HttpRequest) -> bool {
 
 fn current_stamp(registry: &Registry) -> Stamp {
     Stamp {
-        catalog_seq: registry.catalog.seq(),
+        catalog: registry.catalog.freshness().now(),
         index_generation: registry.search.generation(),
     }
 }

@@ -12,6 +12,7 @@ mod extract;
 mod gate;
 mod gzip;
 mod handler;
+mod latest_entries;
 mod limits;
 mod metrics;
 mod own_webhooks;
@@ -36,6 +37,7 @@ pub use extract::{
 };
 pub use gate::gate;
 pub use handler::Handler;
+pub use latest_entries::LatestEntries;
 pub use own_webhooks::{OwnWebhook, WantedWebhook, may_have_webhooks};
 pub use problem::{Answer, Cause, Problem};
 pub use registry::{Parts, Registry};

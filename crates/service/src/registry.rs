@@ -1,5 +1,7 @@
 //! The running registry: all that a handler can reach.
 
+use std::sync::Arc;
+
 use actix_web::HttpRequest;
 use mcpdex_catalog::Catalog;
 use mcpdex_model::{ServerName, Timestamp, grant::LoginMethod, validate::Policy};
@@ -8,7 +10,7 @@ use mcpdex_search::Search;
 use mcpdex_verify::{Provider, Verifier};
 
 use crate::{
-    Answer, Router, ServiceSettings, Site,
+    Answer, LatestEntries, Router, ServiceSettings, Site,
     cache::Cache,
     limits::{Limiter, RequestKind},
     metrics::RequestMetrics,
@@ -23,6 +25,7 @@ pub struct Registry {
     pub policy: Policy,
     pub router: Router,
     pub started_at: Timestamp,
+    pub latest_entries: Arc<LatestEntries>,
     pub(crate) net: Net,
     pub(crate) limiter: Limiter,
     pub(crate) cache: Cache,
@@ -48,6 +51,10 @@ impl Registry {
             cache: Cache::new(parts.settings.cache_bytes),
             metrics: RequestMetrics::default(),
             started_at: Timestamp::now(),
+            latest_entries: Arc::new(LatestEntries::new(
+                parts.catalog.clone(),
+                parts.settings.entry_cache_bytes,
+            )),
             catalog: parts.catalog,
             search: parts.search,
             verifier: parts.verifier,

@@ -37,6 +37,8 @@ pub(crate) enum Caching {
     ClientOnly,
     /// The registry keeps them too.
     Cached,
+    /// Likewise, and only a change to the server in the path ends them.
+    CachedByName,
     /// Nobody may.
     NoStore,
 }
@@ -146,6 +148,13 @@ impl Route {
     /// [`Viewer`](crate::Viewer). A browser that has signed in shares none.
     pub fn cached(mut self) -> Self {
         self.caching = Caching::Cached;
+        self
+    }
+
+    /// Like [`Route::cached`], for an answer that depends on nothing but the server that its path
+    /// names. A change to another server does not end it.
+    pub fn cached_by_name(mut self) -> Self {
+        self.caching = Caching::CachedByName;
         self
     }
 

@@ -58,7 +58,7 @@ impl Registry {
     ) -> Answer<ServerView> {
         let spec = &collection.spec;
         let version = self.find_served(&spec.slug, name, version).await?;
-        let stored_observations = self.catalog.stored_observations(&version).await?;
+        let previews = self.catalog.previews(&version).await?;
         self.confirm_served(&spec.slug, &version).await?;
 
         let server = self.catalog.allowed_part(spec, &version).await?;
@@ -66,7 +66,7 @@ impl Registry {
             advisories: self.catalog.advisories_of(&version, &server).await?,
             server,
             trust: version.trust()?,
-            stored_observations,
+            previews,
             version,
         })
     }

@@ -1,6 +1,6 @@
 //! A server with all that is known of it, as pages and the MCP endpoint show it.
 
-use mcpdex_catalog::{StoredObservation, StoredVersion};
+use mcpdex_catalog::{Preview, Previews, StoredVersion};
 use mcpdex_model::{
     Observation, Server, ServerName, VersionSelector,
     advisory::PackageAdvisories,
@@ -27,7 +27,7 @@ pub struct ServerView {
     pub version: StoredVersion,
     pub server: Server,
     pub trust: Trust,
-    pub stored_observations: Vec<StoredObservation>,
+    pub previews: Previews,
     pub advisories: Vec<PackageAdvisories>,
 }
 
@@ -42,14 +42,14 @@ pub struct SearchResult {
 
 impl ServerView {
     /// The observation that stands for the server: the first with tools, or else the first.
-    pub fn main(&self) -> Option<&StoredObservation> {
-        let mut all = self.stored_observations.iter();
+    pub fn main(&self) -> Option<&Preview> {
+        let mut all = self.previews.all.iter();
         let with_tools = all.find(|stored| stored.observation.tools.is_some());
-        with_tools.or(self.stored_observations.first())
+        with_tools.or(self.previews.all.first())
     }
 
     pub fn observations(&self) -> Vec<&Observation> {
-        let all = self.stored_observations.iter();
+        let all = self.previews.all.iter();
         all.map(|stored| &stored.observation).collect()
     }
 
@@ -58,10 +58,7 @@ impl ServerView {
     pub fn installable(&self) -> Server {
         let mut server = self.server.clone();
         attach_advisories(&mut server, &self.advisories);
-        let summaries = self
-            .stored_observations
-            .iter()
-            .map(|stored| &stored.summary);
+        let summaries = self.previews.all.iter().map(|stored| &stored.summary);
         mark_down(&mut server, summaries);
         for observation in self.observations() {
             require_keys(&mut server, observation);
@@ -127,17 +124,16 @@ impl Registry {
         }
     }
 
-    /// Like [`Self::find_listed`], with all that is known of the version.
-    pub async fn view(&self, name: &ServerName, version: &VersionSelector) -> Answer<ServerView> {
-        let version = self.find_listed(name, version).await?;
-        let stored_observations = self.catalog.stored_observations(&version).await?;
+    /// As much of what is known of the version as its page shows.
+    pub async fn view(&self, version: StoredVersion) -> Answer<ServerView> {
+        let previews = self.catalog.previews(&version).await?;
         let server = version.server();
 
         Ok(ServerView {
             advisories: self.catalog.advisories_of(&version, &server).await?,
             server,
             trust: version.trust()?,
-            stored_observations,
+            previews,
             version,
         })
     }

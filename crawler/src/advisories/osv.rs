@@ -77,7 +77,15 @@ impl<'a> Folder<'a> {
         }
 
         let ecosystems = match Ecosystem::from_osv_name(self.name) {
-            Some(ecosystem) => [ecosystem].into(),
+            Some(ecosystem) => {
+                // Otherwise a wrong file would make every advisory vanish.
+                ensure!(
+                    loaded.ecosystems.contains(&ecosystem),
+                    "all.zip has no record about {}",
+                    self.name
+                );
+                [ecosystem].into()
+            }
             None => loaded.ecosystems,
         };
         for ecosystem in &ecosystems {
@@ -90,6 +98,7 @@ impl<'a> Folder<'a> {
             loaded_at: Some(now),
             read_through: loaded.newest,
             ecosystems,
+            skipped: loaded.failed,
             failure: None,
         })
     }
@@ -110,6 +119,7 @@ impl<'a> Folder<'a> {
         };
 
         let mut records = Vec::new();
+        let mut skipped = before.skipped;
         for Modified { id, .. } in &changes {
             let file = format!("{id}.json");
             let Some(response) = self.get(&file, MINUTE).await.context(file.clone())? else {
@@ -117,7 +127,10 @@ impl<'a> Folder<'a> {
             };
             match Record::parse(&response.bytes(MAX_RECORD_BYTES).await.context(file)?) {
                 Ok(record) => records.push(record),
-                Err(why) => tracing::warn!(folder = self.name, id, why, "An advisory was skipped."),
+                Err(why) => {
+                    tracing::warn!(folder = self.name, id, why, "An advisory was skipped.");
+                    skipped += 1;
+                }
             }
         }
         catalog.store_advisories(records).await?;
@@ -125,6 +138,7 @@ impl<'a> Folder<'a> {
         let newest = changes.iter().map(|change| change.at).max();
         Ok(Some(DumpState {
             read_through: newest.or(before.read_through),
+            skipped,
             failure: None,
             ..before.clone()
         }))

@@ -70,10 +70,10 @@ impl Worker {
 
         let timer = self.catalog.timer(JobKind::Crawl, &job.target).await?;
         let started_at = Timestamp::now();
-        let last_crawl = self.catalog.last_crawl(&endpoint.key).await?;
+
         let target = Target {
             declared: rules::agreed_transport(&endpoint.remotes),
-            earlier: last_crawl.map(|stored| stored.observation),
+            earlier: self.catalog.last_crawl(&endpoint.key).await?,
             routine: timing::is_routine(Trigger::of(job), timer, started_at),
             ..Target::new(&endpoint.url, reach)
         };

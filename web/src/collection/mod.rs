@@ -5,7 +5,7 @@ mod place;
 
 use actix_web::{HttpResponse, http::header, web::Data};
 use askama::Template;
-use mcpdex_catalog::{Member, MemberFilter, MemberState};
+use mcpdex_catalog::{ExcerptBudget, Member, MemberFilter, MemberState};
 use mcpdex_model::{Slug, collection::CollectionSpec, text::clip};
 use mcpdex_service::{Answer, FromQuery, Params, Query, Registry, SearchResult, ServedQuery};
 pub use place::InCollection;
@@ -29,6 +29,8 @@ const MAX_PAGES: usize = 100_000;
 /// A member's review has the rest of its findings and differences.
 const FINDINGS_PER_MEMBER: usize = 10;
 const DIFFERENCES_PER_MEMBER: usize = 20;
+/// Of all members together. It is more than the page has room for.
+const EXCERPT_BYTES: usize = 3 << 20;
 const MAX_VERSION_CHARS: usize = 40;
 
 #[derive(Template)]
@@ -171,9 +173,19 @@ async fn withheld_members(
     spec: &CollectionSpec,
     params: &CollectionParams,
 ) -> Answer<Vec<WithheldMember>> {
+    let excerpts = ExcerptBudget {
+        max_length: DIFFERENCES_PER_MEMBER,
+        bytes_left: EXCERPT_BYTES,
+    };
     let members = registry
         .catalog
-        .members(spec, MemberFilter::Withheld, params.offset(), PAGE_SIZE)
+        .members_within(
+            spec,
+            MemberFilter::Withheld,
+            params.offset(),
+            PAGE_SIZE,
+            excerpts,
+        )
         .await?;
 
     let mut budget = PageBudget::new();

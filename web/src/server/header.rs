@@ -1,6 +1,6 @@
 //! The top of a server's page.
 
-use mcpdex_catalog::StoredObservation;
+use mcpdex_catalog::Preview;
 use mcpdex_service::ServerView;
 
 use crate::{
@@ -22,7 +22,7 @@ pub fn chips(view: &ServerView) -> Vec<Chip> {
         chips.push(Chip::plain("Not verified here"));
     }
 
-    let endpoints = endpoints(&view.stored_observations);
+    let endpoints = endpoints(&view.previews.all);
     let best = best_endpoint(&endpoints);
     chips.extend(best.map(|best| Chip::status(&best.summary)));
     chips.extend(partial_outage(&endpoints));
@@ -39,19 +39,19 @@ pub fn chips(view: &ServerView) -> Vec<Chip> {
 }
 
 /// The most trusted observation of each endpoint.
-fn endpoints(all: &[StoredObservation]) -> Vec<&StoredObservation> {
+fn endpoints(all: &[Preview]) -> Vec<&Preview> {
     all.chunk_by(|a, b| a.subject_key == b.subject_key)
         .filter_map(<[_]>::first)
         .filter(|stored| stored.observation.url.is_some())
         .collect()
 }
 
-fn is_seen_to_answer(stored: &StoredObservation) -> bool {
+fn is_seen_to_answer(stored: &Preview) -> bool {
     stored.summary.source.is_first_hand() && stored.summary.outcome.is_alive()
 }
 
 /// One endpoint that answers is enough to use the server.
-fn best_endpoint<'a>(endpoints: &[&'a StoredObservation]) -> Option<&'a StoredObservation> {
+fn best_endpoint<'a>(endpoints: &[&'a Preview]) -> Option<&'a Preview> {
     endpoints.iter().copied().min_by_key(|stored| {
         let summary = &stored.summary;
         (
@@ -63,7 +63,7 @@ fn best_endpoint<'a>(endpoints: &[&'a StoredObservation]) -> Option<&'a StoredOb
 }
 
 /// `None` unless some endpoints are down and others are not.
-fn partial_outage(endpoints: &[&StoredObservation]) -> Option<Chip> {
+fn partial_outage(endpoints: &[&Preview]) -> Option<Chip> {
     let outcomes = endpoints.iter().map(|stored| stored.summary.outcome);
     let down = outcomes.filter(|outcome| outcome.is_down()).count();
     if down == 0 || down == endpoints.len() {
@@ -85,7 +85,7 @@ fn tool_count(view: &ServerView) -> Option<Chip> {
     Some(chip)
 }
 
-fn connection_chips(stored: &StoredObservation) -> Vec<Chip> {
+fn connection_chips(stored: &Preview) -> Vec<Chip> {
     let summary = &stored.summary;
 
     let mut chips = Vec::new();
@@ -102,7 +102,8 @@ fn connection_chips(stored: &StoredObservation) -> Vec<Chip> {
 }
 
 fn has_safety_finding(view: &ServerView) -> bool {
-    view.stored_observations
+    view.previews
+        .all
         .iter()
         .flat_map(|stored| &stored.observation.findings)
         .filter_map(|finding| finding.rule())

@@ -2,10 +2,11 @@
 
 use actix_web::web::Data;
 use askama::Template;
-use mcpdex_model::{Timestamp, observation::ListKind};
-use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry, ServerView};
+use mcpdex_catalog::{ListedItem, StoredVersion};
+use mcpdex_model::{Observation, Timestamp, observation::ListKind};
+use mcpdex_service::{Answer, FromQuery, Params, Path, Problem, Query, Registry};
 
-use super::{ServerParams, ServerPath, find_view, observations_href};
+use super::{ServerParams, ServerPath, find_version, observations_href};
 use crate::{
     links::version_page,
     page::{Layout, html},
@@ -13,6 +14,8 @@ use crate::{
     tools::Item,
     wording,
 };
+
+const MAX_ITEM_BYTES: usize = 4 << 20;
 
 #[derive(Template)]
 #[template(path = "server/item.html")]
@@ -54,27 +57,57 @@ pub async fn show_item(
     Path(path): Path<ServerPath>,
     Query(params): Query<ItemParams>,
 ) -> Answer {
-    let view = find_view(&registry, &path, &params.server).await?;
-    let server_href = version_page(&view.version.name, &view.version.version);
-    item_page(layout, &view, &params, server_href, "")
+    let version = find_version(&registry, &path, &params.server).await?;
+    let found = load_item(&registry, &version, &params).await?;
+    let server_href = version_page(&version.name, &version.version);
+    item_page(layout, &version, found, server_href, "")
+}
+
+/// An item, with the observation that has it.
+pub(super) struct FoundItem {
+    item: Item,
+    observation: Observation,
+}
+
+pub(super) async fn load_item(
+    registry: &Registry,
+    version: &StoredVersion,
+    params: &ItemParams,
+) -> Answer<FoundItem> {
+    let not_listed = || Problem::new(404, "The server does not list that now");
+    let catalog = &registry.catalog;
+    let listed = catalog.list_observations(version).await?;
+    let listed = listed
+        .into_iter()
+        .nth(params.observation)
+        .ok_or_else(not_listed)?;
+    let text = catalog
+        .load_observation(listed)
+        .await?
+        .ok_or_else(not_listed)?;
+
+    match text.item(params.list, params.position, MAX_ITEM_BYTES)? {
+        ListedItem::Found(item) => Ok(FoundItem {
+            item: Item::new(&item, params.list, &Limits::ALONE),
+            observation: text.outline()?,
+        }),
+        ListedItem::TooLong => Err(Problem::new(
+            404,
+            "It is too long for a page. The API has it, among the server's observations",
+        )),
+        ListedItem::Absent => Err(not_listed()),
+    }
 }
 
 /// `api_prefix` is the path of a collection, or empty for the whole registry.
 pub(super) fn item_page(
     layout: Layout,
-    view: &ServerView,
-    params: &ItemParams,
+    version: &StoredVersion,
+    found: FoundItem,
     server_href: String,
     api_prefix: &str,
 ) -> Answer {
-    let not_listed = || Problem::new(404, "The server does not list that now");
-    let stored = view.stored_observations.get(params.observation);
-    let observation = &stored.ok_or_else(not_listed)?.observation;
-    let list = observation.list(params.list).ok_or_else(not_listed)?;
-    let listed = list.get(params.position).ok_or_else(not_listed)?;
-
-    let version = &view.version;
-    let item = Item::new(listed, params.list, &Limits::ALONE);
+    let FoundItem { item, observation } = found;
     html(&ItemPage {
         server_name: version.name.to_string(),
         server_href,

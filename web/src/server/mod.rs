@@ -128,7 +128,8 @@ pub async fn show(
     Path(path): Path<ServerPath>,
     Query(params): Query<ServerParams>,
 ) -> Answer {
-    let view = find_view(&registry, &path, &params).await?;
+    let version = find_version(&registry, &path, &params).await?;
+    let view = registry.view(version).await?;
     html(&ServerPage::load(&registry, layout, view, &params).await?)
 }
 
@@ -144,11 +145,11 @@ pub async fn icon(registry: Data<Registry>, Path(path): Path<ServerPath>) -> Ans
 }
 
 /// If the version is not listed, the 404 says whether it never was, or was deleted.
-async fn find_view(
+async fn find_version(
     registry: &Registry,
     path: &ServerPath,
     params: &ServerParams,
-) -> Answer<ServerView> {
+) -> Answer<StoredVersion> {
     let never_listed = || match params.version {
         Some(_) => Problem::new(404, "No server of that name has that version"),
         None => Problem::new(404, "No server has that name"),
@@ -157,11 +158,8 @@ async fn find_view(
     let version = params.version.as_deref().unwrap_or("latest");
     let selector = parse_or_not_found(version).map_err(|_| never_listed())?;
 
-    match registry.view(&name, &selector).await {
-        Err(problem) if problem.status == 404 => {}
-        found => return found,
-    }
     match registry.catalog.find(&name, &selector).await? {
+        Some(found) if !found.is_deleted() => Ok(found),
         Some(deleted) => Err(Problem::new(404, deletion_notice(&deleted))),
         None => Err(never_listed()),
     }

@@ -5,7 +5,7 @@ use std::{
     fmt::{self, Write},
 };
 
-use mcpdex_catalog::StoredObservation;
+use mcpdex_catalog::Preview;
 use mcpdex_install::ScopePin;
 use mcpdex_model::{
     Observation, Source, Timestamp,
@@ -53,6 +53,7 @@ pub struct ShownObservation {
     pub findings: Vec<Finding>,
     pub lists: Vec<ItemList>,
     pub availability: Option<AvailabilityStrip>,
+    is_abridged: bool,
 }
 
 /// A row of the table of what was observed.
@@ -74,7 +75,7 @@ pub async fn show_all(
 ) -> Answer<Vec<ShownObservation>> {
     let mut all = Vec::new();
     let mut fingerprints = HashSet::new();
-    for (position, stored) in view.stored_observations.iter().enumerate() {
+    for (position, stored) in view.previews.all.iter().enumerate() {
         let observation = &stored.observation;
         let mut shown = ShownObservation::new(&view.server.name, position, stored, budget);
 
@@ -85,7 +86,11 @@ pub async fn show_all(
         };
         if !is_repeat {
             for &kind in ListKind::ALL {
-                shown.lists.extend(ItemList::new(observation, kind, budget));
+                if let Some(extent) = stored.extents.get(&kind) {
+                    shown
+                        .lists
+                        .extend(ItemList::new(observation, kind, extent, budget));
+                }
             }
         }
 
@@ -100,12 +105,7 @@ pub async fn show_all(
 
 impl ShownObservation {
     /// Without its lists and its availability.
-    fn new(
-        server_name: &str,
-        position: usize,
-        stored: &StoredObservation,
-        budget: &mut PageBudget,
-    ) -> Self {
+    fn new(server_name: &str, position: usize, stored: &Preview, budget: &mut PageBudget) -> Self {
         let observation = &stored.observation;
         let subject = match observation.subject_label() {
             Some(label) => clip(&label, MAX_SUBJECT_CHARS).into_owned(),
@@ -131,6 +131,7 @@ impl ShownObservation {
             findings: observation.findings.clone(),
             lists: Vec::new(),
             availability: None,
+            is_abridged: stored.is_abridged,
         }
     }
 
@@ -138,7 +139,9 @@ impl ShownObservation {
     pub fn is_shortened(&self) -> bool {
         let card = self.card.iter().map(|card| &card.json);
         let mut texts = card.chain(&self.instructions).chain([&self.detail]);
-        self.properties.iter().any(|row| row.is_shortened) || texts.any(|text| text.ends_with('…'))
+        self.is_abridged
+            || self.properties.iter().any(|row| row.is_shortened)
+            || texts.any(|text| text.ends_with('…'))
     }
 }
 
@@ -151,7 +154,7 @@ fn excerpt(text: &str, budget: &mut PageBudget) -> String {
     clip(text, SHORT_DOCUMENT_CHARS).into_owned()
 }
 
-fn detail(stored: &StoredObservation) -> String {
+fn detail(stored: &Preview) -> String {
     let detail = stored.observation.detail.as_deref().unwrap_or_default();
     let detail = clip(detail, MAX_PROPERTY_CHARS);
     let is_confirmed = stored.observation.outcome == stored.summary.outcome;

@@ -17,8 +17,7 @@ impl ServerPath {
         parse_or_not_found(&format!("{}/{}", self.namespace, self.short))
     }
 
-    /// A deleted server is not found. Unlike `Registry::view`, this loads no observations, which
-    /// can take many megabytes.
+    /// A deleted server is not found. Unlike `Registry::view`, this loads no observations.
     pub async fn latest_version(&self, registry: &Registry) -> Answer<StoredVersion> {
         let name = self.name()?;
         match registry

@@ -14,7 +14,7 @@ use mcpdex_service::{Absence, Answer, Path, Query, Registry, ServerView, parse_o
 use super::{
     ExternalLink, MAX_DESCRIPTION_CHARS, MAX_TITLE_CHARS, ServerParams, ServerPath, client_tabs,
     external_links, header,
-    item::{ItemParams, item_page},
+    item::{ItemParams, item_page, load_item},
     item_href,
     observation::{self, ShownObservation},
     observations_href, system_tabs,
@@ -87,9 +87,19 @@ pub async fn show_served_item(
     Query(params): Query<ItemParams>,
 ) -> Answer {
     let name = path.name()?;
-    let view = find_view(&registry, &place, &name, &params.server).await?;
-    let server_href = Href::to(&place.server_page(&name)).param("version", &view.version.version);
-    item_page(layout, &view, &params, server_href.into(), &place.path)
+    let slug = &place.collection.spec.slug;
+    let version = registry
+        .find_served(slug, &name, &wanted_version(&params.server)?)
+        .await?;
+    let found = load_item(&registry, &version, &params).await?;
+    registry.confirm_served(slug, &version).await?;
+
+    let server_href = Href::to(&place.server_page(&name)).param("version", &version.version);
+    item_page(layout, &version, found, server_href.into(), &place.path)
+}
+
+fn wanted_version(params: &ServerParams) -> Answer<VersionSelector> {
+    parse_or_not_found(params.version.as_deref().unwrap_or("latest"))
 }
 
 async fn find_view(
@@ -98,8 +108,7 @@ async fn find_view(
     name: &ServerName,
     params: &ServerParams,
 ) -> Answer<ServerView> {
-    let typed = params.version.as_deref().unwrap_or("latest");
-    let version: VersionSelector = parse_or_not_found(typed)?;
+    let version = wanted_version(params)?;
     let collection = &place.collection;
     registry.served_view(collection, name, &version).await
 }

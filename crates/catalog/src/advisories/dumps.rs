@@ -18,6 +18,8 @@ pub struct DumpState {
     pub read_through: Option<Timestamp>,
     /// The types of package that it covers.
     pub ecosystems: BTreeSet<Ecosystem>,
+    /// How many of its records could not be read.
+    pub skipped: usize,
     /// Why the last update failed, if it did.
     pub failure: Option<String>,
 }

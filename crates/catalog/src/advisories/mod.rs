@@ -4,7 +4,7 @@ mod counts;
 mod dumps;
 mod store;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub use dumps::DumpState;
 use mcpdex_advisories::{Ecosystem, Flaw, PackageFlaws};
@@ -12,6 +12,9 @@ use mcpdex_model::{
     Server, Subject, Timestamp,
     advisory::PackageAdvisories,
     lookup::{LookupKey, PackageIdentity},
+    observation::PackageRef,
+    server::Package,
+    text::{count, one_line},
 };
 
 use crate::{
@@ -106,11 +109,36 @@ impl Catalog {
             let flaws = flaws.get(&identity.key);
             let applying = flaws.map(|flaws| flaws.applying_to(identity.version.as_deref()));
             all.push(PackageAdvisories {
+                not_checked: other_fetches(server, &package),
                 package,
                 advisories: applying.unwrap_or_default(),
                 advisories_as_of: date_for(&identity.key, &dates),
             });
         }
+
+        let distinct: HashSet<PackageRef> =
+            server.packages.iter().map(Package::reference).collect();
+        let past_limit = distinct.len() - all.len();
+        if let Some(last) = all.last_mut().filter(|_| past_limit > 0) {
+            last.not_checked.push(format!(
+                "The entry has {} after this one, past the registry's limit.",
+                count(past_limit, "package")
+            ));
+        }
         Ok(all)
     }
+}
+
+fn other_fetches(server: &Server, wanted: &PackageRef) -> Vec<String> {
+    let mut packages = server
+        .packages
+        .iter()
+        .filter(|package| package.reference() == *wanted);
+    let other = packages.find_map(Package::fetch_override);
+    Vec::from_iter(other.map(|other| {
+        format!(
+            "Its runner is told to fetch something else too, by `{}`.",
+            one_line(&other, 200)
+        )
+    }))
 }

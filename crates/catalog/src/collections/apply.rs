@@ -1,6 +1,6 @@
 //! Making a collection what its file says, and removing it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use mcpdex_holds::Trigger;
 use mcpdex_model::{
@@ -9,16 +9,21 @@ use mcpdex_model::{
     change::ChangeKind,
     collection::{CollectionSpec, Selector},
     json,
+    time::HOUR,
 };
 use serde::Serialize;
 
-use super::{Act, Collection, decisions::Decider, members, unlisted::fetch_unlisted};
+use super::{Act, Collection, decisions::Decider, unlisted::fetch_unlisted};
 use crate::{
     Catalog, CatalogError, Result,
     advisories::fetch_dates,
     random::random_hex,
     tx::{NewChange, Tx},
 };
+
+const NAMES_PER_STEP: usize = 400;
+/// Another process that waits for SQLite's lock asks for it every 100 ms.
+const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(110);
 
 const NO_ADVISORIES: &str = "no advisories are loaded, so `no_advisory_from` keeps nothing out yet; \
     serve with --advisories osv, or run `mcpdex advisories import`";
@@ -63,6 +68,17 @@ pub enum ApplyMode {
     DryRun,
 }
 
+/// A file that is being applied.
+struct Application<'a> {
+    act: Act<'a>,
+    /// The collection as it is now in force.
+    spec: CollectionSpec,
+    /// As it was in force when a file was last applied to the end.
+    spec_before: Option<CollectionSpec>,
+    has_several_steps: bool,
+    applied: Applied,
+}
+
 /// What a file's `[[servers]]` find in the catalogue.
 #[derive(Default)]
 struct Selection {
@@ -71,69 +87,40 @@ struct Selection {
 }
 
 impl Catalog {
-    /// Makes the collection what `spec` says. Only what the file newly selects is approved.
+    /// Makes the collection what `file` says. Only what the file newly selects is approved.
+    ///
+    /// Many servers are decided in steps, so that other writes get a turn. If it is cut off, applying
+    /// the file again goes on from there.
     pub async fn apply_collection(
         &self,
-        spec: CollectionSpec,
+        file: CollectionSpec,
         act: Act<'_>,
         mode: ApplyMode,
     ) -> Result<Applied> {
         let mut tx = self.begin().await?;
-        let before = super::fetch_one(&spec.slug, (&mut tx).into()).await?;
-        let collection = tx.store_collection(&spec, before.as_ref()).await?;
-        let kept = collection.beyond_file.iter().map(label).collect();
-        let kept_out = collection.amendments.kept_out_of(&spec);
-        let spec = &collection.spec;
-        let spec_before = before.as_ref().map(|before| &before.spec);
-        let has_changed = spec_before != Some(spec);
-        if has_changed {
-            tx.log_collection(ChangeKind::CollectionApplied, &spec.slug, act);
+        let (mut application, names) = tx.begin_applying(&file, act).await?;
+        let mut steps = names.chunks(NAMES_PER_STEP);
+        let first = steps.next().unwrap_or_default();
+        tx.apply_to(&mut application, first).await?;
+
+        if steps.len() > 0 {
+            tx.mark_unfinished(&application).await?;
+        }
+        for names in steps {
+            end_step(tx, mode).await?;
+            tokio::time::sleep(PAUSE_BETWEEN_STEPS).await;
+            tx = self.begin().await?;
+            tx.resume_applying(&file, &mut application, mode).await?;
+            tx.apply_to(&mut application, names).await?;
         }
 
-        let served_before = tx.served_labels(&spec.slug).await?;
-        let mut warnings = tx.add_unlisted_of(spec).await?;
-        let selection = tx.select(spec).await?;
-        warnings.extend(selection.warnings);
-        if spec.rules.no_advisory_from.is_some() && fetch_dates((&mut tx).into()).await?.is_empty()
-        {
-            warnings.push(NO_ADVISORIES.into());
-        }
-        let mut names = selection.names;
-        names.extend(tx.member_names(&spec.slug).await?);
-
-        let mut decider = Decider::new(&mut tx, Some(act));
-        for name in &names {
-            decider
-                .decide(spec, name, trigger_for(name, spec_before, spec))
-                .await?;
-        }
-        decider.finish().await?;
-
-        let served = tx.served_labels(&spec.slug).await?;
-        let applied = Applied {
-            path: format!("/c/{}", collection.key()),
-            created: before.is_none(),
-            changed: has_changed,
-            added: served.difference(&served_before).cloned().collect(),
-            removed: served_before.difference(&served).cloned().collect(),
-            held: members::held_labels(spec, (&mut tx).into()).await?,
-            warnings,
-            kept,
-            kept_out,
-        };
-        if has_changed {
-            tx.audit(AuditRecord {
-                note: Some(applied.summary()),
-                ..act.record(&tx, AuditAction::Applied, &spec.slug)
-            });
-        }
-
+        tx.finish_applying(&application).await?;
         if mode == ApplyMode::Commit {
             // A first look can count as approved, so it must not wait for the schedule.
-            tx.enqueue_members(&spec.slug).await?;
-            tx.commit().await?;
+            tx.enqueue_members(&file.slug).await?;
         }
-        Ok(applied)
+        end_step(tx, mode).await?;
+        Ok(application.applied)
     }
 
     pub async fn remove_collection(&self, slug: &Slug, act: Act<'_>) -> Result<()> {
@@ -163,6 +150,14 @@ impl Catalog {
     }
 }
 
+/// A dry run rolls each step back.
+async fn end_step(tx: Tx, mode: ApplyMode) -> Result<()> {
+    match mode {
+        ApplyMode::Commit => tx.commit().await,
+        ApplyMode::DryRun => Ok(()),
+    }
+}
+
 fn label(selector: &Selector) -> String {
     let label = selector.url_or_package().unwrap_or(&selector.name);
     label.to_owned()
@@ -185,6 +180,177 @@ fn trigger_for(
 }
 
 impl Tx {
+    /// Stores the file. Returns the names that have to be decided, in order.
+    async fn begin_applying<'a>(
+        &mut self,
+        file: &CollectionSpec,
+        act: Act<'a>,
+    ) -> Result<(Application<'a>, Vec<ServerName>)> {
+        let slug = &file.slug;
+        let before = super::fetch_one(slug, self.into()).await?;
+        let unfinished = sql!(
+            "SELECT unfinished FROM collections WHERE slug = ? AND unfinished IS NOT NULL",
+            slug
+        );
+        let spec_before = match unfinished.json(&mut *self).await? {
+            Some(spec) => spec,
+            None => before.as_ref().map(|before| before.spec.clone()),
+        };
+
+        let collection = self.store_collection(file, before.as_ref()).await?;
+        let spec = &collection.spec;
+        let has_changed =
+            spec_before.as_ref() != Some(spec) || before.is_none_or(|before| before.spec != *spec);
+        if has_changed {
+            self.log_collection(ChangeKind::CollectionApplied, slug, act);
+        }
+
+        let mut warnings = self.add_unlisted_of(spec).await?;
+        let selection = self.select(spec).await?;
+        warnings.extend(selection.warnings);
+        if spec.rules.no_advisory_from.is_some() && fetch_dates(self.into()).await?.is_empty() {
+            warnings.push(NO_ADVISORIES.into());
+        }
+        let mut names = selection.names;
+        names.extend(self.member_names(slug).await?);
+
+        let applied = Applied {
+            path: format!("/c/{}", collection.key()),
+            created: spec_before.is_none(),
+            changed: has_changed,
+            warnings,
+            kept: collection.beyond_file.iter().map(label).collect(),
+            kept_out: collection.amendments.kept_out_of(file),
+            ..Applied::default()
+        };
+        let application = Application {
+            act,
+            spec: collection.spec,
+            spec_before,
+            has_several_steps: names.len() > NAMES_PER_STEP,
+            applied,
+        };
+        Ok((application, names.into_iter().collect()))
+    }
+
+    /// Should nobody finish it, the schedule decides the members that are left, an hour later.
+    async fn mark_unfinished(&mut self, application: &Application<'_>) -> Result<()> {
+        let slug = &application.spec.slug;
+        let before = json::to_string(&application.spec_before);
+        sql!(
+            "UPDATE collections SET unfinished = ? WHERE slug = ?",
+            before,
+            slug
+        )
+        .run(&mut *self)
+        .await?;
+
+        let later = self.now + HOUR;
+        let remind = sql!(
+            "UPDATE members SET review_at = ?
+             WHERE slug = ? AND is_candidate AND (review_at IS NULL OR review_at > ?)",
+            later,
+            slug,
+            later,
+        );
+        remind.run(self).await?;
+        Ok(())
+    }
+
+    /// Takes in what approvers have done since the last step.
+    async fn resume_applying(
+        &mut self,
+        file: &CollectionSpec,
+        application: &mut Application<'_>,
+        mode: ApplyMode,
+    ) -> Result<()> {
+        if mode == ApplyMode::DryRun {
+            self.add_unlisted_of(&application.spec).await?;
+            return Ok(());
+        }
+
+        let is_still_ours = sql!(
+            "SELECT 1 FROM collections WHERE slug = ? AND spec = ?",
+            &file.slug,
+            json::to_string(file)
+        );
+        if !is_still_ours.exists(&mut *self).await? {
+            return Err(CatalogError::Conflict(format!(
+                "{} was removed or given another file meanwhile; apply this one again if it should count",
+                file.slug
+            )));
+        }
+        application.spec = self.existing_collection(&file.slug).await?.spec;
+        Ok(())
+    }
+
+    async fn apply_to(
+        &mut self,
+        application: &mut Application<'_>,
+        names: &[ServerName],
+    ) -> Result<()> {
+        let Application {
+            act,
+            spec,
+            spec_before,
+            applied,
+            ..
+        } = application;
+        let served_before = self.served_labels(&spec.slug, names).await?;
+
+        let mut decider = Decider::new(self, Some(*act));
+        for name in names {
+            let trigger = trigger_for(name, spec_before.as_ref(), spec);
+            decider.decide(spec, name, trigger).await?;
+        }
+        decider.finish().await?;
+
+        let served = self.served_labels(&spec.slug, names).await?;
+        applied
+            .added
+            .extend(served.difference(&served_before).cloned());
+        applied
+            .removed
+            .extend(served_before.difference(&served).cloned());
+        if spec.hold_on_change {
+            let held = sql!(
+                "SELECT name || '@' || version FROM members
+                 WHERE slug = ? AND is_candidate AND hold IS NOT NULL",
+                &spec.slug,
+            );
+            let held = held
+                .bind_list(" AND name IN ", names)
+                .push(" ORDER BY name");
+            applied.held.extend(held.column::<String>(self).await?);
+        }
+        Ok(())
+    }
+
+    async fn finish_applying(&mut self, application: &Application<'_>) -> Result<()> {
+        let Application {
+            act, spec, applied, ..
+        } = application;
+        sql!(
+            "UPDATE collections SET unfinished = NULL WHERE slug = ?",
+            &spec.slug
+        )
+        .run(&mut *self)
+        .await?;
+        if !applied.changed {
+            return Ok(());
+        }
+
+        // Whoever read the collection after the first step has to read it again.
+        if application.has_several_steps {
+            self.log_collection(ChangeKind::CollectionApplied, &spec.slug, *act);
+        }
+        self.audit(AuditRecord {
+            note: Some(applied.summary()),
+            ..act.record(self, AuditAction::Applied, &spec.slug)
+        });
+        Ok(())
+    }
+
     async fn store_collection(
         &mut self,
         spec: &CollectionSpec,
@@ -217,12 +383,17 @@ impl Tx {
     }
 
     /// The highest served version of each name, as `name@version`.
-    async fn served_labels(&mut self, slug: &Slug) -> Result<BTreeSet<String>> {
+    async fn served_labels(
+        &mut self,
+        slug: &Slug,
+        names: &[ServerName],
+    ) -> Result<BTreeSet<String>> {
         let query = sql!(
             "SELECT name || '@' || version FROM members WHERE slug = ? AND served AND is_latest",
             slug
         );
-        Ok(query.column(self).await?.into_iter().collect())
+        let labels = query.bind_list(" AND name IN ", names).column(self).await?;
+        Ok(labels.into_iter().collect())
     }
 
     async fn member_names(&mut self, slug: &Slug) -> Result<Vec<ServerName>> {

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use mcpdex_holds::{Facts, ListRef, Offer, OfferInput, OfferSubject};
+use mcpdex_holds::{Facts, ItemKind, ListRef, Offer, OfferInput, OfferSubject};
 use mcpdex_model::{
-    Digest, Observation, Outcome, Server, ServerName, Subject, SubjectKey, Timestamp,
+    Digest, Namespace, Observation, Outcome, Server, ServerName, Subject, SubjectKey, Timestamp,
     findings::Finding,
     observation::{ListKind, Observed},
     trust::{NamespaceStatus, host_of},
 };
-use serde_json::Value;
 
 use super::allow_list::watched_subjects;
 use crate::{
     Result, StoredVersion,
     error::parse_text,
     observations::{self, ObservationId},
+    previews::ObservationPreview,
     sql::On,
     tool_lists::{self, ItemList, ToolListSummary},
     trust::host_records,
@@ -27,14 +27,9 @@ pub(super) struct FactsLoader {
     now: Timestamp,
     observations: HashMap<ObservationId, LightObservation>,
     opted_out_hosts: HashMap<String, bool>,
+    owners: HashMap<Namespace, Vec<String>>,
     /// The lists that have no row in `tool_lists` until a collection refers to them.
-    unstored: HashMap<Digest, UnstoredList>,
-}
-
-enum UnstoredList {
-    PromptsOf(ObservationId),
-    SkillsOf(ObservationId),
-    Instructions(String),
+    unstored: HashMap<Digest, (ItemKind, ObservationId)>,
 }
 
 /// An observation with references in place of its lists.
@@ -51,7 +46,9 @@ struct LightObservation {
 struct LightRow {
     summary: String,
     tool_list: Option<String>,
-    body: String,
+    /// Null if it has a preview.
+    body: Option<String>,
+    preview: Option<String>,
 }
 
 impl FactsLoader {
@@ -60,6 +57,7 @@ impl FactsLoader {
             now,
             observations: HashMap::new(),
             opted_out_hosts: HashMap::new(),
+            owners: HashMap::new(),
             unstored: HashMap::new(),
         }
     }
@@ -83,7 +81,7 @@ impl FactsLoader {
         Ok(Facts {
             packages: document["packages"].clone(),
             remotes: document["remotes"].clone(),
-            owners: owners(&version.name, on.again()).await?,
+            owners: self.owners_of(&version.name, on.again()).await?,
             is_proof_lapsed: namespace.is_some_and(|proof| proof.status == NamespaceStatus::Lapsed),
             offers: self.offers(version, &server, on).await?,
             advisories: version.advisories.clone(),
@@ -91,6 +89,16 @@ impl FactsLoader {
             subjects_past_limit: server.subjects().len() - watched.len(),
             subjects: watched.into_iter().map(OfferSubject::from).collect(),
         })
+    }
+
+    async fn owners_of(&mut self, name: &ServerName, on: On<'_>) -> Result<Vec<String>> {
+        let namespace = name.namespace();
+        if let Some(known) = self.owners.get(&namespace) {
+            return Ok(known.clone());
+        }
+        let found = owners(name, on).await?;
+        self.owners.insert(namespace, found.clone());
+        Ok(found)
     }
 
     async fn offers(
@@ -138,65 +146,53 @@ impl FactsLoader {
         let Some(row) = fetch_row(id, on.again()).await? else {
             return Ok(());
         };
-        let mut observation: Observation = serde_json::from_str(&row.body)?;
         let summary: Observed = serde_json::from_str(&row.summary)?;
-
         let tools = match &row.tool_list {
-            Some(digest) => tool_list_summary(digest, on).await?,
+            Some(digest) => tool_list_summary(digest, on.again()).await?,
             None => None,
         };
-        let text = match &tools {
-            Some(tools) => tools.instructions.clone(),
-            None => observation.instructions.take(),
+
+        let mut preview = match row.preview {
+            Some(preview) => serde_json::from_str(&preview)?,
+            None => {
+                let observation: Observation = serde_json::from_str(&row.body.unwrap_or_default())?;
+                let instructions = match &tools {
+                    Some(tools) if tools.has_long_instructions => fetch_whole(id, on)
+                        .await?
+                        .and_then(|whole| whole.instructions),
+                    Some(tools) => tools.instructions.clone(),
+                    None => observation.instructions.clone(),
+                };
+                ObservationPreview::of(observation, instructions.as_deref())
+            }
         };
-        let prompts = self.refer_to_prompts(id, &observation, text.as_deref());
-        let instructions = self.refer_to_instructions(text);
-        let skills = self.refer_to_skills(id, &observation);
+        self.note_unstored(id, &preview);
 
         for kind in ListKind::ALL {
-            *observation.list_mut(*kind) = None;
+            *preview.observation.list_mut(*kind) = None;
         }
-        observation.card = None;
+        preview.observation.card = None;
+
         let light = LightObservation {
-            observation,
+            observation: preview.observation,
             settled_outcome: summary.outcome,
             tools: tools.map(|tools| tools.reference),
-            prompts,
-            instructions,
-            skills,
+            prompts: preview.prompts,
+            instructions: preview.instructions,
+            skills: preview.skills,
         };
         self.observations.insert(id.clone(), light);
         Ok(())
     }
 
-    fn refer_to_prompts(
-        &mut self,
-        id: &ObservationId,
-        observation: &Observation,
-        instructions: Option<&str>,
-    ) -> Option<ListRef> {
-        let list = ListRef::of_prompts(instructions, observation.prompts.as_ref()?);
-        self.unstored
-            .insert(list.stored_as.clone(), UnstoredList::PromptsOf(id.clone()));
-        Some(list)
-    }
-
-    fn refer_to_skills(
-        &mut self,
-        id: &ObservationId,
-        observation: &Observation,
-    ) -> Option<ListRef> {
-        let list = ListRef::of_skills(observation.skills.as_ref()?);
-        self.unstored
-            .insert(list.stored_as.clone(), UnstoredList::SkillsOf(id.clone()));
-        Some(list)
-    }
-
-    fn refer_to_instructions(&mut self, text: Option<String>) -> Option<ListRef> {
-        let list = ListRef::of_instructions(text.as_deref())?;
-        self.unstored
-            .insert(list.stored_as.clone(), UnstoredList::Instructions(text?));
-        Some(list)
+    fn note_unstored(&mut self, id: &ObservationId, preview: &ObservationPreview) {
+        for list in [&preview.prompts, &preview.skills, &preview.instructions]
+            .into_iter()
+            .flatten()
+        {
+            self.unstored
+                .insert(list.stored_as.clone(), (list.kind, id.clone()));
+        }
     }
 
     /// Those of every observation that it has loaded.
@@ -209,33 +205,56 @@ impl FactsLoader {
 
     /// The prompts, skills or instructions with this key, if this loader has met them. It gives each once.
     pub async fn take_unstored(&mut self, key: &Digest, on: On<'_>) -> Result<Option<ItemList>> {
-        match self.unstored.remove(key) {
-            None => Ok(None),
-            Some(UnstoredList::Instructions(text)) => Ok(Some(ItemList::of_instructions(text))),
-            Some(UnstoredList::PromptsOf(id)) => {
-                let prompts = fetch_list(&id, ListKind::Prompts, on).await?;
-                Ok(prompts.map(ItemList::of_prompts))
+        let Some((kind, id)) = self.unstored.remove(key) else {
+            return Ok(None);
+        };
+        let whole = match kind {
+            ItemKind::Instructions => fetch_whole(&id, on).await?,
+            _ => {
+                id.find(sql!("SELECT body FROM observations o"))
+                    .json(on)
+                    .await?
             }
-            Some(UnstoredList::SkillsOf(id)) => {
-                let skills = fetch_list(&id, ListKind::Skills, on).await?;
-                Ok(skills.map(ItemList::of_skills))
-            }
-        }
+        };
+
+        Ok(whole.and_then(|whole: Observation| match kind {
+            ItemKind::Prompts => whole.prompts.map(ItemList::of_prompts),
+            ItemKind::Skills => whole.skills.map(ItemList::of_skills),
+            ItemKind::Instructions => whole.instructions.map(ItemList::of_instructions),
+            ItemKind::Tools => None,
+        }))
     }
 }
 
-async fn fetch_list(id: &ObservationId, kind: ListKind, on: On<'_>) -> Result<Option<Vec<Value>>> {
-    let Some(row) = fetch_row(id, on).await? else {
+async fn fetch_row(id: &ObservationId, on: On<'_>) -> Result<Option<LightRow>> {
+    let query = sql!(
+        "SELECT o.summary, o.tool_list, CASE WHEN p.subject IS NULL THEN o.body END AS body,
+                p.body AS preview
+         FROM observations o
+         LEFT JOIN observation_previews p
+             ON p.subject = o.subject AND p.owner = o.owner AND p.source = o.source"
+    );
+    id.find(query).optional(on).await
+}
+
+/// With all its lists and its instructions, but for the tools.
+async fn fetch_whole(id: &ObservationId, on: On<'_>) -> Result<Option<Observation>> {
+    #[derive(serde::Deserialize)]
+    struct ListHead {
+        instructions: Option<String>,
+    }
+
+    let Some(row) = observations::fetch_rows(std::slice::from_ref(id), on)
+        .await?
+        .pop()
+    else {
         return Ok(None);
     };
     let mut observation: Observation = serde_json::from_str(&row.body)?;
-    Ok(observation.list_mut(kind).take())
-}
-
-async fn fetch_row(id: &ObservationId, on: On<'_>) -> Result<Option<LightRow>> {
-    id.find(sql!("SELECT summary, tool_list, body FROM observations o"))
-        .optional(on)
-        .await
+    if let Some(list) = &row.list_body {
+        observation.instructions = serde_json::from_str::<ListHead>(list)?.instructions;
+    }
+    Ok(Some(observation))
 }
 
 /// Every key and account that has proved the name's namespace, or one above it.

@@ -12,7 +12,7 @@ use super::{
     facts::FactsLoader,
     member_rows::{self, StoredMember, members_of},
 };
-use crate::{Catalog, CatalogError, Result, StoredVersion, sql::On, versions};
+use crate::{Catalog, CatalogError, ExcerptBudget, Result, StoredVersion, sql::On, versions};
 
 /// A member is read in several queries, and is read again if a write comes between them.
 const READ_ATTEMPTS: usize = 3;
@@ -141,6 +141,19 @@ impl Catalog {
         offset: usize,
         limit: usize,
     ) -> Result<Vec<Member>> {
+        self.members_within(spec, filter, offset, limit, ExcerptBudget::WHOLE)
+            .await
+    }
+
+    /// Like [`Catalog::members`], with only so much of their differences.
+    pub async fn members_within(
+        &self,
+        spec: &CollectionSpec,
+        filter: MemberFilter,
+        offset: usize,
+        limit: usize,
+        mut budget: ExcerptBudget,
+    ) -> Result<Vec<Member>> {
         let names = sql!(
             "SELECT name FROM members WHERE slug = ? AND is_candidate AND NOT (served AND ?)
              ORDER BY served, name LIMIT ? OFFSET ?",
@@ -153,7 +166,7 @@ impl Catalog {
         let mut facts = FactsLoader::new(Timestamp::now());
         let mut members = Vec::new();
         for name in names.parsed_column(self).await? {
-            members.extend(self.member(spec, &name, &mut facts).await?);
+            members.extend(self.member(spec, &name, &mut facts, &mut budget).await?);
         }
         Ok(members)
     }
@@ -163,12 +176,13 @@ impl Catalog {
         spec: &CollectionSpec,
         name: &ServerName,
         facts: &mut FactsLoader,
+        budget: &mut ExcerptBudget,
     ) -> Result<Option<Member>> {
         for _ in 0..READ_ATTEMPTS {
             let Some(candidate) = Candidate::load(spec, name, facts, self.into()).await? else {
                 return Ok(None);
             };
-            if let Some(member) = self.describe(spec, &candidate).await? {
+            if let Some(member) = self.describe(spec, &candidate, budget).await? {
                 return Ok(Some(member));
             }
             *facts = FactsLoader::new(Timestamp::now());
@@ -181,6 +195,7 @@ impl Catalog {
         &self,
         spec: &CollectionSpec,
         candidate: &Candidate,
+        budget: &mut ExcerptBudget,
     ) -> Result<Option<Member>> {
         let mut member = candidate.without_differences(spec);
         let version = &candidate.version;
@@ -194,13 +209,13 @@ impl Catalog {
         if member.state == MemberState::Held
             && let Some(hold) = candidate.stored.member.clearance.hold()
         {
-            member.hold = self.summarise(&hold.departure, hold.at).await?;
+            member.hold = self.summarise(&hold.departure, hold.at, budget).await?;
             if member.hold.is_none() {
                 return Ok(None);
             }
         }
         if let Some(departure) = &candidate.review.departure {
-            member.pending = self.summarise(departure, Timestamp::now()).await?;
+            member.pending = self.summarise(departure, Timestamp::now(), budget).await?;
             if member.pending.is_none() {
                 return Ok(None);
             }
@@ -208,8 +223,13 @@ impl Catalog {
         Ok(Some(member))
     }
 
-    async fn summarise(&self, departure: &Departure, at: Timestamp) -> Result<Option<HoldSummary>> {
-        let excerpt = self.excerpt(departure).await?;
+    async fn summarise(
+        &self,
+        departure: &Departure,
+        at: Timestamp,
+        budget: &mut ExcerptBudget,
+    ) -> Result<Option<HoldSummary>> {
+        let excerpt = self.excerpt(departure, budget).await?;
         Ok(excerpt.map(|excerpt| HoldSummary {
             at,
             causes: departure.causes_in_words(),

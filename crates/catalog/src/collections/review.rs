@@ -12,7 +12,10 @@ use super::{
     facts::FactsLoader,
     members::{Candidate, facts_keep_moving},
 };
-use crate::{Catalog, CatalogError, Result, comparisons::fitting, recent_comparisons::Compared};
+use crate::{
+    Catalog, CatalogError, ExcerptBudget, Result, comparisons::fitting,
+    recent_comparisons::Compared,
+};
 
 #[derive(Debug)]
 pub struct ReviewPage {
@@ -65,7 +68,8 @@ impl Catalog {
             return Err(pages_have_moved(name));
         }
 
-        let member = self.describe(spec, &candidate).await?;
+        let mut budget = ExcerptBudget::WHOLE;
+        let member = self.describe(spec, &candidate, &mut budget).await?;
         let member = member.ok_or_else(|| facts_keep_moving(name))?;
 
         let background = self

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use mcpdex_model::Timestamp;
 
 use crate::{
-    Catalog, Job, JobKind, Result, error::parse_text, random::random_hex, sql::Sql, tx::Tx,
+    Catalog, Job, JobKind, Result, error::parse_text, random::random_hex, sql::Sql, tx::QueueTx,
 };
 
 const LEASE_ID_BYTES: usize = 8;
@@ -82,27 +82,25 @@ impl Catalog {
         per_host: usize,
         lease_time: Duration,
     ) -> Result<Vec<Job>> {
-        // Neither a full worker nor an idle one may take the write lock.
+        // Neither a full worker nor an idle one may begin a write.
         if limit == 0 || !runnable(kinds, per_host).exists(self).await? {
             return Ok(Vec::new());
         }
 
-        let mut tx = self.begin().await?;
+        let mut tx = QueueTx::begin(self).await?;
         let mut load = HostLoad::new(tx.busy_hosts().await?, per_host);
         let mut jobs = Vec::new();
 
         // Each round fills up some hosts, which the next round's query then skips.
         while jobs.len() < limit {
             let query = runnable(kinds, per_host).limit(limit - jobs.len());
-            let mut rows: Vec<JobRow> = query.all(&mut tx).await?;
+            let mut rows: Vec<JobRow> = query.push(tx.skipping_locked()).all(&mut tx).await?;
             rows.retain(|row| load.try_add(&row.host));
             if rows.is_empty() {
                 break;
             }
 
-            for row in rows {
-                jobs.push(tx.lease(row, lease_time).await?);
-            }
+            jobs.extend(tx.lease(rows, lease_time).await?);
         }
 
         tx.commit().await?;
@@ -110,37 +108,41 @@ impl Catalog {
     }
 }
 
-impl Tx {
+impl QueueTx {
     async fn busy_hosts(&mut self) -> Result<Vec<BusyHost>> {
         let query = sql!(
             "SELECT host, COUNT(*) AS running FROM jobs WHERE leased_until > ? GROUP BY host",
-            self.now,
+            Timestamp::now(),
         );
         query.all(self).await
     }
 
-    async fn lease(&mut self, row: JobRow, lease_time: Duration) -> Result<Job> {
-        let lease = random_hex(LEASE_ID_BYTES)?;
+    async fn lease(&mut self, rows: Vec<JobRow>, lease_time: Duration) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
+        for row in rows {
+            jobs.push(Job {
+                kind: parse_text(&row.kind)?,
+                target: row.target,
+                host: row.host,
+                is_requested: row.asked,
+                attempts: row.attempts.try_into().unwrap_or(0),
+                lease: random_hex(LEASE_ID_BYTES)?,
+            });
+        }
 
-        let update = sql!(
-            "UPDATE jobs
-             SET lease = ?, leased_until = ?, attempts = attempts + 1, again = FALSE
-             WHERE kind = ? AND target = ?",
-            &lease,
-            self.now + lease_time,
-            &row.kind,
-            &row.target,
-        );
+        let leases = jobs
+            .iter()
+            .map(|job| row![job.kind.as_str(), &job.target, &job.lease]);
+        let update = sql!("WITH leased (kind, target, lease) AS (")
+            .values(leases)
+            .append(sql!(
+                ") UPDATE jobs
+             SET lease = l.lease, leased_until = ?, attempts = attempts + 1, again = FALSE
+             FROM leased l WHERE jobs.kind = l.kind AND jobs.target = l.target",
+                Timestamp::now() + lease_time,
+            ));
         update.run(self).await?;
-
-        Ok(Job {
-            kind: parse_text(&row.kind)?,
-            target: row.target,
-            host: row.host,
-            is_requested: row.asked,
-            attempts: row.attempts.try_into().unwrap_or(0),
-            lease,
-        })
+        Ok(jobs)
     }
 }
 

@@ -11,7 +11,11 @@ use std::time::Duration;
 use mcpdex_model::{Timestamp, string_enum};
 pub use timers::Timer;
 
-use crate::{Catalog, Result, error::parse_text, tx::Tx};
+use crate::{
+    Catalog, Result,
+    error::parse_text,
+    tx::{QueueTx, Tx},
+};
 
 string_enum!(JobKind {
     /// The target is the key of a URL.
@@ -76,16 +80,19 @@ impl Catalog {
 
     /// Extends the leases of jobs that are still running.
     pub async fn renew(&self, jobs: &[Job], lease_time: Duration) -> Result<()> {
-        let mut tx = self.begin().await?;
+        let mut tx = QueueTx::begin(self).await?;
 
         // `leased_until > 0` lets an index find the few jobs that are leased.
+        let leased = sql!("SELECT kind, target FROM jobs WHERE leased_until > 0")
+            .bind_list(" AND lease IN ", jobs.iter().map(|job| &job.lease))
+            .push(tx.skipping_locked());
         let update = sql!(
-            "UPDATE jobs SET leased_until = ? WHERE leased_until > 0",
-            tx.now + lease_time,
+            "UPDATE jobs SET leased_until = ?",
+            Timestamp::now() + lease_time
         )
-        .bind_list(" AND lease IN ", jobs.iter().map(|job| &job.lease));
-        update.run(&mut tx).await?;
-
+        .push(" WHERE (kind, target) IN (")
+        .append(leased);
+        update.push(")").run(&mut tx).await?;
         tx.commit().await
     }
 
@@ -127,6 +134,32 @@ impl Tx {
 
         let due_at = timer.unwrap_or_default().earliest_rerun(self.now);
         self.release(job, due_at).await
+    }
+
+    /// Like [`Tx::finish`], in a few statements for all of them. There must be one.
+    pub async fn finish_all(&mut self, jobs: &[(Job, Timer)]) -> Result<()> {
+        let timers = jobs
+            .iter()
+            .map(|(job, timer)| (job.kind, job.target.as_str(), *timer));
+        self.set_timers(&timers.collect::<Vec<_>>()).await?;
+
+        let rows = jobs
+            .iter()
+            .map(|(job, _)| row![job.kind.as_str(), &job.target, &job.lease]);
+        let delete = sql!("WITH ended (kind, target, lease) AS (")
+            .values(rows)
+            .push(
+            ") DELETE FROM jobs WHERE (kind, target, lease) IN (SELECT * FROM ended) AND NOT again
+             RETURNING lease",
+        );
+        let deleted: Vec<String> = delete.column(&mut *self).await?;
+
+        for (job, timer) in jobs {
+            if !deleted.contains(&job.lease) {
+                self.release(job, timer.earliest_rerun(self.now)).await?;
+            }
+        }
+        Ok(())
     }
 
     /// It does nothing if another worker has taken the job over.

@@ -66,21 +66,29 @@ impl Catalog {
 
 impl Tx {
     pub async fn set_timer(&mut self, kind: JobKind, target: &str, timer: Timer) -> Result<()> {
-        let upsert = sql!(
-            "INSERT INTO timers (kind, target, next_at, not_before, thorough_at)
-             VALUES (?, ?, ?, ?, ?)
-             ON CONFLICT (kind, target) DO UPDATE SET
+        self.set_timers(&[(kind, target, timer)]).await
+    }
+
+    /// No two may be of one job.
+    pub async fn set_timers(&mut self, timers: &[(JobKind, &str, Timer)]) -> Result<()> {
+        let rows = timers.iter().map(|&(kind, target, timer)| {
+            row![
+                kind.as_str(),
+                target,
+                timer.next_at,
+                timer.not_before,
+                timer.thorough_at
+            ]
+        });
+        self.insert_rows(
+            "INSERT INTO timers (kind, target, next_at, not_before, thorough_at)",
+            rows.collect(),
+            " ON CONFLICT (kind, target) DO UPDATE SET
                  next_at = excluded.next_at,
                  not_before = excluded.not_before,
                  thorough_at = excluded.thorough_at",
-            kind.as_str(),
-            target,
-            timer.next_at,
-            timer.not_before,
-            timer.thorough_at,
-        );
-        upsert.run(self).await?;
-        Ok(())
+        )
+        .await
     }
 }
 

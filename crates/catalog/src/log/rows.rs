@@ -11,7 +11,7 @@ use mcpdex_model::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{Catalog, Result, error::parse_text, sql::Sql};
+use crate::{Catalog, ExcerptBudget, Result, error::parse_text, sql::Sql};
 
 /// Nearly all details are smaller than this.
 const SMALL_DETAIL_BYTES: usize = 8 << 10;
@@ -123,7 +123,11 @@ impl<'a> Reader<'a> {
 
     /// The body of a hold only refers to its differences, so its own size says nothing.
     async fn parse_held(&mut self, body: &str) -> Result<Detail> {
-        let mut detail = self.catalog.read_held_detail(body).await?;
+        let mut budget = ExcerptBudget::WHOLE;
+        if self.is_full() {
+            budget.bytes_left = SMALL_DETAIL_BYTES;
+        }
+        let mut detail = self.catalog.read_held_detail(body, budget).await?;
         if self.admit(json::to_string(&detail).len()) {
             return Ok(detail);
         }

@@ -1,4 +1,4 @@
-//! Reading the versions that list a subject, within a fixed number of rows.
+//! Reading the versions that list a subject. Only a fixed number of them leave the database.
 //!
 //! Anybody can list any URL in thousands of versions. So when one name fills a page, the rest of its
 //! rows are skipped, and only those that could be chosen are fetched.

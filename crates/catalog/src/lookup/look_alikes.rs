@@ -8,6 +8,8 @@ use tokio::sync::Mutex;
 use crate::{Catalog, Position, Result};
 
 const MAX_CANDIDATES: usize = 3;
+/// Ten times today's registry has about this many names of nearly one length.
+const MAX_COMPARED: usize = 30_000;
 
 /// It is read when it is first needed, and then follows the log. No name is ever taken out, so the
 /// caller has to check that one is still listed.
@@ -29,7 +31,7 @@ impl Catalog {
         let mut known = self.package_names.0.lock().await;
         self.catch_up(&mut known).await?;
 
-        let neighbours = known.skeletons.range(typed.neighbours());
+        let neighbours = known.skeletons.range(typed.neighbours()).take(MAX_COMPARED);
         let similar = neighbours.filter(|other| typed.looks_like(other));
         Ok(similar
             .take(MAX_CANDIDATES)

@@ -16,6 +16,33 @@ use crate::{
 /// After this many new jobs, the database's statistics on the queue are out of date.
 const MANY_JOBS: u64 = 1000;
 
+/// Members whose time has come are decided this many to a transaction.
+const OVERDUE_AT_ONCE: usize = 200;
+
+/// Where the schedule looks for work that has never been done, and so has no timer.
+#[derive(Debug, Clone, Copy)]
+pub enum Sweep {
+    Everything,
+    /// Among the servers that have changed after this position of the log.
+    After(i64),
+}
+
+#[derive(Clone, Copy)]
+enum Candidates {
+    All,
+    TimersRunOut,
+    ChangedAfter(i64),
+}
+
+impl Sweep {
+    fn candidates(self) -> Vec<Candidates> {
+        match self {
+            Self::Everything => vec![Candidates::All],
+            Self::After(seq) => vec![Candidates::TimersRunOut, Candidates::ChangedAfter(seq)],
+        }
+    }
+}
+
 #[derive(sqlx::FromRow)]
 pub(crate) struct NewJob {
     kind: String,
@@ -28,27 +55,65 @@ pub(crate) struct NewJob {
 impl Catalog {
     /// Queues whatever its timer says is due, and tidies up. Returns the number of new jobs. It is
     /// safe to run anywhere, any number of times.
-    pub async fn enqueue_due(&self, scope: CrawlScope) -> Result<u64> {
+    pub async fn enqueue_due(&self, scope: CrawlScope, sweep: Sweep) -> Result<u64> {
         let now = Timestamp::now();
 
+        let sweep = self.widen_if_needed(sweep).await?;
+
+        let mut queries = vec![due_proofs(now)];
+        for candidates in sweep.candidates() {
+            queries.push(due_crawls(scope, candidates, now));
+            queries.push(due_facts(scope, candidates, now));
+        }
+
         let mut queued = 0;
-        for query in [
-            due_crawls(scope, now),
-            due_facts(scope, now),
-            due_proofs(now),
-        ] {
+        for query in queries {
             // Finding them takes a while in a large catalogue, so it is done without the lock.
             let jobs = query.all(self).await?;
             queued += self.enqueue(jobs).await?;
         }
 
+        self.review_overdue_members(now).await?;
         let mut tx = self.begin().await?;
-        tx.review_overdue_members().await?;
         tx.delete_old_availability().await?;
         tx.delete_expired_tokens().await?;
         tx.delete_expired_sessions().await?;
         tx.commit().await?;
         Ok(queued)
+    }
+
+    /// A change to a collection can bring any number of servers into scope, and names none of them.
+    async fn widen_if_needed(&self, sweep: Sweep) -> Result<Sweep> {
+        let Sweep::After(seq) = sweep else {
+            return Ok(sweep);
+        };
+        let applied = sql!(
+            "SELECT 1 FROM changes WHERE kind = 'collection_applied' AND seq > ?",
+            seq
+        );
+        Ok(if applied.exists(self).await? {
+            Sweep::Everything
+        } else {
+            sweep
+        })
+    }
+
+    /// Decides each member again whose approved tools have gone unobserved for too long.
+    async fn review_overdue_members(&self, now: Timestamp) -> Result<()> {
+        let overdue = sql!(
+            "SELECT DISTINCT name FROM members WHERE review_at <= ?",
+            now
+        );
+        for names in overdue
+            .column::<String>(self)
+            .await?
+            .chunks(OVERDUE_AT_ONCE)
+        {
+            let mut tx = self.begin().await?;
+            tx.touched.extend(names.iter().cloned());
+            tx.commit().await?;
+        }
+        Ok(())
     }
 
     /// Queues a job for each of the targets whose timer has run out. It is for the kinds whose
@@ -85,38 +150,62 @@ impl Catalog {
     }
 }
 
-fn due_crawls(scope: CrawlScope, now: Timestamp) -> Sql {
-    sql!(
-        "SELECT 'crawl' AS kind, s.subject AS target, MIN(s.host) AS host
-         FROM subjects s
-         JOIN versions v ON v.name = s.name AND v.version = s.version
-         LEFT JOIN timers t ON t.kind = 'crawl' AND t.target = s.subject
-         WHERE s.host IS NOT NULL AND COALESCE(t.next_at, 0) <= ? AND ",
-        now,
-    )
-    .push(scope.condition())
-    .push(
-        " AND NOT EXISTS (SELECT 1 FROM jobs j WHERE j.kind = 'crawl' AND j.target = s.subject)
-         GROUP BY s.subject",
-    )
+/// `CROSS JOIN` makes SQLite start from the few candidates.
+fn due_crawls(scope: CrawlScope, candidates: Candidates, now: Timestamp) -> Sql {
+    let from = match candidates {
+        Candidates::All => sql!("subjects s WHERE TRUE"),
+        Candidates::TimersRunOut => sql!(
+            "timers t CROSS JOIN subjects s
+             WHERE t.kind = 'crawl' AND t.next_at <= ? AND s.subject = t.target",
+            now,
+        ),
+        Candidates::ChangedAfter(seq) => sql!(
+            "(SELECT DISTINCT name FROM changes WHERE seq > ?) c CROSS JOIN subjects s
+             WHERE s.name = c.name",
+            seq,
+        ),
+    };
+    sql!("SELECT 'crawl' AS kind, s.subject AS target, MIN(s.host) AS host FROM ")
+        .append(from)
+        .append(sql!(
+            " AND s.host IS NOT NULL
+             AND NOT EXISTS (SELECT 1 FROM timers w
+                             WHERE w.kind = 'crawl' AND w.target = s.subject AND w.next_at > ?)
+             AND NOT EXISTS (SELECT 1 FROM jobs j WHERE j.kind = 'crawl' AND j.target = s.subject)
+             AND EXISTS (SELECT 1 FROM versions v WHERE v.name = s.name AND v.version = s.version AND ",
+            now,
+        ))
+        .push(scope.condition())
+        .push(") GROUP BY s.subject")
 }
 
 /// Only a server with a repository, a package or an icon has facts to gather.
-fn due_facts(scope: CrawlScope, now: Timestamp) -> Sql {
-    sql!(
-        "SELECT DISTINCT 'facts' AS kind, v.name AS target, '(facts)' AS host
-         FROM versions v
-         LEFT JOIN timers t ON t.kind = 'facts' AND t.target = v.name
-         WHERE COALESCE(t.next_at, 0) <= ? AND ",
-        now,
-    )
-    .push(scope.condition())
-    .push(
-        r#" AND NOT EXISTS (SELECT 1 FROM jobs j WHERE j.kind = 'facts' AND j.target = v.name)
-            AND (v.document LIKE '%"repository"%'
-                 OR v.document LIKE '%"packages"%'
-                 OR v.document LIKE '%"icons"%')"#,
-    )
+fn due_facts(scope: CrawlScope, candidates: Candidates, now: Timestamp) -> Sql {
+    let from = match candidates {
+        Candidates::All => sql!("versions v WHERE "),
+        Candidates::TimersRunOut => sql!(
+            "timers t CROSS JOIN versions v
+             WHERE t.kind = 'facts' AND t.next_at <= ? AND v.name = t.target AND ",
+            now,
+        ),
+        Candidates::ChangedAfter(seq) => sql!(
+            "(SELECT DISTINCT name FROM changes WHERE seq > ?) c CROSS JOIN versions v
+             WHERE v.name = c.name AND ",
+            seq,
+        ),
+    };
+    sql!("SELECT DISTINCT 'facts' AS kind, v.name AS target, '(facts)' AS host FROM ")
+        .append(from)
+        .push(scope.condition())
+        .append(sql!(
+            r#" AND NOT EXISTS (SELECT 1 FROM timers w
+                              WHERE w.kind = 'facts' AND w.target = v.name AND w.next_at > ?)
+              AND NOT EXISTS (SELECT 1 FROM jobs j WHERE j.kind = 'facts' AND j.target = v.name)
+              AND (v.document LIKE '%"repository"%'
+                   OR v.document LIKE '%"packages"%'
+                   OR v.document LIKE '%"icons"%')"#,
+            now,
+        ))
 }
 
 fn due_proofs(now: Timestamp) -> Sql {
@@ -169,17 +258,5 @@ impl Tx {
 
         self.queued_jobs += queued;
         Ok(queued)
-    }
-
-    /// Has the commit review each member whose approved tools have gone unobserved for too long.
-    async fn review_overdue_members(&mut self) -> Result<()> {
-        let overdue = sql!(
-            "SELECT DISTINCT name FROM members WHERE review_at <= ?",
-            self.now
-        );
-
-        let names: Vec<String> = overdue.column(&mut *self).await?;
-        self.touched.extend(names);
-        Ok(())
     }
 }

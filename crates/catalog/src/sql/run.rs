@@ -159,8 +159,8 @@ impl Sql {
 
         Ok(match on {
             On::Pool(Db::Sqlite { write, .. }) => sql.query().execute(write).await?.rows_affected(),
-            On::Pool(Db::Postgres { write, .. }) => {
-                sql.query().execute(write).await?.rows_affected()
+            On::Pool(Db::Postgres { unlogged, .. }) => {
+                sql.query().execute(unlogged).await?.rows_affected()
             }
             On::Tx(Connection::Sqlite(tx)) => sql.query().execute(&mut **tx).await?.rows_affected(),
             On::Tx(Connection::Postgres(tx)) => {

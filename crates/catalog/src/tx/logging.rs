@@ -15,7 +15,7 @@ use mcpdex_model::{
 };
 
 use super::Tx;
-use crate::{Result, sql::Argument};
+use crate::{Result, log::Touch, sql::Argument};
 
 /// Of the details of one topic, this many are kept.
 const DETAILS_KEPT: usize = 50;
@@ -125,6 +125,7 @@ impl Tx {
             self.touched.insert(change.name.to_owned());
         }
 
+        self.touches.push(Touch::of(change.name));
         self.position.seq += 1;
         self.pending.changes.push(PendingChange {
             seq: self.position.seq,

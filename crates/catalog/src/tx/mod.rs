@@ -1,19 +1,30 @@
 //! A write: its rows, its changes and the jobs that follow from it commit together.
 
 mod logging;
+mod queue;
 
 use std::{collections::BTreeSet, mem};
 
 use logging::PendingLog;
 pub(crate) use logging::{NewChange, is_side_effect};
 use mcpdex_model::{Timestamp, audit::AuditRecord};
+pub(crate) use queue::QueueTx;
 use sqlx::{Postgres, Sqlite, Transaction};
+use tokio::sync::OwnedMutexGuard;
 
 use crate::{
     Catalog, Position, Result,
     db::Db,
+    log::Touch,
     sql::{Argument, On, ROWS_AT_ONCE},
 };
+
+/// The lock is a statement of its own, so that the next one sees all that was committed while this
+/// one waited. If this process freezes, the server ends its transaction, and the others write again.
+const BEGIN_ON_POSTGRES: &str = "BEGIN;
+    SET LOCAL idle_in_transaction_session_timeout = '12s';
+    SET LOCAL tcp_user_timeout = '12s';
+    SELECT 1 FROM head FOR UPDATE";
 
 pub(crate) enum Connection {
     Sqlite(Transaction<'static, Sqlite>),
@@ -25,12 +36,10 @@ impl Connection {
     async fn lock(db: &Db) -> sqlx::Result<Self> {
         match db {
             Db::Sqlite { write, .. } => write.begin_with("BEGIN IMMEDIATE").await.map(Self::Sqlite),
-            Db::Postgres { write, .. } => {
-                // The lock is a statement of its own, so that the next one sees all that was
-                // committed while this one waited.
-                let begin = "BEGIN; SELECT 1 FROM head FOR UPDATE";
-                write.begin_with(begin).await.map(Self::Postgres)
-            }
+            Db::Postgres { write, .. } => write
+                .begin_with(BEGIN_ON_POSTGRES)
+                .await
+                .map(Self::Postgres),
         }
     }
 
@@ -61,6 +70,10 @@ pub(crate) struct Tx {
     /// It moves on with each change that is logged.
     position: Position,
     pending: PendingLog,
+    /// The position at which it began, and what its changes touch.
+    began_at: i64,
+    touches: Vec<Touch>,
+    background_turn: Option<OwnedMutexGuard<()>>,
     has_collections: bool,
     has_webhooks: bool,
 }
@@ -76,6 +89,11 @@ struct HeadRow {
 
 impl Catalog {
     pub(crate) async fn begin(&self) -> Result<Tx> {
+        // Jobs wait for the lock one at a time, so a request never has more than one before it.
+        let background_turn = match &self.background_turn {
+            Some(turn) => Some(turn.clone().lock_owned().await),
+            None => None,
+        };
         let mut connection = Connection::lock(&self.db).await?;
 
         // Each flag saves a query in a registry that has no such rows.
@@ -96,6 +114,9 @@ impl Catalog {
             has_new_comparisons: false,
             queued_jobs: 0,
             audit_records: Vec::new(),
+            began_at: head.position.seq,
+            touches: Vec::new(),
+            background_turn,
             position: head.position,
             pending: PendingLog::default(),
             has_collections: head.has_collections,
@@ -130,10 +151,13 @@ impl Tx {
         self.write_log().await?;
         self.write_audit().await?;
         self.connection.commit().await?;
+        drop(self.background_turn);
 
         // The rest needs no lock, and cannot make the write fail.
         let catalog = self.catalog;
-        catalog.advance_to(self.position);
+        catalog
+            .advance_past_own_write(self.began_at, self.position, &self.touches)
+            .await;
         catalog.analyze_queue_after(self.queued_jobs).await;
         if self.has_new_comparisons {
             Box::pin(catalog.finish_comparisons()).await;

@@ -8,7 +8,10 @@ use std::{cmp::Reverse, collections::VecDeque};
 
 use mcpdex_model::{ServerName, Version, VersionId};
 
-use super::query::{fetch, fetch_first, select_from};
+use super::{
+    packed::fetch_packed,
+    query::{fetch, fetch_first, select_from},
+};
 use crate::{Catalog, ListFilter, Result, StoredVersion};
 
 /// A text that is left out reads as empty, which no stored JSON is.
@@ -36,6 +39,11 @@ impl ListedVersion {
         self.0.id()
     }
 
+    /// `None` if a long text was left out.
+    pub fn if_whole(&self) -> Option<&StoredVersion> {
+        self.is_whole().then_some(&self.0)
+    }
+
     fn is_whole(&self) -> bool {
         let row = &self.0;
         !row.document.is_empty() && !row.trust.is_empty() && row.observed.as_deref() != Some("")
@@ -50,9 +58,8 @@ impl Catalog {
         after: Option<&VersionId>,
         limit: usize,
     ) -> Result<Vec<ListedVersion>> {
-        let rows = self
-            .list_columns(SHORT_COLUMNS, filter, after, limit)
-            .await?;
+        let query = self.list_query(SHORT_COLUMNS, filter, after, limit).await?;
+        let rows = fetch_packed(query, self).await?;
         Ok(rows.into_iter().map(ListedVersion).collect())
     }
 

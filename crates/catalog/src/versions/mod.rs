@@ -2,6 +2,7 @@
 
 mod latest;
 mod listed;
+mod packed;
 mod query;
 mod store;
 

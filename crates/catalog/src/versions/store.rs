@@ -1,6 +1,6 @@
 //! Writing versions, with the subjects that they list.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use mcpdex_model::{
     Official, Server, ServerJson, ServerName, Subject, SubjectKey, Timestamp, VersionId, json,
@@ -38,9 +38,18 @@ struct ListedSubject<'a> {
 }
 
 /// A subject that a version of the name listed before it was replaced.
-struct DroppedSubject<'a> {
-    name: &'a ServerName,
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct DroppedSubject {
+    name: ServerName,
     key: SubjectKey,
+}
+
+#[derive(sqlx::FromRow)]
+struct DeletedRow {
+    #[sqlx(flatten, try_from = "IdRow")]
+    id: VersionId,
+    #[sqlx(try_from = "String")]
+    subject: SubjectKey,
 }
 
 impl Catalog {
@@ -135,18 +144,19 @@ impl Tx {
         replaced: &[&VersionId],
         subjects: &[ListedSubject<'_>],
     ) -> Result<()> {
-        let mut dropped = Vec::new();
-        for &id in replaced {
-            let listed_now: Vec<_> = subjects.iter().filter(|new| new.id == id).collect();
-            for key in self.delete_subjects(id).await? {
-                if !listed_now.iter().any(|new| new.key == key) {
-                    dropped.push(DroppedSubject {
-                        name: &id.name,
-                        key,
+        let listed_now: HashSet<_> = subjects.iter().map(|new| (new.id, &new.key)).collect();
+        let mut dropped = BTreeSet::new();
+        for ids in replaced.chunks(ROWS_AT_ONCE) {
+            for DeletedRow { id, subject } in self.delete_subjects(ids).await? {
+                if !listed_now.contains(&(&id, &subject)) {
+                    dropped.insert(DroppedSubject {
+                        name: id.name,
+                        key: subject,
                     });
                 }
             }
         }
+
         self.insert_subjects(subjects).await?;
 
         for subject in dropped {
@@ -155,19 +165,21 @@ impl Tx {
         Ok(())
     }
 
-    /// Returns what the version listed.
-    async fn delete_subjects(&mut self, id: &VersionId) -> Result<Vec<SubjectKey>> {
-        let delete = sql!(
-            "DELETE FROM subjects WHERE name = ? AND version = ? RETURNING subject",
-            &id.name,
-            &id.version,
+    /// Returns what the versions listed.
+    async fn delete_subjects(&mut self, ids: &[&VersionId]) -> Result<Vec<DeletedRow>> {
+        let rows = ids.iter().map(|id| row![&id.name, &id.version]);
+        let delete = sql!("WITH replaced (name, version) AS (")
+            .values(rows)
+            .push(
+            ") DELETE FROM subjects WHERE (name, version) IN (SELECT name, version FROM replaced)
+             RETURNING name, version, subject",
         );
-        delete.parsed_column(self).await
+        delete.all(self).await
     }
 
     /// An observation is logged under only one version of a name. If that version has dropped the
     /// subject by the time a follower fetches it, the follower needs one that still lists it.
-    async fn log_another_version_with(&mut self, subject: DroppedSubject<'_>) -> Result<()> {
+    async fn log_another_version_with(&mut self, subject: DroppedSubject) -> Result<()> {
         // `|| ''` makes it search by subject, and not walk all the versions of the name.
         let query = sql!(
             "SELECT name, version FROM subjects
@@ -175,9 +187,9 @@ impl Tx {
                AND EXISTS (SELECT 1 FROM observations o WHERE o.subject = ? AND o.owner IN ('', ?))
              LIMIT 1",
             &subject.key,
-            subject.name,
+            &subject.name,
             &subject.key,
-            subject.name,
+            &subject.name,
         );
 
         if let Some(other) = query.optional::<IdRow>(&mut *self).await? {

@@ -33,10 +33,10 @@ pub fn inspect(observation: &Observation) -> Vec<Finding> {
         inspect_schemas(tools, &mut findings);
     }
     for skill in observation.skills.iter().flatten().map(Skill) {
-        if skill.files().is_none() {
+        if !skill.is_pinned() {
             let name = one_line(skill.name(), MAX_NAME_BYTES);
             findings.push(Rule::UnpinnedSkill.finding(format!(
-                "The skill {name} lists no digests of its files, so a change to them cannot be seen."
+                "The skill {name} does not give a digest of each of its files, so a change to them cannot be seen."
             )));
         }
     }

@@ -75,6 +75,17 @@ impl PackageIdentity {
 
         let identifier = match registry_type.as_str() {
             "pypi" => python_name(identifier),
+            "npm" => match identifier
+                .rsplit_once('@')
+                .filter(|(name, _)| !name.is_empty())
+            {
+                // `npx` would take this for the version, so it must not hide the package.
+                Some((name, own_version)) => {
+                    version = exact_version(own_version);
+                    name.to_owned()
+                }
+                None => identifier.to_owned(),
+            },
             "nuget" => identifier.to_ascii_lowercase(),
             "cargo" => identifier.to_ascii_lowercase().replace('_', "-"),
             "oci" => match Image::parse(identifier) {
@@ -123,8 +134,10 @@ fn exact_version(version: &str) -> Option<String> {
 
 /// PEP 503 ignores case, and takes any run of `-`, `_` and `.` for one hyphen.
 fn python_name(identifier: &str) -> String {
-    let without_extras = identifier.split('[').next().unwrap_or_default();
-    let parts = without_extras.split(['-', '_', '.']);
+    // Extras or a version may follow the name.
+    let mut name =
+        identifier.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_' | '.'));
+    let parts = name.next().unwrap_or_default().split(['-', '_', '.']);
     let parts: Vec<&str> = parts.filter(|part| !part.is_empty()).collect();
     parts.join("-").to_ascii_lowercase()
 }
@@ -161,6 +174,8 @@ mod tests {
         assert_eq!(key("pypi", "Mcp_Server.-Git[cli]"), "pypi:mcp-server-git");
         assert_eq!(key("nuget", "Example.Server"), "nuget:example.server");
         assert_eq!(key("npm", "@a/b_c"), "npm:@a/b_c");
+        assert_eq!(key("npm", "@a/b@1.0.0"), "npm:@a/b");
+        assert_eq!(key("pypi", "a==1.0"), "pypi:a");
         assert_eq!(key("oci", "a/b:1"), key("oci", "docker.io/a/b"));
         assert!(key("mcpb", &"x".repeat(9000)).len() < MAX_KEY_BYTES);
     }

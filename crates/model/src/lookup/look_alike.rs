@@ -4,6 +4,8 @@ use super::LookupKey;
 
 /// Among shorter names, many unrelated ones differ by one letter.
 const MIN_LETTERS_FOR_A_TYPO: usize = 10;
+/// Nobody types a longer name by hand.
+const MAX_NAME_BYTES: usize = 64;
 
 /// A package's name with only its letters and digits. Skeletons are ordered by their length first.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,7 +18,8 @@ pub struct Skeleton {
 impl Skeleton {
     /// `None` for a URL, and for a type of package whose names are not typed by hand.
     pub fn of(key: LookupKey) -> Option<Self> {
-        if !matches!(key.registry_type(), "npm" | "pypi" | "nuget") {
+        let is_typed = matches!(key.registry_type(), "npm" | "pypi" | "nuget");
+        if !is_typed || key.identifier().len() > MAX_NAME_BYTES {
             return None;
         }
         let letters = key.identifier().bytes().filter(u8::is_ascii_alphanumeric);

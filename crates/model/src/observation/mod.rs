@@ -1,6 +1,7 @@
 //! What a server was seen to offer, as opposed to what its entry declares.
 
 mod auth;
+pub mod excerpt;
 mod fingerprint;
 mod inherit;
 mod kinds;

@@ -43,6 +43,13 @@ impl<'a> Skill<'a> {
         self.0["resources"].as_array()
     }
 
+    /// Whether a change to its content has to show in the list.
+    pub fn is_pinned(self) -> bool {
+        let has_digest = |file: &Value| !file.text("digest").is_empty();
+        self.files()
+            .is_some_and(|files| !files.is_empty() && files.iter().all(has_digest))
+    }
+
     /// The size of its files together, by its own word.
     pub fn bytes(self) -> u64 {
         let sizes = self.0.list("resources").iter();

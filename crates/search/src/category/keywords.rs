@@ -5,8 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
-use mcpdex_model::{Server, json::Lenient, name, text::clip};
-use serde_json::Value;
+use mcpdex_model::{Server, name, text::clip};
 
 use super::{CATEGORIES, Scores};
 use crate::analysis::words;
@@ -78,7 +77,7 @@ fn plural(noun: &str) -> String {
 }
 
 /// The points that each category gets from the server's name, title, description and tool names.
-pub fn points(server: &Server, tools: &[&Value]) -> Scores {
+pub fn points(server: &Server, tools: &[&str]) -> Scores {
     let mut points = Scores::default();
 
     let title = server.title.as_deref().unwrap_or_default();
@@ -88,7 +87,7 @@ pub fn points(server: &Server, tools: &[&Value]) -> Scores {
 
     for tool in tools {
         let share = TOOL_POINTS / tools.len() as f32;
-        add_points(&mut points, tool.text("name"), share);
+        add_points(&mut points, tool, share);
     }
     points
 }

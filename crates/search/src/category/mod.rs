@@ -9,7 +9,6 @@ mod table;
 
 pub(crate) use examples::{Affinity, Examples};
 use mcpdex_model::Server;
-use serde_json::Value;
 pub use table::{CATEGORIES, Category};
 
 const MAX_CATEGORIES: usize = 2;
@@ -34,7 +33,7 @@ pub fn find(slug: &str) -> Option<&'static Category> {
 /// best. A server that has no vector has no affinity, and its words decide alone.
 pub(crate) fn categorise(
     server: &Server,
-    tools: &[&Value],
+    tools: &[&str],
     affinity: Option<&Affinity>,
 ) -> Vec<&'static str> {
     let chosen = chosen_by_publisher(server);

@@ -1,7 +1,6 @@
 //! The text that the model reads for a server or a query.
 
-use mcpdex_model::{Server, json::Lenient, name, text::clip};
-use serde_json::Value;
+use mcpdex_model::{Server, name, text::clip};
 
 use crate::analysis::camel_case_parts;
 
@@ -14,7 +13,7 @@ const MAX_CHARS: usize = 450;
 /// Such as `Harbour: Tides and ferries. list routes; book trip`.
 ///
 /// The tools' descriptions are left out. They take many times longer and rank no better.
-pub fn of_server(server: &Server, tools: &[&Value]) -> String {
+pub fn of_server(server: &Server, tools: &[&str]) -> String {
     let mut title = without_boilerplate(&spaced(&clip(server.display_title(), MAX_TITLE_CHARS)));
     if title.is_empty() {
         // Many vendors name their server just `mcp`.
@@ -25,7 +24,7 @@ pub fn of_server(server: &Server, tools: &[&Value]) -> String {
     let tool_names: Vec<String> = tools
         .iter()
         .take(MAX_TOOLS)
-        .map(|tool| spaced(&clip(tool.text("name"), MAX_TITLE_CHARS)))
+        .map(|tool| spaced(&clip(tool, MAX_TITLE_CHARS)))
         .collect();
 
     let text = format!("{title}: {description} {}", tool_names.join("; "));

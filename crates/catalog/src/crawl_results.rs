@@ -1,0 +1,144 @@
+//! Storing the results of crawls, several in one transaction.
+//!
+//! A commit costs more than a result does. So whoever gets the turn stores all that have arrived.
+
+use std::collections::{HashSet, VecDeque};
+
+use mcpdex_model::{Observation, Subject};
+use tokio::sync::{Mutex, oneshot};
+
+use crate::{
+    Catalog, Job, Recorded, Result, Timer,
+    availability::Check,
+    recording::{Confirmation, NewObservation, Pending, Recording, Spare},
+};
+
+/// These bound how long a publish waits behind one transaction.
+const MAX_RESULTS: usize = 24;
+const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+pub(crate) struct CrawlResults {
+    waiting: Mutex<VecDeque<Waiting>>,
+    turn: Mutex<()>,
+}
+
+struct Waiting {
+    pending: Pending,
+    check: Option<Check>,
+    job: Job,
+    timer: Timer,
+    /// It is dropped if the result could not be stored with the others.
+    stored: oneshot::Sender<()>,
+}
+
+impl CrawlResults {
+    async fn take_batch(&self) -> Vec<Waiting> {
+        let mut waiting = self.waiting.lock().await;
+        let mut subjects = HashSet::new();
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+
+        // Two results for one URL are possible after a lease has run out.
+        while batch.len() < MAX_RESULTS
+            && bytes < MAX_BYTES
+            && let Some(next) =
+                waiting.pop_front_if(|next| subjects.insert(next.pending.id.clone()))
+        {
+            bytes += next.pending.bytes();
+            batch.push(next);
+        }
+        batch
+    }
+}
+
+impl Catalog {
+    /// Stores a crawl, ends its job and sets the timer that `plan` gives, all at once.
+    pub async fn finish_crawl(
+        &self,
+        job: &Job,
+        url: &str,
+        observation: Observation,
+        plan: impl Fn(Recorded) -> Timer,
+    ) -> Result<()> {
+        let subject = Subject::Url(url.to_owned());
+        let check = Check::new(subject.key(), observation.outcome, observation.latency_ms);
+        let new = NewObservation {
+            subject,
+            owner: None,
+            observation,
+        };
+
+        let spare = Spare::of(&new);
+        let pending = self
+            .compare_with_stored(new, Confirmation::Required)
+            .await?;
+        let (stored, was_stored) = oneshot::channel();
+        self.crawl_results.waiting.lock().await.push_back(Waiting {
+            timer: plan(pending.prepared.recorded),
+            pending,
+            check: check.clone(),
+            job: job.clone(),
+            stored,
+        });
+        if self.store_in_turn(was_stored).await {
+            return Ok(());
+        }
+
+        // Alone, it cannot fail for another's fault, and it gets the true error.
+        let Recording { mut tx, recorded } = self
+            .begin_recording(spare.restore()?, Confirmation::Required)
+            .await?;
+        tx.count_checks(check.into_iter().collect()).await?;
+        tx.finish(job, Some(plan(recorded))).await?;
+        tx.commit().await
+    }
+
+    /// Stores batches until the caller's result has been in one. Returns whether it was stored.
+    async fn store_in_turn(&self, mut was_stored: oneshot::Receiver<()>) -> bool {
+        loop {
+            let _turn = tokio::select! {
+                biased;
+                outcome = &mut was_stored => return outcome.is_ok(),
+                turn = self.crawl_results.turn.lock() => turn,
+            };
+            let batch = self.crawl_results.take_batch().await;
+            if let Err(error) = self.store_batch(batch).await {
+                tracing::debug!(%error, "Crawls could not be stored together.");
+            }
+        }
+    }
+
+    async fn store_batch(&self, batch: Vec<Waiting>) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+
+        let mut tx = self.begin().await?;
+        let all: Vec<&Pending> = batch.iter().map(|waiting| &waiting.pending).collect();
+        if !tx.are_still_current(&all).await? {
+            return Ok(());
+        }
+
+        let mut observations = Vec::new();
+        let mut checks = Vec::new();
+        let mut jobs = Vec::new();
+        let mut senders = Vec::new();
+        for waiting in batch {
+            observations.push(waiting.pending);
+            checks.extend(waiting.check);
+            jobs.push((waiting.job, waiting.timer));
+            senders.push(waiting.stored);
+        }
+        tx.store_pending(observations).await?;
+        tx.count_checks(checks).await?;
+        tx.finish_all(&jobs).await?;
+        tx.commit().await?;
+
+        for sender in senders {
+            // Its job may have been cancelled.
+            let _ = sender.send(());
+        }
+        Ok(())
+    }
+}

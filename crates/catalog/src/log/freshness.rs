@@ -1,0 +1,104 @@
+//! Which answers a change makes stale, so that one server's change does not cost all the others.
+
+use std::{
+    hash::{DefaultHasher, Hasher},
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+/// Names share these by their hash. Two in one slot only make each other stale more often.
+const SLOTS: usize = 1 << 16;
+
+/// A moment in this process's knowledge of the log. Take it before reading what it stands for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
+pub struct Moment(u64);
+
+/// A server's name in any case, as far as freshness goes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct NameSlot(usize);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Touch {
+    Name(NameSlot),
+    Everything,
+}
+
+pub struct Freshness {
+    now: AtomicU64,
+    all_touched_at: AtomicU64,
+    touched_at: Box<[AtomicU64]>,
+}
+
+impl NameSlot {
+    pub fn of(name: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(name.to_ascii_lowercase().as_bytes());
+        Self(hasher.finish() as usize % SLOTS)
+    }
+}
+
+impl Touch {
+    /// By the `name` of a change. A namespace, a pattern or a collection can concern any server.
+    pub fn of(name: &str) -> Self {
+        if name.contains('/') && !name.contains('*') {
+            Self::Name(NameSlot::of(name))
+        } else {
+            Self::Everything
+        }
+    }
+}
+
+impl Default for Freshness {
+    fn default() -> Self {
+        Self {
+            now: AtomicU64::default(),
+            all_touched_at: AtomicU64::default(),
+            touched_at: (0..SLOTS).map(|_| AtomicU64::default()).collect(),
+        }
+    }
+}
+
+impl Freshness {
+    pub fn now(&self) -> Moment {
+        Moment(self.now.load(Ordering::SeqCst))
+    }
+
+    pub fn is_untouched_since(&self, name: NameSlot, moment: Moment) -> bool {
+        let touched_at = self.touched_at[name.0].load(Ordering::SeqCst);
+        touched_at.max(self.all_touched_at.load(Ordering::SeqCst)) <= moment.0
+    }
+
+    /// Follows the commit of the changes.
+    pub(crate) fn touch(&self, touches: &[Touch]) {
+        let now = self.now.fetch_add(1, Ordering::SeqCst) + 1;
+        for touch in touches {
+            let touched_at = match touch {
+                Touch::Name(slot) => &self.touched_at[slot.0],
+                Touch::Everything => &self.all_touched_at,
+            };
+            touched_at.fetch_max(now, Ordering::SeqCst);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_touches_its_name_and_a_wider_one_touches_all() {
+        let freshness = Freshness::default();
+        let is_fresh = |name, moment| freshness.is_untouched_since(NameSlot::of(name), moment);
+        let before = freshness.now();
+
+        freshness.touch(&[Touch::of("com.example/Notes")]);
+        assert!(!is_fresh("com.example/notes", before));
+        assert!(is_fresh("com.example/notes", freshness.now()));
+        assert!(is_fresh("com.example/maps", before));
+
+        for wider in ["com.example", "com.example/*", "approved"] {
+            let before = freshness.now();
+            freshness.touch(&[Touch::of(wider)]);
+            assert!(!is_fresh("com.example/maps", before));
+        }
+    }
+}
