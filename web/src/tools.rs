@@ -237,7 +237,7 @@ mod tests {
             )
             .unwrap();
             assert_eq!(list.omitted(), expected_omitted);
-            assert_eq!(list.tokens, 500 * 250);
+            assert_eq!(list.tokens, Some(500 * 250));
         }
     }
 }

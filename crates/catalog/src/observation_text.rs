@@ -20,7 +20,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     Catalog, Result, StoredVersion,
-    observations::{COLUMNS, ObservationId, ObservationRow, disagreement, of_version},
+    observations::{COLUMNS, ObservationRow, disagreement, of_version},
     previews::ObservationPreview,
     room::Reservation,
 };
@@ -348,6 +348,7 @@ mod tests {
             body: json::to_string(&body),
             list: list.as_ref().map(json::to_string),
             disagreement,
+            _reservation: Reservation::default(),
         }
     }
 

@@ -15,7 +15,7 @@ use mcpdex_model::{
 
 pub(crate) use crate::assessment::Confirmation;
 use crate::{
-    Catalog, Job, Result, StoredObservation, Timer,
+    Catalog, Result, StoredObservation,
     announce::{LogEntry, ObservedChange},
     assessment::{self, Assessment, Recorded},
     error::parse_text,
