@@ -543,8 +543,8 @@ fn names_on_one_url_share_their_lists_and_comparison(db: Db) {
     assert_eq!(company.served(), [""; 0]);
     assert_eq!(company.logged_holds().len() as i64, NAMES);
     assert_eq!(db.count("comparisons"), 1);
-    // The approved tools, the new tools, and the empty list of prompts.
-    assert_eq!(db.count("tool_lists"), 3);
+    // The approved tools, the new tools, and the empty lists of prompts and of skills.
+    assert_eq!(db.count("tool_lists"), 4);
     assert_eq!(
         db.count("members WHERE LENGTH(approved) + LENGTH(hold) > 3000"),
         0

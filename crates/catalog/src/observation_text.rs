@@ -20,7 +20,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     Catalog, Result, StoredVersion,
-    observations::{COLUMNS, ObservationRow, disagreement, of_version},
+    observations::{COLUMNS, ObservationId, ObservationRow, disagreement, of_version},
     previews::ObservationPreview,
     room::Reservation,
 };

@@ -135,7 +135,7 @@ fn a_url_or_a_package_is_asked_for(db: Db) {
     let by_package = bob.post(ASK, &package).location();
     ada.get(&by_package)
         .is(200, "@scope/server 1.2.3 --read-only --quiet")
-        .is(200, "No tool, prompt or instruction of it is known");
+        .is(200, "No tool, prompt, skill or instruction of it is known");
 
     let queue = ada.get("/queue").text;
     assert!(queue.find(&by_url).unwrap() < queue.find(&by_package).unwrap());
