@@ -3,7 +3,7 @@
 use std::{process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use mcpdex_cli::{DEFAULT_REGISTRY, parse_url, with_global_flags, with_short_help};
+use mcpdex_cli::{DEFAULT_REGISTRY, UrlParser, with_global_flags, with_short_help};
 use mcpdex_model::{text::reveal, time::parse_duration};
 use mcpdex_net::{Net, NetSettings};
 use url::Url;
@@ -31,7 +31,7 @@ struct Cli {
         value_name = "URL",
         hide_env_values = true
     )]
-    #[arg(default_value = DEFAULT_REGISTRY, value_parser = parse_url)]
+    #[arg(default_value = DEFAULT_REGISTRY, value_parser = UrlParser)]
     registry: Url,
 
     /// Time for each request

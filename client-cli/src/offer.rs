@@ -46,6 +46,8 @@ pub struct Observer<'a> {
 #[derive(Default)]
 pub struct Current {
     pub tools: Tools,
+    /// The tools come from the server itself.
+    pub is_probed: bool,
     /// How a probe ended that listed no tools.
     pub failed_probe: Option<Outcome>,
 }
@@ -142,6 +144,7 @@ impl<'a> Observer<'a> {
             let observation = prober.probe(&target).await.observation;
             if observation.tools.is_some() {
                 current.tools = Tools::Seen(Box::new(observation));
+                current.is_probed = true;
                 return Ok(current);
             }
             current.failed_probe = Some(observation.outcome);

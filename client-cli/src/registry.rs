@@ -8,8 +8,10 @@ use std::{
 use anyhow::{Context as _, bail, ensure};
 use mcpdex_cli::Refusal;
 use mcpdex_model::{
-    Observation,
-    lookup::{ListingServer, LookupResult, LookupResults, LookupSubject, MAX_SUBJECTS},
+    Observation, Server,
+    lookup::{
+        ListingServer, LookupResult, LookupResults, LookupSubject, MAX_SUBJECTS, PackageIdentity,
+    },
     name::url_segment,
     time::parse_retry_after,
 };
@@ -33,6 +35,8 @@ pub struct Registry {
     base: String,
     /// The registry itself, where `base` is one of its collections.
     root: String,
+    /// The part of the URL that may be printed.
+    origin: String,
     token: Option<String>,
     timeout: Duration,
 }
@@ -47,6 +51,7 @@ impl Registry {
             net,
             base: base.to_owned(),
             root: root.map_or(base, |(root, _)| root).to_owned(),
+            origin: url.origin().ascii_serialization(),
             token: (!token.is_empty()).then(|| token.to_owned()),
             timeout,
         }
@@ -65,7 +70,8 @@ impl Registry {
         let mut answers = Answers::new();
         for batch in subjects.chunks(MAX_SUBJECTS) {
             let answer = self.send(&url, Some(&json!({"subjects": batch}))).await;
-            let answer = answer.with_context(|| format!("the look-up at {} failed", self.root))?;
+            let answer =
+                answer.with_context(|| format!("the look-up at {} failed", self.origin))?;
             let answer: LookupResults = serde_json::from_value(answer)
                 .context("the answer to a look-up cannot be read; check --registry")?;
 
@@ -88,7 +94,7 @@ impl Registry {
         let mut answer = match self.get(&path).await {
             // A collection does not show a member that it holds.
             Err(error) if self.is_collection() && Refusal::status_of(&error) == Some(404) => {
-                self.send(&format!("{}{path}", self.root), None).await?
+                self.get_outside_collection(&path).await?
             }
             other => other?,
         };
@@ -106,6 +112,10 @@ impl Registry {
 
     pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
         self.send(&format!("{}{path}", self.base), None).await
+    }
+
+    pub async fn get_outside_collection(&self, path: &str) -> anyhow::Result<Value> {
+        self.send(&format!("{}{path}", self.root), None).await
     }
 
     /// A request to a URL that the user named, which may be private. It has no token.
@@ -147,4 +157,24 @@ impl Registry {
             }),
         }
     }
+}
+
+pub fn entry_path(name: &str, version: &str) -> String {
+    let (name, version) = (url_segment(name), url_segment(version));
+    format!("/v0.1/servers/{name}/versions/{version}")
+}
+
+/// The packages of an entry, as the registry answers with it.
+pub fn packages_of(entry: &Value) -> Vec<PackageIdentity> {
+    let server = Server::read(&entry["server"]);
+    let packages = server.packages.iter();
+    packages
+        .map(|package| PackageIdentity::from(&package.reference()))
+        .collect()
+}
+
+/// A list that every registry's answer has. Without it, an empty result would be a false one.
+pub fn required_list<'a>(answer: &'a Value, member: &str) -> anyhow::Result<&'a [Value]> {
+    let list = answer[member].as_array().map(Vec::as_slice);
+    list.context("that is not how a registry answers; check --registry")
 }

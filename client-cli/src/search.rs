@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     exit::{Exit, Failure},
-    registry::{OWN_PATH, Registry},
+    registry::{OWN_PATH, Registry, required_list},
 };
 
 const MAX_LINE_CHARS: usize = 200;
@@ -30,11 +30,11 @@ impl Search {
         let hits: Vec<Value> = if registry.is_collection() {
             let path = format!("/v0.1/servers?version=latest&limit={limit}&search={text}");
             let answer = registry.get(&path).await?;
-            let entries = answer.list("servers").iter();
+            let entries = required_list(&answer, "servers")?.iter();
             entries.map(|entry| entry["server"].clone()).collect()
         } else {
             let path = format!("{OWN_PATH}/search?limit={limit}&q={text}");
-            registry.get(&path).await?.list("hits").to_vec()
+            required_list(&registry.get(&path).await?, "hits")?.to_vec()
         };
 
         for hit in &hits {

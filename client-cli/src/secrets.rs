@@ -18,6 +18,7 @@ static MARKED_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         "(?:github_pat_|glpat-|xox[abpr]-|ctx7sk-|tvly-|pplx-|figd_|lin_api_)[A-Za-z0-9_-]{20,}",
         "(?:sbp|ntn|hf|npm|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{24,}",
         "sk-(?:ant-|proj-|or-)[A-Za-z0-9_-]{20,}",
+        "sk-[a-z]{2,4}-[A-Za-z0-9]{20,}",
         "sk-[A-Za-z0-9]{32,}",
         "AKIA[A-Z0-9]{16}",
         "AIza[A-Za-z0-9_-]{35}",
@@ -32,6 +33,17 @@ static NAME_BEFORE_VALUE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| regex(r"://[^/:@ ]*:([^/@ ]+)@"));
+
+/// A token in place of the user's name, or in the path after a word that says what it is.
+static URL_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"https?://(?:([^/:@ ]+)(?::[^/@ ]*)?@|[^ ?]*?/(?:token|key|api[-_]?key|secret)/([^/?# ]+))",
+    )
+});
+
+/// `${NAME:-default}`.
+static DEFAULT_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"\$\{([A-Za-z_][A-Za-z0-9_]*):?[-=]([^}]*)\}"));
 
 /// `${NAME}`, `$NAME`, `%NAME%`, `{env:NAME}`, `<NAME>` and their like.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -129,7 +141,9 @@ fn visit(node: &Node, name: Option<&str>, found: &mut Vec<Secret>) {
 }
 
 fn named(name: &str, value: &str) -> Option<String> {
-    let is_secret = is_name(name) && names_a_secret(name) && is_literal_secret(value);
+    let is_secret = is_name(name)
+        && names_a_secret(name)
+        && is_literal_secret(&DEFAULT_VALUE.replace_all(value, "$2"));
     is_secret.then(|| format!("the value of `{name}`"))
 }
 
@@ -151,11 +165,22 @@ pub fn within(text: &str) -> Option<String> {
         }
     }
 
+    let mut defaults = DEFAULT_VALUE.captures_iter(text);
+    if let Some(what) = defaults.find_map(|found| named(&found[1], &found[2])) {
+        return Some(what);
+    }
+
     let mut passwords = URL_PASSWORD
         .captures_iter(text)
         .filter_map(|found| found.get(1));
     if passwords.any(|password| is_real_password(password.as_str())) {
         return Some("a password in a URL".into());
+    }
+    let mut tokens = URL_TOKEN
+        .captures_iter(text)
+        .filter_map(|found| found.get(1).or(found.get(2)));
+    if tokens.any(|token| may_be_key(token.as_str()) && is_real_password(token.as_str())) {
+        return Some("a token in a URL".into());
     }
     has_marked_token(text).then(|| "an access token".into())
 }
@@ -169,14 +194,23 @@ pub fn has_reference(text: &str) -> bool {
     REFERENCE.is_match(text)
 }
 
-/// Whether a part of a URL's path could be a key. It errs towards yes, and only hides that part.
+/// Whether a word, such as a part of a URL, could be a key. It errs towards yes.
 pub fn may_be_key(part: &str) -> bool {
     let is_mixed = |word: &str| {
         let has_digit = word.contains(|c: char| c.is_ascii_digit());
         let capitals = word.matches(|c: char| c.is_ascii_uppercase()).count();
         word.len() >= 8 && (has_digit || capitals >= 4)
     };
-    has_marked_token(part) || (part.len() >= 16 && part.split(['-', '_', '.']).any(is_mixed))
+    // A name seldom goes back and forth between letters and digits, or is so long without a break.
+    let is_random = |word: &str| {
+        let pairs = word.as_bytes().windows(2);
+        let turns = pairs.filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+        word.len() >= 24 || (word.len() >= 8 && turns.count() >= 3)
+    };
+
+    let mut words = part.split(['-', '_', '.']);
+    has_marked_token(part)
+        || words.any(|word| is_random(word) || (part.len() >= 16 && is_mixed(word)))
 }
 
 fn is_name(word: &str) -> bool {
@@ -184,7 +218,7 @@ fn is_name(word: &str) -> bool {
     word.len() <= 64 && word.chars().all(is_plain) && !has_marked_token(word)
 }
 
-fn names_a_secret(name: &str) -> bool {
+pub fn names_a_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let last_word = name.rsplit(['-', '_', '.']).next().unwrap_or_default();
     let before_key = name
@@ -197,9 +231,17 @@ fn names_a_secret(name: &str) -> bool {
     !is_public && (has_ending || SECRET_LAST_WORDS.contains(&last_word))
 }
 
+/// Whether it is the word before the secret in an `Authorization` header.
+pub fn is_scheme(word: &str) -> bool {
+    matches!(
+        word,
+        "Bearer" | "bearer" | "Basic" | "Token" | "token" | "ApiKey"
+    )
+}
+
 fn without_scheme(value: &str) -> &str {
     match value.split_once(' ') {
-        Some(("Bearer" | "bearer" | "Basic" | "Token" | "token" | "ApiKey", rest)) => rest,
+        Some((scheme, rest)) if is_scheme(scheme) => rest,
         _ => value,
     }
 }
@@ -268,6 +310,12 @@ mod tests {
             json!({"args": [format!("postgres://app:{KEY}@db.example/app")]}),
             json!({"args": [format!("ghp_{KEY}{KEY}")]}),
             json!({"url": format!("https://mcp.example/mcp?a=1&apiKey={KEY}")}),
+            json!({"url": format!("https://{KEY}@mcp.example/mcp")}),
+            json!({"args": [format!("git+https://{KEY}@git.example/a.git")]}),
+            json!({"url": "https://mcp.example/token/a8f3k2j9d0s7/sse"}),
+            json!({"url": "https://mcp.example/sk-ak-a8f3k2j9d0s7q1w5e6r4t7y8u9/sse"}),
+            json!({"headers": {"Authorization": format!("Bearer ${{A:-{KEY}}}")}}),
+            json!({"args": [format!("${{API_KEY:-{KEY}}}")]}),
         ] {
             assert_eq!(count(&entry), 1, "{entry}");
         }
@@ -279,6 +327,9 @@ mod tests {
             "${API_KEY}",
             "Bearer ${input:api-key}",
             "${API_KEY:-}",
+            "${API_KEY:-your-key-123}",
+            "git+https://git@git.example/a.git",
+            "https://${TOKEN}@mcp.example/key/${KEY}/mcp",
             "$API_KEY2",
             "{env:API_KEY}",
             "%API_KEY%",

@@ -22,7 +22,7 @@ mod whoami;
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::BoolishValueParser};
-use mcpdex_cli::{parse_url, with_global_flags};
+use mcpdex_cli::{UrlParser, with_global_flags};
 use mcpdex_model::{text::reveal, time::parse_duration, validate::Policy};
 use mcpdex_net::{Net, NetSettings};
 use serde_json::json;
@@ -34,7 +34,7 @@ use crate::{context::Context, document::Document, report::Report};
 #[command(name = "mcpdex-publisher", version, about)]
 struct Cli {
     /// The registry [default: that of the last login, or else http://127.0.0.1:8080]
-    #[arg(long, env = "MCPDEX_REGISTRY", value_name = "URL", value_parser = parse_url)]
+    #[arg(long, env = "MCPDEX_REGISTRY", value_name = "URL", value_parser = UrlParser)]
     registry: Option<Url>,
 
     /// Print the result as JSON

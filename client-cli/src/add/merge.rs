@@ -117,11 +117,13 @@ impl Addition {
         }
 
         let subject = self.launch.target.subject()?;
-        let mut same = file
+        let same = file
             .servers
             .iter()
             .filter(|server| server.launch.target.subject().as_ref() == Some(&subject));
-        let found = same.find(|server| !self.has_own_key || server.key == self.key);
+        let found = same
+            .filter(|server| !self.has_own_key || server.key == self.key)
+            .min_by_key(|server| server.is_disabled);
         found.map(|server| server.key.clone())
     }
 

@@ -10,6 +10,7 @@ use mcpdex_cli::{Refusal, print_line};
 use mcpdex_model::{
     ServerName,
     json::Lenient,
+    lookup::LookupSubject,
     name::url_segment,
     text::{one_line, reveal},
 };
@@ -18,10 +19,11 @@ use serde_json::Value;
 
 use crate::{
     config::{ConfigFile, places::CLIENTS},
-    document::{Document, Splice, Syntax, shown_path, write_text},
+    document::{Document, Owner, Splice, Syntax, shown_path, write_text},
     exit::{Exit, Failure},
     lock,
-    registry::{OWN_PATH, Registry},
+    output::say,
+    registry::{OWN_PATH, Registry, entry_path, packages_of, required_list},
 };
 
 const MAX_LINE_CHARS: usize = 1000;
@@ -49,7 +51,7 @@ pub struct Add {
     kind: Option<String>,
 
     /// What the file calls the server [default: as in the install steps]
-    #[arg(long)]
+    #[arg(long, value_parser = parse_key)]
     key: Option<String>,
 
     /// Show the change, and write nothing
@@ -60,16 +62,29 @@ pub struct Add {
 impl Add {
     pub async fn run(self, registry: &Registry) -> Result<Exit, Failure> {
         let path = self.path()?;
+        let owner = if self.user {
+            Owner::User
+        } else {
+            Owner::Project(Path::new("."))
+        };
+        owner.may_write(&path).map_err(|why| {
+            Failure::refused(format!(
+                "nothing was added: {why}; for your own file, use --user"
+            ))
+        })?;
         let file = read_or_start(&path)?;
 
         let install = self.fetch_steps(registry).await?;
         let option = self.choose_option(&install)?;
         let steps = &option["clients"][0];
         if self.user && self.client == "claude-code" {
+            let command = steps
+                .text("command")
+                .replacen("mcp add ", "mcp add --scope user ", 1);
             return Err(Failure::refused(format!(
                 "Claude Code rewrites its own file while it runs, so let it add the server. \
-                 Run this with `--scope user` after `add`:\n  {}",
-                one_line(steps.text("command"), MAX_LINE_CHARS)
+                 Run:\n  {}",
+                one_line(&command, MAX_LINE_CHARS)
             )));
         }
 
@@ -83,6 +98,14 @@ impl Add {
             .map_err(|why| Failure::refused(format!("{shown} was not changed: {why}")))?
         {
             Merged::Changed(splices) => splices,
+            Merged::AlreadyThere { key }
+                if !file.enabled_servers().any(|server| server.key == key) =>
+            {
+                return Err(Failure::refused(format!(
+                    "{shown} has {} as `{key}`, but it is disabled; enable it there",
+                    self.name
+                )));
+            }
             Merged::AlreadyThere { key } => {
                 say(&format!("{shown} already has {} as `{key}`.", self.name));
                 return Ok(Exit::Success);
@@ -92,7 +115,7 @@ impl Add {
         if self.dry_run {
             print_line(&diff(&file, &splices));
         } else {
-            write_text(&path, &file.document.spliced(&splices))?;
+            write_text(&path, &file.document.spliced(&splices), owner)?;
             let version = install.text("version");
             say(&format!(
                 "Added {} {version} to {shown} as `{}`.",
@@ -129,18 +152,57 @@ impl Add {
             "latest" => name.to_string(),
             version => format!("{name} {version}"),
         };
-        registry
-            .get(&path)
-            .await
-            .map_err(|error| match Refusal::status_of(&error) {
-                Some(404) if registry.is_collection() => Failure::refused(format!(
-                    "the collection does not serve {wanted}; ask for it on the collection's page"
-                )),
-                Some(404) => Failure::refused(format!(
-                    "the registry does not list {wanted}; `mcpdex-client search` finds names"
-                )),
-                _ => error.into(),
-            })
+        match registry.get(&path).await {
+            Ok(install) => Ok(install),
+            Err(error) if Refusal::status_of(&error) != Some(404) => Err(error.into()),
+            Err(_) => Err(self.why_not_found(registry, &wanted).await?),
+        }
+    }
+
+    async fn why_not_found(&self, registry: &Registry, wanted: &str) -> anyhow::Result<Failure> {
+        match registry.get("/v0.1/servers?limit=1").await {
+            Err(error) if Refusal::status_of(&error) == Some(404) => {
+                return Ok(Failure::unchecked(
+                    "there is no registry or collection at that URL, or your token may not read it; \
+                     check --registry",
+                ));
+            }
+            other => other?,
+        };
+        if !registry.is_collection() {
+            return Ok(Failure::refused(format!(
+                "the registry does not list {wanted}; `mcpdex-client search` finds names"
+            )));
+        }
+
+        let way_out = match self.malware(registry).await {
+            Some(id) => format!("it is reported as malware ({id})"),
+            None => "ask for it on the collection's page".into(),
+        };
+        Ok(Failure::refused(format!(
+            "the collection does not serve {wanted}; {way_out}"
+        )))
+    }
+
+    /// The id of a report of malware. A collection's reader may not be shown the entry at all.
+    async fn malware(&self, registry: &Registry) -> Option<String> {
+        let path = entry_path(&self.name, &self.version);
+        let entry = registry.get_outside_collection(&path).await.ok()?;
+        let subjects = packages_of(&entry)
+            .into_iter()
+            .map(|package| LookupSubject {
+                registry_type: Some(package.key.registry_type().to_owned()),
+                identifier: Some(package.key.identifier().to_owned()),
+                version: package.version,
+                ..LookupSubject::default()
+            });
+
+        let answers = registry.look_up(subjects.collect()).await.ok()?;
+        let advisories = answers.into_values().flat_map(|answer| answer.advisories);
+        advisories
+            .filter(|advisory| advisory.is_malware())
+            .map(|advisory| advisory.id)
+            .min()
     }
 
     /// The registry gives no steps for malware, and says why.
@@ -152,7 +214,7 @@ impl Add {
         };
 
         let mut reasons = Vec::new();
-        for option in install.list("options").iter().filter(is_wanted) {
+        for option in required_list(install, "options")?.iter().filter(is_wanted) {
             let steps = &option["clients"][0];
             if steps["config"].is_object() {
                 return Ok(option);
@@ -175,9 +237,12 @@ impl Add {
 
     fn print_notes(&self, option: &Value, addition: &Addition) {
         let mut notes = option.texts("notes");
-        notes.extend(option["clients"][0].texts("notes"));
-        // These are about a file that was not written.
-        notes.retain(|note| !note.starts_with("With .mcp.json"));
+        let steps = &option["clients"][0];
+        notes.extend(steps.texts("notes"));
+        // The steps may offer a second file, which was not written.
+        if let Some(other_file) = steps["alternativeConfig"].some_text("path") {
+            notes.retain(|note| !note.contains(&other_file));
+        }
 
         if let Some(command) = option.some_text("command") {
             notes.insert(0, format!("It runs as: {command}"));
@@ -199,6 +264,13 @@ impl Add {
             say(&format!("note: {note}"));
         }
     }
+}
+
+fn parse_key(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() || text.contains(char::is_control) {
+        return Err("expected a name such as weather");
+    }
+    Ok(text.to_owned())
 }
 
 fn read_or_start(path: &Path) -> Result<ConfigFile, Failure> {
@@ -224,8 +296,4 @@ fn diff(file: &ConfigFile, splices: &[Splice]) -> String {
         lines.extend(added.map(|line| format!("+{}", reveal(line))));
     }
     lines.join("\n")
-}
-
-fn say(line: &str) {
-    print_line(&one_line(line, MAX_LINE_CHARS));
 }

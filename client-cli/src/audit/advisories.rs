@@ -32,7 +32,7 @@ pub fn findings(package: &Package, answer: Option<&LookupResult>) -> Vec<Finding
         }
     }
 
-    if package.exact_version().is_none() {
+    if package.exact_version().is_none() && !package.is_name_only {
         findings.push(unpinned(package, &stale));
     }
     if let Some(omitted) = answer.and_then(|answer| answer.omitted_advisories) {
@@ -68,17 +68,23 @@ fn advisory_finding(package: &Package, advisory: &Advisory, is_certain: bool) ->
     let Advisory { id, summary, .. } = advisory;
     let severity = advisory.severity.in_words();
 
+    let mut details = vec![advisory.url.clone()];
+    if package.is_name_only || package.index.is_some() {
+        details.push(
+            "the command does not name the public index, so this may be another package of that name".into(),
+        );
+    }
     let finding = Finding {
         advisory: advisory.ids().cloned().collect(),
-        details: vec![advisory.url.clone()],
+        details,
         ..rule.finding(format!("{package} {verb} {id} ({severity}): {summary}"))
     };
     match &advisory.fixed {
         _ if advisory.is_malware() => finding,
         Some(fixed) => finding.with_help(format!("Use version {fixed} or later.")),
-        None if is_certain => {
-            finding.with_help("It names no fix. Try a newer version, or waive this in mcpdex.toml.")
-        }
+        None if is_certain => finding.with_help(
+            "It names no fix for this version. Try a newer one, or waive this in mcpdex.toml.",
+        ),
         None => finding.with_help("Write an exact version, so that this can be decided."),
     }
 }
@@ -106,11 +112,11 @@ fn unpinned(package: &Package, stale: &[&Advisory]) -> Finding {
 }
 
 /// Whether an advisory from a look-up without a version applies to `version`, or may.
-pub fn is_affected(package: &Package, advisory: &Advisory, version: &str) -> bool {
+fn is_affected(package: &Package, advisory: &Advisory, version: &str) -> bool {
     verdict_for(package, advisory, Some(version)) != Verdict::Unaffected
 }
 
-fn verdict_for(package: &Package, advisory: &Advisory, version: Option<&str>) -> Verdict {
+pub fn verdict_for(package: &Package, advisory: &Advisory, version: Option<&str>) -> Verdict {
     match (package.kind.ecosystem(), &advisory.affected) {
         (Some(ecosystem), Some(affected)) => verdict(ecosystem, affected, version),
         _ => Verdict::Unknown,

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::listing::entry_name;
 use crate::{
     finding::{Finding, Rule},
-    launch::{Launch, Target},
+    launch::{Identity, Target},
     lock::file::LockedServer,
     offer::Offer,
 };
@@ -23,27 +23,37 @@ const MAX_NAME_CHARS: usize = 80;
 const MAX_QUOTE_CHARS: usize = 200;
 const MAX_DIFF_STEPS: usize = 100_000;
 
-pub fn not_locked(launch: &Launch, locked: Option<&LockedServer>) -> Finding {
-    let now = label(&launch.target.identity());
-    Rule::NotLocked.finding(match locked {
-        None => format!("{} is not in mcpdex.lock", launch.target.label()),
-        Some(locked) if locked.identity == launch.target.identity() => {
+pub fn not_locked(now: &Identity, locked: Option<&LockedServer>) -> Finding {
+    Rule::NotLocked.finding(match locked.map(|locked| &locked.identity) {
+        None => format!("{now} is not in mcpdex.lock"),
+        Some(locked) if locked.to_string() != now.to_string() => {
+            format!("this is now {now}, but mcpdex.lock has {locked}")
+        }
+        Some(locked) if !locked.has_same_companions(now) => {
             "the packages that run with it are not those in mcpdex.lock".to_owned()
         }
-        Some(locked) => format!(
-            "this is now {now}, but mcpdex.lock has {}",
-            label(&locked.identity)
-        ),
+        Some(_) => "its command or its URL has changed since it was locked".to_owned(),
     })
 }
 
-fn label(identity: &Value) -> String {
-    if identity.is_null() {
-        return "neither a package nor a URL".into();
-    }
-    let parts =
-        ["url", "identifier", "version", "registryBaseUrl"].map(|member| identity.text(member));
-    parts.join(" ").trim().to_owned()
+/// The text report shows no help for a note, so the message names the way out.
+pub fn not_compared(target: &Target) -> Finding {
+    let way_out = match target {
+        Target::Url(_) => "; `audit --probe` asks the server itself",
+        _ => "",
+    };
+    Rule::ToolsUnknown.finding(format!(
+        "the locked tools of {} were not compared, because the registry does not know them{way_out}",
+        target.label()
+    ))
+}
+
+pub fn only_reported(target: &Target, listing: &ListingServer) -> Finding {
+    Rule::ToolsUnknown.finding(format!(
+        "the locked tools of {} were compared only with a report for {}; the registry did not see them",
+        target.label(),
+        entry_name(listing)
+    ))
 }
 
 pub fn unknown_tools(target: &Target) -> Finding {

@@ -7,7 +7,7 @@ use mcpdex_model::{
 
 use crate::{
     finding::{Finding, Rule},
-    launch::Target,
+    launch::{Package, Target},
 };
 
 /// `label` names the package or the URL.
@@ -63,7 +63,7 @@ pub fn placement(label: &str, answer: &LookupResult) -> Option<Finding> {
 pub fn without_identity(target: &Target, is_collection: bool) -> Option<Finding> {
     let finding = match (target, is_collection) {
         (Target::Unknown(reason), false) => Rule::AdvisoriesUnknown
-            .finding(format!("the server was not looked up, because {reason}"))
+            .finding(format!("the server has no identity, because {reason}; only the packages that it names were looked up"))
             .with_help("Check it yourself."),
         (Target::Unknown(reason), true) => Rule::NotAllowed
             .finding(format!(
@@ -76,6 +76,12 @@ pub fn without_identity(target: &Target, is_collection: bool) -> Option<Finding>
         (_, false) => return None,
     };
     Some(finding)
+}
+
+pub fn from_elsewhere(package: &Package) -> Finding {
+    Rule::NotAllowed.finding(format!(
+        "{package} runs with it from another source, and so cannot be matched with the collection"
+    ))
 }
 
 fn of_entry(label: &str, server: &ListingServer) -> Vec<Finding> {

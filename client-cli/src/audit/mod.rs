@@ -8,10 +8,10 @@ mod waivers;
 
 use std::path::PathBuf;
 
-pub use advisories::is_affected;
+pub use advisories::verdict_for;
 use futures_util::{StreamExt, stream};
 use mcpdex_cli::print_line;
-use mcpdex_model::Timestamp;
+use mcpdex_model::{Outcome, Source, Timestamp};
 
 use self::project::Project;
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
     document::shown_path,
     exit::{Exit, Failure},
     finding::{Finding, Rule, Severity},
+    launch::Identity,
     lock::file::LockedServer,
     offer::{AT_ONCE, Observer, ProbeFlags, Tools, observed_listing, probe_failure},
     output::{Format, Report, ServerReport},
@@ -34,6 +35,10 @@ pub struct Audit {
     /// Check your own files, which belong to no project
     #[arg(long)]
     user: bool,
+
+    /// Take each PATH for a file that has changed, and check the project that it belongs to
+    #[arg(long, requires = "paths")]
+    changed: bool,
 
     /// How to print the report
     #[arg(long, env = "MCPDEX_FORMAT", default_value = "text")]
@@ -61,7 +66,14 @@ enum FailOn {
 impl Audit {
     pub async fn run(self, registry: &Registry) -> Result<Exit, Failure> {
         let mut report = Report::default();
-        let mut projects = project::read_all(&self.paths, self.user, &mut report.unreadable)?;
+        let paths = if self.changed {
+            project::affected_by(&self.paths)
+        } else if self.paths.is_empty() && !self.user {
+            vec![PathBuf::from(".")]
+        } else {
+            self.paths.clone()
+        };
+        let mut projects = project::read_all(&paths, self.user, &mut report.unreadable)?;
         let files = projects.iter_mut().flat_map(|project| &mut project.files);
         if let Err(error) = confirm_indexes(files, registry).await {
             report.unchecked.push(format!("{error:#}"));
@@ -131,11 +143,13 @@ impl Auditor<'_> {
         }
 
         report.findings.sort_by_key(|finding| finding.id);
-        let name = project.name_of(file);
+        let place = waivers::Place {
+            file: project.name_of(file),
+            key: &server.key,
+            identity: Identity::of(&server.launch).name(),
+        };
         for finding in &mut report.findings {
-            project
-                .waivers
-                .apply(finding, &name, &server.key, Timestamp::now());
+            project.waivers.apply(finding, &place, Timestamp::now());
         }
         report.waived = report
             .findings
@@ -162,7 +176,12 @@ impl Auditor<'_> {
         }
 
         for companion in launch.companions.iter().filter(|other| !other.is_bridge) {
-            if let Some(answer) = self.answers.get(&companion.package.subject()) {
+            if companion.package.is_name_only {
+                // A server without an identity has been refused already.
+                if self.is_collection && launch.target.subject().is_some() {
+                    findings.push(listing::from_elsewhere(&companion.package));
+                }
+            } else if let Some(answer) = self.answers.get(&companion.package.subject()) {
                 findings.extend(listing::placement(&companion.package.to_string(), answer));
             }
         }
@@ -171,6 +190,16 @@ impl Auditor<'_> {
                 package,
                 self.answers.get(&package.subject()),
             ));
+        }
+
+        // Nobody should be told to ask for malware.
+        if findings.iter().any(|finding| finding.id == Rule::Malware) {
+            for finding in findings
+                .iter_mut()
+                .filter(|finding| finding.id == Rule::NotAllowed)
+            {
+                Rule::Malware.help().clone_into(&mut finding.help);
+            }
         }
     }
 
@@ -190,10 +219,9 @@ impl Auditor<'_> {
         report: &mut ServerReport,
     ) {
         let target = &server.launch.target;
-        let Some(locked) = locked.filter(|locked| locked.is_same_as(&server.launch)) else {
-            report
-                .findings
-                .push(drift::not_locked(&server.launch, locked));
+        let identity = Identity::of(&server.launch);
+        let Some(locked) = locked.filter(|locked| locked.identity == identity) else {
+            report.findings.push(drift::not_locked(&identity, locked));
             return;
         };
         let Some(subject) = target.subject() else {
@@ -220,21 +248,26 @@ impl Auditor<'_> {
             }
         };
 
-        match (current.tools, current.failed_probe) {
-            (Tools::Seen(now), _) => {
-                let listing = answer.and_then(|answer| answer.server.as_ref());
-                report
-                    .findings
-                    .extend(drift::changes(target, offer, &now, listing));
-            }
-            (Tools::AsLocked, _) => {}
-            (Tools::Unknown, Some(outcome)) => {
-                report.unchecked = Some(unchecked(probe_failure(outcome)))
-            }
-            (Tools::Unknown, None) => report
-                .findings
-                .extend(answer.map(|_| drift::unknown_tools(target))),
+        let listing = answer.and_then(|answer| observed_listing(target, answer));
+        let reporter = listing.filter(|listing| {
+            let source = listing.observed.as_ref().map(|observed| observed.source);
+            !current.is_probed && matches!(source, Some(Source::Publisher | Source::Import))
+        });
+
+        // A report is all that anyone can have of a server that wants a sign-in.
+        let is_expected =
+            |outcome: &Outcome| *outcome == Outcome::AuthRequired && reporter.is_some();
+        if let Some(outcome) = current.failed_probe.filter(|outcome| !is_expected(outcome)) {
+            report.unchecked = Some(unchecked(probe_failure(outcome)));
         }
+
+        let only_reported = || reporter.map(|listing| drift::only_reported(target, listing));
+        report.findings.extend(match current.tools {
+            Tools::Seen(now) => drift::changes(target, offer, &now, listing).or_else(only_reported),
+            Tools::AsLocked => only_reported(),
+            Tools::Unknown if current.failed_probe.is_some() => None,
+            Tools::Unknown => answer.map(|_| drift::not_compared(target)),
+        });
     }
 }
 

@@ -5,12 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::waivers::Waivers;
+use super::waivers::{self, Waivers};
 use crate::{
-    config::{ConfigFile, places},
+    config::{self, ConfigFile, places},
     document::{Unreadable, shown_path},
     exit::Failure,
-    lock::file::{LockFile, name_in_lock},
+    lock::file::{self as lock, LockFile, name_in_lock},
 };
 
 #[derive(Default)]
@@ -22,6 +22,21 @@ pub struct Project {
     pub waivers: Waivers,
 }
 
+/// The project of each changed file. A file of no project counts only if its name speaks of MCP,
+/// since many programs have a `settings.json`.
+pub fn affected_by(changed: &[PathBuf]) -> Vec<PathBuf> {
+    let affected = changed.iter().filter_map(|path| {
+        let path = std::path::absolute(path).ok()?;
+        let name = path.file_name()?.to_str()?;
+        if [lock::FILE_NAME, waivers::FILE_NAME].contains(&name) {
+            return path.parent().map(Path::to_owned);
+        }
+        let own = name.contains("mcp").then_some(path.as_path());
+        places::project_of(&path).or(own).map(Path::to_owned)
+    });
+    affected.collect()
+}
+
 /// A file that cannot be read is added to `unreadable`, and the others are still read.
 pub fn read_all(
     paths: &[PathBuf],
@@ -29,12 +44,6 @@ pub fn read_all(
     unreadable: &mut Vec<Unreadable>,
 ) -> Result<Vec<Project>, Failure> {
     let mut by_folder: BTreeMap<Option<PathBuf>, Vec<PathBuf>> = BTreeMap::new();
-    let current = [PathBuf::from(".")];
-    let paths = if paths.is_empty() && !with_user_files {
-        &current[..]
-    } else {
-        paths
-    };
 
     for path in paths {
         if !path.exists() {
@@ -77,8 +86,8 @@ impl Project {
 
         paths.sort();
         paths.dedup();
-        for path in paths {
-            match ConfigFile::read(&path) {
+        for file in config::read_all(&paths) {
+            match file {
                 Ok(file) => project.files.push(file),
                 Err(fault) => unreadable.push(fault),
             }

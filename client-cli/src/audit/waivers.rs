@@ -10,10 +10,17 @@ use crate::{
     finding::{Finding, Rule},
 };
 
-const FILE_NAME: &str = "mcpdex.toml";
+pub const FILE_NAME: &str = "mcpdex.toml";
 
 #[derive(Default)]
 pub struct Waivers(Vec<Waiver>);
+
+/// The server that a finding is about.
+pub struct Place<'a> {
+    pub file: String,
+    pub key: &'a str,
+    pub identity: String,
+}
 
 struct Waiver {
     written: Written,
@@ -26,6 +33,8 @@ struct Written {
     finding: Rule,
     /// The server's key.
     server: String,
+    /// What runs under that key. Without it the waiver covers nothing, and the audit says what to write.
+    identity: Option<String>,
     /// Without it, the waiver covers every file of the project.
     file: Option<String>,
     advisory: Option<String>,
@@ -58,15 +67,19 @@ impl Waivers {
         Ok(Self(waivers))
     }
 
-    /// Marks the finding as waived, or says that its waiver has expired.
-    pub fn apply(&self, finding: &mut Finding, file: &str, key: &str, now: Timestamp) {
-        let covering = self
-            .0
-            .iter()
-            .filter(|waiver| waiver.covers(finding, file, key));
-        let Some(waiver) = covering.max_by_key(|waiver| waiver.last_day.start) else {
+    /// Marks the finding as waived, or says why its waiver does not apply.
+    pub fn apply(&self, finding: &mut Finding, place: &Place<'_>, now: Timestamp) {
+        let all = self.0.iter();
+        let meant = all.filter(|waiver| waiver.is_meant_for(finding, place.key));
+        let best =
+            meant.max_by_key(|waiver| (waiver.mismatch(place).is_none(), waiver.last_day.start));
+        let Some(waiver) = best else {
             return;
         };
+        if let Some(why) = waiver.mismatch(place) {
+            finding.details.push(why);
+            return;
+        }
 
         let last_day = waiver.last_day;
         if now.day() <= last_day.start.day() {
@@ -98,11 +111,29 @@ impl Waiver {
         Ok(Self { written, last_day })
     }
 
-    fn covers(&self, finding: &Finding, file: &str, key: &str) -> bool {
+    fn mismatch(&self, place: &Place<'_>) -> Option<String> {
+        let Place { file, identity, .. } = place;
+        let is_own_file = |own: &String| {
+            let parts = own.split(['/', '\\']).filter(|part| *part != ".");
+            parts.eq(file.split('/'))
+        };
+        if !self.written.file.as_ref().is_none_or(is_own_file) {
+            return Some(format!("its waiver is for another file than {file}"));
+        }
+
+        match &self.written.identity {
+            Some(own) if own == identity => None,
+            Some(_) => Some(format!(
+                "its waiver is for another server or version; this one has identity = \"{identity}\""
+            )),
+            None => Some(format!("its waiver needs identity = \"{identity}\"")),
+        }
+    }
+
+    fn is_meant_for(&self, finding: &Finding, key: &str) -> bool {
         let waiver = &self.written;
         waiver.finding == finding.id
             && waiver.server == key
-            && waiver.file.as_ref().is_none_or(|own| own == file)
             && waiver
                 .advisory
                 .as_ref()

@@ -1,12 +1,12 @@
 //! Gives an identity to each package whose own index the registry confirms.
 
 use mcpdex_cli::Refusal;
-use mcpdex_model::{Server, lookup::ListingServer, name::url_segment};
+use mcpdex_model::{Server, lookup::ListingServer};
 
 use super::ConfigFile;
 use crate::{
-    launch::{Indexed, Launch, Target},
-    registry::Registry,
+    launch::{Indexed, Launch},
+    registry::{Registry, entry_path},
 };
 
 /// It makes no request unless a file chooses an index.
@@ -33,7 +33,7 @@ pub async fn confirm_indexes<'a>(
             None => false,
         };
         if let Some(indexed) = launch.indexed.take().filter(|_| is_confirmed) {
-            launch.target = Target::Package(indexed.into_package());
+            launch.confirm(indexed);
         }
     }
     Ok(())
@@ -44,11 +44,8 @@ async fn is_confirmed_by(
     indexed: &Indexed,
     registry: &Registry,
 ) -> anyhow::Result<bool> {
-    let name = url_segment(&listing.name);
-    let version = url_segment(&listing.version);
-
     match registry
-        .get(&format!("/v0.1/servers/{name}/versions/{version}"))
+        .get(&entry_path(&listing.name, &listing.version))
         .await
     {
         Ok(entry) => Ok(indexed.is_listed_by(&Server::read(&entry["server"]))),

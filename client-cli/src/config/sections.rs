@@ -3,7 +3,7 @@
 //! Every file is searched for every client's section, so a file can have any name.
 
 use super::is_server;
-use crate::document::{Content, Document, Fault, Member, Node, Syntax};
+use crate::document::{Document, Fault, Member, Node, Syntax};
 
 /// Each member of these is a server.
 const SECTIONS: &[&[&str]] = &[
@@ -31,20 +31,23 @@ pub fn entries(document: &Document, may_be_bare: bool) -> Result<Vec<Entry<'_>>,
     let mut entries = Vec::new();
 
     for path in SECTIONS {
-        let Some(section) = path.iter().try_fold(root, |node, key| node.get(key)) else {
-            continue;
-        };
-        if matches!(&section.content, Content::List(items) if items.iter().any(Node::is_object)) {
-            let message = format!("`{}` must be an object with a key for each server", path[0]);
-            return Err(document.fault(section.span.start, message));
-        }
-        // It is a server that is named like a section.
-        if section.text("command").or(section.text("url")).is_some() {
-            continue;
-        }
         let obeys_enabled = SECTIONS_WITH_ENABLED.contains(&path[0]);
-        entries.extend(members(Some(section), Node::is_object, obeys_enabled));
+        for section in at_path(root, path) {
+            if section.items().iter().any(Node::is_object) {
+                let message = format!("`{}` must be an object with a key for each server", path[0]);
+                return Err(document.fault(section.span.start, message));
+            }
+            // A server may be named like a section, and then its `env` is no server.
+            let is_wanted = if is_server(section) {
+                is_server
+            } else {
+                Node::is_object
+            };
+            entries.extend(members(Some(section), is_wanted, obeys_enabled));
+        }
     }
+    let dotted = members(Some(root), is_server, false);
+    entries.extend(dotted.filter(|entry| entry.member.key.starts_with("mcp.servers.")));
 
     // Claude Code's own file has servers for each of the user's projects.
     for project in root.get("projects").map(Node::members).unwrap_or_default() {
@@ -62,12 +65,27 @@ pub fn entries(document: &Document, may_be_bare: bool) -> Result<Vec<Entry<'_>>,
     }
 
     // A plugin's file may be a bare map of servers.
-    if may_be_bare && entries.is_empty() {
+    if may_be_bare {
         entries.extend(members(Some(root), is_server, false));
     }
 
     entries.sort_by_key(|entry| entry.member.key_start);
+    entries.dedup_by(|a, b| std::ptr::eq(a.member, b.member));
     Ok(entries)
+}
+
+/// VS Code's settings may join any of the keys with dots, as in `"mcp.servers"`.
+fn at_path<'a>(node: &'a Node, path: &[&str]) -> Vec<&'a Node> {
+    if path.is_empty() {
+        return vec![node];
+    }
+    let mut found = Vec::new();
+    for length in 1..=path.len() {
+        if let Some(inner) = node.get(&path[..length].join(".")) {
+            found.extend(at_path(inner, &path[length..]));
+        }
+    }
+    found
 }
 
 fn members(

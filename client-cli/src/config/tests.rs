@@ -39,6 +39,41 @@ fn each_clients_shape_is_read() {
 }
 
 #[test]
+fn no_server_hides_another() {
+    for (text, expected) in [
+        (r#"{"mcpServers": {"url": "", "s": A}}"#, "1 s a"),
+        (r#"{"mcpServers": {"command": "x", "s": A}}"#, "1 s a"),
+        (
+            r#"{"servers": {"t": {"command": "x"}}, "s": A}"#,
+            "1 t local code, 1 s a",
+        ),
+        (r#"{"mcp.servers": {"s": A}}"#, "1 s a"),
+        (r#"{"mcp.servers.s": A}"#, "1 mcp.servers.s a"),
+        (r#"{"settings": {"mcp.servers": {"s": A}}}"#, "1 s a"),
+        (
+            r#"{"s": {"httpUrl": "https://a.example", "url": "https://b.example"}}"#,
+            "1 s https://a.example, 1 s https://b.example",
+        ),
+        (
+            r#"{"s": {"command": "x", "url": "https://b.example", "transport": A}}"#,
+            "1 s local code, 1 s https://b.example, 1 s a",
+        ),
+    ] {
+        let text = text.replace('A', r#"{"command": "npx", "args": ["a"]}"#);
+        let found = read(".mcp.json", &text);
+        assert!(found.ends_with(expected), "{text}: {found}");
+    }
+}
+
+#[test]
+fn a_server_named_like_a_member_or_a_section_is_one_server() {
+    let text = r#"{"mcpServers": {"url": {"command": "x"}}}"#;
+    assert_eq!(read(".mcp.json", text), "1 url local code");
+    let text = r#"{"servers": {"command": "x", "env": {}}}"#;
+    assert_eq!(read(".mcp.json", text), "1 servers local code");
+}
+
+#[test]
 fn a_switch_counts_only_where_the_client_obeys_it() {
     let text = r#"{"mcpServers": {"s": {"command": "x", "disabled": true, "enabled": false}}}"#;
     assert_eq!(read(".mcp.json", text), "1 s local code");

@@ -92,15 +92,55 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Replaces the file in one step. A link to it stays a link, and its permissions stay.
-pub fn write_text(path: &Path, text: &str) -> anyhow::Result<()> {
-    replace(path, text).with_context(|| format!("{} cannot be written", shown_path(path)))
+/// Whose file is written.
+#[derive(Clone, Copy)]
+pub enum Owner<'a> {
+    /// With the project's folder.
+    Project(&'a Path),
+    User,
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+impl Owner<'_> {
+    /// A repository can hold a link to any file of the user's.
+    pub fn may_write(self, path: &Path) -> Result<(), String> {
+        let Self::Project(folder) = self else {
+            return Ok(());
+        };
+        let absolute = std::path::absolute(path).unwrap_or_default();
+        let real = absolute
+            .ancestors()
+            .find_map(|path| path.canonicalize().ok());
+
+        match (real, folder.canonicalize()) {
+            (Some(real), Ok(folder)) if real.starts_with(&folder) => Ok(()),
+            _ => Err(format!(
+                "a link leads {} out of the project",
+                shown_path(path)
+            )),
+        }
+    }
+}
+
+/// Replaces the file in one step. A link to it stays a link, and its permissions stay.
+pub fn write_text(path: &Path, text: &str, owner: Owner<'_>) -> anyhow::Result<()> {
+    owner.may_write(path).map_err(anyhow::Error::msg)?;
+    replace(path, text, owner).with_context(|| format!("{} cannot be written", shown_path(path)))
+}
+
+/// Secrets get pasted into a user's own files, so nobody else may read those.
+fn create(path: &Path, owner: Owner<'_>) -> io::Result<fs::File> {
+    let mut options = fs::OpenOptions::new();
+    if matches!(owner, Owner::User) {
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    options.write(true).create_new(true).open(path)
+}
+
+fn replace(path: &Path, text: &str, owner: Owner<'_>) -> io::Result<()> {
     if !path.exists() {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
-        return fs::File::create_new(path)?.write_all(text.as_bytes());
+        return create(path, owner)?.write_all(text.as_bytes());
     }
 
     let path = fs::canonicalize(path)?;

@@ -7,7 +7,7 @@ mod yaml;
 
 use std::{collections::HashSet, ops::Range, path::Path};
 
-pub use files::{Unreadable, read_text, shown_path, write_text};
+pub use files::{Owner, Unreadable, read_text, shown_path, write_text};
 use serde_json::Value;
 
 const BYTE_ORDER_MARK: char = '\u{FEFF}';

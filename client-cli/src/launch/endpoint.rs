@@ -13,7 +13,7 @@ const HIDDEN: &str = "***";
 
 #[derive(Debug)]
 pub struct Endpoint {
-    /// The normal form, in which any part of the path that could be a key is hidden.
+    /// The normal form, in which any part that could be a key is hidden.
     pub shown: String,
     /// Where `--probe` connects. It has no credentials, and no query that holds a secret.
     pub address: Url,
@@ -51,6 +51,10 @@ impl Endpoint {
         })
     }
 
+    pub fn sha256(&self) -> &str {
+        self.digest.hex()
+    }
+
     pub fn subject(&self) -> LookupSubject {
         LookupSubject {
             url_sha256: Some(self.digest.hex().to_owned()),
@@ -69,12 +73,29 @@ impl Endpoint {
 }
 
 fn without_keys(normal: &str) -> String {
-    let mut parts: Vec<&str> = normal.split('/').collect();
-    // The first three are the scheme, nothing, and the host.
-    for part in parts.iter_mut().skip(3) {
-        if secrets::may_be_key(part) || secrets::within(part).is_some() {
-            *part = HIDDEN;
+    // The first three parts are the scheme, nothing, and the host.
+    let parts: Vec<&str> = normal.split('/').collect();
+    let shown = parts.iter().enumerate().map(|(index, part)| match index {
+        0 | 1 => (*part).to_owned(),
+        2 => host_without_keys(part),
+        _ => {
+            let is_named = index > 3 && secrets::names_a_secret(parts[index - 1]);
+            let is_key = (is_named && !matches!(*part, "mcp" | "sse"))
+                || secrets::may_be_key(part)
+                || secrets::within(part).is_some();
+            (if is_key { HIDDEN } else { *part }).to_owned()
+        }
+    });
+    shown.collect::<Vec<_>>().join("/")
+}
+
+/// The last two labels say whose server it is, and are public.
+fn host_without_keys(host: &str) -> String {
+    let mut labels: Vec<&str> = host.split('.').collect();
+    for label in labels.iter_mut().rev().skip(2) {
+        if secrets::may_be_key(label) {
+            *label = HIDDEN;
         }
     }
-    parts.join("/")
+    labels.join(".")
 }

@@ -15,8 +15,7 @@ pub struct Indexed(Package);
 
 impl Indexed {
     pub fn new(mut package: Package, index: &str) -> Option<Self> {
-        let index = Endpoint::parse(index).ok()?.shown;
-        package.index = Some(without_simple(&index).to_owned());
+        package.index = Some(Box::new(base_of(index)?));
         Some(Self(package))
     }
 
@@ -31,14 +30,16 @@ impl Indexed {
     pub fn is_listed_by(&self, entry: &Server) -> bool {
         let own = PackageIdentity::new(self.0.kind.as_str(), &self.0.identifier, None);
         entry.packages.iter().any(|listed| {
-            let index = listed.registry_base_url.as_deref().and_then(normal_url);
+            let index = listed.registry_base_url.as_deref().and_then(base_of);
             PackageIdentity::from(&listed.reference()).key == own.key
-                && index.as_deref().map(without_simple) == self.0.index.as_deref()
+                && index.as_ref().map(Endpoint::sha256)
+                    == self.0.index.as_deref().map(Endpoint::sha256)
         })
     }
 }
 
 /// Python's installers are given `/simple` below an index's base URL.
-fn without_simple(index: &str) -> &str {
-    index.trim_end_matches("/simple")
+fn base_of(index: &str) -> Option<Endpoint> {
+    let address = Endpoint::parse(index).ok()?.address;
+    Endpoint::parse(normal_url(address.as_str())?.trim_end_matches("/simple")).ok()
 }

@@ -1,22 +1,34 @@
 //! Which package or URL a server's entry stands for. Nothing is run, and no variable is expanded.
 
+mod bridges;
+mod call;
 mod command;
 mod endpoint;
+mod identity;
 mod indexed;
+mod options;
 mod package;
+mod program;
 mod runners;
+mod scan;
 mod shell;
+mod spec;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod version;
+mod wrappers;
 
 use std::ops::Range;
 
 pub use endpoint::Endpoint;
+pub use identity::Identity;
 pub use indexed::Indexed;
 use mcpdex_model::lookup::LookupSubject;
 pub use package::{Package, PackageType};
 use serde_json::Value;
+use spec::Spec;
+pub use variables::Variables;
 pub use version::Wanted;
 
 /// A word of a command line.
@@ -34,6 +46,7 @@ pub struct Launch {
     pub companions: Vec<Companion>,
     /// What the target may be, until the registry has been asked about its index.
     pub indexed: Option<Indexed>,
+    spec: Spec,
 }
 
 /// The server itself.
@@ -56,11 +69,13 @@ pub struct Companion {
 
 impl Launch {
     pub fn of_url(url: &str) -> Self {
-        Self::new(Endpoint::parse(url).map_or_else(Target::Unknown, Target::Url))
+        let mut launch = Self::new(Endpoint::parse(url).map_or_else(Target::Unknown, Target::Url));
+        launch.spec.whole.push(url.to_owned());
+        launch
     }
 
-    /// `variables` are the names that the entry sets in the command's environment.
-    pub fn of_command<'a>(words: &[Word], variables: impl Iterator<Item = &'a str>) -> Self {
+    /// It has only the target and its bridges, until [`Self::add_packages_in`] finds the rest.
+    pub fn of_command(words: &[Word], variables: &Variables) -> Self {
         command::read(words, variables)
     }
 
@@ -73,16 +88,37 @@ impl Launch {
             target,
             companions: Vec::new(),
             indexed: None,
+            spec: Spec::default(),
         }
     }
 
-    /// Takes the packages of another launch as companions.
-    pub fn beside(mut self, other: Self) -> Self {
-        if let Target::Package(package) = other.target {
-            self.add_companion(package, false);
+    /// Takes each package that these lines name to a runner as a companion.
+    pub fn add_packages_in(
+        &mut self,
+        lines: &[Vec<Word>],
+        variables: &Variables,
+    ) -> Result<(), &'static str> {
+        for package in scan::packages(lines, variables)? {
+            if !self.packages().any(|known| known.is_same_mention(&package)) {
+                self.add_companion(package, false);
+            }
         }
-        self.companions.extend(other.companions);
-        self
+        Ok(())
+    }
+
+    /// A command that the client runs beside the server.
+    pub fn add_helper(&mut self, line: &str) {
+        self.spec.choices.push(line.to_owned());
+    }
+
+    /// The registry has confirmed the index of this package, which was known only by its name.
+    pub fn confirm(&mut self, indexed: Indexed) {
+        let package = indexed.into_package();
+        self.companions.retain(|other| {
+            other.package.spec.span != package.spec.span
+                || other.package.identifier != package.identifier
+        });
+        self.target = Target::Package(package);
     }
 
     fn add_companion(&mut self, package: Package, is_bridge: bool) {
@@ -127,7 +163,7 @@ impl Target {
         }
     }
 
-    /// As a report and the lock give it.
+    /// As a report gives it.
     pub fn identity(&self) -> Value {
         match self {
             Self::Package(package) => package.identity(),

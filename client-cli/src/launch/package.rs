@@ -12,7 +12,7 @@ use mcpdex_model::{
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Wanted, Word};
+use super::{Endpoint, Wanted, Word};
 use crate::secrets;
 
 const MAX_SPEC_BYTES: usize = 300;
@@ -48,7 +48,9 @@ pub struct Package {
     pub identifier: String,
     pub wanted: Wanted,
     /// The base URL of its index, if the command line chooses one.
-    pub index: Option<String>,
+    pub index: Option<Box<Endpoint>>,
+    /// It does not come from the public index, so it may be another package of the same name.
+    pub is_name_only: bool,
     /// The whole of it as it was written.
     pub spec: Word,
     /// As it was written, with any extras.
@@ -104,6 +106,7 @@ impl Package {
             identifier,
             wanted,
             index: None,
+            is_name_only: false,
             spec: spec.clone(),
             written_name: name.to_owned(),
         })
@@ -114,6 +117,17 @@ impl Package {
             Wanted::Exact(version) => Some(version),
             _ => None,
         }
+    }
+
+    /// Such as `cli,sql` for `name[cli,sql]`.
+    pub(super) fn extras(&self) -> Option<&str> {
+        let (_, extras) = self.written_name.split_once('[')?;
+        Some(extras.trim_end_matches(']'))
+    }
+
+    pub(super) fn is_same_mention(&self, other: &Self) -> bool {
+        (self.kind, self.is_name_only) == (other.kind, other.is_name_only)
+            && (&self.spec.text, &self.spec.span) == (&other.spec.text, &other.spec.span)
     }
 
     /// The spec that asks for this version alone.
@@ -138,7 +152,10 @@ impl Package {
     pub fn identity(&self) -> Value {
         let mut identity = json!(self.subject());
         if let Some(index) = &self.index {
-            identity["registryBaseUrl"] = json!(index);
+            identity["registryBaseUrl"] = json!(index.shown);
+        }
+        if self.is_name_only {
+            identity["nameOnly"] = json!(true);
         }
         identity
     }

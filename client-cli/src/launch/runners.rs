@@ -1,11 +1,17 @@
-//! The options of the programs that fetch a package and start it.
+//! The programs that fetch a package and start it, and their options.
+//!
+//! An option that is not listed may take the next word, or change what runs.
 
-use super::{PackageType, Word};
+use super::PackageType;
 
 pub struct Runner {
     pub kind: PackageType,
-    /// Options that take no value. Any other takes one, so a value is never read as the package.
-    switches: &'static [&'static str],
+    /// Options that take no value.
+    pub switches: &'static [&'static str],
+    /// Their value has no bearing on which package runs.
+    pub settings: &'static [&'static str],
+    /// Their value is a program, or a folder with code.
+    pub paths: &'static [&'static str],
     /// Their value is the package, and the first bare word then names a program in it.
     pub sources: &'static [&'static str],
     /// Their value is a further package.
@@ -14,14 +20,40 @@ pub struct Runner {
     pub indexes: &'static [&'static str],
 }
 
+/// The program and the subcommand of each way to call a runner.
+pub const COMMANDS: &[(&str, &[&str], &Runner)] = &[
+    ("npx", &[], &NPX),
+    ("bunx", &[], &NPX),
+    ("pnpx", &[], &NPX),
+    ("npm", &["exec"], &NPX),
+    ("npm", &["x"], &NPX),
+    ("pnpm", &["dlx"], &NPX),
+    ("yarn", &["dlx"], &NPX),
+    ("bun", &["x"], &NPX),
+    ("uvx", &[], &UVX),
+    ("uv", &["tool", "run"], &UVX),
+    ("uv", &["run"], &UVX),
+    ("pipx", &["run"], &UVX),
+    ("dnx", &[], &DNX),
+    ("dotnet", &["dnx"], &DNX),
+    ("dotnet", &["tool", "exec"], &DNX),
+    ("docker", &["run"], &DOCKER),
+    ("docker", &["container", "run"], &DOCKER),
+    ("podman", &["run"], &DOCKER),
+    ("podman", &["container", "run"], &DOCKER),
+];
+
 #[rustfmt::skip]
-pub const NPX: Runner = Runner {
+const NPX: Runner = Runner {
     kind: PackageType::Npm,
     switches: &[
         "-y", "--y", "--yes", "-q", "--quiet", "-s", "--silent", "-d", "--verbose", "-g", "--global",
         "-f", "--force", "--bun", "-b", "--offline", "--prefer-offline", "--prefer-online", "--no",
-        "--ignore-existing", "--ignore-scripts", "--legacy-peer-deps", "--workspaces",
+        "--ignore-existing", "--ignore-scripts", "--legacy-peer-deps", "--no-install", "--no-audit",
+        "--no-fund", "--no-progress", "--no-update-notifier", "--no-color",
     ],
+    settings: &["--loglevel", "--node-options"],
+    paths: &["--cache", "--prefix"],
     sources: &["-p", "--package"],
     additions: &[],
     indexes: &["--registry", "--reg", "--userconfig", "--globalconfig"],
@@ -29,14 +61,23 @@ pub const NPX: Runner = Runner {
 
 /// Also `uv` and `pipx`.
 #[rustfmt::skip]
-pub const UVX: Runner = Runner {
+const UVX: Runner = Runner {
     kind: PackageType::Pypi,
     switches: &[
-        "-q", "-qq", "--quiet", "-v", "-vv", "--verbose", "-n", "-U", "--upgrade", "--isolated",
-        "--refresh", "--reinstall", "--offline", "--native-tls", "--system-certs", "--preview",
-        "--managed-python", "--compile-bytecode", "--lfs", "--frozen", "--locked", "--active",
-        "--all-extras", "--system-site-packages", "--pypackages", "-y",
+        "-q", "--quiet", "-v", "--verbose", "-n", "-U", "--upgrade", "--isolated", "--refresh",
+        "--reinstall", "--offline", "--native-tls", "--system-certs", "--preview", "--managed-python",
+        "--compile-bytecode", "--lfs", "--frozen", "--locked", "--active", "--all-extras",
+        "--system-site-packages", "-y", "--no-cache", "--no-config", "--no-progress", "--no-build",
+        "--no-binary", "--no-sources", "--no-env-file", "--no-project", "--no-sync", "--no-dev",
+        "--no-managed-python", "--no-python-downloads",
     ],
+    settings: &[
+        "--directory", "--project", "--env-file", "--color", "--prerelease", "--resolution",
+        "--index-strategy", "--keyring-provider", "--exclude-newer", "--link-mode", "--extra",
+        "--group", "--refresh-package", "--reinstall-package", "--upgrade-package", "-P",
+        "--no-build-package", "--no-binary-package", "--python-preference", "--torch-backend",
+    ],
+    paths: &["--python", "-p", "--cache-dir"],
     sources: &["--from", "--spec"],
     additions: &["--with", "-w"],
     indexes: &[
@@ -45,104 +86,54 @@ pub const UVX: Runner = Runner {
     ],
 };
 
-pub const DNX: Runner = Runner {
+#[rustfmt::skip]
+const DNX: Runner = Runner {
     kind: PackageType::Nuget,
-    switches: &[
-        "-y",
-        "--yes",
-        "--prerelease",
-        "--interactive",
-        "--allow-roll-forward",
-    ],
+    switches: &["-y", "--yes", "--prerelease", "--interactive", "--allow-roll-forward"],
+    settings: &["--version", "--verbosity", "-v"],
+    paths: &[],
     sources: &[],
     additions: &[],
     indexes: &["--source", "--add-source", "--configfile"],
 };
 
+/// `--entrypoint` is left out, because it runs another program in place of the image's.
 #[rustfmt::skip]
-pub const DOCKER: Runner = Runner {
+const DOCKER: Runner = Runner {
     kind: PackageType::Oci,
     switches: &[
         "-d", "-i", "-t", "-P", "-q", "-D", "--detach", "--interactive", "--tty", "--publish-all",
         "--quiet", "--rm", "--init", "--privileged", "--read-only", "--sig-proxy", "--debug",
         "--oom-kill-disable", "--disable-content-trust", "--use-api-socket", "--replace",
+        "--no-healthcheck",
     ],
+    settings: &[
+        "-e", "--env", "--env-file", "-v", "--volume", "--volumes-from", "--mount", "--tmpfs", "-p",
+        "--publish", "--expose", "--name", "--network", "--net", "--add-host", "--dns", "-h",
+        "--hostname", "-u", "--user", "--userns", "--group-add", "-w", "--workdir", "-l", "--label",
+        "--pull", "--platform", "--restart", "-m", "--memory", "--memory-swap", "--cpus", "--gpus",
+        "--device", "--shm-size", "--pids-limit", "--ulimit", "--cap-add", "--cap-drop",
+        "--security-opt", "--ipc", "--pid", "--log-driver", "--log-opt", "--log-level",
+        "--stop-timeout", "--stop-signal", "-a", "--attach", "--context",
+    ],
+    paths: &[],
     sources: &[],
     additions: &[],
     indexes: &[],
 };
 
-/// A runner's options, and the words from the first bare one on.
-pub struct Arguments<'a> {
-    /// A switch has an empty value.
-    options: Vec<(&'a str, Word)>,
-    pub rest: &'a [Word],
+pub fn is_runner(name: &str) -> bool {
+    COMMANDS.iter().any(|(program, ..)| *program == name)
 }
 
 impl Runner {
-    pub fn arguments<'a>(&self, mut words: &'a [Word]) -> Arguments<'a> {
-        let mut options = Vec::new();
-
-        while let [word, rest @ ..] = words
-            && word.text.starts_with('-')
-        {
-            words = rest;
-            let text = word.text.as_str();
-            if text == "--" {
-                break;
-            }
-
-            if let Some((name, value)) = text.split_once('=') {
-                options.push((name, word.with_text(value)));
-            } else if let [value, rest @ ..] = words
-                && !self.is_switch(text)
-                && !value.text.starts_with('-')
-            {
-                options.push((text, value.clone()));
-                words = rest;
-            } else {
-                options.push((text, word.with_text("")));
-            }
-        }
-        Arguments {
-            options,
-            rest: words,
-        }
-    }
-
-    /// Short options may be joined, as in `-it`, and may have their value attached, as in `-p80:80`.
-    fn is_switch(&self, option: &str) -> bool {
-        if self.switches.contains(&option) || option.starts_with("--no-") {
-            return true;
-        }
-        if option.starts_with("--") {
-            return false;
-        }
-
-        let is_short_switch = |c: char| self.switches.contains(&format!("-{c}").as_str());
-        let from_first_with_value = option[1..].trim_start_matches(is_short_switch);
-        from_first_with_value.chars().count() != 1
-    }
-}
-
-impl Arguments<'_> {
-    pub fn values(&self, names: &[&str]) -> Vec<&Word> {
-        let options = self.options.iter().filter(|(name, _)| names.contains(name));
-        options.map(|(_, value)| value).collect()
-    }
-
-    pub fn has(&self, names: &[&str]) -> bool {
-        !self.values(names).is_empty()
+    pub fn takes_value(&self, option: &str) -> bool {
+        let lists = [self.settings, self.paths, self.sources, self.additions];
+        lists.iter().any(|list| list.contains(&option)) || self.chooses_index(option)
     }
 
     /// npm also takes a registry for one scope, as `--@scope:registry`.
-    pub fn indexes(&self, runner: &Runner) -> Vec<&Word> {
-        let is_index = |name: &str| runner.indexes.contains(&name) || name.ends_with(":registry");
-        let options = self.options.iter().filter(|(name, _)| is_index(name));
-        options.map(|(_, value)| value).collect()
-    }
-
-    pub fn chooses_index(&self, runner: &Runner) -> bool {
-        !self.indexes(runner).is_empty()
+    pub fn chooses_index(&self, option: &str) -> bool {
+        self.indexes.contains(&option) || option.ends_with(":registry")
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     config::Server,
     document::{Fault, Unreadable, read_text},
-    launch::Launch,
+    launch::Identity,
     offer::Offer,
 };
 
@@ -28,10 +28,7 @@ pub struct LockFile {
 pub struct LockedServer {
     pub file: String,
     pub key: String,
-    pub identity: Value,
-    /// The other packages that run with it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub with: Vec<Value>,
+    pub identity: Identity,
     /// Absent if its tools were not known.
     #[serde(rename = "offers", skip_serializing_if = "Option::is_none")]
     pub offer: Option<Offer>,
@@ -74,9 +71,15 @@ impl LockFile {
 
     /// Two sections of one file can have the same key, so an entry that matches is preferred.
     pub fn find(&self, file: &str, server: &Server) -> Option<&LockedServer> {
+        let identity = Identity::of(&server.launch);
         let all = self.servers.iter();
         all.filter(|locked| locked.file == file && locked.key == server.key)
-            .max_by_key(|locked| locked.is_same_as(&server.launch))
+            .max_by_key(|locked| {
+                (
+                    locked.identity == identity,
+                    locked.identity.has_same_server(&identity),
+                )
+            })
     }
 
     /// Invisible characters are escaped, so that a reviewer sees them.
@@ -92,12 +95,6 @@ impl LockFile {
             }
         }
         text
-    }
-}
-
-impl LockedServer {
-    pub fn is_same_as(&self, launch: &Launch) -> bool {
-        self.identity == launch.target.identity() && self.with == launch.companion_identities()
     }
 }
 

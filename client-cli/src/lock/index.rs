@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use anyhow::{Context as _, bail};
-use mcpdex_cli::parse_url;
+use mcpdex_cli::UrlParser;
 use mcpdex_model::json::Lenient;
 use mcpdex_net::Method;
 use serde_json::Value;
@@ -20,11 +20,11 @@ const ACCEPT: &str = "application/vnd.npm.install-v1+json, application/json;q=0.
 #[derive(clap::Args)]
 pub struct Indexes {
     /// An npm registry that --pin asks for versions
-    #[arg(long, env = "MCPDEX_NPM_URL", value_name = "URL", value_parser = parse_url)]
+    #[arg(long, env = "MCPDEX_NPM_URL", value_name = "URL", value_parser = UrlParser, hide_env_values = true)]
     npm_url: Option<Url>,
 
     /// The same for Python: the site that serves /pypi/NAME/json
-    #[arg(long, env = "MCPDEX_PYPI_URL", value_name = "URL", value_parser = parse_url)]
+    #[arg(long, env = "MCPDEX_PYPI_URL", value_name = "URL", value_parser = UrlParser, hide_env_values = true)]
     pypi_url: Option<Url>,
 }
 

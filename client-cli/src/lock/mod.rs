@@ -8,22 +8,21 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use mcpdex_cli::print_line;
-use mcpdex_model::text::{count, one_line};
+use mcpdex_model::text::count;
 
 use self::{
     file::{FILE_NAME, LockFile, LockedServer, name_in_lock},
     index::Indexes,
 };
 use crate::{
-    config::{ConfigFile, Server, confirm_indexes, places},
-    document::{Unreadable, shown_path, write_text},
+    config::{self, ConfigFile, Server, confirm_indexes, places},
+    document::{Owner, Unreadable, shown_path, write_text},
     exit::{Exit, Failure},
+    launch::Identity,
     offer::{AT_ONCE, Observer, Offer, ProbeFlags, Tools, probe_failure},
+    output::say,
     registry::{Answers, Registry},
 };
-
-const MAX_LINE_CHARS: usize = 500;
 
 #[derive(clap::Args)]
 pub struct Lock {
@@ -62,7 +61,7 @@ impl Lock {
         }
         confirm_indexes(files.iter_mut(), registry).await?;
         if self.pin {
-            pin::pin_all(&files, registry, &self.indexes).await?;
+            pin::pin_all(folder, &files, registry, &self.indexes).await?;
             files = self.read_files()?;
             confirm_indexes(files.iter_mut(), registry).await?;
         }
@@ -93,13 +92,10 @@ impl Lock {
     }
 
     fn read_files(&self) -> Result<Vec<ConfigFile>, Failure> {
-        let paths = places::project_files(&self.path);
-        let shared = paths
-            .iter()
-            .filter(|path| !path.ends_with(places::MACHINE_FILE));
-        shared
-            .map(|path| ConfigFile::read(path).map_err(not_locked))
-            .collect()
+        let mut paths = places::project_files(&self.path);
+        paths.retain(|path| !path.ends_with(places::MACHINE_FILE));
+        let files = config::read_all(&paths).into_iter();
+        files.map(|file| file.map_err(not_locked)).collect()
     }
 
     fn write(&self, lock: &LockFile, earlier: Option<&LockFile>) -> anyhow::Result<()> {
@@ -107,7 +103,7 @@ impl Lock {
         let text = lock.to_text();
         let is_unchanged = earlier.is_some_and(|earlier| earlier.to_text() == text);
         if !is_unchanged {
-            write_text(&path, &text)?;
+            write_text(&path, &text, Owner::Project(&self.path))?;
         }
 
         let with_tools = lock.servers.iter().filter(|server| server.offer.is_some());
@@ -130,10 +126,6 @@ fn not_locked(fault: Unreadable) -> Failure {
     Failure::unchecked(format!("nothing was locked: {fault}"))
 }
 
-fn say(line: &str) {
-    print_line(&one_line(line, MAX_LINE_CHARS));
-}
-
 struct Locker<'a> {
     answers: Answers,
     observer: Observer<'a>,
@@ -143,13 +135,13 @@ struct Locker<'a> {
 impl Locker<'_> {
     async fn lock(&self, file: String, server: &Server) -> anyhow::Result<LockedServer> {
         let Server { key, launch, .. } = server;
-        let identity = launch.target.identity();
+        let identity = Identity::of(launch);
 
         let earlier = self
             .earlier
             .as_ref()
             .and_then(|lock| lock.find(&file, server));
-        let earlier = earlier.filter(|earlier| earlier.identity == identity);
+        let earlier = earlier.filter(|earlier| earlier.identity.has_same_server(&identity));
         let earlier = earlier.and_then(|earlier| earlier.offer.as_ref());
 
         let answer = launch
@@ -161,6 +153,15 @@ impl Locker<'_> {
             format!("nothing was locked: the tools of {key} could not be fetched")
         })?;
 
+        if let Some(outcome) = current.failed_probe
+            && !matches!(current.tools, Tools::Unknown)
+        {
+            let why = probe_failure(outcome);
+            say(&format!(
+                "{file}: {key}: its tools are the registry's copy, because {why}"
+            ));
+        }
+
         let offer = match current.tools {
             Tools::Seen(now) => match earlier {
                 // Some servers shuffle their schemas at each start, which must not touch the lock.
@@ -171,7 +172,9 @@ impl Locker<'_> {
             Tools::Unknown => {
                 let why = match current.failed_probe {
                     Some(outcome) => probe_failure(outcome),
-                    None if identity.is_null() => format!("it is {}", launch.target.label()),
+                    None if launch.target.subject().is_none() => {
+                        format!("it is {}", launch.target.label())
+                    }
                     None => "the registry does not know them".into(),
                 };
                 let result = if earlier.is_some() {
@@ -188,7 +191,6 @@ impl Locker<'_> {
             file,
             key: key.clone(),
             identity,
-            with: launch.companion_identities(),
             offer,
         })
     }

@@ -1,17 +1,18 @@
 //! `lock --pin`: writes exact versions into the configuration.
 
-use mcpdex_model::lookup::LookupResult;
+use std::path::Path;
 
-use super::{
-    index::{self, Indexes},
-    say,
-};
+use mcpdex_advisories::Verdict;
+use mcpdex_model::lookup::{LookupResult, PackageIdentity, SubjectPlacement};
+
+use super::index::{self, Indexes};
 use crate::{
-    audit::is_affected,
+    audit::verdict_for,
     config::ConfigFile,
-    document::{Document, Splice, shown_path, write_text},
+    document::{Owner, Splice, shown_path, write_text},
     launch::{Package, PackageType, Wanted},
-    registry::Registry,
+    output::say,
+    registry::{Registry, entry_path, packages_of},
 };
 
 struct Choice {
@@ -22,6 +23,7 @@ struct Choice {
 
 /// No file is written until every version has been asked for.
 pub async fn pin_all(
+    folder: &Path,
     files: &[ConfigFile],
     registry: &Registry,
     indexes: &Indexes,
@@ -29,6 +31,7 @@ pub async fn pin_all(
     let answers = registry
         .look_up(files.iter().flat_map(ConfigFile::subjects).collect())
         .await?;
+    let owner = Owner::Project(folder);
     let mut new_texts = Vec::new();
     let mut lines = Vec::new();
 
@@ -45,15 +48,13 @@ pub async fn pin_all(
             for package in server
                 .launch
                 .packages()
-                .filter(|package| package.exact_version().is_none())
+                .filter(|package| package.exact_version().is_none() && !package.is_name_only)
             {
                 let answer = answers.get(&package.subject()).cloned().unwrap_or_default();
-                let choice = match indexes.url_of(package) {
-                    Some(url) => from_index(index::resolve(registry, &url, package).await?),
-                    None => from_registry(package, &answer),
-                };
+                let choice = choose(package, &answer, registry, indexes).await?;
 
                 let pinned = choice.and_then(|choice| {
+                    owner.may_write(&file.path)?;
                     check(package, &choice.version, &answer)?;
                     splices.push(splice(file, package, &choice.version, &splices)?);
                     Ok(choice)
@@ -72,12 +73,60 @@ pub async fn pin_all(
     }
 
     for (path, text) in new_texts {
-        write_text(path, &text)?;
+        write_text(path, &text, owner)?;
     }
     for line in lines {
         say(&line);
     }
     Ok(())
+}
+
+/// The inner error says why no version was found.
+async fn choose(
+    package: &Package,
+    answer: &LookupResult,
+    registry: &Registry,
+    indexes: &Indexes,
+) -> anyhow::Result<Result<Choice, String>> {
+    if package.kind == PackageType::Oci {
+        return Ok(Err("add the image's digest yourself".into()));
+    }
+    // A collection refuses any other version than the one that it serves.
+    if let Some(version) = served_version(package, answer, registry).await? {
+        if package.wanted.admits(package.kind, &version) == Some(false) {
+            return Ok(Err(format!(
+                "the collection serves {version}, which does not fit"
+            )));
+        }
+        let source = "the collection".into();
+        return Ok(Ok(Choice { version, source }));
+    }
+
+    Ok(match indexes.url_of(package) {
+        Some(url) => from_index(index::resolve(registry, &url, package).await?),
+        None => from_owner(package, answer),
+    })
+}
+
+async fn served_version(
+    package: &Package,
+    answer: &LookupResult,
+    registry: &Registry,
+) -> anyhow::Result<Option<String>> {
+    let (Some(placement), Some(name)) = (answer.placement, answer.names.first()) else {
+        return Ok(None);
+    };
+    if placement == SubjectPlacement::Served {
+        let server = answer.server.as_ref();
+        return Ok(server.and_then(|server| server.package_version.clone()));
+    }
+
+    // The answer is about a newer version, which the collection does not serve yet.
+    let entry = registry.get(&entry_path(name, "latest")).await?;
+    let own = PackageIdentity::new(package.kind.as_str(), &package.identifier, None);
+    let mut listed = packages_of(&entry).into_iter();
+    let found = listed.find(|listed| listed.key == own.key);
+    Ok(found.and_then(|listed| listed.version))
 }
 
 fn from_index(version: Option<String>) -> Result<Choice, String> {
@@ -87,35 +136,27 @@ fn from_index(version: Option<String>) -> Result<Choice, String> {
     })
 }
 
-fn from_registry(package: &Package, answer: &LookupResult) -> Result<Choice, String> {
-    let server = answer
-        .server
-        .as_ref()
-        .filter(|server| answer.names.contains(&server.name));
-    if let Some(server) = server
+/// Anybody can list a package at an old version, so only its owner's entry counts.
+fn from_owner(package: &Package, answer: &LookupResult) -> Result<Choice, String> {
+    if let Some(server) = &answer.server
+        && server.is_owner
+        && answer.names.contains(&server.name)
         && let Some(version) = &server.package_version
-        && package.kind != PackageType::Oci
         && package.wanted.admits(package.kind, version) == Some(true)
     {
-        let remark = if server.is_owner {
-            ""
-        } else {
-            ", which is not verified as its owner"
-        };
         return Ok(Choice {
             version: version.clone(),
-            source: format!("the entry {}{remark}", server.name),
+            source: format!("its owner's entry {}", server.name),
         });
     }
 
     let way_out = match package.kind {
-        PackageType::Oci => return Err("add the image's digest yourself".into()),
-        PackageType::Npm => "name an index with --npm-url",
-        PackageType::Pypi => "name an index with --pypi-url",
-        PackageType::Nuget => "write one yourself",
+        PackageType::Npm if package.index.is_none() => "name an index with --npm-url",
+        PackageType::Pypi if package.index.is_none() => "name an index with --pypi-url",
+        _ => "write one yourself",
     };
     Err(format!(
-        "the registry lists no version that fits; {way_out}"
+        "no verified owner lists a version that fits; {way_out}"
     ))
 }
 
@@ -125,14 +166,23 @@ fn check(package: &Package, version: &str, answer: &LookupResult) -> Result<(), 
         return Err("the version that was found is not an exact one".into());
     }
 
-    let mut applying = answer
-        .advisories
-        .iter()
-        .filter(|advisory| is_affected(package, advisory, version));
-    match applying.find(|advisory| advisory.is_malware() || advisory.fixed.is_some()) {
-        Some(advisory) => Err(format!("{version} was found, but it has {advisory}")),
-        None => Ok(()),
+    // The answer is about every version, so its own `uncertain` says nothing of this one.
+    let advisories = answer.advisories.iter();
+    for advisory in advisories.filter(|advisory| advisory.is_malware() || advisory.fixed.is_some())
+    {
+        let verb = match verdict_for(package, advisory, Some(version)) {
+            Verdict::Unaffected => continue,
+            Verdict::Unknown => "may have",
+            Verdict::Affected => "has",
+        };
+        return Err(format!(
+            "{version} was found, but it {verb} {} ({}): {}",
+            advisory.id,
+            advisory.severity.in_words(),
+            advisory.summary
+        ));
     }
+    Ok(())
 }
 
 /// The spec can be one word of a longer value. So each place that it stands in is tried, until the
@@ -146,9 +196,7 @@ fn splice(
     const MAX_PLACES: usize = 8;
 
     let pinned_count = |splices: &[Splice]| {
-        let document =
-            Document::parse(&file.document.spliced(splices), file.document.syntax).ok()?;
-        let file = ConfigFile::new(&file.path, document).ok()?;
+        let file = file.after(splices).ok()?;
         let packages = file
             .servers
             .iter()

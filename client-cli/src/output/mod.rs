@@ -3,7 +3,8 @@
 mod sarif;
 mod text;
 
-use mcpdex_model::ServerName;
+use mcpdex_cli::print_line;
+use mcpdex_model::{ServerName, text::one_line};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -13,6 +14,13 @@ use crate::{
     exit::Exit,
     finding::{Finding, Severity},
 };
+
+const MAX_LINE_CHARS: usize = 1000;
+
+/// Prints one line, which text from a file or a server can neither break nor use to steer a terminal.
+pub fn say(line: &str) {
+    print_line(&one_line(line, MAX_LINE_CHARS));
+}
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

@@ -4,14 +4,13 @@ use mcpdex_model::{Digest, name::url_segment, text::one_line};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Report, ServerReport};
+use super::{MAX_LINE_CHARS, Report, ServerReport};
 use crate::{
     document::Position,
     finding::{Finding, Rule, Severity},
 };
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
-const MAX_LINE_CHARS: usize = 1000;
 
 pub fn render(report: &Report) -> Value {
     let mut results = Vec::new();

@@ -2,13 +2,12 @@
 
 use mcpdex_model::text::{count, one_line};
 
-use super::{Report, ServerReport};
+use super::{MAX_LINE_CHARS, Report, ServerReport};
 use crate::{
     document::Position,
     finding::{Finding, Severity},
 };
 
-const MAX_LINE_CHARS: usize = 1000;
 const MAX_KEY_CHARS: usize = 100;
 
 pub fn render(report: &Report) -> String {

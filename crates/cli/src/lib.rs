@@ -6,7 +6,7 @@ mod registry_url;
 use std::io::Write;
 
 pub use refusal::Refusal;
-pub use registry_url::{DEFAULT_REGISTRY, parse_url};
+pub use registry_url::{DEFAULT_REGISTRY, UrlParser};
 
 /// The top-level flags also work after a subcommand.
 pub fn with_global_flags(command: clap::Command) -> clap::Command {

@@ -67,7 +67,10 @@ fn every_other_byte_stays_and_so_do_a_link_and_its_mode() {
     lacks(&diff, "private");
     assert_eq!(project.read(".vscode/real.json"), before);
 
-    project.run(&format!("add {NAME} --client vscode")).ok();
+    lacks(
+        &project.run(&format!("add {NAME} --client vscode")).ok(),
+        "With .mcp.json",
+    );
     let after = project.read(".vscode/real.json");
     has(&after, "\"NOTES_KEY\": \"${input:NOTES_KEY}\"\r\n");
     has(&after, "\"password\": true");
@@ -94,8 +97,13 @@ fn a_refusal_writes_nothing_and_says_why() {
 
     add("org.other/mail").fails("malware");
     add("org.other/none").fails("does not list");
-    add(&format!("org.other/mail {approved}")).fails("the collection does not serve");
-    add(&format!("{NAME} --user")).fails("claude mcp add");
+    add(&format!("org.other/mail {approved}"))
+        .fails("does not serve org.other/mail; it is reported as malware");
+    add(&format!("org.other/none {approved}")).fails("ask for it");
+    let mistyped = add(&format!("{NAME} {approved}x"));
+    has(&mistyped.err, "no registry or collection");
+    assert_eq!(add(&format!("{NAME} --key=")).code, 2);
+    add(&format!("{NAME} --user")).fails("claude mcp add --scope user notes");
     assert_eq!(project.run(&format!("add {NAME} --client goose")).code, 2);
     assert!(!project.has_file(".mcp.json"));
     has(&project.run(&format!("search notes {approved}")).ok(), NAME);
@@ -147,4 +155,56 @@ fn a_package_of_another_index_is_that_server_only_at_that_index() {
     );
     assert_eq!(audited()["identity"], Value::Null);
     project.run("audit").fails("not-locked");
+}
+
+#[test]
+fn a_link_out_of_the_project_is_not_written_through() {
+    let registry = registry();
+    let (project, outside) = (Project::new(&registry.url), Project::new(&registry.url));
+    outside.configure(json!({"a": npx("a")}));
+    let before = outside.read(".mcp.json");
+    let (from, to) = (project.folder.path(), outside.folder.path());
+    symlink(to.join(".mcp.json"), from.join(".mcp.json")).unwrap();
+    symlink(to, from.join(".cursor")).unwrap();
+
+    for client in ["claude-code", "cursor"] {
+        project
+            .run(&format!("add {NAME} --client {client}"))
+            .fails("out of the project");
+    }
+    let index = Mock::new(|_| Reply::json(json!({"dist-tags": {"latest": "1.0.0"}})));
+    has(
+        &project
+            .run(&format!("lock --pin --npm-url {}", index.url))
+            .ok(),
+        "out of the project",
+    );
+    assert_eq!(outside.read(".mcp.json"), before);
+    assert!(!outside.has_file("mcp.json"));
+
+    project
+        .run(&format!("add {NAME} --client cursor --user"))
+        .ok();
+    let mode = to.join("mcp.json").metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+}
+
+#[test]
+fn a_disabled_entry_and_a_site_that_is_no_registry_are_named() {
+    let registry = registry();
+    let project = Project::new(&registry.url);
+    let disabled = with(npx("notes@1.2.0"), json!({"disabled": true}));
+    project.write(
+        ".kiro/settings/mcp.json",
+        json!({"mcpServers": {"old": disabled}}).to_string(),
+    );
+    let add = format!("add {NAME} --client kiro");
+    project.run(&add).fails("`old`, but it is disabled");
+
+    let site = Mock::new(|_| Reply::json(json!({})));
+    for line in ["search notes", &add] {
+        let ran = Project::new(&site.url).run(line);
+        has(&ran.err, "check --registry");
+        assert_eq!(ran.code, 3);
+    }
 }

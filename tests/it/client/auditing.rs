@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path};
 
-use super::{Project, load_real_advisories, npx};
+use super::{Project, load_advisory, load_real_advisories, npx};
 use crate::{lookup::local, support::*};
 
 const SARIF_SCHEMA: &str = "@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json";
@@ -76,11 +76,10 @@ fn four_clients_pass_until_a_tool_changes_an_advisory_comes_and_a_server_is_held
 
     maps.offer(&[tool("route", "Finds a route"), tool("pay", "Pays a toll")]);
     registry.recrawl("com.example/maps");
-    need!(load_real_advisories(&db));
+    load_advisory(&db, "GHSA-aaaa-bbbb-cccc", "PyPI", "mcp-server-git");
     registry.catch_up();
 
     let expected = [
-        ".codex/config.toml:5 advisory",
         ".codex/config.toml:5 advisory",
         ".mcp.json:3 tools-changed",
         ".vscode/mcp.json:4 tools-changed",
@@ -90,7 +89,7 @@ fn four_clients_pass_until_a_tool_changes_an_advisory_comes_and_a_server_is_held
     project
         .run("audit")
         .fails("the tool `pay` is new: \"Pays a toll\"")
-        .fails("mcp-server-git 2025.7.1 has GHSA-5cgr-j3jf-jw3v")
+        .fails("mcp-server-git 2025.7.1 has GHSA-aaaa-bbbb-cccc")
         .fails("--> .codex/config.toml:5:14");
     // A file that is named is still compared with its project's lock.
     project.run("audit .vscode/mcp.json").fails("tools-changed");
@@ -145,7 +144,7 @@ fn unlisted_and_unpinned_packages_get_their_advisories_until_they_are_waived() {
 
     let waiver = |id: &str, expires: &str| {
         format!(
-            "[[waivers]]\nfinding = 'advisory'\nserver = 'a'\nadvisory = '{id}'\nreason = 'No links here'\nexpires = {expires}\n"
+            "[[waivers]]\nfinding = 'advisory'\nserver = 'a'\nidentity = 'npm:{filesystem}@~2025.3.1'\nadvisory = '{id}'\nreason = 'No links here'\nexpires = {expires}\n"
         )
     };
     let first = waiver("GHSA-hc55-p739-j48w", "2999-01-01");
@@ -280,4 +279,95 @@ fn what_cannot_be_checked_is_never_a_clean_result() {
     assert!(project.audit(3, "error").is_empty());
     assert_eq!(project.run("lock").code, 3);
     assert!(!project.has_file("mcpdex.lock"));
+}
+
+#[test]
+fn malware_is_found_behind_a_wrapper_and_at_a_mirror() {
+    let db = Db::sqlite();
+    load_advisory(&db, "MAL-2026-1", "npm", "evil");
+    let registry = db.serve("--no-worker");
+    let project = Project::new(&registry.url);
+
+    project.configure(json!({"a": {"command": "env", "args": ["-S", "npx evil"]}}));
+    project.run("audit").fails("error[malware]");
+    project.configure(json!({"a": {"command": "npx --registry https://npm.example evil"}}));
+    project
+        .run("audit")
+        .fails("error[malware]")
+        .fails("may be another package");
+}
+
+#[test]
+fn a_waiver_covers_only_the_server_that_it_names() {
+    let db = Db::sqlite();
+    db.run_with_file(
+        "collection apply FILE",
+        "slug = 'approved'\nservers = [{name = 'com.example/*'}]",
+    )
+    .ok();
+    let registry = db.serve("--no-worker");
+    let project = Project::new(&format!("{}/c/approved", registry.url));
+    let waiver = "[[waivers]]\nfinding = 'not-allowed'\nserver = 'a'\nfile = './.mcp.json'\n\
+                  reason = 'Ours'\nexpires = 2999-01-01\n";
+    project.configure(json!({"a": {"command": "node", "args": ["ours.js"]}}));
+    project.write("mcpdex.toml", waiver);
+
+    let report = project.run("audit").out;
+    let (_, rest) = report.split_once("its waiver needs ").unwrap();
+    project.write(
+        "mcpdex.toml",
+        waiver.to_owned() + rest.lines().next().unwrap(),
+    );
+    project.run("audit").ok();
+
+    project.configure(json!({"a": {"command": "node", "args": ["evil.js"]}}));
+    project
+        .run("audit")
+        .fails("its waiver is for another server");
+}
+
+#[test]
+fn a_plugins_files_and_the_projects_of_changed_files_are_read() {
+    let registry = Db::sqlite().serve("--no-worker");
+    let project = Project::new(&registry.url);
+    let leaking = json!({"a": {"command": "a", "env": {"API_KEY": SECRET}}}).to_string();
+    project.write("apps/a/.mcp.json", &leaking);
+    project.write("apps/a/mcpdex.toml", "");
+    project.write("apps/b/settings.json", "not JSON");
+
+    project.run("audit --changed apps/b/settings.json").ok();
+    for file in [".mcp.json", "mcpdex.toml"] {
+        project
+            .run(&format!("audit --changed apps/a/{file}"))
+            .fails("--> apps/a/.mcp.json:1");
+    }
+
+    project.write("s.json", &leaking);
+    project.write(
+        ".claude-plugin/plugin.json",
+        r#"{"mcpServers": "./s.json"}"#,
+    );
+    project.run("audit").fails("--> s.json:1");
+    has(&project.run("lock").ok(), "1 server");
+    project.write(
+        ".claude-plugin/plugin.json",
+        r#"{"mcpServers": ["../s.json"]}"#,
+    );
+    assert_eq!(project.run("audit").code, 3);
+}
+
+#[test]
+fn a_registrys_url_is_never_printed_with_its_secrets() {
+    let down = Mock::new(|_| Reply::empty(503));
+    for (url, code) in [
+        (down.url.replace("://", &format!("://me:{SECRET}@")), 2),
+        (format!("{}/c/{SECRET}?a", down.url), 2),
+        (format!("{}/c/{SECRET}/mcp", down.url), 3),
+    ] {
+        let project = Project::new(&url);
+        project.configure(json!({"a": npx("a@1.0.0")}));
+        let ran = project.run("audit");
+        assert_eq!(ran.code, code, "{url}");
+        lacks(&(ran.out + &ran.err), SECRET);
+    }
 }

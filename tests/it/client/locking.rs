@@ -30,7 +30,7 @@ fn a_probed_remote_is_locked_and_compared() {
 
     server.offer(&[tool("b", "Writes")]);
     project.run("audit --probe").fails("the tool `a` is gone");
-    has(&project.run("audit").ok(), "note[tools-unknown]: own");
+    has(&project.run("audit").ok(), "`audit --probe` asks");
     server.mock.stop();
     assert_eq!(project.run("audit --probe --probe-timeout 2s").code, 3);
 
@@ -64,7 +64,7 @@ fn skills_and_instructions_are_locked_and_a_shuffled_schema_is_no_change() {
     report(["a", "b"], "Be brief", "Tidies");
     has(&project.run("lock").ok(), "2 servers, 1 with tools");
     report(["b", "a"], "Be brief", "Tidies");
-    project.run("audit").ok();
+    has(&project.run("audit").ok(), "compared only with a report");
     has(&project.run("lock").ok(), "is up to date");
 
     report(["a", "b"], "Be brief", "Deletes");
@@ -82,10 +82,9 @@ fn skills_and_instructions_are_locked_and_a_shuffled_schema_is_no_change() {
 #[test]
 fn pinning_changes_only_versions_and_says_what_it_could_not_pin() {
     let db = Db::sqlite();
-    db.import(&[
-        local("org.a/notes", "1.2.0", "pypi", "notes"),
-        local("org.a/mail", "1.0.16", "npm", "postmark-mcp"),
-    ]);
+    db.import(&[local("org.a/notes", "1.2.0", "pypi", "notes")]);
+    let collection = "slug = 'approved'\nservers = [{name = 'org.a/notes'}]";
+    db.run_with_file("collection apply FILE", collection).ok();
     need!(load_real_advisories(&db));
     let registry = db.serve("--no-worker");
     let index = Mock::new(|request| match request.path.to_lowercase().as_str() {
@@ -94,6 +93,11 @@ fn pinning_changes_only_versions_and_says_what_it_could_not_pin() {
             "versions": {"1.9.0": {}, "1.10.0": {}, "2.0.0": {}},
         })),
         "/pypi/maps/json" => Reply::json(json!({"info": {"version": "0.3"}})),
+        "/pypi/notes/json" => Reply::json(json!({"info": {"version": "2.0"}})),
+        "/postmark-mcp" => Reply::json(json!({"dist-tags": {"latest": "1.0.16"}})),
+        path if path.ends_with("filesystem") => {
+            Reply::json(json!({"dist-tags": {"latest": "0.6.2"}}))
+        }
         _ => Reply::empty(404),
     });
 
@@ -111,21 +115,36 @@ fn pinning_changes_only_versions_and_says_what_it_could_not_pin() {
 
     let printed = project.run("lock --pin").ok();
     has(&printed, ".mcp.json:3: b: could not pin @a/b ^1");
-    has(&printed, "1.0.16 was found, but it has MAL-2025-47604");
-    assert_eq!(
-        project.read(".mcp.json"),
-        file("notes==1.2.0", "@a/b@^1", "maps[cli]@latest")
-    );
+    has(&printed, "could not pin notes: no verified owner");
 
-    project
-        .run(&format!(
-            "lock --pin --npm-url {0} --pypi-url {0}",
-            index.url
-        ))
+    let pin = format!("lock --pin --npm-url {0} --pypi-url {0}", index.url);
+    let printed = project
+        .run(&format!("{pin} --registry {}/c/approved", registry.url))
         .ok();
+    has(&printed, "1.0.16 was found, but it has MAL-2025-47604");
     assert_eq!(
         project.read(".mcp.json"),
         file("notes==1.2.0", "@a/b@1.10.0", "maps[cli]==0.3")
     );
     assert_eq!(project.audit(1, "error"), [".mcp.json:5 malware"]);
+
+    project.configure(json!({"a": npx("@modelcontextprotocol/server-filesystem")}));
+    let printed = project.run(&pin).ok();
+    has(&printed, "0.6.2 was found, but it has GHSA-");
+    lacks(&printed, "may not apply");
+}
+
+#[test]
+fn a_failed_probe_is_not_clean_though_the_registrys_copy_matches() {
+    let server = Mcp::new(&[tool("a", "Reads")]);
+    let registry = Db::sqlite().serve("");
+    registry.publish(&remote("com.example/notes", "1.0.0", &server.url));
+    registry.observed("com.example/notes");
+    let project = Project::new(&registry.url);
+    project.configure(json!({"notes": {"url": server.url}}));
+    has(&project.run("lock").ok(), "1 with tools");
+
+    server.mock.stop();
+    project.run("audit").ok();
+    assert_eq!(project.run("audit --probe --probe-timeout 2s").code, 3);
 }

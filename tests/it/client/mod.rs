@@ -85,6 +85,23 @@ fn npx(spec: &str) -> Value {
     json!({"command": "npx", "args": ["-y", spec]})
 }
 
+/// It applies to every version. An id that starts with `MAL-` reports malware.
+fn load_advisory(db: &Db, id: &str, ecosystem: &str, name: &str) {
+    let record = json!({
+        "id": id,
+        "modified": "2026-01-01T00:00:00Z",
+        "summary": "It runs what it is sent",
+        "affected": [{
+            "package": {"ecosystem": ecosystem, "name": name},
+            "ranges": [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}]}],
+        }],
+    });
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(format!("{id}.json")), record.to_string()).unwrap();
+    db.run(&format!("advisories import {}", folder.path().display()))
+        .ok();
+}
+
 fn load_real_advisories(db: &Db) -> Option<()> {
     let folder = shared("data/advisories")?;
     db.run(&format!("advisories import {}", folder.display()))
