@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a test may panic")]
 
 use std::{
+    collections::BTreeSet,
     env,
     fs::File,
     io::{BufRead, BufReader},
@@ -121,6 +122,7 @@ fn every_real_entry_reads_back_from_every_clients_file() {
 
     let mut matched = 0;
     let mut without_identity = 0;
+    let mut doubted = BTreeSet::new();
     let mut wrong = Vec::new();
     for (index, server) in entries.iter().enumerate() {
         let os = if index % 4 == 0 {
@@ -136,6 +138,11 @@ fn every_real_entry_reads_back_from_every_clients_file() {
             {
                 let launch = round_trip(Path::new(config.path), &config.text);
                 if is_listed_by(server, &launch) {
+                    if launch.indexed.is_none()
+                        && let Target::Unknown(reason) = launch.target
+                    {
+                        doubted.insert(format!("{}: {reason}: {:?}", server.name, option.command));
+                    }
                     matched += 1;
                 } else if has_no_identity(&option, &launch) {
                     without_identity += 1;
@@ -153,6 +160,10 @@ fn every_real_entry_reads_back_from_every_clients_file() {
     println!("{matched} matched, and {without_identity} have no identity");
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(without_identity * 10 < matched);
+
+    // Their packages are checked, but a collection would refuse them.
+    println!("{doubted:#?}");
+    assert!(doubted.len() * 100 < entries.len());
 }
 
 #[test]

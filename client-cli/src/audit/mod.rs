@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub use advisories::verdict_for;
 use futures_util::{StreamExt, stream};
 use mcpdex_cli::print_line;
-use mcpdex_model::{Outcome, Source, Timestamp};
+use mcpdex_model::{Outcome, Timestamp};
 
 use self::project::Project;
 use crate::{
@@ -251,7 +251,7 @@ impl Auditor<'_> {
         let listing = answer.and_then(|answer| observed_listing(target, answer));
         let reporter = listing.filter(|listing| {
             let source = listing.observed.as_ref().map(|observed| observed.source);
-            !current.is_probed && matches!(source, Some(Source::Publisher | Source::Import))
+            !current.is_probed && source.is_some_and(|source| !source.is_first_hand())
         });
 
         // A report is all that anyone can have of a server that wants a sign-in.

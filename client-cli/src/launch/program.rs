@@ -43,7 +43,8 @@ pub fn belongs_to(package: &Package, command: &[Word]) -> bool {
     match command {
         [python, flag, module, ..] if python.text == "python" && flag.text == "-m" => {
             let top = fold(module.text.split('.').next().unwrap_or_default());
-            top == identifier
+            let is_stem = identifier.starts_with(&format!("{top}-"));
+            top == identifier || (is_stem && module.text.contains("mcp"))
         }
         [program, ..]
             if !program

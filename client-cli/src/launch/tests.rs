@@ -51,6 +51,7 @@ fn a_launch_is_followed_to_its_server() {
             "PATH=/opt/bin:$PATH NODE_OPTIONS=--no-warnings /opt/bin/npx a",
             "npm:a",
         ),
+        ("uvx --from a-sdk python -m a.mcp", "pypi:a-sdk"),
         ("timeout 5 mise exec node@22 -- npx a", "npm:a"),
         ("bash -euo pipefail -c -- 'npx a'", "npm:a"),
         ("powershell -NoProfile -Command 'npx a'", "npm:a"),
