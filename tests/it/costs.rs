@@ -247,6 +247,9 @@ fn a_claim_does_not_wait_for_the_log() {
     let server = Mcp::new(&[tool("read", "Reads")]);
     db.import(&[remote(NAME, "1.0.0", &server.url)]);
     let registry = db.serve("--crawl published");
+    // After this the worker has started, which does take the lock.
+    registry.recrawl(NAME);
+    until("the queue is empty", || db.count("jobs") == 0);
 
     let script = "BEGIN; SELECT 1 FROM head FOR UPDATE;
         DO $$ BEGIN
