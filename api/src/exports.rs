@@ -92,15 +92,26 @@ pub async fn left_out(
     registry: Data<Registry>,
     RequestedCollection(collection): RequestedCollection,
 ) -> Answer<JsonText<LeftOutList>> {
+    let mut servers = ServedServers::new(
+        &registry.catalog,
+        &collection,
+        AllowListFile::ManagedSettings,
+    );
+
     JsonText::write(async move |output| {
         let mut count = 0;
 
         output.write(r#"{"leftOut":["#).await;
-        for &file in AllowListFile::ALL {
-            let mut servers = ServedServers::new(&registry.catalog, &collection, file);
-            while let Some(version) = servers.versions.next().await? {
-                let watched = servers.allowed_part(&version).await?;
-                for item in file.left_out(&version.server(), &watched) {
+        while let Some(version) = servers.versions.next().await? {
+            let declared = version.server();
+            let watched = servers.watched_part(&version, &declared).await?;
+            let watched = watched.as_ref().unwrap_or(&declared);
+
+            for &file in AllowListFile::ALL {
+                if file == AllowListFile::Kiro && !version.official.is_latest {
+                    continue;
+                }
+                for item in file.left_out(&declared, watched) {
                     output.start_item(&mut count).await;
                     output.write_json(&item).await;
                 }
@@ -141,10 +152,17 @@ impl ServedServers {
         let Some(version) = self.versions.next().await? else {
             return Ok(None);
         };
-        Ok(Some(self.allowed_part(&version).await?))
+        Ok(Some(self.catalog.allowed_part(&self.spec, &version).await?))
     }
 
-    async fn allowed_part(&self, version: &StoredVersion) -> Answer<Server> {
-        Ok(self.catalog.allowed_part(&self.spec, version).await?)
+    async fn watched_part(
+        &self,
+        version: &StoredVersion,
+        declared: &Server,
+    ) -> Answer<Option<Server>> {
+        Ok(self
+            .catalog
+            .part_if_limited(&self.spec, version, declared)
+            .await?)
     }
 }

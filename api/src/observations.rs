@@ -90,7 +90,7 @@ pub async fn write_observations(
 ) -> Answer<()> {
     let mut count = 0;
     for listed in observations {
-        let Some(observation) = catalog.load_observation(listed).await? else {
+        let Some(observation) = catalog.load_to_send(listed).await? else {
             continue;
         };
         output.start_item(&mut count).await;

@@ -11,6 +11,7 @@ const URL: &str = "https://mcp.example.com/mcp";
 
 on_both!(
     pages_and_collections_read_only_previews,
+        a_visitor_cannot_have_long_lists_compared,
     a_long_list_from_before_previews_gets_one,
     erasing_many_versions_logs_a_few_changes_for_each,
     a_large_collection_is_applied_in_steps,
@@ -68,6 +69,22 @@ fn pages_and_collections_read_only_previews(db: Db) {
     );
 }
 
+fn a_visitor_cannot_have_long_lists_compared(db: Db) {
+    let registry = reported(&db);
+    let file = "slug = 'approved'\nhold_on_change = true\nservers = [{name = 'com.example/*'}]";
+    db.run_with_file("collection apply FILE", file).ok();
+    let review = format!("/c/approved/review/{NAME}");
+
+    report(&registry, "Wipes");
+    registry.get(&review).is(200, "Differences 1 to 200 of 2000");
+
+    report(&registry, &"Wipes ".repeat(100));
+    let excerpt = registry.get(&review);
+    excerpt.is(200, "Some of the differences").is(200, "Wipes");
+    let whole = db.run(&format!("collection review approved {NAME}")).ok();
+    has(&whole, "item_999");
+}
+
 fn a_long_list_from_before_previews_gets_one(db: Db) {
     let registry = reported(&db);
     db.sql("DELETE FROM tool_list_previews; DELETE FROM observation_previews");
@@ -117,15 +134,25 @@ fn a_large_collection_is_applied_in_steps(db: Db) {
     // Each transaction has a time of its own.
     assert_eq!(
         db.count("(SELECT DISTINCT at FROM changes WHERE kind = 'entered') AS steps"),
-        3
+        4
     );
 
     // As if it had been killed after its first step.
     db.sql("DELETE FROM members WHERE name >= 'com.example/s400'; UPDATE collections SET unfinished = 'null'");
+    // A change to a server that it has not reached does not hold that server.
+    db.import(&[entry("com.example/s899", "2.0.0")]);
     let resumed = apply("");
     assert_eq!(resumed["added"].as_array().unwrap().len(), 500);
     assert_eq!(resumed["held"], json!([]));
     assert_eq!(apply("")["changed"], false);
+
+    // As if a file that drops every server had been stored, and was then cut off.
+    db.sql("UPDATE collections SET unfinished = spec, spec = REPLACE(spec, '*', 'org.example/*')");
+    db.import(&[entry("com.example/s899", "3.0.0")]);
+    assert_eq!(
+        db.count("members WHERE served AND name = 'com.example/s899'"),
+        0
+    );
 }
 
 fn a_change_makes_only_its_own_server_stale(db: Db) {

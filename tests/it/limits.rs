@@ -121,7 +121,7 @@ fn a_new_url_has_at_most_4096_characters() {
 
 #[test]
 fn a_limit_at_which_nothing_works_is_refused() {
-    let flags = "max-page-size max-body-bytes max-query-chars max-versions max-subjects \
+    let flags = "max-page-size max-body-bytes max-query-chars max-versions \
         request-timeout session-lifetime provider-timeout sandbox-install-timeout probe-timeout \
         probe-max-bytes probe-max-pages probe-max-items probe-buffer-bytes max-probes";
 

@@ -6,7 +6,7 @@ use mcpdex_model::Digest;
 
 use crate::{
     Catalog, ListFilter, ListedObservation, Result, StoredVersion, VersionWalk,
-    observations::ObservationId,
+    observations::ObservationId, room::Reservation,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,6 +28,8 @@ pub struct Export {
     /// The id that each observation has in this export.
     stated_observations: HashMap<ObservationId, usize>,
     stated_lists: HashSet<Digest>,
+    /// The memory of the last piece, which the caller is sending.
+    reservation: Reservation,
 }
 
 enum Step {
@@ -55,6 +57,7 @@ impl Catalog {
             needs_comma: false,
             stated_observations: HashMap::new(),
             stated_lists: HashSet::new(),
+            reservation: Reservation::default(),
         }
     }
 }
@@ -62,6 +65,7 @@ impl Catalog {
 impl Export {
     /// The next part of the text, which need not end a line. `None` at the end.
     pub async fn next_piece(&mut self) -> Result<Option<String>> {
+        self.reservation = Reservation::default();
         if self.steps.is_empty()
             && let Some(version) = self.versions.next().await?
         {
@@ -107,7 +111,7 @@ impl Export {
 
     /// Empty if it was erased since it was listed.
     async fn embed(&mut self, listed: ListedObservation) -> Result<String> {
-        let Some(observation) = self.catalog.load_observation(listed).await? else {
+        let Some(observation) = self.catalog.load_to_send(listed).await? else {
             return Ok(String::new());
         };
 
@@ -116,13 +120,15 @@ impl Export {
             pieces.insert(0, ",".into());
         }
         self.needs_comma = true;
-        Ok(pieces.concat())
+        let text = pieces.concat();
+        self.reservation = observation.into_reservation();
+        Ok(text)
     }
 
     /// Empty if it was erased since it was listed.
     async fn state(&mut self, listed: ListedObservation) -> Result<String> {
         let key = listed.id().clone();
-        let Some(mut observation) = self.catalog.load_observation(listed).await? else {
+        let Some(mut observation) = self.catalog.load_to_send(listed).await? else {
             return Ok(String::new());
         };
         let id = self.stated_observations.len() + 1;
@@ -140,6 +146,7 @@ impl Export {
 
         lines += &format!(r#"{{"observationId":{id},{list_member}"observation":"#);
         lines.extend(observation.json_pieces()?);
+        self.reservation = observation.into_reservation();
         Ok(lines + "}\n")
     }
 

@@ -22,7 +22,7 @@ use crate::{
     Catalog, Result, StoredVersion,
     observations::{COLUMNS, ObservationId, ObservationRow, disagreement, of_version},
     previews::ObservationPreview,
-    room::Reservation,
+    room::{Reservation, Room},
 };
 
 /// The columns of an [`ObservationRow`]. A text that is left out reads as empty.
@@ -80,7 +80,7 @@ pub struct ObservationText {
     /// Its row of `tool_lists`.
     list: Option<String>,
     disagreement: Option<Finding>,
-    _reservation: Reservation,
+    reservation: Reservation,
 }
 
 #[derive(sqlx::FromRow)]
@@ -126,7 +126,20 @@ impl Catalog {
         &self,
         listed: ListedObservation,
     ) -> Result<Option<ObservationText>> {
-        let reservation = self.rooms.text.reserve(listed.bytes).await;
+        self.load_into(&self.rooms.text, listed).await
+    }
+
+    /// Like [`Catalog::load_observation`], for a caller that keeps it until a client has read it.
+    pub async fn load_to_send(&self, listed: ListedObservation) -> Result<Option<ObservationText>> {
+        self.load_into(&self.rooms.sent, listed).await
+    }
+
+    async fn load_into(
+        &self,
+        room: &Room,
+        listed: ListedObservation,
+    ) -> Result<Option<ObservationText>> {
+        let reservation = room.reserve(listed.bytes).await;
         let mut row = listed.row;
         if row.body.is_empty() || row.list_body.as_deref() == Some("") {
             match row.id.find(sql!(COLUMNS)).optional(self).await? {
@@ -139,7 +152,7 @@ impl Catalog {
             body: row.body,
             list: row.list_body,
             disagreement: listed.disagreement,
-            _reservation: reservation,
+            reservation,
         }))
     }
 
@@ -179,6 +192,11 @@ impl ObservationText {
         };
         let list: ToolList<_> = serde_json::from_str(text)?;
         Ok(Some(list.tools))
+    }
+
+    /// For a caller that keeps a copy of the text in its place.
+    pub(crate) fn into_reservation(self) -> Reservation {
+        self.reservation
     }
 
     /// Takes the tools and the instructions out, as the JSON of an object with those two members.
@@ -348,7 +366,7 @@ mod tests {
             body: json::to_string(&body),
             list: list.as_ref().map(json::to_string),
             disagreement,
-            _reservation: Reservation::default(),
+            reservation: Reservation::default(),
         }
     }
 

@@ -43,15 +43,18 @@ impl Room {
 pub(crate) struct Rooms {
     /// JSON that is parsed for a page, which takes about ten times its size.
     pub parsed: Room,
-    /// JSON that stays text. A slow client can keep its part for a long time.
+    /// JSON that stays text, of which a request takes a part.
     pub text: Room,
+    /// JSON that is sent whole. A slow client can keep its part for a long time, so no page waits here.
+    pub sent: Room,
 }
 
 impl Default for Rooms {
     fn default() -> Self {
         Self {
             parsed: Room::new(6 << 20),
-            text: Room::new(64 << 20),
+            text: Room::new(24 << 20),
+            sent: Room::new(32 << 20),
         }
     }
 }

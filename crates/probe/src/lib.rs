@@ -99,4 +99,6 @@ pub struct Probed {
     pub net_error: Option<NetError>,
     /// Other probes held the memory that this one needed, so the result says nothing of the server.
     pub starved: bool,
+    /// The result keeps the memory that the probe borrowed, so that few large ones wait to be stored.
+    budget: Option<budget::Budget>,
 }

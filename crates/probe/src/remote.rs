@@ -35,6 +35,7 @@ impl Prober {
         }
 
         probed.starved = budget.was_starved();
+        probed.budget = Some(budget);
         probed.observation.conclude();
         probed
     }
@@ -105,6 +106,7 @@ impl Probed {
             fresh_for: None,
             net_error: None,
             starved: false,
+            budget: None,
         }
     }
 

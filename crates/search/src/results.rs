@@ -1,6 +1,7 @@
 //! Runs a query on a snapshot, and turns its best matches into hits.
 
 use mcpdex_model::ServerName;
+use serde_json::value::RawValue;
 use tantivy::DocAddress;
 
 use crate::{
@@ -18,6 +19,8 @@ use crate::{
 };
 
 const MAX_MATCHED_TOOLS: usize = 5;
+/// The hits of a page share these evenly. A later tool counts for the score, but is not named.
+const MAX_TOOLS_READ_PER_PAGE: usize = 40_000;
 /// A word counts this many times more in a tool's name than in the rest of it.
 const TOOL_NAME_BOOST: f32 = 2.0;
 /// A tool is named only if it scores this share of the best tool's score.
@@ -33,9 +36,11 @@ impl Snapshot {
         let facets = most_common_values(&self.count_facets(&matches));
         let folded = Folded::take_from(&mut matches, self, query, &pins);
 
+        let page = ranking::page(matches, query);
+        let max_tools = MAX_TOOLS_READ_PER_PAGE / page.len().max(1);
         let mut hits = Vec::new();
-        for found in ranking::page(matches, query) {
-            hits.push(self.hit(&found, &plan, &folded)?);
+        for found in page {
+            hits.push(self.hit(&found, &plan, &folded, max_tools)?);
         }
         Ok(Results {
             hits,
@@ -123,23 +128,37 @@ impl Snapshot {
         counts
     }
 
-    pub fn hit(&self, found: &Match, plan: &Plan, folded: &Folded) -> Result<Hit, SearchError> {
+    pub fn hit(
+        &self,
+        found: &Match,
+        plan: &Plan,
+        folded: &Folded,
+        max_tools: usize,
+    ) -> Result<Hit, SearchError> {
         let json = self.stored_text(found.address, self.fields.stored)?;
-        let stored: StoredHit = serde_json::from_str(&json).map_err(std::io::Error::from)?;
+        let stored: StoredHit<&RawValue> =
+            serde_json::from_str(&json).map_err(std::io::Error::from)?;
 
         Ok(Hit {
             name: found.row.name.clone(),
             version: stored.version,
             title: stored.title,
             description: stored.description,
-            matched_tools: matched_tools(stored.tools, plan),
-            matched_skills: matched_tools(stored.skills, plan),
+            matched_tools: matched_tools(first_tools(&stored.tools, max_tools)?, plan),
+            matched_skills: matched_tools(first_tools(&stored.skills, max_tools)?, plan),
             categories: stored.categories,
             condition: stored.condition,
             copies: folded.names_under(found.address),
             copy_count: folded.count_under(found.address),
         })
     }
+}
+
+fn first_tools(all: &[&RawValue], limit: usize) -> std::io::Result<Vec<StoredTool>> {
+    let first = all.iter().take(limit);
+    first
+        .map(|tool| Ok(serde_json::from_str(tool.get())?))
+        .collect()
 }
 
 struct ScoredTool {

@@ -101,14 +101,14 @@ fn split_at_spaces(record: IndexRecordOption) -> TextOptions {
 
 /// What is kept of a server in order to show it as a hit.
 #[derive(Serialize, Deserialize)]
-pub struct StoredHit {
+pub struct StoredHit<Tool = StoredTool> {
     pub version: Version,
     pub title: String,
     pub description: String,
     pub categories: Vec<String>,
     pub condition: Condition,
-    pub tools: Vec<StoredTool>,
-    pub skills: Vec<StoredTool>,
+    pub tools: Vec<Tool>,
+    pub skills: Vec<Tool>,
 }
 
 /// What is kept of a tool or a skill in order to say whether it matched.

@@ -42,7 +42,12 @@ impl Snapshot {
             return Ok(None);
         };
         let no_text = Plan::default();
-        let own = self.hit(&self.as_match(address, 1.0), &no_text, &Folded::default())?;
+        let own = self.hit(
+            &self.as_match(address, 1.0),
+            &no_text,
+            &Folded::default(),
+            0,
+        )?;
 
         let mut matches = if let Some(vectors) = &self.vectors
             && let Some(target) = vectors.target_at(address)
@@ -60,7 +65,7 @@ impl Snapshot {
             if similar.len() == limit {
                 break;
             }
-            let hit = self.hit(&found, &no_text, &Folded::default())?;
+            let hit = self.hit(&found, &no_text, &Folded::default(), 0)?;
             if descriptions.insert(hit.description.clone()) {
                 similar.push(hit);
             }

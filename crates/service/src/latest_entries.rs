@@ -1,5 +1,7 @@
 //! The latest entry of each server, ready to send. Editors look every server up at every start.
 
+use std::time::Instant;
+
 use actix_web::web::Bytes;
 use mcpdex_catalog::{Catalog, CatalogError, ListFilter, Moment, NameSlot, StoredVersion};
 use mcpdex_model::{ServerName, Version, VersionSelector};
@@ -52,10 +54,9 @@ impl LatestEntries {
             VersionSelector::Latest => true,
             VersionSelector::Exact(version) => *version == entry.version,
         };
-        let is_fresh = self
-            .catalog
-            .freshness()
-            .is_untouched_since(entry.slot, entry.read_at);
+        let freshness = self.catalog.freshness();
+        let is_fresh = freshness.is_untouched_since(entry.slot, entry.read_at)
+            && freshness.is_in_touch(Instant::now());
         (is_wanted && is_fresh).then_some(entry.json)
     }
 

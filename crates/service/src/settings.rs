@@ -184,7 +184,7 @@ pub struct ServiceSettings {
         env = "MCPDEX_MAX_PAGE_SIZE",
         value_name = "N",
         default_value_t = 100,
-        value_parser = RangedU64ValueParser::<usize>::new().range(1..=10_000)
+        value_parser = parse_limit
     )]
     pub max_page_size: usize,
 

@@ -25,6 +25,9 @@ use crate::{
     server::ServerPath,
 };
 
+/// Comparing takes about 40 ms for each megabyte, which a stranger must not be able to ask for.
+const MAX_LIST_BYTES_FOR_A_VISITOR: usize = 3 << 20;
+
 #[derive(Template)]
 #[template(path = "approvals/hold.html")]
 struct HoldPage {
@@ -38,6 +41,7 @@ struct HoldPage {
     dossier: Dossier,
     undone: Option<DifferenceList>,
     part: ReviewPart,
+    is_excerpt: bool,
     reason: TypedReason,
     refusal: Option<Refusal>,
 }
@@ -111,13 +115,18 @@ impl HoldPage {
     ) -> Answer<Self> {
         let catalog = &registry.catalog;
         let spec = &collection.spec;
-        let review = catalog.review(spec, name, &params.range()).await?;
+        let caller = layout.caller.as_ref();
+        let approver = caller.filter(|caller| caller.may_decide(spec));
+
+        let mut range = params.range();
+        if approver.is_none() {
+            range.max_list_bytes = Some(MAX_LIST_BYTES_FOR_A_VISITOR);
+        }
+        let review = catalog.review(spec, name, &range).await?;
         let review = review.ok_or_else(Problem::server_not_found)?;
         let digest = &review.member.digest;
         let part = params.part(&layout, digest, &review.differences, review.total)?;
 
-        let caller = layout.caller.as_ref();
-        let approver = caller.filter(|caller| caller.may_decide(spec));
         let request = catalog.placement(collection, name, approver).await?.request;
 
         let label = spec.subject_of(name).unwrap_or(name);
@@ -131,6 +140,7 @@ impl HoldPage {
             request,
             dossier: Dossier::new(review.background),
             part,
+            is_excerpt: review.is_excerpt,
             reason: params.reason,
             refusal: None,
         })
@@ -146,7 +156,7 @@ impl HoldPage {
 
     /// Anybody but an approver may have come straight to the last part.
     fn has_shown_everything(&self) -> bool {
-        self.part.is_whole() || (self.decides && self.part.next.is_none())
+        !self.is_excerpt && (self.part.is_whole() || (self.decides && self.part.next.is_none()))
     }
 
     fn is_waiting(&self) -> bool {

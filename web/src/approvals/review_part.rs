@@ -71,6 +71,7 @@ impl ReviewParams {
             max_length: PART_LENGTH,
             max_bytes: PART_BYTES,
             digest: ExpectedDigest::from_typed(self.digest.as_deref()),
+            max_list_bytes: None,
         }
     }
 

@@ -15,20 +15,32 @@ impl Catalog {
         spec: &CollectionSpec,
         version: &StoredVersion,
     ) -> Result<Server> {
-        let mut server = version.server();
+        let declared = version.server();
+        let part = self.part_if_limited(spec, version, &declared).await?;
+        Ok(part.unwrap_or(declared))
+    }
+
+    /// Like [`Catalog::allowed_part`], but `None` if the collection allows all that is `declared`.
+    pub async fn part_if_limited(
+        &self,
+        spec: &CollectionSpec,
+        version: &StoredVersion,
+        declared: &Server,
+    ) -> Result<Option<Server>> {
         let checks_its_members = spec.hold_on_change || spec.rules != Rules::default();
         if !checks_its_members {
-            return Ok(server);
+            return Ok(None);
         }
 
-        let watched = watched_subjects(version, &server, self.into()).await?;
+        let watched = watched_subjects(version, declared, self.into()).await?;
+        let mut server = declared.clone();
         server
             .remotes
             .retain(|remote| watched.contains(&Subject::Url(remote.endpoint())));
         server
             .packages
             .retain(|package| watched.contains(&Subject::Package(package.reference())));
-        Ok(server)
+        Ok(Some(server))
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{
     tx::{NewChange, Tx},
 };
 
-const NAMES_PER_STEP: usize = 400;
+const NAMES_PER_STEP: usize = 250;
 /// Another process that waits for SQLite's lock asks for it every 100 ms.
 const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(110);
 
@@ -115,6 +115,9 @@ impl Catalog {
         }
 
         tx.finish_applying(&application).await?;
+        if application.has_several_steps {
+            tx.touch_latecomers(&application.spec, &names).await?;
+        }
         if mode == ApplyMode::Commit {
             // A first look can count as approved, so it must not wait for the schedule.
             tx.enqueue_members(&file.slug).await?;
@@ -213,6 +216,9 @@ impl Tx {
         }
         let mut names = selection.names;
         names.extend(self.member_names(slug).await?);
+        // What the file drops goes first, so that it does not stay served if the rest is cut off.
+        let mut names: Vec<ServerName> = names.into_iter().collect();
+        names.sort_by_cached_key(|name| spec.selector_for(name).is_some());
 
         let applied = Applied {
             path: format!("/c/{}", collection.key()),
@@ -230,7 +236,7 @@ impl Tx {
             has_several_steps: names.len() > NAMES_PER_STEP,
             applied,
         };
-        Ok((application, names.into_iter().collect()))
+        Ok((application, names))
     }
 
     /// Should nobody finish it, the schedule decides the members that are left, an hour later.
@@ -253,7 +259,28 @@ impl Tx {
             slug,
             later,
         );
-        remind.run(self).await?;
+        remind.run(&mut *self).await?;
+
+        if application.applied.changed {
+            self.audit(AuditRecord {
+                note: Some("Began, in steps. Another record follows the last step".into()),
+                ..application.act.record(self, AuditAction::Applied, slug)
+            });
+        }
+        Ok(())
+    }
+
+    /// Has the commit decide the servers that were first published between the steps.
+    async fn touch_latecomers(
+        &mut self,
+        spec: &CollectionSpec,
+        decided: &[ServerName],
+    ) -> Result<()> {
+        let mut names = self.select(spec).await?.names;
+        for name in decided {
+            names.remove(name);
+        }
+        self.touched.extend(names.iter().map(ServerName::to_string));
         Ok(())
     }
 

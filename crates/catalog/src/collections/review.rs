@@ -1,5 +1,6 @@
 //! Every difference that approving a member would accept, page by page.
 
+use mcpdex_holds::ListChange;
 use mcpdex_model::{
     ServerName, Timestamp,
     collection::CollectionSpec,
@@ -27,6 +28,8 @@ pub struct ReviewPage {
     pub total: usize,
     /// Where the next page starts, unless this is the last.
     pub next_offset: Option<usize>,
+    /// Its lists are longer than the range allows, so there may be more than `total` differences.
+    pub is_excerpt: bool,
 }
 
 /// Which differences of a review are wanted.
@@ -38,6 +41,8 @@ pub struct ReviewRange {
     pub max_bytes: usize,
     /// The digest of the pages before. If the facts have moved, the reader has to start again.
     pub digest: ExpectedDigest,
+    /// Longer lists are not compared. The page then has only the gravest differences, which are stored.
+    pub max_list_bytes: Option<usize>,
 }
 
 impl ReviewRange {
@@ -46,6 +51,7 @@ impl ReviewRange {
         max_length: usize::MAX,
         max_bytes: usize::MAX,
         digest: ExpectedDigest::Any,
+        max_list_bytes: None,
     };
 }
 
@@ -78,9 +84,23 @@ impl Catalog {
 
         let departure = candidate.review.departure.unwrap_or_default();
         let lists = [departure.list_changes, candidate.review.new_lists].concat();
-        let of_lists = self.all_differences(lists).await?;
-        let mut parts = vec![Compared::from(departure.differences)];
-        parts.extend(of_lists.ok_or_else(|| facts_keep_moving(name))?);
+        let is_excerpt = match range.max_list_bytes {
+            Some(limit) => self.bytes_of_lists(&lists).await? > limit,
+            None => false,
+        };
+
+        let mut parts = Vec::new();
+        if is_excerpt {
+            let gravest = member
+                .pending
+                .iter()
+                .map(|pending| pending.differences.as_slice());
+            parts.extend(gravest.map(Compared::from));
+        } else {
+            let of_lists = self.all_differences(lists).await?;
+            parts.push(Compared::from(departure.differences));
+            parts.extend(of_lists.ok_or_else(|| facts_keep_moving(name))?);
+        }
 
         let page = DifferencePage::cut(&parts, range);
         Ok(Some(ReviewPage {
@@ -89,7 +109,24 @@ impl Catalog {
             differences: page.differences,
             total: page.total,
             next_offset: page.next_offset,
+            is_excerpt,
         }))
+    }
+
+    /// What comparing them would read.
+    async fn bytes_of_lists(&self, changes: &[ListChange]) -> Result<usize> {
+        let mut bytes = 0;
+        for list in changes
+            .iter()
+            .flat_map(|change| change.before.iter().chain([&change.after]))
+        {
+            let query = sql!(
+                "SELECT CAST(octet_length(body) AS BIGINT) FROM tool_lists WHERE digest = ?",
+                &list.stored_as
+            );
+            bytes += query.value::<i64>(self).await?.unwrap_or(0) as usize;
+        }
+        Ok(bytes)
     }
 }
 

@@ -55,6 +55,7 @@ impl Catalog {
         let position: Position = sql!("SELECT epoch, seq FROM head").one(self).await?;
         let touches = self.touches_up_to(&position).await;
         self.advance_to(position.clone(), &touches);
+        self.freshness.confirm(std::time::Instant::now());
         Ok(position)
     }
 

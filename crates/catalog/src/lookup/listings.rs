@@ -10,6 +10,23 @@ use crate::{Catalog, Result, sql::Sql, versions::IdRow};
 
 const ROWS_PER_PAGE: usize = 30;
 const MAX_PAGES: usize = 3;
+/// Beyond the first of each subject, for all subjects of one request.
+const MAX_FURTHER_PAGES: usize = 30;
+
+/// How many more pages a request may read, beside the first of each subject.
+pub(super) struct PageAllowance(usize);
+
+impl PageAllowance {
+    pub fn new() -> Self {
+        Self(MAX_FURTHER_PAGES)
+    }
+
+    fn try_spend(&mut self) -> bool {
+        let has_one = self.0 > 0;
+        self.0 = self.0.saturating_sub(1);
+        has_one
+    }
+}
 
 /// One version that lists the subject. Outside a collection, the last three are false.
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -73,27 +90,35 @@ impl Catalog {
         &self,
         wanted: &Wanted,
         scope: LookupScope<'_>,
+        allowance: &mut PageAllowance,
     ) -> Result<Listings> {
         let mut rows: Vec<Listing> = Vec::new();
         let mut after = (-1, String::new());
 
-        for _ in 0..MAX_PAGES {
+        for number in 0..MAX_PAGES {
+            if number > 0 && !allowance.try_spend() {
+                break;
+            }
             let query = select(wanted, scope).append(sql!(
                 " AND (s.owner_rank, s.name) > (?, ?) ORDER BY s.owner_rank, s.name",
                 after.0,
                 after.1,
             ));
-            let page: Vec<Listing> = query.limit(ROWS_PER_PAGE).all(self).await?;
-            let cut_at = page.get(ROWS_PER_PAGE - 1).cloned();
+            let mut page: Vec<Listing> = query.limit(ROWS_PER_PAGE + 1).all(self).await?;
+            let first_beyond = page.get(ROWS_PER_PAGE).cloned();
+            page.truncate(ROWS_PER_PAGE);
+            let last = page.last().cloned();
             rows.extend(page);
 
-            let Some(last) = cut_at else {
+            let (Some(last), Some(first_beyond)) = (last, first_beyond) else {
                 return Ok(Listings {
                     rows,
                     is_cut_short: false,
                 });
             };
-            rows.extend(self.likely_listings(&last, wanted, scope).await?);
+            if first_beyond.id.name == last.id.name {
+                rows.extend(self.likely_listings(&last, wanted, scope).await?);
+            }
             after = (last.owner_rank, last.id.name.into());
         }
         Ok(Listings {

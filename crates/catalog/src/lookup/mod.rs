@@ -17,7 +17,7 @@ use mcpdex_model::{
     observation::Observed,
 };
 
-use self::listings::Listing;
+use self::listings::{Listing, PageAllowance};
 use crate::{
     Catalog, Result,
     advisories::{self, FlawsByPackage},
@@ -64,10 +64,11 @@ impl Catalog {
         let flaws = advisories::fetch_flaws(keys, self.into()).await?;
 
         let mut known: HashMap<&Wanted, LookupResult> = HashMap::new();
+        let mut allowance = PageAllowance::new();
         let mut results = Vec::new();
         for wanted in subjects {
             if !known.contains_key(wanted) {
-                let mut result = self.look_up_servers(wanted, scope).await?;
+                let mut result = self.look_up_servers(wanted, scope, &mut allowance).await?;
                 result.advisories_as_of = advisories::date_for(wanted.key(), &dates);
                 add_advisories(&mut result, advisories_of(wanted, &flaws));
                 known.insert(wanted, result);
@@ -85,8 +86,9 @@ impl Catalog {
         &self,
         wanted: &Wanted,
         scope: LookupScope<'_>,
+        allowance: &mut PageAllowance,
     ) -> Result<LookupResult> {
-        let found = self.listings(wanted, scope).await?;
+        let found = self.listings(wanted, scope, allowance).await?;
         let best = choice::best(&found.rows, wanted, scope);
         let mut names = choice::names(&found.rows, best, scope);
         let more_names = found.is_cut_short || names.len() > MAX_NAMES;
@@ -102,7 +104,9 @@ impl Catalog {
         };
         match (best, wanted.package()) {
             (Some(best), _) => result.server = self.describe_listing(best).await?,
-            (None, Some(package)) => result.looks_like = self.look_alike(package, scope).await?,
+            (None, Some(package)) => {
+                result.looks_like = self.look_alike(package, scope, allowance).await?
+            }
             (None, None) => {}
         }
         Ok(result)
@@ -112,11 +116,12 @@ impl Catalog {
         &self,
         package: &PackageIdentity,
         scope: LookupScope<'_>,
+        allowance: &mut PageAllowance,
     ) -> Result<Option<LookAlike>> {
         for key in self.similar_packages(&package.key).await? {
             let identifier = key.identifier().to_owned();
             let other = Wanted::Package(PackageIdentity { key, version: None });
-            let rows = self.listings(&other, scope).await?.rows;
+            let rows = self.listings(&other, scope, allowance).await?.rows;
             let best = choice::best(&rows, &other, scope);
             if let Some(name) = choice::names(&rows, best, scope).into_iter().next() {
                 return Ok(Some(LookAlike { identifier, name }));
