@@ -21,6 +21,7 @@ use std::{
     env,
     io::{self, IsTerminal},
     process::ExitCode,
+    thread,
 };
 
 use anyhow::anyhow;
@@ -41,6 +42,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A higher niceness is a lower priority.
 const BACKGROUND_NICENESS: i32 = 10;
+
+/// While two threads parse long lists, a third can finish the write that holds the lock.
+const MIN_JOB_THREADS: usize = 3;
 
 fn main() -> ExitCode {
     // A jail limits threads and memory, so this runs before any runtime is started.
@@ -100,7 +104,9 @@ fn start_log(filter: &str, format: Format) -> anyhow::Result<()> {
 
 /// This runtime's threads crawl and index. The web server has threads of its own for requests.
 fn start_runtime() -> io::Result<Runtime> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
     runtime::Builder::new_multi_thread()
+        .worker_threads(cores.max(MIN_JOB_THREADS))
         .enable_all()
         .on_thread_start(lower_thread_priority)
         // A sandbox dies with the thread that started it, so idle threads are kept.

@@ -34,7 +34,8 @@ const EXCERPT_BYTES: usize = 256 << 10;
 /// Two lists in memory can take a hundred megabytes, so each kind of work runs one at a time.
 #[derive(Default)]
 pub(crate) struct Turns {
-    finishing: Mutex<()>,
+    /// For comparing what is being stored, or has just been.
+    pub storing: Mutex<()>,
     reviewing: Arc<Mutex<()>>,
 }
 
@@ -182,7 +183,7 @@ impl Catalog {
     }
 
     async fn try_to_finish_comparisons(&self) -> Result<()> {
-        let _turn = self.comparison_turns.finishing.lock().await;
+        let _turn = self.comparison_turns.storing.lock().await;
         let unfinished = sql!(
             "SELECT digest, list_before, list_after, is_after_cut_short
              FROM comparisons WHERE list_after IS NOT NULL"

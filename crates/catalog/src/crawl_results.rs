@@ -70,9 +70,16 @@ impl Catalog {
         };
 
         let spare = Spare::of(&new);
-        let pending = self
-            .compare_with_stored(new, Confirmation::Required)
-            .await?;
+        let pending = if spare.bytes() > MAX_BYTES {
+            // It waits as text, which takes a fraction of the memory.
+            drop(new);
+            let _turn = self.comparison_turns.storing.lock().await;
+            self.compare_with_stored(spare.restore()?, Confirmation::Required)
+                .await?
+        } else {
+            self.compare_with_stored(new, Confirmation::Required)
+                .await?
+        };
         let (stored, was_stored) = oneshot::channel();
         self.crawl_results.waiting.lock().await.push_back(Waiting {
             timer: plan(pending.prepared.recorded),

@@ -57,6 +57,8 @@ const AFTER_TOOLS: [&str; 9] = [
     "findings",
 ];
 
+const LONG_TEXT_BYTES: usize = 1 << 20;
+
 /// A row of the list. [`Catalog::load_observation`] gives its text.
 pub struct ListedObservation {
     pub summary: Observed,
@@ -131,7 +133,13 @@ impl Catalog {
 
     /// Like [`Catalog::load_observation`], for a caller that keeps it until a client has read it.
     pub async fn load_to_send(&self, listed: ListedObservation) -> Result<Option<ObservationText>> {
-        self.load_into(&self.rooms.sent, listed).await
+        // Each connection that has read a long text keeps memory for one, and jobs have fewer of them.
+        let reader = if listed.bytes > LONG_TEXT_BYTES {
+            &self.for_background()
+        } else {
+            self
+        };
+        reader.load_into(&self.rooms.sent, listed).await
     }
 
     async fn load_into(

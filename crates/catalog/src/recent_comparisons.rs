@@ -10,7 +10,7 @@ use mcpdex_model::{Digest, diff::Difference, json};
 
 const MAX_RESULTS: usize = 64;
 /// As JSON. The newest result is kept even if it is larger, because it cost the most.
-const MAX_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 16 << 20;
 
 /// Every difference between two lists.
 pub(crate) type Compared = Arc<[Difference]>;

@@ -97,11 +97,15 @@ impl Spare {
         }
     }
 
-    pub fn restore(self) -> Result<NewObservation> {
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    pub fn restore(&self) -> Result<NewObservation> {
         Ok(NewObservation {
             observation: serde_json::from_str(&self.text)?,
-            subject: self.subject,
-            owner: self.owner,
+            subject: self.subject.clone(),
+            owner: self.owner.clone(),
         })
     }
 }
