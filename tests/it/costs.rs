@@ -11,7 +11,7 @@ const URL: &str = "https://mcp.example.com/mcp";
 
 on_both!(
     pages_and_collections_read_only_previews,
-        a_visitor_cannot_have_long_lists_compared,
+    a_visitor_cannot_have_long_lists_compared,
     a_long_list_from_before_previews_gets_one,
     erasing_many_versions_logs_a_few_changes_for_each,
     a_large_collection_is_applied_in_steps,
@@ -76,7 +76,9 @@ fn a_visitor_cannot_have_long_lists_compared(db: Db) {
     let review = format!("/c/approved/review/{NAME}");
 
     report(&registry, "Wipes");
-    registry.get(&review).is(200, "Differences 1 to 200 of 2000");
+    registry
+        .get(&review)
+        .is(200, "Differences 1 to 200 of 2000");
 
     report(&registry, &"Wipes ".repeat(100));
     let excerpt = registry.get(&review);
@@ -134,7 +136,7 @@ fn a_large_collection_is_applied_in_steps(db: Db) {
     // Each transaction has a time of its own.
     assert_eq!(
         db.count("(SELECT DISTINCT at FROM changes WHERE kind = 'entered') AS steps"),
-        4
+        6
     );
 
     // As if it had been killed after its first step.

@@ -244,7 +244,7 @@ impl Catalog {
         } else {
             &[]
         };
-        let compared = spawn_blocking(move || compare_texts(&before, &after, cut_lists)).await;
+        let compared = spawn_blocking(move || compare_texts(before, after, cut_lists)).await;
         Ok(Some(compared.map_err(comparison_failed)??))
     }
 
@@ -401,9 +401,11 @@ fn comparison_failed(error: JoinError) -> CatalogError {
     CatalogError::Unreadable(error.to_string())
 }
 
-fn compare_texts(before: &str, after: &str, cut_lists: &[ListKind]) -> Result<Vec<Difference>> {
-    let before = serde_json::from_str::<ItemList>(before)?.into_observation();
-    let mut after = serde_json::from_str::<ItemList>(after)?.into_observation();
+fn compare_texts(before: String, after: String, cut_lists: &[ListKind]) -> Result<Vec<Difference>> {
+    // Each text is freed as soon as it is parsed.
+    let parse = |text: String| serde_json::from_str(&text).map(ItemList::into_observation);
+    let before = parse(before)?;
+    let mut after = parse(after)?;
     after.truncated = cut_lists.to_vec();
     Ok(diff::between(&before, &after))
 }

@@ -23,7 +23,8 @@ const ESCAPED_NUL: &[u8] = br"\u0000";
 /// The memory that all probes share.
 ///
 /// Half of it is reserved, a small share for each probe, so that large answers cannot starve small
-/// ones. A probe that needs more than its share borrows from the other half.
+/// ones. A probe that needs more than its share borrows from a quarter. The last quarter is for the
+/// copies that comparing and storing a result make.
 #[derive(Clone)]
 pub struct Pool {
     free: Arc<AtomicUsize>,
@@ -34,7 +35,7 @@ impl Pool {
     pub fn new(settings: &ProbeSettings) -> Self {
         let half = settings.probe_buffer_bytes / 2;
         // A probe that runs alone must be able to read as much as its own limit allows.
-        let free = half.max(settings.probe_max_bytes);
+        let free = (half / 2).max(settings.probe_max_bytes);
         Self {
             free: Arc::new(AtomicUsize::new(free)),
             reserved_per_probe: half / RESERVED_SHARES,

@@ -20,7 +20,7 @@ use crate::{
 
 const MAX_MATCHED_TOOLS: usize = 5;
 /// The hits of a page share these evenly. A later tool counts for the score, but is not named.
-const MAX_TOOLS_READ_PER_PAGE: usize = 40_000;
+const MAX_TOOLS_READ_PER_PAGE: usize = 20_000;
 /// A word counts this many times more in a tool's name than in the rest of it.
 const TOOL_NAME_BOOST: f32 = 2.0;
 /// A tool is named only if it scores this share of the best tool's score.

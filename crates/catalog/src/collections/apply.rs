@@ -21,7 +21,7 @@ use crate::{
     tx::{NewChange, Tx},
 };
 
-const NAMES_PER_STEP: usize = 250;
+const NAMES_PER_STEP: usize = 150;
 /// Another process that waits for SQLite's lock asks for it every 100 ms.
 const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(110);
 
