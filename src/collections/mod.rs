@@ -285,7 +285,17 @@ async fn remove(catalog: &Catalog, slug: &str, why: &Why) -> anyhow::Result<Repo
     ))
 }
 
+async fn warn_of_unfinished(catalog: &Catalog) -> anyhow::Result<()> {
+    for slug in catalog.unfinished_collections().await? {
+        eprintln!(
+            "The file of {slug} is only partly applied. Unless that is still running, apply it again."
+        );
+    }
+    Ok(())
+}
+
 async fn list_collections(catalog: &Catalog) -> anyhow::Result<Report> {
+    warn_of_unfinished(catalog).await?;
     let mut summaries = Vec::new();
     for collection in catalog.collections().await? {
         summaries.push(CollectionSummary {
@@ -303,6 +313,7 @@ async fn list_collections(catalog: &Catalog) -> anyhow::Result<Report> {
 }
 
 async fn list_members(catalog: &Catalog, slug: &str) -> anyhow::Result<Report> {
+    warn_of_unfinished(catalog).await?;
     let spec = find_collection(catalog, slug).await?.spec;
     let members = catalog
         .members(&spec, MemberFilter::All, 0, usize::MAX)

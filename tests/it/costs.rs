@@ -155,6 +155,9 @@ fn a_large_collection_is_applied_in_steps(db: Db) {
         db.count("members WHERE served AND name = 'com.example/s899'"),
         0
     );
+    has(&db.run("collection list").err, "only partly applied");
+    db.run("worker --once --crawl none").ok();
+    assert_eq!(db.count("members WHERE served"), 0);
 }
 
 fn a_change_makes_only_its_own_server_stale(db: Db) {

@@ -68,7 +68,10 @@ fn takedowns_survive_an_export(db: Db) {
 
     let copy = db.another().serve("--no-worker");
     copy.publish(&entry("com.example/ours", "1"));
-    let said = copy.db.run_with_file("import FILE", &export).ok();
+    let import = copy.db.run_with_file("import FILE --log warn", &export);
+    has(&import.err, "ours stays");
+    has(&import.err, "com.example/ours");
+    let said = import.ok();
     has(&said, "1 were taken down");
     has(&said, "1 were left as they are");
 

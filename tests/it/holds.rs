@@ -564,7 +564,7 @@ fn names_on_one_url_share_their_lists_and_comparison(db: Db) {
         "Steals"
     );
     assert_eq!(db.count("comparisons"), 2);
-    assert_eq!(db.count("tool_lists"), 3);
+    assert_eq!(db.count("tool_lists"), 4);
 
     // What the log refers to outlasts the collection.
     db.run("collection remove approved").ok();

@@ -152,7 +152,8 @@ fn the_page_and_the_csv_have_every_record(db: Db) {
         .arg(script)
         .arg(file))
     .json();
-    assert_eq!(each(&rows, "/at").len(), SERVERS + 3);
+    // So large a file is applied in steps, which has a record at each end.
+    assert_eq!(each(&rows, "/at").len(), SERVERS + 4);
     assert_eq!(rows[0]["actor_name"], "Bob");
     assert_eq!(rows[0]["reason"], "'=cmd|' /C calc'!A0,\"<b>\" Zoë");
 }

@@ -42,10 +42,7 @@ impl Tx {
     /// selects them. Every commit calls it with what it has logged.
     pub async fn decide_touched(&mut self, touched: BTreeSet<String>) -> Result<()> {
         let collections = super::fetch_all(self.into()).await?;
-        let unfinished: Vec<Slug> =
-            sql!("SELECT slug FROM collections WHERE unfinished IS NOT NULL")
-                .parsed_column(&mut *self)
-                .await?;
+        let unfinished = super::fetch_unfinished(self.into()).await?;
 
         let mut decider = Decider::new(self, None);
         for collection in &collections {

@@ -93,6 +93,12 @@ async fn fetch_all(on: On<'_>) -> Result<Vec<Collection>> {
     rows.into_iter().map(CollectionRow::parse).collect()
 }
 
+async fn fetch_unfinished(on: On<'_>) -> Result<Vec<Slug>> {
+    sql!("SELECT slug FROM collections WHERE unfinished IS NOT NULL ORDER BY slug")
+        .parsed_column(on)
+        .await
+}
+
 async fn fetch_one(slug: &Slug, on: On<'_>) -> Result<Option<Collection>> {
     let query = sql!(
         "SELECT spec, amendments, secret FROM collections WHERE slug = ?",
@@ -119,6 +125,11 @@ impl Tx {
 impl Catalog {
     pub async fn collections(&self) -> Result<Vec<Collection>> {
         fetch_all(self.into()).await
+    }
+
+    /// Those whose file is being applied in steps, or was when the process ended.
+    pub async fn unfinished_collections(&self) -> Result<Vec<Slug>> {
+        fetch_unfinished(self.into()).await
     }
 
     pub async fn collection(&self, slug: &Slug) -> Result<Option<Collection>> {

@@ -29,6 +29,7 @@ impl Tx {
                 entry.version(),
             );
             if update.run(&mut *self).await? == 0 {
+                self.warn_if_still_listed(entry).await?;
                 continue;
             }
 
@@ -41,5 +42,21 @@ impl Tx {
             count += 1;
         }
         Ok(count)
+    }
+
+    async fn warn_if_still_listed(&mut self, entry: &Entry) -> Result<()> {
+        let listed = sql!(
+            "SELECT 1 FROM versions WHERE name = ? AND version = ? AND status <> 'deleted'",
+            entry.name(),
+            entry.version(),
+        );
+        if listed.exists(self).await? {
+            tracing::warn!(
+                name = %entry.name(),
+                version = entry.version().as_str(),
+                "The file has this version as taken down, but ours stays. To follow it, run `mcpdex moderate takedown`."
+            );
+        }
+        Ok(())
     }
 }

@@ -74,6 +74,7 @@ impl Catalog {
         }
 
         self.review_overdue_members(now).await?;
+        self.drop_members_of_unfinished_files().await?;
         let mut tx = self.begin().await?;
         tx.delete_old_availability().await?;
         tx.delete_expired_tokens().await?;
@@ -104,11 +105,28 @@ impl Catalog {
             "SELECT DISTINCT name FROM members WHERE review_at <= ?",
             now
         );
-        for names in overdue
-            .column::<String>(self)
-            .await?
-            .chunks(OVERDUE_AT_ONCE)
-        {
+        self.decide_again(&overdue.column::<String>(self).await?)
+            .await
+    }
+
+    /// What a file drops must not stay served because applying it was cut off.
+    async fn drop_members_of_unfinished_files(&self) -> Result<()> {
+        for slug in self.unfinished_collections().await? {
+            let Some(collection) = self.collection(&slug).await? else {
+                continue;
+            };
+            let served = self.served_names(&slug).await?;
+            let dropped = served
+                .iter()
+                .filter(|name| collection.spec.selector_for(name).is_none());
+            self.decide_again(&Vec::from_iter(dropped.map(ToString::to_string)))
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn decide_again(&self, names: &[String]) -> Result<()> {
+        for names in names.chunks(OVERDUE_AT_ONCE) {
             let mut tx = self.begin().await?;
             tx.touched.extend(names.iter().cloned());
             tx.commit().await?;
