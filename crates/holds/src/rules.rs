@@ -151,14 +151,18 @@ fn lists_must_not_be_hidden(approval: &Approval, facts: &Facts, departure: &mut 
 }
 
 fn is_newly_hidden(approval: &Approval, offer: &Offer, kind: ItemKind) -> bool {
-    let was_hidden_when_approved = approval
+    let approved = approval
         .counterpart(offer)
-        .is_some_and(|approved| approved.list(kind).may_stay_hidden);
+        .map(|approved| approved.list(kind));
+    let was_hidden_when_approved = approved.is_some_and(|approved| approved.may_stay_hidden);
+    // A list can be approved before any tools are known. The first look does not excuse hiding it.
+    let was_shown = approved.is_some_and(|approved| approved.list.is_some());
+    let is_first_look = approval.awaits_first_look(&offer.subject) && !was_shown;
 
     offer.list(kind).hidden_because().is_some()
         && !was_hidden_when_approved
         && !approval.awaits(offer, kind)
-        && !approval.awaits_first_look(&offer.subject)
+        && !is_first_look
 }
 
 /// Even where a crawl lists no tools, it watches the sign-in and the redirects.
