@@ -40,7 +40,7 @@ pub fn tools(stage: &Stage, column: &mut Column) -> anyhow::Result<()> {
         .collect();
     scene.measure_write("crawling 16 remotes with that list", column, || {
         scene.publish(&document(&name, 0, &urls))?;
-        scene.crawl(slice::from_ref(&name), &endpoints)
+        scene.wait_for_first_crawls(&name, urls.len())
     })?;
 
     let mut requests = routes::of_server(&name, &["tools"]);

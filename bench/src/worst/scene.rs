@@ -143,6 +143,23 @@ impl Scene<'_> {
         }
     }
 
+    /// Large crawls put each other off, so an empty queue does not mean that all have ended.
+    pub fn wait_for_first_crawls(&self, name: &str, remotes: usize) -> anyhow::Result<()> {
+        let path = format!("{OWN}/servers/{}/history?limit=100", url_segment(name));
+        loop {
+            let history = self.server.connect()?.get_json(&path)?;
+            let changes = history["changes"].as_array().into_iter().flatten();
+            if changes
+                .filter(|change| change["kind"] == "observed")
+                .count()
+                >= remotes
+            {
+                return Ok(());
+            }
+            self.stage.pause()?;
+        }
+    }
+
     /// The summary of what was observed of a name's latest version.
     pub fn observed(&self, name: &str) -> anyhow::Result<Value> {
         let mut entry = self.server.connect()?.get_json(&latest_path(name))?;
