@@ -160,7 +160,8 @@ impl Registry {
 }
 
 pub fn entry_path(name: &str, version: &str) -> String {
-    let (name, version) = (url_segment(name), url_segment(version));
+    let name = url_segment(name);
+    let version = url_segment(version);
     format!("/v0.1/servers/{name}/versions/{version}")
 }
 

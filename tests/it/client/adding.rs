@@ -160,10 +160,12 @@ fn a_package_of_another_index_is_that_server_only_at_that_index() {
 #[test]
 fn a_link_out_of_the_project_is_not_written_through() {
     let registry = registry();
-    let (project, outside) = (Project::new(&registry.url), Project::new(&registry.url));
+    let project = Project::new(&registry.url);
+    let outside = Project::new(&registry.url);
     outside.configure(json!({"a": npx("a")}));
     let before = outside.read(".mcp.json");
-    let (from, to) = (project.folder.path(), outside.folder.path());
+    let from = project.folder.path();
+    let to = outside.folder.path();
     symlink(to.join(".mcp.json"), from.join(".mcp.json")).unwrap();
     symlink(to, from.join(".cursor")).unwrap();
 
