@@ -20,7 +20,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     Catalog, Result, StoredVersion,
-    observations::{COLUMNS, ObservationId, ObservationRow, disagreement, of_version},
+    observations::{COLUMNS, ObservationId, ObservationRow, disagreements, of_version},
     previews::ObservationPreview,
     room::{Reservation, Room},
 };
@@ -113,12 +113,10 @@ impl Catalog {
             });
         }
 
-        for of_one_subject in listed.chunk_by_mut(|a, b| a.row.id.subject == b.row.id.subject) {
-            if let Some((most_trusted, others)) = of_one_subject.split_first_mut() {
-                for other in others {
-                    other.disagreement = disagreement(&most_trusted.summary, &other.summary);
-                }
-            }
+        let summaries = listed.iter().map(|one| (&one.row.id.subject, &one.summary));
+        let findings = disagreements(&Vec::from_iter(summaries));
+        for (one, finding) in listed.iter_mut().zip(findings) {
+            one.disagreement = finding;
         }
         Ok(listed)
     }

@@ -72,7 +72,7 @@ pub(crate) const COLUMNS: &str =
     FROM observations o LEFT JOIN tool_lists t ON t.digest = o.tool_list";
 
 /// The entry's order, and then the more trusted source first.
-const IN_ORDER: &str = "s.position,
+pub(crate) const IN_ORDER: &str = "s.position,
     CASE o.source WHEN 'crawl' THEN 0 WHEN 'sandbox' THEN 1 WHEN 'operator' THEN 2
         WHEN 'publisher' THEN 3 ELSE 4 END";
 
@@ -147,6 +147,19 @@ pub(crate) async fn fetch_rows(ids: &[ObservationId], on: On<'_>) -> Result<Vec<
         .push(" WHERE (o.subject, o.owner, o.source) IN (SELECT * FROM wanted)")
         .all(on)
         .await
+}
+
+/// For each observation of a version, its finding if it disagrees with ours. They come with their
+/// subjects, in the order of [`of_version`].
+pub(crate) fn disagreements(all: &[(&SubjectKey, &Observed)]) -> Vec<Option<Finding>> {
+    let mut findings = Vec::new();
+    for of_one_subject in all.chunk_by(|(a, _), (b, _)| a == b) {
+        let (_, most_trusted) = of_one_subject[0];
+        for (_, summary) in of_one_subject {
+            findings.push(disagreement(most_trusted, summary));
+        }
+    }
+    findings
 }
 
 /// The finding for a report, if the most trusted observation of its subject is ours and differs.

@@ -1,12 +1,15 @@
 //! Turns text into the words that are indexed and searched for.
 
-use std::{cell::RefCell, collections::HashSet, ops::RangeInclusive, sync::LazyLock};
+use std::{cell::RefCell, ops::RangeInclusive, sync::LazyLock};
 
+use foldhash::{HashMap, HashSet};
 use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
 use unicode_normalization::UnicodeNormalization;
 
 pub const MAX_WORD_BYTES: usize = 40;
 const MAX_SQUASHED_CHARS: usize = 200;
+/// For each thread. They take about a megabyte.
+const MAX_KNOWN_STEMS: usize = 14_000;
 const MAX_ACRONYM_CHARS: usize = 3;
 /// A text of more words that is all in capitals is shouted, and its capitals mean nothing.
 const MAX_ACRONYMS_IN_A_ROW: usize = 3;
@@ -169,6 +172,9 @@ fn push_cjk_run(words: &mut Vec<Word>, run: &[char]) {
 
 fn push_word_and_parts(words: &mut Vec<Word>, run: &[char]) {
     push_word(words, run, 1.0);
+    if !run[1..].iter().any(|c| c.is_uppercase()) {
+        return;
+    }
 
     let parts = camel_case_parts(run);
     if parts.len() > 1 && run.len() > MAX_ACRONYM_CHARS {
@@ -179,7 +185,14 @@ fn push_word_and_parts(words: &mut Vec<Word>, run: &[char]) {
 }
 
 fn push_word(words: &mut Vec<Word>, letters: &[char], weight: f32) {
-    let text: String = letters.iter().flat_map(|c| c.to_lowercase()).collect();
+    let mut text = String::with_capacity(letters.len());
+    for letter in letters {
+        if letter.is_ascii() {
+            text.push(letter.to_ascii_lowercase());
+        } else {
+            text.extend(letter.to_lowercase());
+        }
+    }
     if text.len() <= MAX_WORD_BYTES && !is_stop_word(&text) {
         words.push(Word { text, weight });
     }
@@ -267,8 +280,31 @@ fn english_stemmer() -> TextAnalyzer {
 
 /// The stems of the words, with spaces between them. The index takes text in this form.
 pub fn joined_stems(words: &[Word]) -> String {
-    let stems: Vec<String> = words.iter().map(|word| stem(&word.text)).collect();
-    stems.join(" ")
+    // Most words are common ones, and looking a stem up costs a fraction of making it.
+    thread_local! {
+        static KNOWN_STEMS: RefCell<HashMap<String, String>> = RefCell::default();
+    }
+
+    KNOWN_STEMS.with_borrow_mut(|known| {
+        let mut joined = String::new();
+        for (position, word) in words.iter().enumerate() {
+            if position > 0 {
+                joined.push(' ');
+            }
+            if let Some(stem) = known.get(&word.text) {
+                joined.push_str(stem);
+                continue;
+            }
+
+            let stem = stem(&word.text);
+            joined.push_str(&stem);
+            if known.len() == MAX_KNOWN_STEMS {
+                known.clear();
+            }
+            known.insert(word.text.clone(), stem);
+        }
+        joined
+    })
 }
 
 /// Keeps only letters and digits, in lower case. So `get_forecast`, `getForecast` and

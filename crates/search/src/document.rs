@@ -1,7 +1,8 @@
 //! What is indexed for one server.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
+use foldhash::{HashSet, HashSetExt};
 use mcpdex_catalog::{Preview, StoredVersion};
 use mcpdex_model::{Server, Timestamp, facts::Facts, json, name, observation::Skill, text::clip};
 use tantivy::{TantivyDocument, schema::Field};
@@ -117,8 +118,8 @@ impl DocumentSource {
 struct DocumentBuilder<'a> {
     fields: &'a Fields,
     document: TantivyDocument,
-    /// Every word that was added as a stem, as it was written.
-    spellings: HashSet<String>,
+    /// Every word that was added as a stem, as it was written, and a space after each.
+    spellings: String,
     /// Of the descriptions and parameters of tools so far.
     tool_text_bytes: usize,
 }
@@ -128,7 +129,7 @@ impl<'a> DocumentBuilder<'a> {
         Self {
             fields,
             document: TantivyDocument::new(),
-            spellings: HashSet::new(),
+            spellings: String::new(),
             tool_text_bytes: 0,
         }
     }
@@ -176,11 +177,7 @@ impl<'a> DocumentBuilder<'a> {
         for &field in fields {
             self.document.add_text(field, &analysed.stems);
         }
-        for spelling in &analysed.spellings {
-            if !self.spellings.contains(spelling) {
-                self.spellings.insert(spelling.clone());
-            }
-        }
+        self.spellings.extend([analysed.spellings.as_str(), " "]);
     }
 
     fn add_tool(&mut self, tool: &ToolTerms) -> StoredTool {
@@ -254,7 +251,8 @@ impl<'a> DocumentBuilder<'a> {
     }
 
     fn finish(mut self, hit: &StoredHit) -> TantivyDocument {
-        let spellings = Vec::from_iter(self.spellings).join(" ");
+        let distinct: HashSet<&str> = self.spellings.split_ascii_whitespace().collect();
+        let spellings = Vec::from_iter(distinct).join(" ");
         self.document.add_text(self.fields.spelling, spellings);
         self.document
             .add_text(self.fields.stored, json::to_string(hit));

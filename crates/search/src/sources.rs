@@ -18,9 +18,13 @@ const MAX_BYTES_PER_SERVER: usize = 4 << 20;
 const MIN_BYTES_TO_KEEP: usize = 32 << 10;
 const MAX_KEPT: usize = 8;
 
-/// The long lists that were read last, by their digests. Many servers can share one.
 #[derive(Default)]
-pub struct ListCache(HashMap<String, List>);
+pub struct ListCache {
+    /// Those that were read last, by their digests. Many servers can share one.
+    long_lists: HashMap<String, List>,
+    /// The texts of the short lists that the servers of one batch begin with.
+    short_texts: HashMap<String, String>,
+}
 
 #[derive(Clone)]
 struct List {
@@ -29,12 +33,38 @@ struct List {
 }
 
 impl ListCache {
+    /// One query for a batch costs far less than one for each server.
+    async fn read_ahead(
+        &mut self,
+        catalog: &Catalog,
+        servers: &[Vec<Preview>],
+    ) -> Result<(), SearchError> {
+        let first_lists: Vec<&str> = servers
+            .iter()
+            .filter_map(|previews| {
+                previews
+                    .iter()
+                    .find_map(|preview| preview.tool_list.as_deref())
+            })
+            .collect();
+        if !first_lists.is_empty() {
+            self.short_texts = catalog
+                .short_tool_lists(&first_lists, MIN_BYTES_TO_KEEP)
+                .await?;
+        }
+        Ok(())
+    }
+
     /// `None` if the list was replaced meanwhile. Its change will have the server indexed again.
     async fn load(&mut self, catalog: &Catalog, digest: &str) -> Result<Option<List>, SearchError> {
-        if let Some(list) = self.0.get(digest) {
+        if let Some(list) = self.long_lists.get(digest) {
             return Ok(Some(list.clone()));
         }
-        let Some(text) = catalog.tool_list_text(digest).await? else {
+        let text = match self.short_texts.remove(digest) {
+            Some(text) => Some(text),
+            None => catalog.tool_list_text(digest).await?,
+        };
+        let Some(text) = text else {
             return Ok(None);
         };
 
@@ -51,10 +81,10 @@ impl ListCache {
         };
 
         if is_long {
-            if self.0.len() == MAX_KEPT {
-                self.0.clear();
+            if self.long_lists.len() == MAX_KEPT {
+                self.long_lists.clear();
             }
-            self.0.insert(digest.to_owned(), list.clone());
+            self.long_lists.insert(digest.to_owned(), list.clone());
         }
         Ok(Some(list))
     }
@@ -97,15 +127,12 @@ pub async fn load_sources(
     let mut facts = catalog.facts_of(names).await?;
     let first_published = catalog.first_published(names).await?;
 
-    let mut sources = Vec::new();
-    for version in catalog.latest_of(names).await? {
-        let mut observations = catalog.previews_without_tools(&version).await?;
-        for preview in &mut observations {
-            preview.observation.prompts = None;
-            preview.observation.resources = None;
-            preview.observation.resource_templates = None;
-        }
+    let versions = catalog.latest_of(names).await?;
+    let previews = catalog.previews_to_index(&versions).await?;
+    lists.read_ahead(catalog, &previews).await?;
 
+    let mut sources = Vec::new();
+    for (version, observations) in versions.into_iter().zip(previews) {
         sources.push(DocumentSource {
             tool_lists: lists.load_all(catalog, &observations).await?,
             observations,

@@ -1,6 +1,6 @@
 //! What is indexed of a list of tools. It is worked out once for all the servers that share the list.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use mcpdex_model::{json::Lenient, text::clip};
 use serde::Deserialize;
@@ -21,11 +21,11 @@ pub const MAX_TEXT_BYTES: usize = 200 << 10;
 /// Of a longer tool, only the name is read.
 const MAX_TOOL_BYTES: usize = 256 << 10;
 
-/// The stems of a text, and its words as they were written.
+/// The stems of a text, and its words as they were written. Each has spaces between them.
 #[derive(Default)]
 pub struct Analysed {
     pub stems: String,
-    pub spellings: Vec<String>,
+    pub spellings: String,
 }
 
 pub struct ToolTerms {
@@ -54,7 +54,7 @@ impl Analysed {
         let words = words(&clip(text, MAX_TEXT_CHARS));
         Self {
             stems: joined_stems(&words),
-            spellings: words.into_iter().map(|word| word.text).collect(),
+            spellings: Vec::from_iter(words.iter().map(|word| word.text.as_str())).join(" "),
         }
     }
 }
@@ -116,15 +116,17 @@ impl ToolTerms {
 
     /// `with_text` says whether more than its name is indexed.
     pub fn to_stored(&self, with_text: bool) -> StoredTool {
-        let mut other_stems = BTreeSet::new();
+        let mut other_stems = Vec::new();
         if with_text {
             other_stems.extend(self.about.stems.split(' '));
             other_stems.extend(self.parameters.stems.split(' '));
+            other_stems.sort_unstable();
+            other_stems.dedup();
         }
         StoredTool {
             name: self.name.clone(),
             name_stems: self.of_name.stems.clone(),
-            other_stems: Vec::from_iter(other_stems).join(" "),
+            other_stems: other_stems.join(" "),
         }
     }
 }

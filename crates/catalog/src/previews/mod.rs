@@ -5,7 +5,10 @@
 
 mod stored;
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    slice,
+};
 
 use mcpdex_model::{
     Observation, SubjectKey,
@@ -17,8 +20,9 @@ pub(crate) use stored::{
 
 use crate::{
     Catalog, Result, StoredVersion,
-    observations::{self, ObservationId, disagreement},
+    observations::{IN_ORDER, ObservationId, disagreements, whole_version_key},
     room::Reservation,
+    sql::Sql,
     tool_lists::{self, ItemList},
 };
 
@@ -60,22 +64,49 @@ struct PreviewRow {
     list_bytes: i64,
 }
 
-/// Both databases know a text's `octet_length` without loading it.
-fn select_rows(version: &StoredVersion) -> crate::sql::Sql {
-    let query = sql!(
-        "SELECT o.subject, o.owner, o.source, o.summary, o.tool_list,
-                CASE WHEN p.subject IS NULL AND octet_length(o.body) <= ? THEN o.body END
-                    AS small_body,
-                CAST(COALESCE(octet_length(p.body), octet_length(o.body)) AS BIGINT) AS body_bytes,
-                CAST(COALESCE(octet_length(q.body), octet_length(t.body), 0) AS BIGINT) AS list_bytes
-         FROM observations o
-         LEFT JOIN observation_previews p
-             ON p.subject = o.subject AND p.owner = o.owner AND p.source = o.source
-         LEFT JOIN tool_lists t ON t.digest = o.tool_list
-         LEFT JOIN tool_list_previews q ON q.tool_list = o.tool_list",
-        MAX_SMALL_BODY_BYTES,
-    );
-    observations::of_version(query, &version.name, &version.version)
+#[derive(sqlx::FromRow)]
+struct NumberedRow {
+    /// The position of its version in the slice.
+    number: i64,
+    #[sqlx(flatten)]
+    row: PreviewRow,
+}
+
+/// In the order of the versions. Both databases know a text's `octet_length` without loading it.
+fn select_rows(versions: &[(usize, &StoredVersion)]) -> Sql {
+    let wanted = versions.iter().map(|&(number, stored)| {
+        row![
+            number,
+            &stored.name,
+            &stored.version,
+            whole_version_key(&stored.version)
+        ]
+    });
+
+    // `CROSS JOIN` makes SQLite start from the few versions.
+    sql!("WITH wanted (number, name, version, whole_key) AS (")
+        .values(wanted)
+        .append(sql!(
+            "), listed AS MATERIALIZED (
+                 SELECT w.number, w.name, s.subject, s.position
+                 FROM wanted w CROSS JOIN subjects s
+                 WHERE s.name = w.name AND s.version = w.version
+                 UNION ALL SELECT number, name, whole_key, 1000000 FROM wanted)
+             SELECT s.number, o.subject, o.owner, o.source, o.summary, o.tool_list,
+                 CASE WHEN p.subject IS NULL AND octet_length(o.body) <= ? THEN o.body END
+                     AS small_body,
+                 CAST(COALESCE(octet_length(p.body), octet_length(o.body)) AS BIGINT) AS body_bytes,
+                 CAST(COALESCE(octet_length(q.body), octet_length(t.body), 0) AS BIGINT) AS list_bytes
+             FROM listed s CROSS JOIN observations o
+             LEFT JOIN observation_previews p
+                 ON p.subject = o.subject AND p.owner = o.owner AND p.source = o.source
+             LEFT JOIN tool_lists t ON t.digest = o.tool_list
+             LEFT JOIN tool_list_previews q ON q.tool_list = o.tool_list
+             WHERE o.subject = s.subject AND o.owner IN ('', s.name)
+             ORDER BY s.number, ",
+            MAX_SMALL_BODY_BYTES,
+        ))
+        .push(IN_ORDER)
 }
 
 /// The lists to read, each once, and their size together.
@@ -97,7 +128,8 @@ fn lists_within_budget(rows: &[PreviewRow]) -> (Vec<String>, usize) {
 impl Catalog {
     /// A list of tools that several observations share comes with the first of them only.
     pub async fn previews(&self, version: &StoredVersion) -> Result<Previews> {
-        let rows = self.preview_rows(version).await?;
+        let mut rows = self.preview_rows(slice::from_ref(version)).await?;
+        let rows = rows.pop().unwrap_or_default();
         let (digests, list_bytes) = lists_within_budget(&rows);
         let body_bytes: usize = rows.iter().map(|row| row.body_bytes as usize).sum();
         let reservation = self.rooms.parsed.reserve(body_bytes + list_bytes).await;
@@ -119,9 +151,36 @@ impl Catalog {
         })
     }
 
-    /// Like [`Catalog::previews`], without any tools or instructions that came with them.
-    pub async fn previews_without_tools(&self, version: &StoredVersion) -> Result<Vec<Preview>> {
-        self.read_previews(self.preview_rows(version).await?).await
+    /// Like [`Catalog::previews`] for each of a few versions, without any tools or instructions
+    /// that came with them, and without prompts and resources.
+    pub async fn previews_to_index(&self, versions: &[StoredVersion]) -> Result<Vec<Vec<Preview>>> {
+        let mut of_each = Vec::new();
+        for rows in self.preview_rows(versions).await? {
+            let mut previews = self.read_previews(rows).await?;
+            for preview in &mut previews {
+                preview.observation.prompts = None;
+                preview.observation.resources = None;
+                preview.observation.resource_templates = None;
+            }
+            of_each.push(previews);
+        }
+        Ok(of_each)
+    }
+
+    /// Like [`Catalog::tool_list_text`], for those of these lists that are shorter than `bytes`.
+    pub async fn short_tool_lists(
+        &self,
+        digests: &[&str],
+        bytes: usize,
+    ) -> Result<HashMap<String, String>> {
+        let query = sql!(
+            "SELECT digest, body FROM tool_lists WHERE octet_length(body) < ?",
+            bytes
+        );
+        let query = query.bind_list(" AND digest IN ", digests.iter().copied());
+        Ok(HashMap::from_iter(
+            query.all::<(String, String)>(self).await?,
+        ))
     }
 
     /// A whole list, as the JSON text `{"instructions": …, "tools": […]}`.
@@ -129,11 +188,19 @@ impl Catalog {
         tool_lists::fetch_text(digest, self.into()).await
     }
 
-    async fn preview_rows(&self, version: &StoredVersion) -> Result<Vec<PreviewRow>> {
-        if version.observed.is_none() {
-            return Ok(Vec::new());
+    /// The rows of each version.
+    async fn preview_rows(&self, versions: &[StoredVersion]) -> Result<Vec<Vec<PreviewRow>>> {
+        let mut of_each: Vec<Vec<PreviewRow>> = versions.iter().map(|_| Vec::new()).collect();
+        let mut observed: Vec<_> = versions.iter().enumerate().collect();
+        observed.retain(|(_, version)| version.observed.is_some());
+        if observed.is_empty() {
+            return Ok(of_each);
         }
-        select_rows(version).all(self).await
+
+        for NumberedRow { number, row } in select_rows(&observed).all(self).await? {
+            of_each[number as usize].push(row);
+        }
+        Ok(of_each)
     }
 
     async fn read_previews(&self, rows: Vec<PreviewRow>) -> Result<Vec<Preview>> {
@@ -158,13 +225,10 @@ impl Catalog {
             });
         }
 
-        for of_one_subject in all.chunk_by_mut(|a, b| a.subject_key == b.subject_key) {
-            if let Some((most_trusted, others)) = of_one_subject.split_first_mut() {
-                for other in others {
-                    let finding = disagreement(&most_trusted.summary, &other.summary);
-                    other.observation.findings.extend(finding);
-                }
-            }
+        let summaries = all.iter().map(|one| (&one.subject_key, &one.summary));
+        let findings = disagreements(&Vec::from_iter(summaries));
+        for (one, finding) in all.iter_mut().zip(findings) {
+            one.observation.findings.extend(finding);
         }
         Ok(all)
     }
