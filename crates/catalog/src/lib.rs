@@ -68,8 +68,8 @@ pub use audit::{AuditFilter, AuditPage, AuditScope};
 pub use availability::{AVAILABILITY_DAYS, DailyAvailability, HealthyEndpoint};
 pub use collections::{
     Act, Applied, ApplyMode, Approved, Background, Collection, ExpectedDigest, HoldSummary, Member,
-    MemberFilter, MemberState, OfferSummary, QueueItem, QueuePage, RequestReview, RequestedServer,
-    ReviewPage, ReviewRange, Ruling, ServerPlacement,
+    MemberFilter, MemberState, NamesToSearch, OfferSummary, QueueItem, QueuePage, RequestReview,
+    RequestedServer, ReviewPage, ReviewRange, Ruling, ServerPlacement,
 };
 pub use comparisons::ExcerptBudget;
 pub use error::{CatalogError, Result};

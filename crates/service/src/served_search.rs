@@ -4,7 +4,7 @@
 //! earlier version or an unlisted server, and those are matched by their own words. The index gives
 //! nothing but names and their order, so no answer has text of a version that is not served.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::cmp::Reverse;
 
 use mcpdex_catalog::{Catalog, StoredVersion};
 use mcpdex_model::{
@@ -54,9 +54,9 @@ impl Registry {
         slug: &Slug,
         query: &ServedQuery<'_>,
     ) -> Answer<ServedResults> {
-        let unindexed = self.catalog.unindexed_names(slug).await?;
-        let from_index = self.search_indexed(slug, &unindexed, query).await?;
-        let by_words = search_unindexed(&self.catalog, slug, unindexed, query).await?;
+        let served = self.catalog.names_to_search(slug).await?;
+        let from_index = self.search_indexed(served.indexed, query).await?;
+        let by_words = search_unindexed(&self.catalog, slug, served.unindexed, query).await?;
         let names = if query.text.is_empty() {
             by_title(from_index, by_words)
         } else {
@@ -73,7 +73,8 @@ impl Registry {
         }
 
         // A server may have changed, and been held, while its tools were read.
-        let served = self.catalog.served_names(slug).await?;
+        let shown: Vec<_> = results.iter().map(|result| &result.hit.name).collect();
+        let served = self.catalog.served_among(slug, &shown).await?;
         results.retain(|result| served.contains(&result.hit.name));
         Ok(ServedResults {
             total: names.len(),
@@ -83,13 +84,9 @@ impl Registry {
 
     async fn search_indexed(
         &self,
-        slug: &Slug,
-        unindexed: &[ServerName],
+        names: Vec<ServerName>,
         query: &ServedQuery<'_>,
     ) -> Answer<Vec<TitledName>> {
-        let unindexed: HashSet<_> = unindexed.iter().collect();
-        let mut names = self.catalog.served_names(slug).await?;
-        names.retain(|name| !unindexed.contains(name));
         if names.is_empty() {
             return Ok(Vec::new());
         }

@@ -28,7 +28,7 @@ impl Catalog {
         declared: &Server,
     ) -> Result<Option<Server>> {
         let checks_its_members = spec.hold_on_change || spec.rules != Rules::default();
-        if !checks_its_members {
+        if !checks_its_members || is_within_any_limit(declared) {
             return Ok(None);
         }
 
@@ -44,6 +44,11 @@ impl Catalog {
     }
 }
 
+/// No limit cuts off the first remote or the first package, and most entries have no second.
+fn is_within_any_limit(server: &Server) -> bool {
+    server.remotes.len() <= 1 && server.packages.len() <= 1
+}
+
 /// The table decides, because the limit may have been another when the version was stored.
 pub(super) async fn watched_subjects(
     version: &StoredVersion,
@@ -51,8 +56,7 @@ pub(super) async fn watched_subjects(
     on: On<'_>,
 ) -> Result<Vec<Subject>> {
     let mut subjects = server.subjects();
-    // No limit cuts off the first, and most entries have no second.
-    if subjects.len() <= 1 {
+    if is_within_any_limit(server) {
         return Ok(subjects);
     }
 

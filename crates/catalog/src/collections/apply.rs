@@ -4,16 +4,15 @@ use std::{collections::BTreeSet, time::Duration};
 
 use mcpdex_holds::Trigger;
 use mcpdex_model::{
-    NamePattern, ServerName, Slug,
+    ServerName, Slug,
     audit::{AuditAction, AuditRecord},
     change::ChangeKind,
     collection::{CollectionSpec, Selector},
     json,
-    time::HOUR,
 };
 use serde::Serialize;
 
-use super::{Act, Collection, decisions::Decider, unlisted::fetch_unlisted};
+use super::{Act, Collection, decisions::Decider};
 use crate::{
     Catalog, CatalogError, Result,
     advisories::fetch_dates,
@@ -79,13 +78,6 @@ struct Application<'a> {
     applied: Applied,
 }
 
-/// What a file's `[[servers]]` find in the catalogue.
-#[derive(Default)]
-struct Selection {
-    names: BTreeSet<ServerName>,
-    warnings: Vec<String>,
-}
-
 impl Catalog {
     /// Makes the collection what `file` says. Only what the file newly selects is approved.
     ///
@@ -103,8 +95,8 @@ impl Catalog {
         let first = steps.next().unwrap_or_default();
         tx.apply_to(&mut application, first).await?;
 
-        if steps.len() > 0 {
-            tx.mark_unfinished(&application).await?;
+        if application.has_several_steps {
+            tx.begin_steps(&application).await?;
         }
         for names in steps {
             end_step(tx, mode).await?;
@@ -191,13 +183,10 @@ impl Tx {
     ) -> Result<(Application<'a>, Vec<ServerName>)> {
         let slug = &file.slug;
         let before = super::fetch_one(slug, self.into()).await?;
-        let unfinished = sql!(
-            "SELECT unfinished FROM collections WHERE slug = ? AND unfinished IS NOT NULL",
-            slug
-        );
-        let spec_before = match unfinished.json(&mut *self).await? {
-            Some(spec) => spec,
-            None => before.as_ref().map(|before| before.spec.clone()),
+        let spec_before = match &before {
+            Some(before) if before.is_unfinished => self.spec_before_unfinished(slug).await?,
+            Some(before) => Some(before.spec.clone()),
+            None => None,
         };
 
         let collection = self.store_collection(file, before.as_ref()).await?;
@@ -239,27 +228,10 @@ impl Tx {
         Ok((application, names))
     }
 
-    /// Should nobody finish it, the schedule decides the members that are left, an hour later.
-    async fn mark_unfinished(&mut self, application: &Application<'_>) -> Result<()> {
+    async fn begin_steps(&mut self, application: &Application<'_>) -> Result<()> {
         let slug = &application.spec.slug;
-        let before = json::to_string(&application.spec_before);
-        sql!(
-            "UPDATE collections SET unfinished = ? WHERE slug = ?",
-            before,
-            slug
-        )
-        .run(&mut *self)
-        .await?;
-
-        let later = self.now + HOUR;
-        let remind = sql!(
-            "UPDATE members SET review_at = ?
-             WHERE slug = ? AND is_candidate AND (review_at IS NULL OR review_at > ?)",
-            later,
-            slug,
-            later,
-        );
-        remind.run(&mut *self).await?;
+        self.mark_unfinished(slug, application.spec_before.as_ref())
+            .await?;
 
         if application.applied.changed {
             self.audit(AuditRecord {
@@ -357,12 +329,7 @@ impl Tx {
         let Application {
             act, spec, applied, ..
         } = application;
-        sql!(
-            "UPDATE collections SET unfinished = NULL WHERE slug = ?",
-            &spec.slug
-        )
-        .run(&mut *self)
-        .await?;
+        self.mark_finished(&spec.slug).await?;
         if !applied.changed {
             return Ok(());
         }
@@ -427,84 +394,6 @@ impl Tx {
         sql!("SELECT DISTINCT name FROM members WHERE slug = ?", slug)
             .parsed_column(self)
             .await
-    }
-
-    async fn select(&mut self, spec: &CollectionSpec) -> Result<Selection> {
-        let mut selection = Selection::default();
-        for selector in &spec.servers {
-            let found = self.names_matching(&selector.name).await?;
-            selection
-                .warnings
-                .extend(self.warning(spec, selector, &found).await?);
-            selection.names.extend(found);
-        }
-        Ok(selection)
-    }
-
-    /// Case is ignored. An unlisted server matches only its exact name.
-    pub async fn names_matching(&mut self, pattern: &NamePattern) -> Result<Vec<ServerName>> {
-        if let Ok(name) = pattern.parse()
-            && fetch_unlisted(&name, self.into()).await?.is_some()
-        {
-            return Ok(vec![name]);
-        }
-
-        let first = pattern.trim_end_matches('*').to_ascii_lowercase();
-        // `~` sorts after every character that a name can hold.
-        let last = if pattern.is_wildcard() {
-            format!("{first}~")
-        } else {
-            first.clone()
-        };
-
-        let query = sql!(
-            "SELECT name FROM servers WHERE lower_name >= ? AND lower_name <= ? ORDER BY name",
-            first,
-            last,
-        );
-        query.parsed_column(self).await
-    }
-
-    /// Says why a selector selects nothing.
-    async fn warning(
-        &mut self,
-        spec: &CollectionSpec,
-        selector: &Selector,
-        found: &[ServerName],
-    ) -> Result<Option<String>> {
-        let wanted = &selector.name;
-        let later = if spec.hold_on_change {
-            "; what arrives later starts held"
-        } else {
-            ""
-        };
-
-        let Some(first) = found.first() else {
-            return Ok(Some(format!(
-                "nothing in the catalogue matches {wanted}{later}"
-            )));
-        };
-        let is_spelt_exactly = found.iter().any(|name| name == wanted.as_str());
-        if !selector.is_pattern() && !is_spelt_exactly {
-            return Ok(Some(format!(
-                "{wanted} is spelt {first} in the catalogue, and a collection needs the exact name"
-            )));
-        }
-        if let Some(pin) = &selector.version
-            && !self.has_undeleted_version(wanted, pin).await?
-        {
-            return Ok(Some(format!("{wanted} has no version {pin}{later}")));
-        }
-        Ok(None)
-    }
-
-    async fn has_undeleted_version(&mut self, name: &NamePattern, version: &str) -> Result<bool> {
-        let query = sql!(
-            "SELECT COUNT(*) FROM versions WHERE name = ? AND version = ? AND status <> 'deleted'",
-            name,
-            version,
-        );
-        Ok(query.count(self).await? > 0)
     }
 }
 

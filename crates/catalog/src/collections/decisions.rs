@@ -42,13 +42,12 @@ impl Tx {
     /// selects them. Every commit calls it with what it has logged.
     pub async fn decide_touched(&mut self, touched: BTreeSet<String>) -> Result<()> {
         let collections = super::fetch_all(self.into()).await?;
-        let unfinished = super::fetch_unfinished(self.into()).await?;
 
         let mut decider = Decider::new(self, None);
         for collection in &collections {
             let spec = &collection.spec;
             for name in decider.tx.names_touched(&spec.slug, &touched).await? {
-                let is_concerned = if unfinished.contains(&spec.slug) {
+                let is_concerned = if collection.is_unfinished {
                     decider.tx.cannot_wait_for_its_step(spec, &name).await?
                 } else {
                     spec.selector_for(&name).is_some()
@@ -59,25 +58,6 @@ impl Tx {
             }
         }
         decider.finish().await
-    }
-
-    /// While a file is applied in steps. A member may be served, even if the file has dropped it.
-    /// Any other name would be held now, and its step could then not approve it.
-    async fn cannot_wait_for_its_step(
-        &mut self,
-        spec: &CollectionSpec,
-        name: &ServerName,
-    ) -> Result<bool> {
-        if !spec.hold_on_change && spec.selector_for(name).is_some() {
-            return Ok(true);
-        }
-        sql!(
-            "SELECT 1 FROM members WHERE slug = ? AND name = ?",
-            &spec.slug,
-            name
-        )
-        .exists(self)
-        .await
     }
 
     /// The log also names patterns and slugs, which touch nobody.

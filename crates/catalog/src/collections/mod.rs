@@ -16,7 +16,9 @@ mod queue;
 mod references;
 mod requests;
 mod review;
+mod selection;
 mod served;
+mod unfinished;
 mod unlisted;
 mod upgrade;
 
@@ -33,6 +35,7 @@ pub use members::{HoldSummary, Member, MemberFilter, MemberState};
 pub use queue::{QueueItem, QueuePage};
 pub use requests::{OfferSummary, RequestReview, RequestedServer, ServerPlacement};
 pub use review::{ReviewPage, ReviewRange};
+pub use served::NamesToSearch;
 
 use crate::{Catalog, Result, sql::On, tx::Tx};
 
@@ -44,6 +47,8 @@ pub struct Collection {
     /// Those of its selectors that are there only because a request was approved.
     beyond_file: Vec<Selector>,
     secret: String,
+    /// Its file is being applied in steps, or was when the process ended.
+    is_unfinished: bool,
 }
 
 impl Collection {
@@ -54,6 +59,7 @@ impl Collection {
             amendments,
             beyond_file,
             secret,
+            is_unfinished: false,
         }
     }
 
@@ -72,38 +78,36 @@ impl Collection {
     }
 }
 
+const SELECT: &str =
+    "SELECT spec, amendments, secret, unfinished IS NOT NULL AS is_unfinished FROM collections";
+
 #[derive(sqlx::FromRow)]
 struct CollectionRow {
     spec: String,
     amendments: String,
     secret: String,
+    is_unfinished: bool,
 }
 
 impl CollectionRow {
     fn parse(self) -> Result<Collection> {
         let amendments: Amendments = serde_json::from_str(&self.amendments)?;
         let file = serde_json::from_str(&self.spec)?;
-        Ok(Collection::new(file, amendments, self.secret))
+        Ok(Collection {
+            is_unfinished: self.is_unfinished,
+            ..Collection::new(file, amendments, self.secret)
+        })
     }
 }
 
 async fn fetch_all(on: On<'_>) -> Result<Vec<Collection>> {
-    let query = sql!("SELECT spec, amendments, secret FROM collections ORDER BY slug");
+    let query = sql!(SELECT).push(" ORDER BY slug");
     let rows: Vec<CollectionRow> = query.all(on).await?;
     rows.into_iter().map(CollectionRow::parse).collect()
 }
 
-async fn fetch_unfinished(on: On<'_>) -> Result<Vec<Slug>> {
-    sql!("SELECT slug FROM collections WHERE unfinished IS NOT NULL ORDER BY slug")
-        .parsed_column(on)
-        .await
-}
-
 async fn fetch_one(slug: &Slug, on: On<'_>) -> Result<Option<Collection>> {
-    let query = sql!(
-        "SELECT spec, amendments, secret FROM collections WHERE slug = ?",
-        slug
-    );
+    let query = sql!(SELECT).bind(" WHERE slug = ", slug);
     let row: Option<CollectionRow> = query.optional(on).await?;
     row.map(CollectionRow::parse).transpose()
 }
@@ -125,11 +129,6 @@ impl Tx {
 impl Catalog {
     pub async fn collections(&self) -> Result<Vec<Collection>> {
         fetch_all(self.into()).await
-    }
-
-    /// Those whose file is being applied in steps, or was when the process ended.
-    pub async fn unfinished_collections(&self) -> Result<Vec<Slug>> {
-        fetch_unfinished(self.into()).await
     }
 
     pub async fn collection(&self, slug: &Slug) -> Result<Option<Collection>> {

@@ -109,23 +109,7 @@ impl Catalog {
             .await
     }
 
-    /// What a file drops must not stay served because applying it was cut off.
-    async fn drop_members_of_unfinished_files(&self) -> Result<()> {
-        for slug in self.unfinished_collections().await? {
-            let Some(collection) = self.collection(&slug).await? else {
-                continue;
-            };
-            let served = self.served_names(&slug).await?;
-            let dropped = served
-                .iter()
-                .filter(|name| collection.spec.selector_for(name).is_none());
-            self.decide_again(&Vec::from_iter(dropped.map(ToString::to_string)))
-                .await?;
-        }
-        Ok(())
-    }
-
-    async fn decide_again(&self, names: &[String]) -> Result<()> {
+    pub(crate) async fn decide_again(&self, names: &[String]) -> Result<()> {
         for names in names.chunks(OVERDUE_AT_ONCE) {
             let mut tx = self.begin().await?;
             tx.touched.extend(names.iter().cloned());
