@@ -10,7 +10,13 @@ use mcpdex_install::{
 use mcpdex_model::{Digest, Server, VersionSelector, collection::CollectionSpec, json};
 use mcpdex_service::{Answer, Registry, RequestedCollection};
 
-use crate::json_text::JsonText;
+use crate::{json_text::JsonText, streaming::Output};
+
+/// A short list can come of reading very many entries. It is then sent as it goes, so the work
+/// ends when the client has gone.
+const BYTES_BETWEEN_FLUSHES: usize = 3 << 20;
+/// A shorter entry is no cheaper to read.
+const MIN_BYTES_PER_VERSION: usize = 1 << 10;
 
 /// The allow-list for Copilot's and Claude Code's managed settings
 #[utoipa::path(
@@ -35,7 +41,7 @@ pub async fn managed_settings(
         let mut count = 0;
 
         output.write(r#"{"allowedMcpServers":["#).await;
-        while let Some(server) = servers.next().await? {
+        while let Some(server) = servers.next(output).await? {
             for allowed in AllowedServer::all_of(&server) {
                 let item = json::to_string(&allowed);
                 if listed.insert(Digest::of(item.as_bytes())) {
@@ -69,7 +75,7 @@ pub async fn kiro(
         let mut count = 0;
 
         output.write(r#"{"servers":["#).await;
-        while let Some(server) = servers.next().await? {
+        while let Some(server) = servers.next(output).await? {
             if let Some(entry) = KiroEntry::new(&server) {
                 output.start_item(&mut count).await;
                 output.write_json(&entry).await;
@@ -102,13 +108,13 @@ pub async fn left_out(
         let mut count = 0;
 
         output.write(r#"{"leftOut":["#).await;
-        while let Some(version) = servers.versions.next().await? {
+        while let Some(version) = servers.next_version(output).await? {
             let declared = version.server();
             let watched = servers.watched_part(&version, &declared).await?;
             let watched = watched.as_ref().unwrap_or(&declared);
 
             for &file in AllowListFile::ALL {
-                if file == AllowListFile::Kiro && !version.official.is_latest {
+                if takes_only_latest(file) && !version.official.is_latest {
                     continue;
                 }
                 for item in file.left_out(&declared, watched) {
@@ -123,33 +129,52 @@ pub async fn left_out(
     .await
 }
 
+/// Kiro has one entry for each name.
+fn takes_only_latest(file: AllowListFile) -> bool {
+    file == AllowListFile::Kiro
+}
+
 /// The versions that a collection serves, one at a time. One member can have thousands.
 struct ServedServers {
     catalog: Catalog,
     spec: CollectionSpec,
     versions: VersionWalk,
+    /// Since the answer was last flushed.
+    bytes_read: usize,
 }
 
 impl ServedServers {
     fn new(catalog: &Catalog, collection: &Collection, file: AllowListFile) -> Self {
-        let version = match file {
-            AllowListFile::ManagedSettings => None,
-            AllowListFile::Kiro => Some(VersionSelector::Latest),
-        };
         let filter = ListFilter {
             collection: Some(collection.spec.slug.clone()),
-            version,
+            version: takes_only_latest(file).then_some(VersionSelector::Latest),
             ..ListFilter::default()
         };
         Self {
             catalog: catalog.clone(),
             spec: collection.spec.clone(),
             versions: catalog.walk_by_name(filter),
+            bytes_read: 0,
         }
     }
 
-    async fn next(&mut self) -> Answer<Option<Server>> {
-        let Some(version) = self.versions.next().await? else {
+    async fn next_version(&mut self, output: &mut Output) -> Answer<Option<StoredVersion>> {
+        if self.bytes_read > BYTES_BETWEEN_FLUSHES {
+            self.bytes_read = 0;
+            // JSON allows a space here, and an empty chunk would not be sent.
+            output.write(" ").await;
+            output.flush().await;
+        }
+
+        let version = self.versions.next().await?;
+        if let Some(version) = &version {
+            self.bytes_read += version.document.len().max(MIN_BYTES_PER_VERSION);
+        }
+        Ok(version)
+    }
+
+    async fn next(&mut self, output: &mut Output) -> Answer<Option<Server>> {
+        let Some(version) = self.next_version(output).await? else {
             return Ok(None);
         };
         Ok(Some(self.catalog.allowed_part(&self.spec, &version).await?))

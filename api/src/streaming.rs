@@ -35,6 +35,11 @@ impl Buffer {
         self.limit - self.bytes.len()
     }
 
+    /// Makes it count as full.
+    fn close(&mut self) {
+        self.limit = self.bytes.len();
+    }
+
     fn take(&mut self) -> Bytes {
         std::mem::take(&mut self.bytes).into()
     }
@@ -57,15 +62,26 @@ impl Output {
 
         let mut rest = text.as_bytes();
         while !rest.is_empty() {
-            // No waker is needed: `Chunks` empties a full buffer, and then polls again.
-            let room = poll_fn(|_| match self.buffer.borrow().room() {
-                0 => Poll::Pending,
-                room => Poll::Ready(room),
-            });
-            let (now, later) = rest.split_at(room.await.min(rest.len()));
+            let room = self.wait_for_room().await;
+            let (now, later) = rest.split_at(room.min(rest.len()));
             self.buffer.borrow_mut().bytes.extend_from_slice(now);
             rest = later;
         }
+    }
+
+    /// Sends what there is, so the answer is streamed even if it is short.
+    pub async fn flush(&mut self) {
+        self.buffer.borrow_mut().close();
+        self.wait_for_room().await;
+    }
+
+    /// No waker is needed: `Chunks` empties a full buffer, and then polls again.
+    async fn wait_for_room(&self) -> usize {
+        poll_fn(|_| match self.buffer.borrow().room() {
+            0 => Poll::Pending,
+            room => Poll::Ready(room),
+        })
+        .await
     }
 
     pub async fn write_json(&mut self, value: &impl Serialize) {
@@ -187,6 +203,21 @@ mod tests {
             assert_eq!(body.size() == BodySize::Stream, is_streamed);
             assert_eq!(to_bytes(body).await.unwrap(), text);
         }
+    }
+
+    #[actix_web::test]
+    async fn a_flushed_answer_is_streamed_and_complete() {
+        let body = whole_or_streamed(async |output| {
+            output.write("[").await;
+            output.flush().await;
+            output.flush().await;
+            output.write("]").await;
+            Ok(())
+        });
+        let body = body.await.unwrap();
+
+        assert_eq!(body.size(), BodySize::Stream);
+        assert_eq!(to_bytes(body).await.unwrap(), "[]");
     }
 
     #[actix_web::test]

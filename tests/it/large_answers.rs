@@ -12,6 +12,7 @@ on_both!(
     a_long_list_of_versions_is_streamed,
     a_page_of_huge_entries_ends_early,
     huge_observations_are_streamed,
+    a_short_allow_list_of_huge_entries_is_streamed,
 );
 
 /// A document that is at least this long, with a URL of its own.
@@ -223,4 +224,41 @@ fn huge_observations_are_streamed(db: Db) {
     let observed = &reply["result"]["structuredContent"]["observed"];
     assert_eq!(observed["toolCount"], 40);
     assert_eq!(observed["tools"][39]["name"], "tool39");
+}
+
+fn a_short_allow_list_of_huge_entries_is_streamed(db: Db) {
+    let registry = db.serve("--no-worker");
+    apply_collection(&registry);
+
+    for (servers, streams) in [(2, false), (8, true)] {
+        let entries = (0..servers)
+            .map(|number| padded(&format!("{NAME}-{number}"), &format!("{number}"), MB / 2));
+        db.import(&entries.collect::<Vec<_>>());
+        registry.catch_up();
+
+        for (file, list, length) in [
+            ("managed-settings.json", "allowedMcpServers", servers),
+            ("kiro.json", "servers", servers),
+            ("left-out.json", "leftOut", 0),
+        ] {
+            let answer = registry.get(&format!("/c/all/{file}"));
+            assert_eq!(is_streamed(&answer), streams, "{file}");
+            assert_eq!(
+                answer.ok()[list].as_array().unwrap().len(),
+                length,
+                "{file}"
+            );
+        }
+    }
+
+    until("it is cached", || {
+        !is_streamed(&registry.get("/c/all/kiro.json"))
+    });
+    assert_eq!(
+        registry.get("/c/all/kiro.json").ok()["servers"]
+            .as_array()
+            .unwrap()
+            .len(),
+        8
+    );
 }

@@ -37,10 +37,15 @@ pub fn versions_on_url(name: &str, count: usize, url: &str, tools: &Value) -> Ve
         .collect();
 
     if let Some(last) = entries.last_mut() {
-        let crawl = json!({"outcome": "ok", "source": "crawl", "url": url, "tools": tools});
-        last["_meta"] = json!({OBSERVATIONS_META: [crawl]});
+        last["_meta"] = crawled(url, tools);
     }
     entries
+}
+
+/// The `_meta` of an entry whose crawl found these tools.
+pub fn crawled(url: &str, tools: &Value) -> Value {
+    let crawl = json!({"outcome": "ok", "source": "crawl", "url": url, "tools": tools});
+    json!({OBSERVATIONS_META: [crawl]})
 }
 
 /// Tools of about 1,800 bytes each. Another seed gives the same names, with other texts.

@@ -135,15 +135,7 @@ fn package_name(number: usize) -> String {
 pub fn everything(stage: &Stage, column: &mut Column) -> anyhow::Result<()> {
     let count = stage.scaled(SELECTED_SERVERS);
     let mut random = Rng::with_seed(1);
-    stage.import((0..count).flat_map(|number| {
-        let tools = catalogue::tools(&mut random);
-        versions_on_url(
-            &stage.server_name(number),
-            1,
-            &idle_url(stage, number),
-            &tools,
-        )
-    }))?;
+    stage.import((0..count).map(|number| average_entry(stage, number, &mut random)))?;
     let scene = stage.serve("--no-worker")?;
     scene.wait_until_idle()?;
 
@@ -163,4 +155,11 @@ pub fn everything(stage: &Stage, column: &mut Column) -> anyhow::Result<()> {
         &[],
     ));
     routes::measure(&scene, &format!("{count} members"), &requests, column)
+}
+
+fn average_entry(stage: &Stage, number: usize, random: &mut Rng) -> Value {
+    let url = idle_url(stage, number);
+    let name = stage.server_name(number);
+    let document = catalogue::document(random, &name, &entries::version(0), Some(&url));
+    json!({"server": document, "_meta": entries::crawled(&url, &catalogue::tools(random))})
 }

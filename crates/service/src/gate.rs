@@ -18,14 +18,16 @@ use actix_web::{
     dev::{ServiceRequest, ServiceResponse},
     http::{
         Method, StatusCode, Uri,
-        header::{self, HeaderName, HeaderValue},
+        header::{self, HeaderMap, HeaderName, HeaderValue},
     },
     middleware::Next,
+    web::Bytes,
 };
 use mcpdex_catalog::{NameSlot, SessionInfo};
 
 use crate::{
     Answer, Audience, Cookie, Problem, Registry,
+    body_copy::with_copy,
     cache::{PreparedAnswer, Stamp},
     connection,
     cross_site::refuse_other_sites,
@@ -321,13 +323,33 @@ async fn answer(
                     PreparedAnswer::new(route.clone(), stamp, head.headers().clone(), body);
                 keep_if_allowed(registry, &request, key, answer).respond(&request)
             }
-            // A long answer is sent while it is made. It has no ETag, and is never kept.
-            Err(stream) => gzip::stream(&request, head, stream),
+            // An answer that is sent while it is made has no ETag. If it ends up short, the next has.
+            Err(stream) => {
+                let keep = keep_later(&request, route.clone(), stamp, head.headers().clone(), key)?;
+                let stream = with_copy(stream, keep);
+                gzip::stream(&request, head, stream)
+            }
         };
     }
 
     let response = ServiceResponse::new(request, response);
     Ok(Answered { route, response })
+}
+
+/// For an answer whose body is not known yet.
+fn keep_later(
+    request: &HttpRequest,
+    route: Arc<str>,
+    stamp: Stamp,
+    headers: HeaderMap,
+    key: Option<String>,
+) -> Answer<impl FnOnce(Bytes) + use<>> {
+    let registry = registry_of(request)?.clone();
+    let request = request.clone();
+    Ok(move |body| {
+        let answer = PreparedAnswer::new(route, stamp, headers, body);
+        keep_if_allowed(&registry, &request, key, answer);
+    })
 }
 
 fn keep_if_allowed(

@@ -66,7 +66,11 @@ impl CompressedBody {
         };
 
         match &chunk {
-            Some(chunk) => encoder.write_all(chunk)?,
+            Some(chunk) => {
+                encoder.write_all(chunk)?;
+                // Only a write to the socket shows that the client has gone.
+                encoder.flush()?;
+            }
             None => encoder.try_finish()?,
         }
         let ready = std::mem::take(encoder.get_mut());

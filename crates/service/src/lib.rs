@@ -4,6 +4,7 @@
 //! the cache. Otherwise the [`Router`] finds its [`Route`]. The route's handler takes extractors
 //! such as [`Principal`] and [`Query`], and returns an [`Answer`].
 
+mod body_copy;
 mod cache;
 mod connection;
 mod cookie;
