@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use mcpdex_catalog::{Catalog, Limits};
 
+use mcpdex_model::limit::parse_limit;
 use mcpdex_net::{Net, NetSettings};
 
 #[derive(Clone, clap::Args)]
@@ -36,6 +37,7 @@ pub struct Storage {
         env = "MCPDEX_MAX_SUBJECTS",
         value_name = "N",
         default_value_t = 16,
+        value_parser = parse_limit,
         hide_short_help = true
     )]
     pub max_subjects: usize,

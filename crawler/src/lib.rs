@@ -63,7 +63,7 @@ impl Worker {
 
         Ok(Self {
             prober: Prober::new(net.clone(), settings.probe.clone()),
-            address_limit: AddressLimit::new(settings.max_probes_per_address.get()),
+            address_limit: AddressLimit::new(settings.max_probes_per_address),
             outage_detector: OutageDetector::default(),
             github_rate_limit: GitHubRateLimit::default(),
             swept: Default::default(),

@@ -1,9 +1,9 @@
 //! The flags of a worker.
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::time::Duration;
 
 use mcpdex_catalog::CrawlScope;
-use mcpdex_model::time::parse_duration;
+use mcpdex_model::{limit::parse_limit, time::parse_duration};
 use mcpdex_probe::ProbeSettings;
 
 use crate::{advisories::AdvisorySettings, mirror::MirrorSettings, sandbox::SandboxSettings};
@@ -47,27 +47,30 @@ pub struct WorkerSettings {
         long,
         env = "MCPDEX_MAX_PROBES",
         value_name = "N",
-        default_value = "256"
+        default_value_t = 256,
+        value_parser = parse_limit
     )]
-    pub max_probes: NonZeroUsize,
+    pub max_probes: usize,
 
     /// Probes at once on one address
     #[arg(
         long,
         env = "MCPDEX_MAX_PROBES_PER_ADDRESS",
         value_name = "N",
-        default_value = "8"
+        default_value_t = 8,
+        value_parser = parse_limit
     )]
-    pub max_probes_per_address: NonZeroUsize,
+    pub max_probes_per_address: usize,
 
     /// Probes at once on one host, across all workers
     #[arg(
         long,
         env = "MCPDEX_MAX_PROBES_PER_HOST",
         value_name = "N",
-        default_value = "2"
+        default_value_t = 2,
+        value_parser = parse_limit
     )]
-    pub max_probes_per_host: NonZeroUsize,
+    pub max_probes_per_host: usize,
 
     /// How soon the jobs of a worker that has died are taken over
     #[arg(

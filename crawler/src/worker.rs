@@ -135,9 +135,9 @@ impl Worker {
 
     /// A worker that runs until it is stopped outlasts a failure of the database.
     async fn claim(&self, kinds: &[JobKind], running: usize, until: Until) -> Result<Vec<Job>> {
-        let room = self.settings.max_probes.get() - running;
+        let room = self.settings.max_probes - running;
         let limit = room.min(MAX_JOBS_PER_CLAIM);
-        let per_host = self.settings.max_probes_per_host.get();
+        let per_host = self.settings.max_probes_per_host;
         let lease = self.settings.lease;
 
         match self.catalog.claim(kinds, limit, per_host, lease).await {

@@ -121,7 +121,7 @@ fn a_new_url_has_at_most_4096_characters() {
 
 #[test]
 fn a_limit_at_which_nothing_works_is_refused() {
-    let flags = "max-page-size max-body-bytes max-query-chars max-versions \
+    let flags = "max-page-size max-body-bytes max-query-chars max-versions max-subjects \
         request-timeout session-lifetime provider-timeout sandbox-install-timeout probe-timeout \
         probe-max-bytes probe-max-pages probe-max-items probe-buffer-bytes max-probes";
 
@@ -129,6 +129,7 @@ fn a_limit_at_which_nothing_works_is_refused() {
         let refused = run(&mut mcpdex(&format!("config --{flag} 0")));
         assert_eq!(refused.code, 2, "{flag}");
         has(&refused.err, &format!("invalid value '0' for '--{flag}"));
+        has(&refused.err, "expected a");
     }
 }
 
