@@ -90,6 +90,13 @@ impl List {
         JsonText::new(StoredVersion::entries_json(Self::START, versions, &end))
     }
 
+    /// `entries` are the JSON of each.
+    pub fn of_texts(entries: &[Vec<u8>], next_cursor: Option<&str>) -> JsonText<Self> {
+        let end = Self::end(entries.len(), next_cursor);
+        let joined = entries.join(&b',');
+        JsonText::new([Self::START.as_bytes(), &joined, end.as_bytes()].concat())
+    }
+
     /// What comes after the entries. A cursor needs no escaping.
     pub fn end(count: usize, next_cursor: Option<&str>) -> String {
         match next_cursor {

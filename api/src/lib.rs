@@ -17,6 +17,7 @@ mod exports;
 mod feed;
 mod install;
 mod json_text;
+mod list_page;
 mod list_query;
 mod lookup;
 mod mcp;

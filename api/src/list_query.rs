@@ -25,7 +25,7 @@ use crate::{
 const RANKED_SERVERS: usize = 1000;
 const NAMES_AT_ONCE: usize = 1000;
 /// A page ends early, with a cursor, once it is this large. Only huge entries make it so.
-const PAGE_BYTES: usize = 2 << 20;
+pub const PAGE_BYTES: usize = 2 << 20;
 
 /// The filters of a list, and where it goes on. A cursor holds this, so the names are short.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ use crate::{
     cursor::{self, PageParams},
     entries::{Entry, List},
     json_text::JsonText,
+    list_page,
     list_query::ListQuery,
     paths::{ServerPath, VersionPath},
     search::filter_parameters,
@@ -140,9 +141,7 @@ pub async fn list(
         ..carried
     };
 
-    let page = query.page(&registry, scope, params.page.limit).await?;
-    let next_cursor = page.next.as_ref().map(cursor::encode);
-    Ok(List::of(&page.versions, next_cursor.as_deref()))
+    list_page::answer(query, &registry, scope, params.page.limit).await
 }
 
 #[derive(IntoParams)]
@@ -224,8 +223,8 @@ pub async fn version(
 ) -> Answer<JsonText<Entry>> {
     for selector in path.version.spellings() {
         let is_of_catalogue = scope.collection.is_none();
-        if is_of_catalogue && let Some(json) = registry.latest_entries.get(&path.name, &selector) {
-            return Ok(JsonText::new(json));
+        if is_of_catalogue && let Some(entry) = registry.entry_cache.get(&path.name, &selector) {
+            return Ok(JsonText::new(entry.to_json()));
         }
 
         let read_at = registry.catalog.freshness().now();
@@ -233,7 +232,7 @@ pub async fn version(
             continue;
         };
         if is_of_catalogue {
-            registry.latest_entries.offer(&found, read_at);
+            registry.entry_cache.offer(&found, read_at);
         }
         if found.is_deleted() && !params.include_deleted {
             break;

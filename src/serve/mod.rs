@@ -19,7 +19,7 @@ use mcpdex_crawler::Worker;
 use mcpdex_model::{json, validate::Policy};
 use mcpdex_net::Net;
 use mcpdex_search::Follower;
-use mcpdex_service::{LatestEntries, Parts, Registry, ServiceSettings, Site};
+use mcpdex_service::{EntryCache, Parts, Registry, ServiceSettings, Site};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -130,7 +130,7 @@ impl Serve {
         let follower = tokio::spawn(opening).await??;
         let registry = self.registry(&catalog, &follower, &net, &urls.public);
 
-        let filling = tokio::spawn(fill_entries(registry.latest_entries.clone(), background));
+        let filling = tokio::spawn(fill_entries(registry.entry_cache.clone(), background));
         let stop = stop_on_signal();
         let server = http::server(listener, registry, &self.service, stop.clone())?;
         self.print_greeting(urls, format)?;
@@ -246,7 +246,7 @@ impl Serve {
 }
 
 /// A look-up that comes earlier reads the database.
-async fn fill_entries(entries: Arc<LatestEntries>, catalog: Catalog) {
+async fn fill_entries(entries: Arc<EntryCache>, catalog: Catalog) {
     if let Err(error) = entries.fill(&catalog).await {
         tracing::warn!(%error, "The latest entries could not be read into memory.");
     }

@@ -9,11 +9,11 @@ mod cache;
 mod connection;
 mod cookie;
 mod cross_site;
+mod entry_cache;
 mod extract;
 mod gate;
 mod gzip;
 mod handler;
-mod latest_entries;
 mod limits;
 mod metrics;
 mod own_webhooks;
@@ -30,6 +30,7 @@ mod view;
 
 pub use connection::{lengthen_queue, watch_connection};
 pub use cookie::Cookie;
+pub use entry_cache::{EntryCache, PackedEntry};
 pub use extract::{
     Admin, Approver, Audience, Body, Form, FromQuery, Json, MAX_FILTERS, Params, Path, Principal,
     Query, RequestedCollection, SignedIn, VersionSegment, Viewer, check_search_text, header_text,
@@ -38,7 +39,6 @@ pub use extract::{
 };
 pub use gate::gate;
 pub use handler::Handler;
-pub use latest_entries::LatestEntries;
 pub use own_webhooks::{OwnWebhook, WantedWebhook, may_have_webhooks};
 pub use problem::{Answer, Cause, Problem};
 pub use registry::{Parts, Registry};

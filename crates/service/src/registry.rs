@@ -10,7 +10,7 @@ use mcpdex_search::Search;
 use mcpdex_verify::{Provider, Verifier};
 
 use crate::{
-    Answer, LatestEntries, Router, ServiceSettings, Site,
+    Answer, EntryCache, Router, ServiceSettings, Site,
     cache::Cache,
     limits::{Limiter, RequestKind},
     metrics::RequestMetrics,
@@ -25,7 +25,7 @@ pub struct Registry {
     pub policy: Policy,
     pub router: Router,
     pub started_at: Timestamp,
-    pub latest_entries: Arc<LatestEntries>,
+    pub entry_cache: Arc<EntryCache>,
     pub(crate) net: Net,
     pub(crate) limiter: Limiter,
     pub(crate) cache: Cache,
@@ -51,7 +51,7 @@ impl Registry {
             cache: Cache::new(parts.settings.cache_bytes),
             metrics: RequestMetrics::default(),
             started_at: Timestamp::now(),
-            latest_entries: Arc::new(LatestEntries::new(
+            entry_cache: Arc::new(EntryCache::new(
                 parts.catalog.clone(),
                 parts.settings.entry_cache_bytes,
             )),

@@ -192,8 +192,8 @@ pub struct ServiceSettings {
     #[arg(long, env = "MCPDEX_CACHE_BYTES", value_name = "N", default_value_t = 32 << 20)]
     pub cache_bytes: u64,
 
-    /// Memory for the latest entry of each server, so that a look-up needs no database
-    #[arg(long, env = "MCPDEX_ENTRY_CACHE_BYTES", value_name = "N", default_value_t = 56 << 20)]
+    /// Memory for entries, so that a look-up needs no database
+    #[arg(long, env = "MCPDEX_ENTRY_CACHE_BYTES", value_name = "N", default_value_t = 72 << 20)]
     pub entry_cache_bytes: u64,
 
     /// Only `serve --demo` has any.

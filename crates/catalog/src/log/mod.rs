@@ -53,8 +53,7 @@ impl Catalog {
     /// Reads the position from the database, where another process may have moved it.
     pub async fn refresh_position(&self) -> Result<Position> {
         let position: Position = sql!("SELECT epoch, seq FROM head").one(self).await?;
-        let touches = self.touches_up_to(&position).await;
-        self.advance_to(position.clone(), &touches);
+        self.catch_up_with(position.clone()).await;
         self.freshness.confirm(std::time::Instant::now());
         Ok(position)
     }
@@ -74,6 +73,11 @@ impl Catalog {
         if known.epoch == new.epoch && known.seq >= began_at {
             return self.advance_to(new, touches);
         }
+        self.catch_up_with(new).await;
+    }
+
+    /// Takes in the changes up to a position that was read from the database.
+    pub(crate) async fn catch_up_with(&self, new: Position) {
         let touches = self.touches_up_to(&new).await;
         self.advance_to(new, &touches);
     }

@@ -9,7 +9,7 @@ use std::{cmp::Reverse, collections::VecDeque};
 use mcpdex_model::{ServerName, Version, VersionId};
 
 use super::{
-    packed::fetch_packed,
+    packed::{fetch_packed, fetch_packed_ids},
     query::{fetch, fetch_first, select_from},
 };
 use crate::{Catalog, ListFilter, Result, StoredVersion};
@@ -19,6 +19,8 @@ const SHORT_COLUMNS: &str = "
     CASE WHEN octet_length(trust) > 4096 THEN '' ELSE trust END AS trust,
     CASE WHEN octet_length(observed) > 4096 THEN '' ELSE observed END AS observed,
     CASE WHEN octet_length(document) > 16384 THEN '' ELSE document END AS document";
+
+const NO_TEXTS: &str = "NULL AS document";
 
 /// The rows that a walk holds at once. With the limits above, they take under 3 MB.
 const PAGE_ROWS: usize = 100;
@@ -61,6 +63,20 @@ impl Catalog {
         let query = self.list_query(SHORT_COLUMNS, filter, after, limit).await?;
         let rows = fetch_packed(query, self).await?;
         Ok(rows.into_iter().map(ListedVersion).collect())
+    }
+
+    /// Like [`Catalog::list`], with only the names and versions. When it returns,
+    /// [`Catalog::freshness`] knows of every change up to then, those of other processes too.
+    pub async fn list_ids(
+        &self,
+        filter: &ListFilter,
+        after: Option<&VersionId>,
+        limit: usize,
+    ) -> Result<Vec<VersionId>> {
+        let query = self.list_query(NO_TEXTS, filter, after, limit).await?;
+        let found = fetch_packed_ids(query, self).await?;
+        self.catch_up_with(found.position).await;
+        Ok(found.ids)
     }
 
     /// The whole version of a row. `None` if it has stopped passing the filter since it was listed.

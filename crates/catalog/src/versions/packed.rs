@@ -3,10 +3,10 @@
 //! Handing a row over from the database costs more than reading it, and a list is mostly rows. So
 //! the database joins them, and they are taken apart here.
 
-use mcpdex_model::{Official, Timestamp};
+use mcpdex_model::{Official, Timestamp, VersionId};
 
 use super::StoredVersion;
-use crate::{Catalog, CatalogError, Result, error::parse_text, sql::Sql};
+use crate::{Catalog, CatalogError, Position, Result, error::parse_text, sql::Sql};
 
 /// No name and no JSON holds it. The version and the status message can, so they go by length.
 const SEPARATOR: char = '\u{1f}';
@@ -18,6 +18,42 @@ const PACK: &str = "SELECT string_agg(concat(
     advisories, '\u{1f}', trust, '\u{1f}', COALESCE(observed, '-'), '\u{1f}', document, '\u{1f}',
     octet_length(version), '\u{1f}', version, octet_length(status_message), '\u{1f}', status_message
 ), '') FROM (";
+
+const PACK_IDS: &str = "SELECT (SELECT epoch FROM head) AS epoch, (SELECT seq FROM head) AS seq,
+    string_agg(concat(name, '\u{1f}', octet_length(version), '\u{1f}', version), '') AS ids FROM (";
+
+/// The versions that a query found, and where the log stood then.
+pub(super) struct FoundIds {
+    /// In order of name and then version.
+    pub ids: Vec<VersionId>,
+    pub position: Position,
+}
+
+#[derive(sqlx::FromRow)]
+struct IdsRow {
+    #[sqlx(flatten)]
+    position: Position,
+    ids: Option<String>,
+}
+
+pub(super) async fn fetch_packed_ids(query: Sql, catalog: &Catalog) -> Result<FoundIds> {
+    let query = sql!(PACK_IDS).append(query).push(") AS page");
+    let row: IdsRow = query.one(catalog).await?;
+
+    let mut fields = Fields(row.ids.as_deref().unwrap_or_default());
+    let mut ids = Vec::new();
+    while !fields.0.is_empty() {
+        ids.push(VersionId {
+            name: parse_text(fields.next()?)?,
+            version: parse_text(fields.counted()?.unwrap_or_default())?,
+        });
+    }
+    ids.sort_by(|a, b| (&a.name, a.version.as_str()).cmp(&(&b.name, b.version.as_str())));
+    Ok(FoundIds {
+        ids,
+        position: row.position,
+    })
+}
 
 /// Like [`super::fetch`], in order of name and then version.
 pub(super) async fn fetch_packed(query: Sql, catalog: &Catalog) -> Result<Vec<StoredVersion>> {
