@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand, builder::BoolishValueParser};
+use tokio::runtime::Handle;
 
 use crate::{
     admin::{self, database},
@@ -105,13 +106,13 @@ impl Cli {
     }
 
     /// `matches` is what this was parsed from. It also says where each value came from.
-    pub async fn run(self, matches: &ArgMatches) -> anyhow::Result<Report> {
+    pub async fn run(self, matches: &ArgMatches, background: &Handle) -> anyhow::Result<Report> {
         let format = self.format();
         let storage = self.storage;
 
         match self.command {
-            Command::Serve(serve) => serve.run(storage, format).await,
-            Command::Worker(work) => work.run(&storage).await,
+            Command::Serve(serve) => serve.run(storage, format, background).await,
+            Command::Worker(work) => work.run(&storage, background).await,
             Command::Probe(probe) => probe.run().await,
             Command::Import(import) => import.run(&storage).await,
             Command::Export(export) => export.run(&storage).await,

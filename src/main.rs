@@ -13,6 +13,7 @@ mod probe;
 mod redact;
 mod report;
 mod requests;
+mod runtimes;
 mod serve;
 mod settings;
 mod webhooks;
@@ -21,15 +22,11 @@ use std::{
     env,
     io::{self, IsTerminal},
     process::ExitCode,
-    thread,
 };
 
 use anyhow::anyhow;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use mcpdex_crawler::{SANDBOX_HELPER_COMMAND, run_sandbox_helper};
-use mcpdex_model::time::DAY;
-use rustix::process::{getpriority_process, setpriority_process};
-use tokio::runtime::{self, Runtime};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
@@ -39,12 +36,6 @@ use crate::{
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// A higher niceness is a lower priority.
-const BACKGROUND_NICENESS: i32 = 10;
-
-/// While two threads parse long lists, a third can finish the write that holds the lock.
-const MIN_JOB_THREADS: usize = 3;
 
 fn main() -> ExitCode {
     // A jail limits threads and memory, so this runs before any runtime is started.
@@ -79,10 +70,11 @@ fn help_sandbox() -> ExitCode {
 
 fn run(cli: Cli, matches: &ArgMatches) -> anyhow::Result<Report> {
     start_log(&cli.log, cli.format())?;
-    let runtime = start_runtime()?;
+    let foreground = runtimes::start_foreground()?;
+    let background = runtimes::start_background()?;
 
     // Boxed, because a future that can hold any command is large.
-    runtime.block_on(Box::pin(cli.run(matches)))
+    foreground.block_on(Box::pin(cli.run(matches, background.handle())))
 }
 
 fn start_log(filter: &str, format: Format) -> anyhow::Result<()> {
@@ -100,31 +92,4 @@ fn start_log(filter: &str, format: Format) -> anyhow::Result<()> {
         }
     }
     Ok(())
-}
-
-/// This runtime's threads crawl and index. The web server has threads of its own for requests.
-fn start_runtime() -> io::Result<Runtime> {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    runtime::Builder::new_multi_thread()
-        .worker_threads(cores.max(MIN_JOB_THREADS))
-        .enable_all()
-        .on_thread_start(lower_thread_priority)
-        // A sandbox dies with the thread that started it, so idle threads are kept.
-        .thread_keep_alive(DAY)
-        .build()
-}
-
-/// Lets requests go before background work.
-fn lower_thread_priority() {
-    // On other systems, this would lower the priority of the whole process.
-    if !cfg!(target_os = "linux") {
-        return;
-    }
-
-    if let Ok(niceness) = getpriority_process(None)
-        && niceness < BACKGROUND_NICENESS
-    {
-        // If this fails, the thread still works at its old priority.
-        let _ = setpriority_process(None, BACKGROUND_NICENESS);
-    }
 }

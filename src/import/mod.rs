@@ -76,9 +76,10 @@ impl Import {
             }
             Source::File(input) => importer.import_file(input, &self.source).await?,
         }
+        let output = importer.output;
+        catalog.settle_after_loading(output.counts.added).await;
         catalog.close().await;
 
-        let output = importer.output;
         if output.imported() + output.failed == 0 {
             eprintln!("Note: {} holds no entries.", self.source);
         }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use mcpdex_embed::Embedder;
 use mcpdex_net::{Net, NetSettings};
 use serde::Serialize;
-use tokio::{sync::oneshot, task::spawn_blocking, time::sleep};
+use tokio::{runtime::Handle, sync::oneshot, task::spawn_blocking, time::sleep};
 use url::Url;
 
 use self::hub::{CachedModel, ModelName};
@@ -60,14 +60,18 @@ fn parse_choice(text: &str) -> Result<Choice, String> {
 
 impl ModelSettings {
     /// Gets the model in the background. `None` if it is clear already that there will be none.
-    pub fn start_loading(&self, net: &Net) -> Option<oneshot::Receiver<Embedder>> {
+    pub fn start_loading(
+        &self,
+        net: &Net,
+        background: &Handle,
+    ) -> Option<oneshot::Receiver<Embedder>> {
         let source = self.source(net).unwrap_or_else(|reason| {
             tracing::info!("Search goes by words only: {reason:#}.");
             None
         })?;
 
         let (sender, receiver) = oneshot::channel();
-        tokio::spawn(async move {
+        background.spawn(async move {
             match source.load().await {
                 // The receiver has gone only if the server is stopping.
                 Ok(embedder) => drop(sender.send(embedder)),

@@ -21,6 +21,7 @@ use mcpdex_net::Net;
 use mcpdex_search::Follower;
 use mcpdex_service::{EntryCache, Parts, Registry, ServiceSettings, Site};
 use serde::Serialize;
+use tokio::{runtime::Handle, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 pub use worker::Work;
@@ -91,7 +92,12 @@ struct ListeningOutput<'a> {
 }
 
 impl Serve {
-    pub async fn run(mut self, mut storage: Storage, format: Format) -> Result<Report> {
+    pub async fn run(
+        mut self,
+        mut storage: Storage,
+        format: Format,
+        background: &Handle,
+    ) -> Result<Report> {
         let listener = self.bind()?;
         let address = listener.local_addr()?;
 
@@ -102,7 +108,8 @@ impl Serve {
         };
 
         let urls = self.urls(address)?;
-        self.serve(listener, &urls, &storage, format).await?;
+        self.serve(listener, &urls, &storage, format, background)
+            .await?;
         Ok(Report::silent())
     }
 
@@ -112,31 +119,33 @@ impl Serve {
         urls: &Urls,
         storage: &Storage,
         format: Format,
+        background: &Handle,
     ) -> Result<()> {
         let net = self.common.build_net(&urls.public)?;
         let catalog = storage.open_with(self.limits()).await?;
         if self.service.private {
             catalog.stop_webhooks_of_non_readers().await?;
         }
-        let background = catalog.for_background();
-        let worker = self.worker(&background, &net, &urls.public).await?;
+        let for_jobs = catalog.for_background();
+        let worker = self.worker(&for_jobs, &net, &urls.public).await?;
         if self.demo {
             self.service.demo_accounts = demo::fill(&catalog, &urls.own).await?;
         }
 
-        let embedder = self.model.start_loading(&net);
-        let opening = Follower::open(storage.data.clone(), background.clone(), embedder);
-        // Spawned, so that the index's threads inherit the low priority of the runtime's threads.
-        let follower = tokio::spawn(opening).await??;
+        let embedder = self.model.start_loading(&net, background);
+        let opening = Follower::open(storage.data.clone(), for_jobs.clone(), embedder);
+        // The index's threads inherit the priority of the thread that opens it.
+        let follower = background.spawn(opening).await??;
         let registry = self.registry(&catalog, &follower, &net, &urls.public);
 
-        let filling = tokio::spawn(fill_entries(registry.entry_cache.clone(), background));
+        let filling = background.spawn(fill_entries(registry.entry_cache.clone(), for_jobs));
         let stop = stop_on_signal();
         let server = http::server(listener, registry, &self.service, stop.clone())?;
         self.print_greeting(urls, format)?;
 
-        let indexing = tokio::spawn(follower.follow());
-        run_until_stopped(server, worker, &catalog, stop).await?;
+        let indexing = background.spawn(follower.follow());
+        let working = worker.map(|worker| background.spawn(worker.run(stop)));
+        run_until_stopped(server, working, &catalog).await?;
 
         // The work is done, so neither a cancelled task nor a time-out is a failure.
         filling.abort();
@@ -248,21 +257,24 @@ impl Serve {
 /// A look-up that comes earlier reads the database.
 async fn fill_entries(entries: Arc<EntryCache>, catalog: Catalog) {
     if let Err(error) = entries.fill(&catalog).await {
-        tracing::warn!(%error, "The latest entries could not be read into memory.");
+        tracing::warn!(%error, "The entries could not be read into memory.");
+    } else if entries.is_full() {
+        tracing::info!(
+            "Not all entries fit in --entry-cache-bytes, so lists and some look-ups read the database."
+        );
     }
 }
 
 /// Ends when the server and the worker have both stopped, or as soon as one of them fails.
 async fn run_until_stopped(
     server: Server,
-    worker: Option<Arc<Worker>>,
+    worker: Option<JoinHandle<Result<()>>>,
     catalog: &Catalog,
-    stop: CancellationToken,
 ) -> Result<()> {
     let serving = async { anyhow::Ok(server.await?) };
     let working = async {
         match worker {
-            Some(worker) => tokio::spawn(worker.run(stop)).await?,
+            Some(worker) => worker.await?,
             None => Ok(()),
         }
     };
@@ -273,8 +285,6 @@ async fn run_until_stopped(
 
     tokio::select! {
         result = both => result,
-        // This is not spawned. A database connection that it opened on one of the runtime's threads
-        // would inherit their low priority, and would later serve requests.
         () = catalog.watch_others() => Ok(()),
     }
 }

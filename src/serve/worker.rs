@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
+use tokio::runtime::Handle;
 
 use super::{common::Common, open_files, stop_on_signal};
 use crate::{report::Report, settings::Storage};
@@ -20,7 +21,7 @@ pub struct Work {
 }
 
 impl Work {
-    pub async fn run(self, storage: &Storage) -> Result<Report> {
+    pub async fn run(self, storage: &Storage, background: &Handle) -> Result<Report> {
         open_files::raise_limit();
         let stop = stop_on_signal();
         let catalog = storage.open().await?;
@@ -30,15 +31,16 @@ impl Work {
         let net = common.build_net(&public_url)?;
         let worker = common.build_worker(&catalog, &net, &public_url).await?;
 
-        let work = async {
-            if self.once {
+        let once = self.once;
+        let work = background.spawn(async move {
+            if once {
                 worker.run_once(stop).await
             } else {
                 worker.run(stop).await
             }
-        };
+        });
         tokio::select! {
-            result = work => result?,
+            result = work => result??,
             () = catalog.watch_others() => {}
         }
 

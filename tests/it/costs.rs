@@ -16,6 +16,8 @@ on_both!(
     erasing_many_versions_logs_a_few_changes_for_each,
     a_large_collection_is_applied_in_steps,
     a_change_makes_only_its_own_server_stale,
+    lists_and_older_versions_come_from_the_entry_cache,
+    a_list_is_the_same_with_the_entry_cache_and_without,
     the_schedule_finds_new_work_without_a_sweep,
     a_list_keeps_odd_versions_and_messages,
 );
@@ -198,6 +200,77 @@ fn a_change_makes_only_its_own_server_stale(db: Db) {
         .is(404, "");
 }
 
+fn lists_and_older_versions_come_from_the_entry_cache(db: Db) {
+    let other = "com.example/other";
+    db.import(&[entry(NAME, "1"), entry(NAME, "2"), entry(other, "1")]);
+    let registry = db.serve("--no-worker --cache-bytes 0");
+    let list = |query: &str| registry.get(&format!("/v0.1/servers?{query}")).ok();
+    let descriptions = |query: &str| each(&list(query)["servers"], "/server/description");
+    let older = || registry.get(&format!("{}/1", versions_path(NAME))).ok();
+    let before = list("");
+
+    // No change is logged for this, so only an entry that is read again can show it.
+    db.sql("UPDATE versions SET document = REPLACE(document, 'A server for a test', 'Read again')");
+    assert_eq!(list(""), before);
+    assert_eq!(older(), before["servers"][0]);
+    assert_eq!(descriptions("version=latest"), ["A server for a test"; 2]);
+    assert_eq!(descriptions("include_deleted=true"), ["Read again"; 3]);
+
+    // A list shows another process's write at once, though no version has come or gone.
+    db.run("moderate block com.example --reason Spam").ok();
+    assert_eq!(descriptions(""), ["Read again"; 3]);
+    assert_eq!(older()["server"]["description"], "Read again");
+}
+
+/// The text of each page, with its cursor.
+fn pages(registry: &Registry, first_page: &str) -> Vec<String> {
+    let mut pages = Vec::new();
+    let mut path = first_page.to_owned();
+    loop {
+        let page = registry.get(&path).ok();
+        pages.push(page.to_string());
+        match page["metadata"]["nextCursor"].as_str() {
+            Some(cursor) => path = format!("{first_page}&cursor={cursor}"),
+            None => return pages,
+        }
+    }
+}
+
+fn a_list_is_the_same_with_the_entry_cache_and_without(db: Db) {
+    let names: Vec<_> = (0..5)
+        .map(|number| format!("com.example/s{number}"))
+        .collect();
+    let mut entries = Vec::new();
+    for name in &names {
+        entries.extend(["1.0.0", "1.2.0", "1.10.0", "é 1"].map(|version| entry(name, version)));
+    }
+    db.import(&entries);
+    let with_cache = db.serve("--no-worker --cache-bytes 0");
+    let without = db.serve("--no-worker --cache-bytes 0 --entry-cache-bytes 0");
+
+    let mut random = fastrand::Rng::with_seed(7);
+    for round in 0..12 {
+        let name = random.choice(&names).unwrap();
+        let writer = random.choice([&with_cache, &without]).unwrap();
+        if random.bool() {
+            writer.publish(&entry(name, &format!("2.{round}.0")));
+        } else {
+            let version = random.choice(["1.2.0", "1.10.0"]).unwrap();
+            let status = random.choice(["deleted", "deprecated"]).unwrap();
+            writer.set_status(writer.admin(), name, version, status);
+        }
+
+        for query in ["", "version=latest", "version=1.2.0"] {
+            let first_page = format!("/v0.1/servers?limit={}&{query}", random.usize(1..8));
+            let expected = pages(&without, &first_page);
+            // The first walk fills the cache again, and the second is served from it.
+            for _ in 0..2 {
+                assert_eq!(pages(&with_cache, &first_page), expected);
+            }
+        }
+    }
+}
+
 fn the_schedule_finds_new_work_without_a_sweep(db: Db) {
     let server = Mcp::new(&[tool("read", "Reads")]);
     let registry = db.serve("--crawl all --schedule '* * * * * *'");
@@ -216,6 +289,17 @@ fn the_schedule_finds_new_work_without_a_sweep(db: Db) {
     until("both are crawled again", || {
         server.mock.calls("tools/list") >= 4
     });
+
+    // Only a sweep would notice that these two have no timer.
+    until("both are stored", || {
+        db.count("timers WHERE kind = 'crawl' AND next_at > 1") == 2
+    });
+    db.sql("DELETE FROM timers WHERE kind = 'crawl'");
+    let third = "com.example/third";
+    db.import(&[remote(third, "1.0.0", &format!("{}/third", server.url))]);
+    registry.observed(third);
+    let queued = db.count("jobs WHERE kind = 'crawl'");
+    assert_eq!(queued + db.count("timers WHERE kind = 'crawl'"), 1);
 }
 
 fn a_list_keeps_odd_versions_and_messages(db: Db) {
@@ -299,4 +383,16 @@ fn a_claim_does_not_wait_for_the_log() {
         db.sql("INSERT INTO jobs (kind, target, host, asked, due_at) SELECT 'crawl', subject, host, TRUE, 0 FROM subjects");
     });
     registry.observed(NAME);
+}
+
+#[test]
+fn a_large_import_leaves_postgres_with_statistics() {
+    let db = need!(Db::postgres());
+    let entries = (0..1000).map(|number| entry(&format!("com.example/s{number}"), "1.0.0"));
+    db.import(&entries.collect::<Vec<_>>());
+
+    assert_eq!(
+        db.count("pg_class WHERE relname = 'versions' AND reltuples = 1000"),
+        1
+    );
 }

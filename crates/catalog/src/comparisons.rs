@@ -15,13 +15,10 @@ use mcpdex_model::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tokio::{
-    sync::Mutex,
-    task::{JoinError, spawn_blocking},
-};
+use tokio::{sync::Mutex, task::spawn_blocking};
 
 use crate::{
-    Catalog, CatalogError, Result,
+    Catalog, Result,
     recent_comparisons::Compared,
     tool_lists::{self, ItemList},
     tx::Tx,
@@ -206,9 +203,7 @@ impl Catalog {
             return Ok(());
         };
         let total = differences.len();
-        let (gravest, differences) = spawn_blocking(move || sort_and_cut(differences))
-            .await
-            .map_err(comparison_failed)?;
+        let (gravest, differences) = spawn_blocking(move || sort_and_cut(differences)).await?;
         // Its review is likely to be read next.
         self.recent_comparisons
             .keep(row.digest.clone(), differences.into());
@@ -245,7 +240,7 @@ impl Catalog {
             &[]
         };
         let compared = spawn_blocking(move || compare_texts(before, after, cut_lists)).await;
-        Ok(Some(compared.map_err(comparison_failed)??))
+        Ok(Some(compared??))
     }
 
     /// Every difference of these lists. `None` if one of them has been replaced meanwhile.
@@ -277,7 +272,7 @@ impl Catalog {
             drop(turn);
             compared
         });
-        task.await.map_err(comparison_failed)?
+        task.await?
     }
 
     async fn compare_and_keep(&self, change: &ListChange) -> Result<Option<Compared>> {
@@ -395,10 +390,6 @@ fn sort_and_cut(mut differences: Vec<Difference>) -> (String, Vec<Difference>) {
     diff::sort_gravest_first(&mut differences);
     let length = fitting(&differences, EXCERPT_LENGTH, EXCERPT_BYTES);
     (json::to_string(&&differences[..length]), differences)
-}
-
-fn comparison_failed(error: JoinError) -> CatalogError {
-    CatalogError::Unreadable(error.to_string())
 }
 
 fn compare_texts(before: String, after: String, cut_lists: &[ListKind]) -> Result<Vec<Difference>> {

@@ -35,11 +35,18 @@ impl Catalog {
             ));
         }
 
+        let mut entries = 0;
         for table in table_names(&mut source).await? {
             let copied = copy_table(&table, &mut source, &mut tx).await?;
             progress(&table, copied);
+            if table == "versions" {
+                entries = copied;
+            }
         }
-        tx.commit().await
+        tx.commit().await?;
+
+        target.settle_after_loading(entries).await;
+        Ok(())
     }
 }
 

@@ -11,10 +11,11 @@ use crate::{
     Catalog, Job, Recorded, Result, Timer,
     availability::Check,
     recording::{Confirmation, NewObservation, Pending, Recording, Spare},
+    tx::Committed,
 };
 
 /// These bound how long a publish waits behind one transaction.
-const MAX_RESULTS: usize = 24;
+const MAX_RESULTS: usize = 16;
 const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
@@ -23,11 +24,15 @@ pub(crate) struct CrawlResults {
     turn: Mutex<()>,
 }
 
-struct Waiting {
+struct CrawlResult {
     pending: Pending,
     check: Option<Check>,
     job: Job,
     timer: Timer,
+}
+
+struct Waiting {
+    result: CrawlResult,
     /// It is dropped if the result could not be stored with the others.
     stored: oneshot::Sender<()>,
 }
@@ -43,9 +48,9 @@ impl CrawlResults {
         while batch.len() < MAX_RESULTS
             && bytes < MAX_BYTES
             && let Some(next) =
-                waiting.pop_front_if(|next| subjects.insert(next.pending.id.clone()))
+                waiting.pop_front_if(|next| subjects.insert(next.result.pending.id.clone()))
         {
-            bytes += next.pending.bytes();
+            bytes += next.result.pending.bytes();
             batch.push(next);
         }
         batch
@@ -81,13 +86,14 @@ impl Catalog {
                 .await?
         };
         let (stored, was_stored) = oneshot::channel();
-        self.crawl_results.waiting.lock().await.push_back(Waiting {
+        let result = CrawlResult {
             timer: plan(pending.prepared.recorded),
             pending,
             check: check.clone(),
             job: job.clone(),
-            stored,
-        });
+        };
+        let waiting = Waiting { result, stored };
+        self.crawl_results.waiting.lock().await.push_back(waiting);
         if self.store_in_turn(was_stored).await {
             return Ok(());
         }
@@ -121,31 +127,42 @@ impl Catalog {
             return Ok(());
         }
 
-        let mut tx = self.begin().await?;
-        let all: Vec<&Pending> = batch.iter().map(|waiting| &waiting.pending).collect();
-        if !tx.are_still_current(&all).await? {
+        let (results, senders): (Vec<_>, Vec<_>) = batch
+            .into_iter()
+            .map(|waiting| (waiting.result, waiting.stored))
+            .unzip();
+        let storing = self.promptly(|catalog| async move { catalog.store_results(results).await });
+        let Some(committed) = storing.await? else {
             return Ok(());
-        }
-
-        let mut observations = Vec::new();
-        let mut checks = Vec::new();
-        let mut jobs = Vec::new();
-        let mut senders = Vec::new();
-        for waiting in batch {
-            observations.push(waiting.pending);
-            checks.extend(waiting.check);
-            jobs.push((waiting.job, waiting.timer));
-            senders.push(waiting.stored);
-        }
-        tx.store_pending(observations).await?;
-        tx.count_checks(checks).await?;
-        tx.finish_all(&jobs).await?;
-        tx.commit().await?;
+        };
+        committed.follow_up().await;
 
         for sender in senders {
             // Its job may have been cancelled.
             let _ = sender.send(());
         }
         Ok(())
+    }
+
+    /// `None` if another write has come since one of them was compared.
+    async fn store_results(&self, results: Vec<CrawlResult>) -> Result<Option<Committed>> {
+        let mut tx = self.begin().await?;
+        let all: Vec<&Pending> = results.iter().map(|result| &result.pending).collect();
+        if !tx.are_still_current(&all).await? {
+            return Ok(None);
+        }
+
+        let mut observations = Vec::new();
+        let mut checks = Vec::new();
+        let mut jobs = Vec::new();
+        for result in results {
+            observations.push(result.pending);
+            checks.extend(result.check);
+            jobs.push((result.job, result.timer));
+        }
+        tx.store_pending(observations).await?;
+        tx.count_checks(checks).await?;
+        tx.finish_all(&jobs).await?;
+        tx.commit_only().await.map(Some)
     }
 }

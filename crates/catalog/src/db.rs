@@ -93,6 +93,16 @@ impl Db {
         Ok(())
     }
 
+    /// Until autovacuum has caught up with many new rows, PostgreSQL plans for the tables as they were.
+    pub async fn vacuum_and_analyze_entries(&self) -> Result<()> {
+        if let Self::Postgres { unlogged, .. } = self {
+            let vacuum = "VACUUM (ANALYZE, SKIP_LOCKED)
+                servers, versions, subjects, observations, tool_lists, changes, details";
+            sqlx::raw_sql(vacuum).execute(unlogged).await?;
+        }
+        Ok(())
+    }
+
     /// Erased text would otherwise linger in the write-ahead log, or in dead rows.
     pub async fn forget_old_pages(&self) -> Result<()> {
         match self {
@@ -188,7 +198,8 @@ fn for_writing(options: SqliteConnectOptions) -> SqliteConnectOptions {
         .synchronous(SqliteSynchronous::Full)
         .pragma("secure_delete", "on")
         .pragma("journal_size_limit", "67108864")
-        .pragma("wal_autocheckpoint", "10000")
+        // A checkpoint runs in the commit that reaches this many pages, so a long one delays a publish.
+        .pragma("wal_autocheckpoint", "2000")
         .pragma("temp_store", "memory")
         .pragma("cache_size", "-8000")
 }

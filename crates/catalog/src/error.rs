@@ -161,6 +161,13 @@ fn postgres_cause(sqlstate: &str, severity: PgSeverity) -> Cause {
     }
 }
 
+/// A task panicked, or its runtime has ended.
+impl From<tokio::task::JoinError> for CatalogError {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use mcpdex_model::{ServerName, Timestamp, change::ChangeKind, facts::Facts, json};
 
-use crate::{Catalog, Job, Result, Timer, tx::NewChange};
+use crate::{
+    Catalog, Job, Result, Timer,
+    tx::{NewChange, Tx},
+};
 
 #[derive(Debug, Clone)]
 pub struct StoredFacts {
@@ -48,13 +51,21 @@ impl Catalog {
 
     /// Stores the facts about the job's server and ends the job.
     pub async fn finish_facts(&self, job: &Job, facts: &Facts, timer: Timer) -> Result<()> {
-        let name: ServerName = job.parse_target()?;
-        let mut tx = self.begin().await?;
+        let (job, facts) = (job.clone(), facts.clone());
+        self.commit_promptly(move |tx| {
+            Box::pin(async move { tx.finish_facts(&job, &facts, timer).await })
+        })
+        .await
+    }
+}
 
+impl Tx {
+    async fn finish_facts(&mut self, job: &Job, facts: &Facts, timer: Timer) -> Result<()> {
+        let name: ServerName = job.parse_target()?;
         let before = sql!("SELECT body FROM facts WHERE name = ?", &name);
-        let before: Facts = before.json(&mut tx).await?.unwrap_or_default();
+        let before: Facts = before.json(&mut *self).await?.unwrap_or_default();
         if before != *facts {
-            tx.log(NewChange::new(ChangeKind::Refreshed, &name, None), None);
+            self.log(NewChange::new(ChangeKind::Refreshed, &name, None), None);
         }
 
         let upsert = sql!(
@@ -62,12 +73,11 @@ impl Catalog {
              ON CONFLICT (name) DO UPDATE
              SET checked_at = excluded.checked_at, body = excluded.body",
             &name,
-            tx.now,
+            self.now,
             json::to_string(facts),
         );
-        upsert.run(&mut tx).await?;
+        upsert.run(&mut *self).await?;
 
-        tx.finish(job, Some(timer)).await?;
-        tx.commit().await
+        self.finish(job, Some(timer)).await
     }
 }

@@ -95,7 +95,10 @@ pub use schedule::{CrawlExtent, CrawlScope, DeclaredRemote, Sweep};
 pub use sessions::{SessionInfo, StartedSession};
 pub use status::StatusChange;
 pub use tokens::{IssuedToken, TokenInfo};
-use tokio::sync::{Mutex, watch};
+use tokio::{
+    runtime::Handle,
+    sync::{Mutex, watch},
+};
 pub use versions::{ListedVersion, StoredVersion, VersionWalk};
 pub use webhooks::{NewWebhook, Webhook, WebhookFilter, WebhookOwner};
 
@@ -137,6 +140,8 @@ pub struct Catalog {
     freshness: Arc<Freshness>,
     rooms: Arc<room::Rooms>,
     crawl_results: Arc<crawl_results::CrawlResults>,
+    /// The runtime that opened it.
+    foreground: Handle,
     /// Only the catalogue of [`Catalog::for_background`] has it.
     background_turn: Option<Arc<Mutex<()>>>,
 }
@@ -155,6 +160,7 @@ impl Catalog {
             freshness: Arc::default(),
             rooms: Arc::default(),
             crawl_results: Arc::default(),
+            foreground: Handle::current(),
             background_turn: None,
         };
 

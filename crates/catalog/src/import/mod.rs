@@ -22,6 +22,9 @@ use crate::{
     versions::{Dates, Draft, fetch, select},
 };
 
+/// After this many new entries, the database's statistics are out of date.
+const MANY_ENTRIES: usize = 1000;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
 pub struct ImportCounts {
     pub added: usize,
@@ -51,6 +54,15 @@ impl Catalog {
     /// indexes, so it is worth keeping more of them in memory.
     pub async fn prepare_for_long_import(&self) -> Result<()> {
         self.db.enlarge_write_cache().await
+    }
+
+    /// Follows an import or a copy, so that the first queries on the new entries are well planned.
+    pub async fn settle_after_loading(&self, new_entries: usize) {
+        if new_entries >= MANY_ENTRIES
+            && let Err(error) = self.db.vacuum_and_analyze_entries().await
+        {
+            tracing::warn!(%error, "The statistics of the entries could not be renewed.");
+        }
     }
 
     /// Stores the entries in one transaction, and adds what became of them to `counts`.

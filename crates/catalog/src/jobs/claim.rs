@@ -87,6 +87,22 @@ impl Catalog {
             return Ok(Vec::new());
         }
 
+        let kinds = kinds.to_vec();
+        self.promptly(|catalog| async move {
+            catalog
+                .lease_runnable(&kinds, limit, per_host, lease_time)
+                .await
+        })
+        .await
+    }
+
+    async fn lease_runnable(
+        &self,
+        kinds: &[JobKind],
+        limit: usize,
+        per_host: usize,
+        lease_time: Duration,
+    ) -> Result<Vec<Job>> {
         let mut tx = QueueTx::begin(self).await?;
         let mut load = HostLoad::new(tx.busy_hosts().await?, per_host);
         let mut jobs = Vec::new();

@@ -80,6 +80,12 @@ impl Catalog {
 
     /// Extends the leases of jobs that are still running.
     pub async fn renew(&self, jobs: &[Job], lease_time: Duration) -> Result<()> {
+        let jobs = jobs.to_vec();
+        self.promptly(|catalog| async move { catalog.extend_leases(&jobs, lease_time).await })
+            .await
+    }
+
+    async fn extend_leases(&self, jobs: &[Job], lease_time: Duration) -> Result<()> {
         let mut tx = QueueTx::begin(self).await?;
 
         // `leased_until > 0` lets an index find the few jobs that are leased.
@@ -98,20 +104,16 @@ impl Catalog {
 
     /// Ends a job, and sets when it is next wanted.
     pub async fn finish(&self, job: &Job, timer: Option<Timer>) -> Result<()> {
-        let mut tx = self.begin().await?;
-        tx.finish(job, timer).await?;
-        tx.commit().await
+        let job = job.clone();
+        self.commit_promptly(move |tx| Box::pin(async move { tx.finish(&job, timer).await }))
+            .await
     }
 
     /// Hands jobs back, to be run after `wait`.
     pub async fn release(&self, jobs: &[Job], wait: Duration) -> Result<()> {
-        let mut tx = self.begin().await?;
-
-        let due_at = tx.now + wait;
-        for job in jobs {
-            tx.release(job, due_at).await?;
-        }
-        tx.commit().await
+        let jobs = jobs.to_vec();
+        self.commit_promptly(move |tx| Box::pin(async move { tx.release_all(&jobs, wait).await }))
+            .await
     }
 }
 
@@ -158,6 +160,14 @@ impl Tx {
             if !deleted.contains(&job.lease) {
                 self.release(job, timer.earliest_rerun(self.now)).await?;
             }
+        }
+        Ok(())
+    }
+
+    async fn release_all(&mut self, jobs: &[Job], wait: Duration) -> Result<()> {
+        let due_at = self.now + wait;
+        for job in jobs {
+            self.release(job, due_at).await?;
         }
         Ok(())
     }

@@ -30,36 +30,14 @@ impl Catalog {
     }
 
     pub async fn publish(&self, publication: Publication<'_>) -> Result<StoredVersion> {
-        let Publication {
-            document,
-            by,
-            packages,
-        } = publication;
-        let name = document.name();
+        let document = publication.document.clone();
+        let by = publication.by.clone();
+        let packages = publication.packages;
 
-        let mut tx = self.begin().await?;
-        tx.check_login(by, name).await?;
-        admission::check(name, document.version(), self.limits, (&mut tx).into()).await?;
-        tx.claim_name(name).await?;
-
-        let mut trust = Trust {
-            publisher: Some(publisher(by, name)),
-            packages,
-            ..Trust::unverified(Origin::Published)
-        };
-        let namespace = proved_namespace(by, name)?;
-        tx.update_trust(&mut trust, namespace.as_ref(), document.server())
-            .await?;
-
-        let draft = Draft {
-            document,
-            official: newly_published(tx.now),
-            trust,
-            is_new: true,
-        };
-        let stored = tx.store_version(draft, ChangeKind::Published, by).await?;
-        tx.commit().await?;
-        Ok(stored)
+        self.commit_promptly(move |tx| {
+            Box::pin(async move { tx.publish(&document, &by, packages).await })
+        })
+        .await
     }
 
     /// Replaces the document of a version that is not deleted.
@@ -97,6 +75,35 @@ impl Catalog {
 }
 
 impl Tx {
+    async fn publish(
+        &mut self,
+        document: &ServerJson,
+        by: &Grant,
+        packages: Vec<PackageTrust>,
+    ) -> Result<StoredVersion> {
+        let name = document.name();
+        self.check_login(by, name).await?;
+        admission::check(name, document.version(), self.catalog.limits, self.into()).await?;
+        self.claim_name(name).await?;
+
+        let mut trust = Trust {
+            publisher: Some(publisher(by, name)),
+            packages,
+            ..Trust::unverified(Origin::Published)
+        };
+        let namespace = proved_namespace(by, name)?;
+        self.update_trust(&mut trust, namespace.as_ref(), document.server())
+            .await?;
+
+        let draft = Draft {
+            document,
+            official: newly_published(self.now),
+            trust,
+            is_new: true,
+        };
+        self.store_version(draft, ChangeKind::Published, by).await
+    }
+
     /// Records that the name is published here. From then on, no mirror may touch it.
     async fn claim_name(&mut self, name: &ServerName) -> Result<()> {
         let claim = sql!(

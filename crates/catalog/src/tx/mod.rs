@@ -1,6 +1,7 @@
 //! A write: its rows, its changes and the jobs that follow from it commit together.
 
 mod logging;
+mod prompt;
 mod queue;
 
 use std::{collections::BTreeSet, mem};
@@ -94,7 +95,10 @@ impl Catalog {
             Some(turn) => Some(turn.clone().lock_owned().await),
             None => None,
         };
-        let mut connection = Connection::lock(&self.db).await?;
+        // This may open the connection, and a socket is served by the runtime that opened it.
+        let locking =
+            self.promptly(|catalog| async move { Ok(Connection::lock(&catalog.db).await?) });
+        let mut connection = locking.await?;
 
         // Each flag saves a query in a registry that has no such rows.
         let head = sql!(
@@ -143,7 +147,13 @@ impl Tx {
     }
 
     /// Brings the collections up to date, writes the log, and commits.
-    pub async fn commit(mut self) -> Result<()> {
+    pub async fn commit(self) -> Result<()> {
+        self.commit_only().await?.follow_up().await;
+        Ok(())
+    }
+
+    /// Like [`Tx::commit`], but it leaves the slow work that needs no lock to the caller.
+    pub async fn commit_only(mut self) -> Result<Committed> {
         let touched = mem::take(&mut self.touched);
         if !touched.is_empty() {
             Box::pin(self.decide_touched(touched)).await?;
@@ -153,15 +163,31 @@ impl Tx {
         self.connection.commit().await?;
         drop(self.background_turn);
 
-        // The rest needs no lock, and cannot make the write fail.
-        let catalog = self.catalog;
-        catalog
+        self.catalog
             .advance_past_own_write(self.began_at, self.position, &self.touches)
             .await;
-        catalog.analyze_queue_after(self.queued_jobs).await;
+        Ok(Committed {
+            catalog: self.catalog,
+            queued_jobs: self.queued_jobs,
+            has_new_comparisons: self.has_new_comparisons,
+        })
+    }
+}
+
+/// What is left to do after a commit.
+#[must_use]
+pub(crate) struct Committed {
+    catalog: Catalog,
+    queued_jobs: u64,
+    has_new_comparisons: bool,
+}
+
+impl Committed {
+    /// Nothing here can make the write fail.
+    pub async fn follow_up(self) {
+        self.catalog.analyze_queue_after(self.queued_jobs).await;
         if self.has_new_comparisons {
-            Box::pin(catalog.finish_comparisons()).await;
+            Box::pin(self.catalog.finish_comparisons()).await;
         }
-        Ok(())
     }
 }
