@@ -136,10 +136,10 @@ fn a_large_collection_is_applied_in_steps(db: Db) {
 
     assert_eq!(apply("")["added"].as_array().unwrap().len(), 900);
     // Each transaction has a time of its own.
-    assert_eq!(
-        db.count("(SELECT DISTINCT at FROM changes WHERE kind = 'entered') AS steps"),
-        6
-    );
+    let steps =
+        "(SELECT COUNT(*) AS names FROM changes WHERE kind = 'entered' GROUP BY at) AS steps";
+    assert!(db.count(steps) >= 6);
+    assert_eq!(db.count(&format!("{steps} WHERE names > 150")), 0);
 
     // As if it had been killed after its first step.
     db.sql("DELETE FROM members WHERE name >= 'com.example/s400'; UPDATE collections SET unfinished = 'null'");

@@ -31,7 +31,7 @@ pub struct WorstSettings {
     worst_scale: u8,
 
     /// For `worst`: the seconds after which a case is given up
-    #[arg(long, value_name = "N", default_value_t = 120)]
+    #[arg(long, value_name = "N", default_value_t = 300)]
     case_seconds: u64,
 }
 

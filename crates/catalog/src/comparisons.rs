@@ -66,6 +66,7 @@ impl ExcerptBudget {
             .take(self.max_length)
         {
             let Some(bytes_left) = self.bytes_left.checked_sub(json.get().len()) else {
+                self.bytes_left = 0;
                 break;
             };
             self.bytes_left = bytes_left;
@@ -331,9 +332,12 @@ impl Catalog {
         digest: &Digest,
         budget: &mut ExcerptBudget,
     ) -> Result<Option<Excerpt>> {
+        // Once the budget is spent, only the total is read.
         let query = || {
             sql!(
-                "SELECT total, gravest FROM comparisons WHERE digest = ?",
+                "SELECT total, CASE WHEN ? THEN gravest WHEN total IS NOT NULL THEN '[]' END AS gravest
+                 FROM comparisons WHERE digest = ?",
+                budget.bytes_left > 0,
                 digest
             )
         };

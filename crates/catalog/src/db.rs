@@ -245,6 +245,11 @@ fn postgres_pool(options: &PgConnectOptions, connections: u32, wait: Duration) -
                 Ok(true)
             })
         })
+        // Otherwise each connection would keep room for the longest text that it has carried.
+        .after_release(|connection, _| {
+            connection.shrink_buffers();
+            Box::pin(async { Ok(true) })
+        })
         .connect_lazy_with(options.clone())
 }
 

@@ -36,7 +36,7 @@ const EXACT_ONE_WORD_TOOL_SCORE: f32 = 0.1;
 
 pub type Clause = Box<dyn tantivy::query::Query>;
 /// How much each stem of a query counts.
-pub type StemWeights = HashMap<String, f32>;
+pub type StemWeights = foldhash::HashMap<String, f32>;
 
 #[derive(Default)]
 pub struct Plan {
@@ -200,7 +200,7 @@ impl<'a> QueryText<'a> {
         let mut exact = self.exact_name_clauses();
         exact.extend(self.exact_title_and_tool_clauses(&squashed));
 
-        let mut stems = StemWeights::new();
+        let mut stems = StemWeights::default();
         for form in words.iter().flat_map(|word| &word.forms) {
             let weight = stems.entry(form.stem.clone()).or_default();
             *weight = weight.max(form.weight * self.rarity(&form.stem)?);

@@ -30,7 +30,7 @@ const MAX_PAGES: usize = 100_000;
 const FINDINGS_PER_MEMBER: usize = 10;
 const DIFFERENCES_PER_MEMBER: usize = 20;
 /// Of all members together. It is more than the page has room for.
-const EXCERPT_BYTES: usize = 3 << 20;
+const EXCERPT_BYTES: usize = 1500 << 10;
 const MAX_VERSION_CHARS: usize = 40;
 
 #[derive(Template)]

@@ -1,6 +1,9 @@
 //! Making a collection what its file says, and removing it.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use mcpdex_holds::Trigger;
 use mcpdex_model::{
@@ -20,7 +23,10 @@ use crate::{
     tx::{NewChange, Tx},
 };
 
+/// A file with no more names is applied at once, however long that takes.
 const NAMES_PER_STEP: usize = 150;
+/// A step of a larger file ends early after this time, since publishes wait for it.
+const STEP_TIME: Duration = Duration::from_millis(300);
 /// Another process that waits for SQLite's lock asks for it every 100 ms.
 const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(110);
 
@@ -91,19 +97,17 @@ impl Catalog {
     ) -> Result<Applied> {
         let mut tx = self.begin().await?;
         let (mut application, names) = tx.begin_applying(&file, act).await?;
-        let mut steps = names.chunks(NAMES_PER_STEP);
-        let first = steps.next().unwrap_or_default();
-        tx.apply_to(&mut application, first).await?;
+        let mut left = tx.apply_step(&mut application, &names).await?;
 
         if application.has_several_steps {
             tx.begin_steps(&application).await?;
         }
-        for names in steps {
+        while !left.is_empty() {
             end_step(tx, mode).await?;
             tokio::time::sleep(PAUSE_BETWEEN_STEPS).await;
             tx = self.begin().await?;
             tx.resume_applying(&file, &mut application, mode).await?;
-            tx.apply_to(&mut application, names).await?;
+            left = tx.apply_step(&mut application, left).await?;
         }
 
         tx.finish_applying(&application).await?;
@@ -283,28 +287,36 @@ impl Tx {
         Ok(())
     }
 
-    async fn apply_to(
+    /// Decides the first of the names, and returns those that are left.
+    async fn apply_step<'n>(
         &mut self,
         application: &mut Application<'_>,
-        names: &[ServerName],
-    ) -> Result<()> {
+        names: &'n [ServerName],
+    ) -> Result<&'n [ServerName]> {
         let Application {
             act,
             spec,
             spec_before,
+            has_several_steps,
             applied,
-            ..
         } = application;
-        let served_before = self.served_labels(&spec.slug, names).await?;
+        let step = &names[..names.len().min(NAMES_PER_STEP)];
+        let served_before = self.served_labels(&spec.slug, step).await?;
 
+        let started = Instant::now();
+        let mut decided = 0;
         let mut decider = Decider::new(self, Some(*act));
-        for name in names {
+        for name in step {
             let trigger = trigger_for(name, spec_before.as_ref(), spec);
             decider.decide(spec, name, trigger).await?;
+            decided += 1;
+            if *has_several_steps && started.elapsed() > STEP_TIME {
+                break;
+            }
         }
         decider.finish().await?;
 
-        let served = self.served_labels(&spec.slug, names).await?;
+        let served = self.served_labels(&spec.slug, step).await?;
         applied
             .added
             .extend(served.difference(&served_before).cloned());
@@ -318,11 +330,11 @@ impl Tx {
                 &spec.slug,
             );
             let held = held
-                .bind_list(" AND name IN ", names)
+                .bind_list(" AND name IN ", &step[..decided])
                 .push(" ORDER BY name");
             applied.held.extend(held.column::<String>(self).await?);
         }
-        Ok(())
+        Ok(&names[decided..])
     }
 
     async fn finish_applying(&mut self, application: &Application<'_>) -> Result<()> {

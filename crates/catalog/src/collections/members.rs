@@ -77,7 +77,7 @@ pub struct Member {
 }
 
 /// Why a server is out of a collection until it is approved again.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 #[schema(as = Hold)]
 pub struct HoldSummary {
     pub at: Timestamp,
@@ -206,16 +206,22 @@ impl Catalog {
                 .retain(|package| !package.advisories.is_empty());
         }
 
-        if member.state == MemberState::Held
-            && let Some(hold) = candidate.stored.member.clearance.hold()
-        {
+        let hold = candidate.stored.member.clearance.hold();
+        let hold = hold.filter(|_| member.state == MemberState::Held);
+        if let Some(hold) = hold {
             member.hold = self.summarise(&hold.departure, hold.at, budget).await?;
             if member.hold.is_none() {
                 return Ok(None);
             }
         }
         if let Some(departure) = &candidate.review.departure {
-            member.pending = self.summarise(departure, Timestamp::now(), budget).await?;
+            let at = Timestamp::now();
+            // As a rule, nothing has changed since the hold.
+            member.pending = if hold.is_some_and(|hold| hold.departure == *departure) {
+                member.hold.clone().map(|same| HoldSummary { at, ..same })
+            } else {
+                self.summarise(departure, at, budget).await?
+            };
             if member.pending.is_none() {
                 return Ok(None);
             }
