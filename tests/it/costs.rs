@@ -386,13 +386,17 @@ fn a_claim_does_not_wait_for_the_log() {
 }
 
 #[test]
-fn a_large_import_leaves_postgres_with_statistics() {
+fn one_name_with_many_versions_does_not_mislead_postgres() {
     let db = need!(Db::postgres());
-    let entries = (0..1000).map(|number| entry(&format!("com.example/s{number}"), "1.0.0"));
-    db.import(&entries.collect::<Vec<_>>());
+    let versions = (0..1000).map(|number| remote(NAME, &format!("1.{number}.0"), URL));
+    db.import(&versions.collect::<Vec<_>>());
 
+    // The import has renewed the statistics, and they do not say that there is one name and one URL.
     assert_eq!(
         db.count("pg_class WHERE relname = 'versions' AND reltuples = 1000"),
         1
     );
+    let columns =
+        "pg_stats WHERE tablename IN ('versions', 'subjects') AND attname IN ('name', 'subject')";
+    assert_eq!(db.count(&format!("{columns} AND n_distinct < 0")), 3);
 }

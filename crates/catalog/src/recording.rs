@@ -510,12 +510,13 @@ async fn find_predecessor(new: &NewObservation, mut on: On<'_>) -> Result<Option
 /// The newest observed versions of the subject's server that do not list it. One change is logged
 /// for all who list a URL, so a URL has a server only if a single name lists it.
 fn versions_without(subject: &SubjectKey, owner: Option<&ServerName>) -> crate::sql::Sql {
-    // `|| ''` makes SQLite look the subjects up by their version.
+    // `|| ''` has the name looked up by its subject, and the subjects by their version.
     sql!(
         "SELECT name, version FROM versions v
          WHERE observed IS NOT NULL
            AND name = COALESCE(?, (
-               SELECT MIN(name) FROM subjects WHERE subject = ? HAVING MIN(name) = MAX(name)))
+               SELECT MIN(name || '') FROM subjects WHERE subject = ?
+               HAVING MIN(name || '') = MAX(name || '')))
            AND NOT EXISTS (
                SELECT 1 FROM subjects s
                WHERE s.name = v.name AND s.version = v.version AND s.subject || '' = ?)

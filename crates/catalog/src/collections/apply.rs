@@ -114,11 +114,11 @@ impl Catalog {
         if application.has_several_steps {
             tx.touch_latecomers(&application.spec, &names).await?;
         }
-        if mode == ApplyMode::Commit {
-            // A first look can count as approved, so it must not wait for the schedule.
-            tx.enqueue_members(&file.slug).await?;
-        }
         end_step(tx, mode).await?;
+        if mode == ApplyMode::Commit {
+            // Each step has queued too few crawls to do this itself.
+            self.analyze_queue_after(names.len() as u64).await;
+        }
         Ok(application.applied)
     }
 
@@ -315,6 +315,8 @@ impl Tx {
             }
         }
         decider.finish().await?;
+        // A first look can count as approved, so it must not wait for the schedule.
+        self.enqueue_members(&spec.slug, &step[..decided]).await?;
 
         let served = self.served_labels(&spec.slug, step).await?;
         applied

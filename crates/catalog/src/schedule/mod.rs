@@ -3,7 +3,7 @@
 mod requests;
 mod scope;
 
-use mcpdex_model::{Slug, Timestamp};
+use mcpdex_model::{ServerName, Slug, Timestamp};
 pub(crate) use scope::IS_MEMBER;
 pub use scope::{CrawlExtent, CrawlScope, DeclaredRemote};
 
@@ -218,9 +218,9 @@ fn due_proofs(now: Timestamp) -> Sql {
 }
 
 impl Tx {
-    /// Queues those crawls of a collection's endpoints that are due. A worker skips any outside
+    /// Queues those crawls of these members' endpoints that are due. A worker skips any outside
     /// its scope.
-    pub async fn enqueue_members(&mut self, slug: &Slug) -> Result<()> {
+    pub async fn enqueue_members(&mut self, slug: &Slug, names: &[ServerName]) -> Result<()> {
         let crawls = sql!(
             "SELECT DISTINCT 'crawl' AS kind, s.subject AS target, s.host
              FROM members m
@@ -229,6 +229,7 @@ impl Tx {
             slug,
         );
 
+        let crawls = crawls.bind_list(" AND m.name IN ", names);
         let crawls: Vec<NewJob> = crawls.all(&mut *self).await?;
         for jobs in crawls.chunks(ROWS_AT_ONCE) {
             self.enqueue(jobs).await?;

@@ -1,0 +1,2 @@
+-- Only PostgreSQL plans by statistics. This keeps the numbers of both databases the same.
+SELECT 1;
