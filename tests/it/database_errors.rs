@@ -68,7 +68,8 @@ fn a_row_that_cannot_be_read_is_a_500(db: Db) {
     assert_internal_error(&registry, &answer, "decoding column");
 
     db.sql("ALTER TABLE versions RENAME COLUMN document TO mislaid");
-    assert_internal_error(&registry, &registry.get("/v0.1/servers"), "document");
+    let list = registry.get("/v0.1/servers?include_deleted=true");
+    assert_internal_error(&registry, &list, "document");
 }
 
 fn a_job_whose_result_is_refused_stays_in_the_queue(db: Db) {
