@@ -9,3 +9,11 @@ ALTER TABLE subjects
 ALTER TABLE members ALTER COLUMN name SET (n_distinct = -0.3);
 ALTER TABLE mirrored ALTER COLUMN name SET (n_distinct = -0.3);
 ALTER TABLE changes ALTER COLUMN name SET (n_distinct = -0.1);
+
+-- A long list is stored under the write lock, and the default compression is slow. Servers before
+-- version 14, and those built without LZ4, keep the default.
+DO $$ BEGIN
+    EXECUTE 'ALTER TABLE tool_lists ALTER COLUMN body SET COMPRESSION lz4';
+    EXECUTE 'ALTER TABLE observations ALTER COLUMN body SET COMPRESSION lz4';
+EXCEPTION WHEN syntax_error OR feature_not_supported THEN NULL;
+END $$;

@@ -1,0 +1,2 @@
+-- This tunes only PostgreSQL. The file keeps the numbers of both databases the same.
+SELECT 1;
