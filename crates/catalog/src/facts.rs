@@ -51,7 +51,8 @@ impl Catalog {
 
     /// Stores the facts about the job's server and ends the job.
     pub async fn finish_facts(&self, job: &Job, facts: &Facts, timer: Timer) -> Result<()> {
-        let (job, facts) = (job.clone(), facts.clone());
+        let job = job.clone();
+        let facts = facts.clone();
         self.commit_promptly(move |tx| {
             Box::pin(async move { tx.finish_facts(&job, &facts, timer).await })
         })
